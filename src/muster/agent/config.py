@@ -1,0 +1,50 @@
+"""An agent's settings, with every default filled in. Durations are nanoseconds."""
+
+from msgspec import Struct
+
+from muster.text.duration import SECOND
+
+
+class Listener(Struct, frozen=True, kw_only=True):
+    host: str  # An IP address.
+    port: int  # 0 lets the system choose.
+    advertise: str = ""  # The "host:port" that others should use; empty for the one that is bound.
+
+
+class Limits(Struct, frozen=True, kw_only=True):
+    http_max_conns_per_client: int = 100  # 0 is no limit.
+    rpc_max_conns_per_client: int = 100
+    rpc_handshake_timeout: int = 5 * SECOND
+
+
+class ServerConfig(Struct, frozen=True, kw_only=True):
+    heartbeat_grace: int = 10 * SECOND
+    min_heartbeat_ttl: int = 10 * SECOND
+
+
+class ClientConfig(Struct, frozen=True, kw_only=True):
+    servers: tuple[str, ...] = ()  # "host:port". Empty only when this agent is a server too.
+    network_interface: str = ""  # Empty for the interface of the default route, else loopback.
+    cpu_total_compute: int = 0  # 0 is measured.
+    memory_total_mb: int = 0  # 0 is measured.
+    min_dynamic_port: int = 20000
+    max_dynamic_port: int = 32000
+    meta: dict[str, str] = {}
+    drivers: tuple[str, ...] = ()  # Those that are both allowed and enabled.
+    drain_delay: int = 3 * SECOND
+    max_kill_timeout: int = 30 * SECOND
+
+
+class AgentConfig(Struct, frozen=True, kw_only=True):
+    name: str  # The host's name unless set.
+    data_dir: str  # Absolute. Empty in -dev, for a temporary folder.
+    dev: bool = False
+    datacenter: str = "dc1"
+    region: str = "global"
+    log_level: str = "info"  # trace, debug, info, warn, error or off
+    log_json: bool = False
+    http: Listener | None = Listener(host="127.0.0.1", port=4646)  # None when turned off.
+    rpc: Listener | None = Listener(host="127.0.0.1", port=4647)
+    limits: Limits = Limits()
+    server: ServerConfig | None = None  # None when the role is off.
+    client: ClientConfig | None = None

@@ -1,0 +1,1 @@
+"""Service instances, derived from allocations and nodes."""

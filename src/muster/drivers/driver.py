@@ -1,0 +1,45 @@
+"""What a node expects of every driver."""
+
+from collections.abc import Callable, Sequence
+from typing import Protocol
+
+from muster.model.process import CommandResult, Launch, Process
+
+
+class DriverError(Exception):
+    """The driver refused or failed for good. The message names the cause and becomes a task event."""
+
+
+class Driver(Protocol):
+    """Every call may be repeated after a crash of the agent, and then does nothing twice.
+
+    A driver rides out the loss of its own helpers by itself: calls wait, and do not fail for that.
+    """
+
+    async def open(self, on_exit: Callable[[Process], None]) -> list[Process]:
+        """Return every process that this node started and has not forgotten, running or not.
+
+        That includes running ones whose records were lost with the data folder. From now on `on_exit`
+        is called, at least once, for each running process that ends, after its whole tree was killed.
+        """
+
+    async def start(self, launch: Launch) -> Process:
+        """Start the process, or return the one that already has this id."""
+
+    async def stop(self, process_id: str, signal: str, timeout_ns: int) -> None:
+        """Send the signal ("" for the driver's default), and kill the tree once the time is up.
+
+        Returns at once; `on_exit` tells the end. A repeat sends no second signal and keeps the deadline.
+        """
+
+    async def signal(self, process_id: str, signal: str) -> None:
+        """Send a signal, named as in "SIGHUP", to the task's first process."""
+
+    async def execute(self, launch: Launch, command: Sequence[str], timeout_ns: int) -> CommandResult:
+        """Run a check or a change script beside the task, in its folder and with its environment."""
+
+    async def forget(self, process_id: str) -> None:
+        """Drop the record of a process that has ended."""
+
+    async def close(self) -> None:
+        """Let go. Running tasks go on, and nothing of the driver's stays behind if there are none."""

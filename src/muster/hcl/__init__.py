@@ -1,0 +1,1 @@
+"""HCL syntax and evaluation. Knows nothing of jobs."""

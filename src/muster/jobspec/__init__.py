@@ -1,0 +1,1 @@
+"""From a job's text to a validated job."""

@@ -1,0 +1,1 @@
+"""A node's decisions: what is assigned and observed becomes actions and a report."""

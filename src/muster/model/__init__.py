@@ -1,0 +1,1 @@
+"""Frozen records: one noun a file."""

@@ -1,0 +1,87 @@
+"""A job with every default filled in. It holds only what Muster can act on."""
+
+from typing import Any
+
+from msgspec import Struct, field
+
+from muster.model.policy import (
+    EphemeralDisk,
+    MigrateStrategy,
+    ReschedulePolicy,
+    RestartPolicy,
+    ScalingPolicy,
+    UpdateStrategy,
+)
+from muster.model.service import Service
+from muster.model.task import Task
+
+JobKey = tuple[str, str]
+"""Namespace and id."""
+
+VersionKey = tuple[str, str, int]
+"""Namespace, id and `job_modify_index`. Unlike a version number, it is never reused after a purge."""
+
+
+class Port(Struct, frozen=True, kw_only=True, rename="pascal"):
+    label: str = ""
+    value: int = 0  # 0 for a dynamic port.
+    to: int = 0
+    host_network: str = "default"
+
+
+class Network(Struct, frozen=True, kw_only=True, rename="pascal"):
+    mode: str = ""
+    reserved_ports: tuple[Port, ...] = ()
+    dynamic_ports: tuple[Port, ...] = ()
+
+
+class Group(Struct, frozen=True, kw_only=True, rename="pascal"):
+    name: str
+    count: int = 1
+    tasks: tuple[Task, ...] = ()
+    networks: tuple[Network, ...] = ()
+    services: tuple[Service, ...] = ()
+    meta: dict[str, str] = {}
+    restart_policy: RestartPolicy = RestartPolicy()
+    reschedule_policy: ReschedulePolicy = ReschedulePolicy()
+    update: UpdateStrategy | None = None
+    migrate: MigrateStrategy | None = None
+    scaling: ScalingPolicy | None = None
+    ephemeral_disk: EphemeralDisk = EphemeralDisk()
+    shutdown_delay: int | None = None
+
+    def task(self, name: str) -> Task | None:
+        return next((task for task in self.tasks if task.name == name), None)
+
+
+class Job(Struct, frozen=True, kw_only=True, rename="pascal"):
+    id: str = field(name="ID")
+    name: str = ""
+    namespace: str = "default"
+    region: str = "global"
+    type: str = "service"  # service or batch
+    priority: int = 50
+    datacenters: tuple[str, ...] = ("*",)
+    node_pool: str = "default"
+    task_groups: tuple[Group, ...] = ()
+    update: UpdateStrategy | None = None
+    meta: dict[str, str] = {}
+    ui: dict[str, Any] | None = field(default=None, name="UI")
+    stop: bool = False
+
+    # The server sets the rest when it stores a version.
+    version: int = 0
+    submit_time: int = 0
+    create_index: int = 0
+    job_modify_index: int = 0
+
+    @property
+    def key(self) -> JobKey:
+        return (self.namespace, self.id)
+
+    @property
+    def version_key(self) -> VersionKey:
+        return (self.namespace, self.id, self.job_modify_index)
+
+    def group(self, name: str) -> Group | None:
+        return next((group for group in self.task_groups if group.name == name), None)

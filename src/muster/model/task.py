@@ -1,0 +1,83 @@
+"""One task of a job. Durations are nanoseconds."""
+
+from typing import Any
+
+from msgspec import Struct, field
+
+from muster.model.policy import RestartPolicy
+from muster.model.service import Service
+from muster.text.duration import SECOND
+
+
+class Resources(Struct, frozen=True, kw_only=True, rename="pascal"):
+    cpu: int = field(default=100, name="CPU")
+    memory_mb: int = field(default=300, name="MemoryMB")
+
+
+class Lifecycle(Struct, frozen=True, kw_only=True, rename="pascal"):
+    hook: str = ""  # prestart, poststart or poststop
+    sidecar: bool = False
+
+
+class LogConfig(Struct, frozen=True, kw_only=True, rename="pascal"):
+    max_files: int = 10
+    max_file_size_mb: int = field(default=10, name="MaxFileSizeMB")
+    disabled: bool = False
+
+
+class Wait(Struct, frozen=True, kw_only=True, rename="pascal"):
+    min: int | None = None
+    max: int | None = None
+
+
+class ChangeScript(Struct, frozen=True, kw_only=True, rename="pascal"):
+    command: str = ""
+    args: tuple[str, ...] = ()
+    timeout: int = 5 * SECOND
+    fail_on_error: bool = False
+
+
+class Template(Struct, frozen=True, kw_only=True, rename="pascal"):
+    source_path: str = ""
+    dest_path: str = ""
+    embedded_tmpl: str = ""
+    change_mode: str = "restart"  # restart, signal, script or noop
+    change_signal: str = ""
+    change_script: ChangeScript | None = None
+    once: bool = False
+    splay: int = 5 * SECOND
+    perms: str = "0644"
+    uid: int | None = None
+    gid: int | None = None
+    left_delim: str = "{{"
+    right_delim: str = "}}"
+    envvars: bool = False
+    wait: Wait | None = None
+    err_missing_key: bool = False
+
+
+class Task(Struct, frozen=True, kw_only=True, rename="pascal"):
+    name: str
+    driver: str = ""
+    config: dict[str, Any] = {}
+    env: dict[str, str] = {}
+    meta: dict[str, str] = {}
+    services: tuple[Service, ...] = ()
+    templates: tuple[Template, ...] = ()
+    resources: Resources = Resources()
+    restart_policy: RestartPolicy = RestartPolicy()  # Already merged with the group's.
+    lifecycle: Lifecycle | None = None
+    log_config: LogConfig = LogConfig()
+    leader: bool = False
+    kill_signal: str = ""
+    kill_timeout: int = 5 * SECOND
+    shutdown_delay: int = 0  # Nomad's API cannot tell 0 from unset here, so 0 means unset.
+
+    @property
+    def hook(self) -> str:
+        """When the task runs: "main", or its lifecycle hook."""
+        return self.lifecycle.hook if self.lifecycle else "main"
+
+    @property
+    def is_sidecar(self) -> bool:
+        return self.lifecycle is not None and self.lifecycle.sidecar

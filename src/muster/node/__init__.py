@@ -1,0 +1,1 @@
+"""The node's I/O: carries out what lifecycle decides."""

@@ -1,0 +1,1 @@
+"""Turns an evaluation into placements, updates and stops."""

@@ -1,0 +1,1 @@
+"""The server's I/O: commits, evaluations, node connections and watchers."""

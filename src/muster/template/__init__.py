@@ -1,0 +1,1 @@
+"""Go templates and their functions. Asks for data and fetches none."""

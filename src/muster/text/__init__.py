@@ -1,0 +1,1 @@
+"""Small helpers for what people type: files, durations and misspelt names."""

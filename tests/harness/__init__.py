@@ -1,0 +1,1 @@
+"""Starts real programs for the tests and the benchmark."""

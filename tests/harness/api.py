@@ -1,0 +1,60 @@
+"""A plain HTTP client that shares no code with the product."""
+
+import http.client
+import json
+from dataclasses import dataclass
+
+
+@dataclass
+class Reply:
+    status: int
+    headers: http.client.HTTPMessage
+    body: bytes
+
+    @property
+    def text(self):
+        return self.body.decode()
+
+    @property
+    def json(self):
+        return json.loads(self.body) if self.body else None
+
+    @property
+    def index(self):
+        return int(self.headers["X-Nomad-Index"])
+
+
+@dataclass
+class Api:
+    port: int
+    host: str = "127.0.0.1"
+
+    @property
+    def url(self):
+        return f"http://{self.host}:{self.port}"
+
+    def request(self, method, path, body=None, headers=None, timeout=60):
+        """`body` is sent as it is if it is bytes, and else as JSON."""
+        if body is not None and not isinstance(body, bytes):
+            body = json.dumps(body).encode()
+        connection = http.client.HTTPConnection(self.host, self.port, timeout=timeout)
+        try:
+            connection.request(method, path, body, headers or {})
+            response = connection.getresponse()
+            return Reply(response.status, response.headers, response.read())
+        finally:
+            connection.close()
+
+    def get(self, path):
+        return self._json("GET", path)
+
+    def post(self, path, body=None):
+        return self._json("POST", path, body)
+
+    def delete(self, path):
+        return self._json("DELETE", path)
+
+    def _json(self, method, path, body=None):
+        reply = self.request(method, path, body)
+        assert reply.status == 200, f"{method} {path}: {reply.status} {reply.text}"
+        return reply.json

@@ -1,0 +1,88 @@
+"""Real Nomad, kept from probing or calling anything."""
+
+import socket
+import subprocess
+from contextlib import contextmanager, suppress
+
+import psutil
+
+from tests.harness.api import Api
+from tests.harness.network import free_port
+from tests.harness.programs import clean_environment, require_nomad
+from tests.harness.waiting import eventually
+
+_CONFIG = """
+name      = "peer"
+data_dir  = "{folder}/data"
+bind_addr = "127.0.0.1"
+disable_update_check = true
+ports {{
+  http = {http}
+  rpc  = {rpc}
+  serf = {serf}
+}}
+advertise {{
+  http = "127.0.0.1"
+  rpc  = "127.0.0.1"
+  serf = "127.0.0.1"
+}}
+limits {{ http_max_conns_per_client = 0 }}
+consul {{
+  auto_advertise   = false
+  server_auto_join = false
+  client_auto_join = false
+}}
+server {{
+  enabled          = true
+  bootstrap_expect = 1
+}}
+client {{
+  enabled           = true
+  network_interface = "lo"
+  cpu_total_compute = 100000
+  memory_total_mb   = 100000
+  options = {{
+    "fingerprint.denylist" = "env_aws,env_gce,env_azure,env_digitalocean"
+    "driver.allowlist"     = "raw_exec"
+  }}
+}}
+plugin "raw_exec" {{
+  config {{ enabled = true }}
+}}
+"""
+
+
+class Nomad:
+    def __init__(self, process, api):
+        self.process = process
+        self.api = api
+
+
+@contextmanager
+def real_nomad(folder):
+    """One durable agent that is both server and client. Call this inside `private_network()`."""
+    assert [name for _, name in socket.if_nameindex() if name.startswith(("eth", "en", "wl"))] == []
+    folder.mkdir(parents=True, exist_ok=True)
+    api = Api(free_port())
+    config = folder / "nomad.hcl"
+    config.write_text(_CONFIG.format(folder=folder, http=api.port, rpc=free_port(), serf=free_port()))
+    with (folder / "nomad.log").open("w") as log:
+        command = [require_nomad(), "agent", "-config", str(config)]
+        process = subprocess.Popen(command, env=clean_environment(), stdout=log, stderr=log)
+    try:
+        eventually(lambda: [node for node in api.get("/v1/nodes") if node["Status"] == "ready"], timeout=90)
+        yield Nomad(process, api)
+    finally:
+        with suppress(psutil.NoSuchProcess):
+            for child in [*psutil.Process(process.pid).children(recursive=True), process]:
+                with suppress(psutil.NoSuchProcess):
+                    child.kill()
+        process.wait()
+        _unmount_below(folder)
+
+
+def _unmount_below(folder):
+    """Nomad mounts a tmpfs for each task's secrets."""
+    for partition in psutil.disk_partitions(all=True):
+        if partition.mountpoint.startswith(f"{folder}/"):
+            subprocess.run(["umount", partition.mountpoint], check=False)

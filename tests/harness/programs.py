@@ -1,0 +1,44 @@
+"""Finds the real programs that tests run."""
+
+import os
+import shutil
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+MUSTER = str(Path(sys.executable).with_name("muster"))
+NOMAD_VERSION = "1.11.3"
+
+
+def unavailable(reason):
+    """A user's machine may lack a program. CI may not, or a test could stop running unnoticed."""
+    if os.environ.get("CI"):
+        pytest.fail(reason, pytrace=False)
+    pytest.skip(reason)
+
+
+def clean_environment(**extra):
+    """This process's environment, without anything that points at somebody's real cluster."""
+    kept = {name: value for name, value in os.environ.items() if not name.startswith(("NOMAD_", "CONSUL_"))}
+    return {**kept, "CHECKPOINT_DISABLE": "1", **extra}
+
+
+def require(name):
+    return _find(name) or unavailable(f"{name} is not installed; `make programs` installs it")
+
+
+@cache
+def require_nomad():
+    path = require("nomad")
+    version = subprocess.check_output([path, "version"], env=clean_environment(), text=True).split()[1]
+    if version != f"v{NOMAD_VERSION}":
+        unavailable(f"these tests need nomad {NOMAD_VERSION}, not {version}; `make programs` installs it")
+    return path
+
+
+def _find(name):
+    return shutil.which(name, path=os.pathsep.join([str(ROOT / ".programs/bin"), os.environ["PATH"]]))
