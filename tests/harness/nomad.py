@@ -66,19 +66,42 @@ def real_nomad(folder):
     api = Api(free_port())
     config = folder / "nomad.hcl"
     config.write_text(_CONFIG.format(folder=folder, http=api.port, rpc=free_port(), serf=free_port()))
-    with (folder / "nomad.log").open("w") as log:
-        command = [require_nomad(), "agent", "-config", str(config)]
-        process = subprocess.Popen(command, env=clean_environment(), stdout=log, stderr=log)
+    log = folder / "nomad.log"
+    process = _start(config, log)
     try:
-        eventually(lambda: [node for node in api.get("/v1/nodes") if node["Status"] == "ready"], timeout=90)
+        eventually(lambda: _has_ready_node(api) or _registered_too_early(log), timeout=90)
+        if not _has_ready_node(api):
+            _kill(process)
+            process = _start(config, log)
+            eventually(lambda: _has_ready_node(api), timeout=90)
         yield Nomad(process, api)
     finally:
-        with suppress(psutil.NoSuchProcess):
-            for child in [*psutil.Process(process.pid).children(recursive=True), process]:
-                with suppress(psutil.NoSuchProcess):
-                    child.kill()
-        process.wait()
+        _kill(process)
         _unmount_below(folder)
+
+
+def _start(config, log):
+    with log.open("w") as output:
+        command = [require_nomad(), "agent", "-config", str(config)]
+        return subprocess.Popen(command, env=clean_environment(), stdout=output, stderr=output)
+
+
+def _has_ready_node(api):
+    return any(node["Status"] == "ready" for node in api.get("/v1/nodes"))
+
+
+def _registered_too_early(log):
+    """A client that asks before the new server has made its keys waits 15 to 30 s. A restart is quicker."""
+    text = log.read_text()
+    return "keyring has not been initialized" in text and "initialized keyring" in text
+
+
+def _kill(process):
+    with suppress(psutil.NoSuchProcess):
+        for child in [*psutil.Process(process.pid).children(recursive=True), process]:
+            with suppress(psutil.NoSuchProcess):
+                child.kill()
+    process.wait()
 
 
 def _unmount_below(folder):
