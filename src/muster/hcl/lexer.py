@@ -1,0 +1,121 @@
+"""Reads one token at a time. The parser reads the inside of a template itself, and then moves the lexer."""
+
+import re
+
+from muster.hcl.errors import HclError, LimitError, Source, quote
+from muster.hcl.limits import MAX_NESTING, MAX_SOURCE_CHARACTERS, MAX_TOKENS
+from muster.text.decoding import clean
+
+NAME = "name"
+NUMBER = "number"
+PLAIN_STRING = "plain"  # A whole quoted string with no escape or template sequence in it.
+HEREDOC = "heredoc"
+END = "end"
+
+_TOKEN = re.compile(
+    r"""(?:[ \t]++|(?P<newline>\n)|(?:\#|//)[^\n]*+|/\*.*?\*/)*+
+    (?:(?P<name>[^\W\d][\w\u0300-\u036f-]*)
+    |(?P<plain>"[^"\\$%\n]*+")
+    |(?P<number>[0-9]+(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?)
+    |(?P<heredoc><<-?[^\W\d][\w-]*\n)
+    |(?P<symbol>[=!<>]=|=>|&&|\|\||\.\.\.|~\}|/\*|<<|.)
+    |(?P<end>))""",
+    re.VERBOSE | re.DOTALL,
+)
+_CURLY_QUOTE = 'a curly quotation mark; write a straight one (")'
+_EXPLANATIONS = {
+    "'": 'a single quote; strings take double quotes (")',
+    "`": 'a backtick; strings take double quotes (")',
+    "\u2018": _CURLY_QUOTE,
+    "\u2019": _CURLY_QUOTE,
+    "\u201c": _CURLY_QUOTE,
+    "\u201d": _CURLY_QUOTE,
+    "\u00a0": "a no-break space; write a plain space",
+    ";": "a semicolon; put each argument on its own line",
+    "/*": "a comment that is never closed with */",
+    "<<": "<< without a marker that ends the line, as in <<EOT",
+    '"': "a string",
+}
+
+
+def open_source(text: str, filename: str) -> Source:
+    """Checks the text's size, and drops what editors add to it."""
+    if len(text) > MAX_SOURCE_CHARACTERS:
+        raise LimitError(
+            Source("", filename), 0, f"the file has more than {MAX_SOURCE_CHARACTERS} characters"
+        )
+    source = Source(clean(text), filename)
+    try:
+        source.text.encode()
+    except UnicodeEncodeError as error:
+        raise HclError(source, error.start, "this is not valid text; save the file as UTF-8") from None
+    return source
+
+
+class Lexer:
+    """The current token is `text`, from `start` to `end`. The `kind` of a symbol is the symbol itself."""
+
+    token_pattern = _TOKEN
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.kind = self.text = ""
+        self.start = self.end = 0
+        self.starts_line = False
+        self._tokens = 0
+        self._depth = 0
+        self.advance()
+
+    def advance(self) -> None:
+        match = self.token_pattern.match(self.source.text, self.end)
+        assert match is not None and match.lastgroup is not None  # The pattern matches anything.
+        kind = match.lastgroup
+        self.text = match[kind]
+        self.kind = self.text if kind == "symbol" else kind
+        self.start, self.end = match.span(kind)
+        self.starts_line = match["newline"] is not None
+        self.count_token()
+
+    def resume_at(self, offset: int) -> None:
+        self.end = offset
+        self.advance()
+
+    def count_token(self) -> None:
+        self._tokens += 1
+        if self._tokens > MAX_TOKENS:
+            raise LimitError(self.source, self.start, f"the file has more than {MAX_TOKENS} tokens")
+
+    def accept(self, kind: str) -> bool:
+        if self.kind != kind:
+            return False
+        self.advance()
+        return True
+
+    def expect(self, kind: str, wanted: str = "") -> str:
+        text = self.text
+        if not self.accept(kind):
+            raise self.unexpected(wanted or quote(kind))
+        return text
+
+    def at_word(self, word: str) -> bool:
+        return self.kind == NAME and self.text == word
+
+    def descend(self) -> None:
+        self._depth += 1
+        if self._depth > MAX_NESTING:
+            raise LimitError(self.source, self.start, f"this is nested more than {MAX_NESTING} levels deep")
+
+    def ascend(self) -> None:
+        self._depth -= 1
+
+    def error(self, problem: str) -> HclError:
+        return HclError(self.source, self.start, problem)
+
+    def unexpected(self, wanted: str) -> HclError:
+        if self.kind == END:
+            found = "the end of the file"
+        elif self.kind == PLAIN_STRING:
+            found = f"the string {quote(self.text[1:-1])}"
+        else:
+            found = _EXPLANATIONS.get(self.kind) or quote(self.text.rstrip("\n"))
+        return self.error(f"expected {wanted}, but found {found}")
