@@ -1,0 +1,45 @@
+"""The services and checks that a group declares, and the tasks that each one stands on."""
+
+import hashlib
+from collections.abc import Iterator
+
+import msgspec
+from msgspec import Struct
+
+from muster.model.job import Group
+from muster.model.service import Check, Service
+
+
+class Declared(Struct, frozen=True, kw_only=True):
+    service: Service
+    owner: str  # The task's name, or "" for a group service.
+    tasks: tuple[str, ...]  # The owner, or the group's main tasks.
+    checks: dict[str, Check]  # By id.
+
+
+def declared_services(group: Group) -> Iterator[Declared]:
+    main_tasks = tuple(task.name for task in group.tasks if task.hook == "main")
+    for service in group.services:
+        yield _declare(service, "", main_tasks)
+    for task in group.tasks:
+        for service in task.services:
+            yield _declare(service, task.name, (task.name,))
+
+
+def _declare(service: Service, owner: str, tasks: tuple[str, ...]) -> Declared:
+    checks = {_check_id(owner, service, check): check for check in service.checks}
+    return Declared(service=service, owner=owner, tasks=tasks, checks=checks)
+
+
+def _check_id(owner: str, service: Service, check: Check) -> str:
+    """Covers what is probed, and not tags or timing, so that a result survives an update of those.
+
+    Stored reports use these ids: changing the recipe is a change of the stored format.
+    """
+    probed = (
+        (owner, service.name, service.port_label, service.address),
+        (check.name, check.type, check.task_name, check.port_label, check.command, check.args),
+        (check.protocol, check.method, check.path, check.header, check.body),
+        (check.tls_server_name, check.tls_skip_verify),
+    )
+    return hashlib.blake2b(msgspec.json.encode(probed, order="sorted"), digest_size=16).hexdigest()

@@ -1,0 +1,58 @@
+"""The promise: an allocation's instances are a function of what its node reports.
+
+Nothing registers or deregisters a workload, so there is no call that could be lost.
+"""
+
+from collections.abc import Iterator
+
+from muster.catalog.condition import Condition, is_listed, observed_condition
+from muster.catalog.declared import Declared, declared_services
+from muster.model.allocation import Allocation
+from muster.model.instance import Instance
+from muster.model.interpolation import interpolate
+from muster.model.job import Group
+from muster.model.node import Node
+from muster.model.query import Member
+
+
+def derive_instances(allocation: Allocation, group: Group, node: Node) -> Iterator[Instance]:
+    """`group` is from the version of the job that the node says it runs."""
+    report = allocation.report
+    if report is None or allocation.is_finished:
+        return
+    for declared in declared_services(group):
+        condition = observed_condition(declared, report.tasks, report.checks)
+        if condition is None:
+            continue
+        if allocation.assignment.stop:
+            reason = f"its allocation is being stopped: {allocation.assignment.stop_reason}"
+            condition = Condition("draining", reason, leaving=True)
+        elif node.status == "down":
+            condition = Condition("suspect", f'its node "{node.profile.name}" is down', leaving=True)
+        yield Instance(
+            entry=_entry(allocation, declared, node, report.variables.get(declared.owner, {})),
+            namespace=allocation.assignment.namespace,
+            create_index=allocation.create_index,
+            state=condition.state,
+            reason=condition.reason,
+            is_listed=is_listed(declared, condition),
+            is_member=not condition.leaving,
+        )
+
+
+def _entry(allocation: Allocation, declared: Declared, node: Node, variables: dict[str, str]) -> Member:
+    assignment, service = allocation.assignment, declared.service
+    name = interpolate(service.name, variables)
+    port_label = interpolate(service.port_label, variables)
+    owner = declared.owner or f"group-{assignment.group}"
+    return Member(
+        id=f"_nomad-task-{assignment.id}-{owner}-{name}-{port_label}",
+        name=name,
+        node_id=node.profile.id,
+        datacenter=node.profile.datacenter,
+        job_id=assignment.job_id,
+        allocation_id=assignment.id,
+        address=interpolate(service.address, variables) or node.profile.address,
+        port=assignment.port(port_label),
+        tags=tuple(interpolate(tag, variables) for tag in service.tags),
+    )

@@ -1,0 +1,75 @@
+"""Founding a cluster, and its settings and namespaces."""
+
+import re
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from muster.control.refusal import ConflictError, NotFoundError, RefusedError
+from muster.model.cluster import Cluster, Namespace, SchedulerConfig
+from muster.model.moment import Moment, new_id
+from muster.state.changes import Changes
+from muster.state.state import State
+
+MAX_DESCRIPTION_CHARACTERS = 256
+
+
+def found_cluster(state: State, moment: Moment) -> Changes:
+    """Changes nothing if the store already holds a cluster."""
+    if Cluster.key in state.clusters:
+        return Changes()
+    index = moment.index
+    return Changes(
+        [
+            Cluster(id=new_id(moment.random)),
+            SchedulerConfig(create_index=index, modify_index=index),
+            Namespace(
+                name="default", description="Default shared namespace", create_index=index, modify_index=index
+            ),
+        ]
+    )
+
+
+def set_scheduler_config(
+    state: State, moment: Moment, config: SchedulerConfig, *, expected_index: int | None = None
+) -> Changes:
+    current = state.scheduler_config
+    if expected_index not in (None, current.modify_index):
+        raise ConflictError(f"the scheduler configuration has the index {current.modify_index}")
+    return Changes([replace(config, create_index=current.create_index, modify_index=moment.index)])
+
+
+def put_namespaces(state: State, moment: Moment, namespaces: Sequence[Namespace]) -> Changes:
+    written = []
+    for namespace in namespaces:
+        if not re.fullmatch(r"[a-zA-Z0-9-]{1,128}", namespace.name):
+            raise RefusedError(
+                f"invalid name {namespace.name[:200]!r}: a namespace has 1 to 128 letters, digits and dashes"
+            )
+        if len(namespace.description) > MAX_DESCRIPTION_CHARACTERS:
+            raise RefusedError(f"a description has at most {MAX_DESCRIPTION_CHARACTERS} characters")
+        current = state.namespaces.get(namespace.name)
+        create_index = current.create_index if current else moment.index
+        written.append(replace(namespace, create_index=create_index, modify_index=moment.index))
+    return Changes(written)
+
+
+def delete_namespace(state: State, moment: Moment, name: str) -> Changes:
+    """Its stopped jobs go with it."""
+    namespace = state.namespaces.get(name)
+    if namespace is None:
+        raise NotFoundError("namespace not found")
+    if name == "default":
+        raise RefusedError("the default namespace cannot be deleted")
+    entries = list(state.jobs.by("namespace", name))
+    busy = {
+        each.assignment.job_id
+        for each in state.allocations
+        if each.assignment.namespace == name and not each.is_finished
+    }
+    busy |= {each.job_id for each in state.evaluations if each.namespace == name and each.is_open}
+    if busy:
+        raise RefusedError(
+            f'namespace "{name}" still has jobs at work, such as "{min(busy)}"; stop them first'
+        )
+    return Changes(delete=[namespace, *entries])

@@ -1,0 +1,164 @@
+"""Registering, planning, scaling, stopping and purging jobs."""
+
+import sys
+
+from msgspec.structs import replace
+
+from muster.control.refusal import ConflictError, NotFoundError, RefusedError
+from muster.model.evaluation import new_evaluation
+from muster.model.job import Job, JobKey
+from muster.model.job_entry import JobEntry, ScalingEvent, Submission
+from muster.model.moment import Moment
+from muster.scheduler.reconcile import Plan, reconcile
+from muster.state.changes import Changes, Record
+from muster.state.state import State
+
+KEPT_VERSIONS = 6
+KEPT_SCALING_EVENTS = 20
+MAX_GROUP_COUNT = 50_000
+
+
+def register_job(
+    state: State,
+    moment: Moment,
+    job: Job,
+    *,
+    submission: Submission | None = None,
+    expected_index: int | None = None,
+    preserve_counts: bool = False,
+) -> Changes:
+    """Always writes an evaluation, and a new version if the job differs from the current one."""
+    _require_registration_allowed(state)
+    current = state.job(job.key)
+    _require_index(current, expected_index)
+    if current and preserve_counts:
+        job = _with_counts(job, {group.name: group.count for group in current.task_groups})
+    entry, job = _next_version(state, moment, job)
+    records: list[Record] = [new_evaluation(job, "job-register", moment)]
+    if job is not current:
+        records += [entry, job]
+        if submission:
+            records.append(replace(submission, version_key=job.version_key))
+    return Changes(records)
+
+
+def plan_job(state: State, moment: Moment, job: Job) -> tuple[Job, Plan]:
+    """What `register_job` and its evaluation would do now, with the job as it would be stored."""
+    entry, job = _next_version(state, moment, job)
+    evaluation = new_evaluation(job, "job-register", moment)
+    return job, reconcile(state, job, entry.renewed_index, evaluation, moment, budget=sys.maxsize)
+
+
+def stop_job(
+    state: State, moment: Moment, key: JobKey, *, purge: bool = False, skip_shutdown_delay: bool = False
+) -> Changes:
+    """Stopping a job that does not exist changes nothing, so that a request can be repeated."""
+    current = state.job(key)
+    if current is None:
+        return Changes()
+    entry, job = (
+        (state.jobs[key], current) if purge else _next_version(state, moment, replace(current, stop=True))
+    )
+    evaluation = replace(
+        new_evaluation(job, "job-deregister", moment), skip_shutdown_delay=skip_shutdown_delay
+    )
+    if purge:
+        return Changes([evaluation], delete=[entry])
+    return Changes([evaluation] if job is current else [evaluation, entry, job])
+
+
+def scale_job(
+    state: State, moment: Moment, key: JobKey, event: ScalingEvent, *, expected_index: int | None = None
+) -> Changes:
+    """The caller fills in the event's group, count and note; this fills in the rest."""
+    _require_registration_allowed(state)
+    current = require_job(state, key)
+    _require_index(current, expected_index)
+    group = current.group(event.group)
+    if group is None:
+        raise RefusedError(f'task group "{event.group}" specified for scaling does not exist in job')
+    event = replace(event, previous_count=group.count, time=moment.time, index=moment.index)
+    entry = state.jobs[key]
+    records: list[Record] = []
+    if event.count is not None:
+        lowest, highest = (group.scaling.min, group.scaling.max) if group.scaling else (0, MAX_GROUP_COUNT)
+        highest = min(highest, MAX_GROUP_COUNT)
+        if not lowest <= event.count <= highest:
+            raise RefusedError(f'the count of group "{group.name}" must be from {lowest} to {highest}')
+        entry, job = _next_version(state, moment, _with_counts(current, {group.name: event.count}))
+        evaluation = new_evaluation(job, "job-scaling", moment)
+        event = replace(event, evaluation_id=evaluation.id)
+        records = [evaluation] if job is current else [evaluation, job]
+    events = (event, *entry.scaling_events)[:KEPT_SCALING_EVENTS]
+    return Changes([*records, replace(entry, scaling_events=events, modify_index=moment.index)])
+
+
+def evaluate_job(state: State, moment: Moment, key: JobKey, *, force_reschedule: bool = False) -> Changes:
+    evaluation = new_evaluation(require_job(state, key), "job-register", moment)
+    return Changes([replace(evaluation, force_reschedule=force_reschedule)])
+
+
+def require_job(state: State, key: JobKey) -> Job:
+    job = state.job(key)
+    if job is None:
+        raise NotFoundError("job not found")
+    return job
+
+
+def _next_version(state: State, moment: Moment, job: Job) -> tuple[JobEntry, Job]:
+    """The job as it will be stored: the very record that is stored now, if nothing differs."""
+    if job.namespace not in state.namespaces:
+        raise RefusedError(f'job "{job.id}" is in nonexistent namespace "{job.namespace}"')
+    current = state.job(job.key)
+    job = replace(
+        job, version=0, submit_time=moment.time, create_index=moment.index, job_modify_index=moment.index
+    )
+    if current is None:
+        entry = JobEntry(
+            namespace=job.namespace,
+            id=job.id,
+            history=(moment.index,),
+            renewed_index=moment.index,
+            modify_index=moment.index,
+        )
+        return entry, job
+    if current.type != job.type:
+        raise RefusedError(f'cannot update job from type "{current.type}" to "{job.type}"')
+    entry = state.jobs[job.key]
+    job = replace(job, version=current.version + 1, create_index=current.create_index)
+    restamped = replace(current, version=job.version, submit_time=moment.time, job_modify_index=moment.index)
+    if job == restamped:
+        return entry, current
+    only_counts_differ = job == _with_counts(
+        restamped, {group.name: group.count for group in job.task_groups}
+    )
+    entry = replace(
+        entry,
+        history=(moment.index, *entry.history)[:KEPT_VERSIONS],
+        renewed_index=entry.renewed_index if only_counts_differ else moment.index,
+        modify_index=moment.index,
+    )
+    return entry, job
+
+
+def _with_counts(job: Job, counts: dict[str, int]) -> Job:
+    groups = tuple(replace(group, count=counts.get(group.name, group.count)) for group in job.task_groups)
+    return replace(job, task_groups=groups)
+
+
+def _require_registration_allowed(state: State) -> None:
+    if state.scheduler_config.reject_job_registration:
+        raise RefusedError("job registration and scaling are disabled by the scheduler configuration")
+
+
+def _require_index(current: Job | None, expected_index: int | None) -> None:
+    """Nomad's CLI recognises this conflict by the message's first words."""
+    if expected_index is None or expected_index == (current.job_modify_index if current else 0):
+        return
+    if current is None:
+        cause = "job does not exist"
+    elif expected_index == 0:
+        cause = "job already exists"
+    else:
+        cause = f"job exists with conflicting job modify index: {current.job_modify_index}"
+    raise ConflictError(f"Enforcing job modify index {expected_index}: {cause}")

@@ -1,0 +1,109 @@
+"""Nodes joining, returning and going down."""
+
+import hashlib
+import hmac
+from collections.abc import Container, Sequence
+
+from msgspec.structs import replace
+
+from muster.control.allocations import accept_reports, evaluations_for
+from muster.control.refusal import RefusedError
+from muster.model.moment import Moment
+from muster.model.node import Node, NodeEvent, NodeProfile
+from muster.model.report import Report
+from muster.state.changes import Changes, Record
+from muster.state.state import State
+
+KEPT_NODE_EVENTS = 10
+
+
+class StaleIncarnationError(RefusedError):
+    """The node's data folder is older than what the server has heard from it."""
+
+    def __init__(self, node: Node) -> None:
+        super().__init__(f'node "{node.profile.name}" has been started before with a later state')
+        self.incarnation = node.incarnation
+
+
+def admit_node(
+    state: State,
+    moment: Moment,
+    profile: NodeProfile,
+    secret: str,
+    incarnation: int,
+    reports: Sequence[Report],
+    connected: Container[str],
+) -> Changes:
+    """A node has connected, and `reports` is the complete set of what it has."""
+    digest = hashlib.sha256(secret.encode()).hexdigest()
+    known = state.nodes.get(profile.id)
+    records: list[Record] = []
+    if known is None:
+        node = Node(
+            profile=profile,
+            secret_digest=digest,
+            incarnation=incarnation,
+            status="ready",
+            status_time=moment.time,
+            create_index=moment.index,
+            modify_index=moment.index,
+        )
+        records.append(_with_event(node, "Node registered", moment))
+        for former in state.nodes.by("home", profile.home):
+            # The same machine and folder under a new id: waiting for its heartbeat would only list ghosts.
+            if _is_same_place(former.profile, profile) and former.key not in connected:
+                records += mark_down(
+                    state, moment, former.key, f"Node was wiped, and is now {profile.id}"
+                ).put
+        return Changes(records)
+
+    _require_same_node(known, profile, digest, incarnation, connected)
+    node = replace(known, profile=profile, incarnation=incarnation)
+    if known.status == "down":
+        node = replace(node, status="ready", status_time=moment.time)
+        node = _with_event(node, "Node re-registered", moment)
+    if node != known:
+        records.append(replace(node, modify_index=moment.index))
+
+    present = {report.allocation_id for report in reports}
+    lost = [
+        allocation.given_up("alloc is lost since its node no longer has it", moment)
+        for allocation in state.allocations.by("node", profile.id)
+        if allocation.key not in present
+        and not allocation.is_finished
+        and allocation.report is not None
+        and allocation.report.has_started
+    ]
+    records += [*lost, *evaluations_for(state, moment, lost, "node-update", profile.id)]
+    return Changes([*records, *accept_reports(state, moment, profile.id, reports).put])
+
+
+def mark_down(state: State, moment: Moment, node_id: str, message: str = "Node heartbeat missed") -> Changes:
+    """Its instances are suspect from this commit on. Its allocations are lost once they are evaluated."""
+    node = state.nodes.get(node_id)
+    if node is None or node.status == "down":
+        return Changes()
+    node = _with_event(replace(node, status="down", status_time=moment.time), message, moment)
+    unfinished = [each for each in state.allocations.by("node", node_id) if not each.is_finished]
+    return Changes([node, *evaluations_for(state, moment, unfinished, "node-update", node_id)])
+
+
+def _require_same_node(
+    known: Node, profile: NodeProfile, digest: str, incarnation: int, connected: Container[str]
+) -> None:
+    is_copy = known.key in connected and (
+        profile.home != known.profile.home or incarnation < known.incarnation
+    )
+    if is_copy or not hmac.compare_digest(known.secret_digest, digest):
+        raise RefusedError(f'node "{profile.name}" has the id {profile.id} of node "{known.profile.name}"')
+    if incarnation < known.incarnation:
+        raise StaleIncarnationError(known)
+
+
+def _is_same_place(former: NodeProfile, profile: NodeProfile) -> bool:
+    return bool(profile.home) and (former.name, former.address) == (profile.name, profile.address)
+
+
+def _with_event(node: Node, message: str, moment: Moment) -> Node:
+    event = NodeEvent(message=message, time=moment.time, index=moment.index)
+    return replace(node, events=(*node.events, event)[-KEPT_NODE_EVENTS:], modify_index=moment.index)

@@ -1,0 +1,49 @@
+"""What the server keeps about a job besides its versions."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from muster.model.job import JobKey, VersionKey
+
+
+class ScalingEvent(Struct, frozen=True, kw_only=True):
+    group: str
+    count: int | None  # None for a mere note.
+    previous_count: int
+    message: str = ""
+    error: bool = False
+    meta: dict[str, Any] = {}
+    evaluation_id: str = ""
+    time: int = 0
+    index: int = 0
+
+
+class JobEntry(Struct, frozen=True, kw_only=True):
+    """Exists from a job's first registration until its purge."""
+
+    namespace: str
+    id: str
+    history: tuple[int, ...]  # The `job_modify_index` of its recent versions, the current one first.
+    # The latest version that changed more than a count. Allocations that ended before it run again.
+    renewed_index: int
+    scaling_events: tuple[ScalingEvent, ...] = ()  # Newest first.
+    modify_index: int
+
+    @property
+    def key(self) -> JobKey:
+        return (self.namespace, self.id)
+
+
+class Submission(Struct, frozen=True, kw_only=True):
+    """The text that a version was made from."""
+
+    version_key: VersionKey
+    source: str
+    format: str = ""
+    variables: str = ""
+    variable_flags: dict[str, str] = {}
+
+    @property
+    def key(self) -> VersionKey:
+        return self.version_key

@@ -1,0 +1,83 @@
+"""Everything that the server knows, in memory."""
+
+from operator import attrgetter
+from typing import Any
+
+from muster.model.allocation import Allocation
+from muster.model.cluster import Cluster, Namespace, SchedulerConfig
+from muster.model.evaluation import Evaluation
+from muster.model.instance import ServiceKey, ServiceMark
+from muster.model.job import Group, Job, JobKey, VersionKey
+from muster.model.job_entry import JobEntry, Submission
+from muster.model.node import Node
+from muster.state.changes import Changes, Record
+from muster.state.table import Table
+
+
+class State:
+    """Decisions read it, and only `apply` changes it.
+
+    Every allocation's node, and the job version that it is assigned, stay until the allocation has gone.
+    """
+
+    def __init__(self) -> None:
+        self.index = 0
+        self.clusters = Table[str, Cluster]("cluster", Cluster)
+        self.scheduler_configs = Table[str, SchedulerConfig]("scheduler_config", SchedulerConfig)
+        self.namespaces = Table[str, Namespace]("namespaces", Namespace)
+        self.nodes = Table[str, Node]("nodes", Node, home=attrgetter("profile.home"))
+        self.jobs = Table[JobKey, JobEntry]("jobs", JobEntry, namespace=attrgetter("namespace"))
+        self.job_versions = Table[VersionKey, Job](
+            "job_versions", Job, key=attrgetter("version_key"), job=attrgetter("key")
+        )
+        self.submissions = Table[VersionKey, Submission]("submissions", Submission)
+        self.evaluations = Table[str, Evaluation](
+            "evaluations", Evaluation, job=attrgetter("job_key"), status=attrgetter("status")
+        )
+        self.allocations = Table[str, Allocation](
+            "allocations", Allocation, job=attrgetter("assignment.job_key"), node=attrgetter("node_id")
+        )
+        self.service_marks = Table[ServiceKey, ServiceMark](
+            "service_marks", ServiceMark, namespace=attrgetter("namespace")
+        )
+        self.tables: dict[type[Record], Table[Any, Any]] = {
+            table.row_type: table for table in vars(self).values() if isinstance(table, Table)
+        }
+
+    @property
+    def cluster(self) -> Cluster:
+        return self.clusters[Cluster.key]
+
+    @property
+    def scheduler_config(self) -> SchedulerConfig:
+        return self.scheduler_configs[SchedulerConfig.key]
+
+    def job(self, key: JobKey) -> Job | None:
+        """The current version."""
+        entry = self.jobs.get(key)
+        return self.job_versions[(*key, entry.history[0])] if entry else None
+
+    def job_history(self, key: JobKey) -> list[Job]:
+        """Newest first."""
+        entry = self.jobs.get(key)
+        return [self.job_versions[(*key, index)] for index in entry.history] if entry else []
+
+    def assigned_job(self, allocation: Allocation) -> Job:
+        return self.job_versions[allocation.assignment.version_key]
+
+    def running_group(self, allocation: Allocation) -> Group:
+        """The group as it stands in the version that the node says it runs."""
+        assignment, report = allocation.assignment, allocation.report
+        reported = self.job_versions.get((*assignment.job_key, report.job_index)) if report else None
+        # A version that the node only passes through may have left the history already.
+        group = (reported or self.assigned_job(allocation)).group(assignment.group)
+        assert group is not None, "an allocation is only ever given versions that have its group"
+        return group
+
+    def apply(self, changes: Changes, index: int) -> None:
+        self.index = index
+        for records, keep in ((changes.put, True), (changes.delete, False)):
+            for record in records:
+                table = self.tables[type(record)]
+                table.set(table.key_of(record), record if keep else None)
+                table.index = index
