@@ -1,0 +1,1 @@
+"""Inspect the scheduler's evaluations."""

@@ -1,0 +1,59 @@
+"""Shows ids, times, sizes and addresses as Nomad's CLI does."""
+
+import time
+from datetime import datetime
+
+from muster.text.duration import SECOND
+
+_AGE_UNITS = (("d", 86400), ("h", 3600), ("m", 60), ("s", 1))
+
+
+def short_id(identifier: str | None, verbose: bool = False) -> str:
+    return (identifier or "") if verbose else (identifier or "")[:8]
+
+
+def timestamp(moment: int | str | None) -> str:
+    """Local time, from the API's nanoseconds or RFC 3339 text. Go's zero time is no time."""
+    if not moment or str(moment).startswith("0001-"):
+        return "N/A"
+    parsed = (
+        datetime.fromisoformat(moment)
+        if isinstance(moment, str)
+        else datetime.fromtimestamp(moment // SECOND)
+    )
+    return parsed.astimezone().isoformat(timespec="seconds").replace("+00:00", "Z")
+
+
+def age(nanoseconds: int | None, verbose: bool = False) -> str:
+    """The two largest units, or with `verbose` the time itself."""
+    if verbose or not nanoseconds:
+        return timestamp(nanoseconds)
+    seconds = max(0, time.time_ns() - nanoseconds) // SECOND
+    parts = []
+    for unit, size in _AGE_UNITS:
+        amount, seconds = divmod(seconds, size)
+        if amount:
+            parts.append(f"{amount}{unit}")
+    return f"{''.join(parts[:2]) or '0s'} ago"
+
+
+def byte_size(size: float) -> str:
+    for unit in ("B", "KiB", "MiB", "GiB"):
+        if size < 1024:
+            return f"{size:.{1 if size < 10 and unit != 'B' else 0}f} {unit}"
+        size /= 1024
+    return f"{size:.1f} TiB"
+
+
+def megabytes(size: int | None) -> str:
+    return byte_size((size or 0) * 1024 * 1024)
+
+
+def host_port(host: str, port: int) -> str:
+    if not port:
+        return host
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"

@@ -1,0 +1,1 @@
+"""Run, inspect and stop jobs."""

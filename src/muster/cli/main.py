@@ -1,0 +1,116 @@
+"""Finds the command that was asked for, runs it, and turns every failure into one message."""
+
+import io
+import os
+import sys
+from contextlib import suppress
+from importlib import import_module
+
+from muster.cli.errors import CommandError
+from muster.cli.output import complain, say, table
+from muster.text.suggest import did_you_mean
+
+# Each command is `command` in the module of the same name: "job run" is in muster.cli.job.run.
+GROUPS = {
+    "": ("agent", "alloc", "eval", "job", "namespace", "node", "operator", "service", "status", "system", "version"),
+    "alloc": ("checks", "fs", "logs", "restart", "signal", "status", "stop"),
+    "eval": ("list", "status"),
+    "job": ("allocs", "history", "init", "inspect", "plan", "run", "scale", "status", "stop", "validate"),
+    "namespace": ("apply", "delete", "list"),
+    "node": ("status",),
+    "operator": ("scheduler",),
+    "operator scheduler": ("get-config", "set-config"),
+    "service": ("delete", "info", "list"),
+    "system": ("gc",),
+}  # fmt: skip
+SHORT_FORMS = {
+    "fs": "alloc fs",
+    "init": "job init",
+    "inspect": "job inspect",
+    "logs": "alloc logs",
+    "plan": "job plan",
+    "run": "job run",
+    "stop": "job stop",
+    "validate": "job validate",
+}
+_HELP_FLAGS = ("-h", "-help", "--help")
+_VERSION_FLAGS = ("-v", "-version", "--version")
+# What a shell reports for a process that these signals ended.
+_EXIT_INTERRUPTED = 130
+_EXIT_BROKEN_PIPE = 141
+
+
+def main(arguments: list[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        return _dispatch(sys.argv[1:] if arguments is None else arguments)
+    except CommandError as error:
+        complain(f"Error: {error}")
+        return error.exit_code
+    except KeyboardInterrupt:
+        return _EXIT_INTERRUPTED
+    except BrokenPipeError:
+        return _EXIT_BROKEN_PIPE
+    finally:
+        _drop_unwritable_output()
+
+
+def _dispatch(arguments: list[str]) -> int:
+    match arguments:
+        case [flag] if flag in _VERSION_FLAGS:
+            arguments = ["version"]
+        case ["help", *topic]:
+            return _dispatch([*topic, "-help"])
+        case [first, *rest] if first in SHORT_FORMS:
+            arguments = [*SHORT_FORMS[first].split(), *rest]
+    name = ""
+    while name in GROUPS:
+        if not arguments or arguments[0] in _HELP_FLAGS:
+            say(_group_help(name))
+            return 0 if arguments else 1
+        word, *arguments = arguments
+        if word not in GROUPS[name]:
+            raise CommandError(_unknown_command(name, word))
+        name = f"{name} {word}".strip()
+    exit_code: int = import_module(_module_name(name)).command.run(f"muster {name}", arguments)
+    return exit_code
+
+
+def _module_name(name: str) -> str:
+    return ".".join(["muster.cli", *name.replace("-", "_").split()])
+
+
+def _summary(name: str) -> str:
+    return (import_module(_module_name(name)).__doc__ or "").partition("\n")[0]
+
+
+def _group_help(group: str) -> str:
+    prefix = f"muster {group}".strip()
+    commands = table([f"  {word}", _summary(f"{group} {word}")] for word in GROUPS[group])
+    sections = [f"Usage: {prefix} COMMAND [options] [arguments]", f"Commands:\n{commands}"]
+    if not group:
+        sections.append("Short forms:\n" + table([f"  {word}", full] for word, full in SHORT_FORMS.items()))
+        sections.append(
+            "Example:\n  muster agent -dev\n  muster job init\n  muster job run example.nomad.hcl"
+        )
+    return "\n\n".join([*sections, f'Run "{prefix} COMMAND -help" for a command\'s options and an example.'])
+
+
+def _unknown_command(group: str, word: str) -> str:
+    prefix = f"muster {group}".strip()
+    if word.startswith("-"):
+        return f'options such as {word.partition("=")[0]} go after the command. See "{prefix} -help".'
+    known = [*GROUPS[group], *([] if group else SHORT_FORMS)]
+    return f'"{prefix}" has no command "{word}".{did_you_mean(word, known)} See "{prefix} -help".'
+
+
+def _drop_unwritable_output() -> None:
+    """Python flushes once more as it exits, and would report the same failure with a traceback."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:
+            with suppress(OSError):
+                os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

@@ -1,0 +1,61 @@
+"""Says in plain words why the scheduler could not place a group."""
+
+from collections.abc import Iterator
+
+from muster.cli.formats import plural
+from muster.cli.output import one_line
+from muster.client.nomad import Json
+
+# For a dimension: its field in `ResourcesExhausted`, its name and its unit.
+_RESOURCES = {
+    "cpu": ("CPU", "CPU", "MHz"),
+    "memory": ("MemoryMB", "memory", "MB"),
+    "disk": ("DiskMB", "disk space", "MB"),
+}
+
+
+def explain_failures(failed_groups: Json, indent: str = "") -> str:
+    """`failed_groups` is the `FailedTGAllocs` of an evaluation or a plan."""
+    lines = []
+    for group, metrics in sorted(failed_groups.items()):
+        count = plural((metrics.get("CoalescedFailures") or 0) + 1, "allocation")
+        lines.append(f'Task Group "{group}" (failed to place {count}):')
+        lines += [f"  * {reason}" for reason in list(_reasons(metrics)) or ["The scheduler gave no reason"]]
+    return "\n".join(indent + one_line(line) for line in lines)
+
+
+def _reasons(metrics: Json) -> Iterator[str]:
+    def counts(field: str) -> list[tuple[str, int]]:
+        return sorted((metrics.get(field) or {}).items())
+
+    if not metrics.get("NodesEvaluated"):
+        yield "No node is ready and eligible in the job's datacenters and node pool (see: muster node status)"
+    for datacenter, count in counts("NodesAvailable"):
+        if not count:
+            yield f'Datacenter "{datacenter}" has no ready node'
+    for node_class, count in counts("ClassFiltered"):
+        yield f'Class "{node_class}" rules out {plural(count, "node")}'
+    for constraint, count in counts("ConstraintFiltered"):
+        if constraint == "missing drivers":
+            yield f"A task's driver is missing or not enabled on {plural(count, 'node')}"
+        else:
+            yield f'Constraint "{constraint}" rules out {plural(count, "node")}'
+    for dimension, count in counts("DimensionExhausted"):
+        yield _shortage(dimension, plural(count, "node"), metrics.get("ResourcesExhausted") or {})
+    if metrics.get("NodesExhausted") and not metrics.get("DimensionExhausted"):
+        yield f"No room is left on {plural(metrics['NodesExhausted'], 'node')}"
+    for quota in metrics.get("QuotaExhausted") or ():
+        yield f"A quota is used up: {quota}"
+
+
+def _shortage(dimension: str, nodes: str, asked_by_task: Json) -> str:
+    if dimension in _RESOURCES:
+        field, name, unit = _RESOURCES[dimension]
+        asked = sum(task.get(field) or 0 for task in asked_by_task.values())
+        return f"Not enough free {name} on {nodes}" + (f" ({asked} {unit} wanted)" if asked else "")
+    _, collision, port = dimension.partition("port collision")
+    if collision:
+        return f"The static port{port} is already taken on {nodes}"
+    if "dynamic port" in dimension:
+        return f"No dynamic port is free on {nodes}"
+    return f'No room for "{dimension}" on {nodes}'

@@ -1,0 +1,1 @@
+"""Look up services in the catalog."""
