@@ -1,0 +1,5 @@
+"""The tasks' parent process, and its client. Only `client` and `witness` run in the agent.
+
+The rest uses nothing but the standard library, and imports everything when it starts,
+so that the package can be replaced under a running supervisor.
+"""

@@ -1,0 +1,85 @@
+"""Short commands beside a task. They have no record: they end with the agent that asked for them."""
+
+import os
+from collections.abc import Callable
+
+from muster.drivers.supervisor import linux, names
+from muster.drivers.supervisor.linux import Identity
+from muster.drivers.supervisor.logs import BYTES_PER_TURN
+from muster.drivers.supervisor.loop import Loop
+from muster.drivers.supervisor.protocol import MAX_COMMAND_OUTPUT_BYTES, Message, Program
+from muster.drivers.supervisor.spawn import Spawner, read_verdict
+from muster.drivers.supervisor.trees import Tree, Trees
+
+_MAX_FINAL_READS = 16  # Empties a pipe of the largest usual size.
+
+
+class Command:
+    def __init__(
+        self,
+        loop: Loop,
+        spawner: Spawner,
+        trees: Trees,
+        program: Program,
+        timeout_ns: int,
+        answer: Callable[[Message], None],
+    ) -> None:
+        self._loop = loop
+        self._trees = trees
+        self._answer = answer
+        self._output = b""
+        self._wait_status: int | None = None
+        self._is_running = True
+        self._was_killed = False
+        # We keep the writing end too, so that the pipe never ends and needs no special case for that.
+        self._reader, self._writer = os.pipe()
+        os.set_blocking(self._reader, False)
+        key = names.COMMAND + os.urandom(8).hex()
+        try:
+            spawned = spawner.spawn(key, program, self._prepare, lambda: None)
+        except OSError:
+            self._close_pipe()
+            raise
+        self._verdict = spawned.verdict
+        self._tree = Tree(key, spawned.leader, spawned.cgroup, self._note_end, self._finish)
+        self._timer = loop.after(timeout_ns, self.kill)
+        trees.watch_child(self._tree)
+        loop.watch(self._reader, self._collect)
+
+    def kill(self) -> None:
+        if self._is_running:
+            self._was_killed = True
+            self._trees.kill(self._tree)
+
+    def _prepare(self, leader: Identity, cgroup: str) -> tuple[int, int]:
+        linux.die_with_parent()
+        return self._writer, self._writer
+
+    def _collect(self) -> bool:
+        try:
+            self._output = (self._output + os.read(self._reader, BYTES_PER_TURN))[-MAX_COMMAND_OUTPUT_BYTES:]
+        except BlockingIOError:
+            return False
+        return True
+
+    def _note_end(self, wait_status: int | None) -> None:
+        self._timer.cancel()
+        self._is_running = False
+        self._wait_status = None if self._was_killed else wait_status
+
+    def _finish(self) -> None:
+        for _ in range(_MAX_FINAL_READS):
+            if not self._collect():
+                break
+        self._close_pipe()
+        if failure := read_verdict(self._loop, self._verdict):
+            self._answer({"error": failure})
+            return
+        # Replacement characters are longer than the bytes that they stand for.
+        encoded = self._output.decode(errors="replace").encode()[-MAX_COMMAND_OUTPUT_BYTES:]
+        self._answer({"wait_status": self._wait_status, "output": encoded.decode(errors="ignore")})
+
+    def _close_pipe(self) -> None:
+        self._loop.unwatch(self._reader)
+        os.close(self._reader)
+        os.close(self._writer)

@@ -1,0 +1,62 @@
+"""Finds this node's process trees without their records, by cgroup and by label."""
+
+import os
+from pathlib import Path
+
+from muster.drivers.supervisor import linux, names
+from muster.drivers.supervisor.linux import Identity
+
+
+class Found:
+    def __init__(self) -> None:
+        self.cgroup = ""
+        self.members: list[Identity] = []
+        self.labelled_leader: Identity | None = None
+
+    @property
+    def leader(self) -> Identity:
+        """It may have ended. If no label names it, the oldest process stands in."""
+        return self.labelled_leader or min(self.members, key=lambda member: (member.started, member.pid))
+
+
+def find_trees(node: names.NodeNames) -> dict[str, Found]:
+    """By key. This reads all of /proc, so it is done once, when the supervisor starts."""
+    mount = linux.cgroup_mount()
+    by_name: dict[str, Found] = {}
+    keys: dict[str, str] = {}
+    for pid in linux.all_pids():
+        cgroup = _task_cgroup(linux.cgroup_of(pid, mount), node)
+        label = names.parse_label(linux.environment_value(pid, node.label_variable))
+        if label and not cgroup and not linux.is_our_users(pid):
+            continue  # Anyone can put anything in their own environment.
+        status = linux.status_of(pid) if cgroup or label else None
+        if status is None or status.ended or pid == os.getpid():
+            continue
+        name = cgroup.rpartition("/")[2].removeprefix(node.cgroup_prefix)
+        if label and not cgroup:
+            name = names.name_of(label[0])
+        found = by_name.setdefault(name, Found())
+        found.members.append(status.identity)
+        found.cgroup = cgroup or found.cgroup
+        if label and names.name_of(label[0]) == name:
+            keys[name] = label[0]
+            if found.labelled_leader is None or label[1] == status.identity:
+                found.labelled_leader = label[1]
+    return {key: found for name, found in by_name.items() if (key := keys.get(name) or names.key_of(name))}
+
+
+def _task_cgroup(folder: str, node: names.NodeNames) -> str:
+    """The cgroup of ours that is or holds this one, or ""."""
+    above, prefix, below = folder.rpartition("/" + node.cgroup_prefix)
+    cgroup = above + prefix + below.partition("/")[0]
+    try:
+        return cgroup if prefix and Path(cgroup).stat().st_uid == os.geteuid() else ""
+    except OSError:
+        return ""
+
+
+def remove_empty_cgroups(parent: str, node: names.NodeNames) -> None:
+    """A supervisor may have been killed just after it made one."""
+    if parent:
+        for cgroup in Path(parent).glob(f"{node.cgroup_prefix}*"):
+            linux.remove_cgroup(str(cgroup))

@@ -1,0 +1,274 @@
+"""Every call that only Linux has: /proc, pidfds, cgroups, clone3, prctl and splice."""
+
+# Making a Path costs more than these system calls, which are on the way of every start and exit.
+# ruff: noqa: PTH106, PTH110, PTH115, PTH116, PTH123, PTH208
+
+import ctypes
+import errno
+import fcntl
+import os
+import signal
+import struct
+import sys
+from contextlib import suppress
+from typing import NamedTuple
+
+SUPPORTED = sys.platform == "linux"
+
+# Python has no wrapper for clone3, and some builds lack those for pidfds.
+_PIDFD_SEND_SIGNAL, _PIDFD_OPEN, _CLONE3 = 424, 434, 435
+_CLONE_INTO_CGROUP = 1 << 33
+_PIDFD_GET_INFO, _PIDFD_INFO_EXIT = 0xC040FF0B, 1 << 3
+_PIDFD_INFO = struct.Struct("=Q52xi")  # The mask of valid fields, and the wait status.
+_PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
+
+_libc = ctypes.PyDLL(None, use_errno=True)  # PyDLL keeps the interpreter's lock across clone3.
+
+
+class Identity(NamedTuple):
+    """Names one process within one boot. A pid alone may come to mean a stranger."""
+
+    pid: int
+    started: int  # Clock ticks since boot.
+
+
+class Status(NamedTuple):
+    identity: Identity
+    parent: int
+    session: int
+    ended: bool
+    wait_status: int
+
+
+def _call(function: str, *arguments: int) -> int:
+    result: int = getattr(_libc, function)(*map(ctypes.c_long, arguments))
+    if result < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return result
+
+
+def _read(path: str) -> bytes:
+    """Empty if the file is gone or is not ours to read."""
+    try:
+        with open(path, "rb", buffering=0) as file:
+            return file.readall()
+    except (FileNotFoundError, ProcessLookupError, PermissionError):
+        return b""
+
+
+def _write(path: str, content: bytes) -> None:
+    descriptor = os.open(path, os.O_WRONLY)
+    try:
+        os.write(descriptor, content)
+    finally:
+        os.close(descriptor)
+
+
+def boot_id() -> str:
+    return _read("/proc/sys/kernel/random/boot_id").decode().strip()
+
+
+def pid_namespace() -> int:
+    try:
+        return os.stat("/proc/self/ns/pid").st_ino
+    except FileNotFoundError:
+        return 0
+
+
+def short_path(folder_descriptor: int, name: str) -> str:
+    """A path that fits in a socket address, however deep the folder is."""
+    return f"/proc/self/fd/{folder_descriptor}/{name}"
+
+
+def all_pids() -> list[int]:
+    return [int(name) for name in os.listdir("/proc") if name.isdigit()]
+
+
+def status_of(pid: int) -> Status | None:
+    fields = _read(f"/proc/{pid}/stat").rpartition(b")")[2].split()
+    if len(fields) < 50:
+        return None
+    # A process whose first thread has ended looks like a zombie while its other threads run.
+    ended = fields[0] in (b"Z", b"X") and int(fields[17]) <= 1
+    return Status(Identity(pid, int(fields[19])), int(fields[1]), int(fields[3]), ended, int(fields[49]))
+
+
+def identify(pid: int) -> Identity:
+    """Only for this process and its unreaped children, whose pids cannot change hands."""
+    status = status_of(pid)
+    if status is None:
+        raise OSError(errno.ESRCH, f"/proc does not show process {pid}")
+    return status.identity
+
+
+def _status_if_same(process: Identity) -> Status | None:
+    status = status_of(process.pid)
+    return status if status and status.identity == process else None
+
+
+def is_running(process: Identity) -> bool:
+    status = _status_if_same(process)
+    return status is not None and not status.ended
+
+
+def is_our_users(pid: int) -> bool:
+    return b"\nUid:\t%d\t" % os.getuid() in _read(f"/proc/{pid}/status")
+
+
+def environment_value(pid: int, name: str) -> str:
+    """The variable as it was when the process executed its program, or ""."""
+    after = (b"\0" + _read(f"/proc/{pid}/environ")).partition(b"\0%s=" % name.encode())[2]
+    return os.fsdecode(after.partition(b"\0")[0])
+
+
+def open_files(pid: int) -> dict[str, str]:
+    """Each open file's path, to another path that opens it even if it was deleted."""
+    files = {}
+    with suppress(OSError):
+        for number in os.listdir(f"/proc/{pid}/fd"):
+            link = f"/proc/{pid}/fd/{number}"
+            with suppress(OSError):
+                files[os.readlink(link).removesuffix(" (deleted)")] = link
+    return files
+
+
+def output_paths(pid: int) -> set[str]:
+    """Where the standard output and error of a process go."""
+    paths = set()
+    for number in (1, 2):
+        with suppress(OSError):
+            paths.add(os.readlink(f"/proc/{pid}/fd/{number}").removesuffix(" (deleted)"))
+    return paths
+
+
+def has_children_besides(known: set[int]) -> bool:
+    listing = f"/proc/self/task/{os.getpid()}/children"
+    # Some kernels are built without that file. Asking about each pid still reads nothing of any process.
+    pids = map(int, _read(listing).split()) if os.path.exists(listing) else all_pids()
+    for pid in set(pids) - known:
+        try:
+            os.waitid(os.P_PID, pid, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+        except ChildProcessError:
+            continue
+        return True
+    return False
+
+
+def open_pidfd(process: Identity) -> int | None:
+    """Readable once the process has ended. None if it is gone already, or the kernel has no pidfds."""
+    try:
+        descriptor = _call("syscall", _PIDFD_OPEN, process.pid, 0)
+    except OSError:
+        return None
+    if _status_if_same(process):  # Checked after the opening, so that the pid cannot change hands between.
+        return descriptor
+    os.close(descriptor)
+    return None
+
+
+def send_signal(process: Identity, number: int) -> None:
+    """Does nothing if the process is gone."""
+    descriptor = open_pidfd(process)
+    with suppress(ProcessLookupError):
+        if descriptor is not None:
+            try:
+                _call("syscall", _PIDFD_SEND_SIGNAL, descriptor, number, 0, 0)
+            finally:
+                os.close(descriptor)
+        elif is_running(process):
+            os.kill(process.pid, number)
+
+
+def wait_status_of(process: Identity, pidfd: int | None) -> int | None:
+    """How a process that is not our child ended, if it has and the kernel tells."""
+    # /proc shows a status of 0 to those who may not inspect the process, and refuses them this link.
+    try:
+        os.readlink(f"/proc/{process.pid}/exe")
+        permitted = True
+    except OSError as error:
+        permitted = not isinstance(error, PermissionError)
+    status = _status_if_same(process)
+    if status and status.ended and (permitted or status.wait_status):
+        return status.wait_status
+    if pidfd is not None:
+        with suppress(OSError):  # Before Linux 6.15.
+            answer = fcntl.ioctl(pidfd, _PIDFD_GET_INFO, _PIDFD_INFO.pack(_PIDFD_INFO_EXIT, 0))
+            valid, wait_status = _PIDFD_INFO.unpack(answer)
+            if valid & _PIDFD_INFO_EXIT:
+                return int(wait_status)
+    return None
+
+
+def become_subreaper() -> None:
+    _call("prctl", _PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def die_with_parent() -> None:
+    _call("prctl", _PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
+
+
+def set_oom_score_adjustment(value: int) -> None:
+    _write("/proc/self/oom_score_adj", b"%d" % value)
+
+
+def move_to_file(pipe: int, file: int, offset: int, count: int) -> int:
+    """Move bytes within the kernel, so that none are lost if this process is killed meanwhile."""
+    return os.splice(pipe, file, count, offset_dst=offset, flags=os.SPLICE_F_NONBLOCK)
+
+
+def cgroup_mount() -> tuple[str, str] | None:
+    """Where the v2 tree is mounted, and which of its groups is at the top of that mount."""
+    for line in os.fsdecode(_read("/proc/self/mountinfo")).split("\n"):
+        if " - cgroup2 " in line:
+            top, mount_point = line.split(" ")[3:5]
+            return mount_point, top.rstrip("/")
+    return None
+
+
+def cgroup_of(pid: int, mount: tuple[str, str] | None) -> str:
+    """The folder of the v2 cgroup that holds the process, or ""."""
+    group = os.fsdecode((b"\n" + _read(f"/proc/{pid}/cgroup")).partition(b"\n0::")[2].rstrip(b"\n"))
+    if not mount or not group or not f"{group}/".startswith(f"{mount[1]}/") or "/../" in f"{group}/":
+        return ""
+    return (mount[0] + group.removeprefix(mount[1])).rstrip("/")
+
+
+def fork_into_cgroup(cgroup: str) -> int:
+    """Like os.fork, for a process with one thread. Being born in a cgroup spares the RCU wait of a move."""
+    descriptor = os.open(cgroup, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        request = (ctypes.c_uint64 * 11)(_CLONE_INTO_CGROUP, 0, 0, 0, signal.SIGCHLD)
+        request[10] = descriptor
+        return _call("syscall", _CLONE3, ctypes.addressof(request), ctypes.sizeof(request))
+    finally:
+        os.close(descriptor)
+
+
+def join_cgroup(cgroup: str) -> None:
+    _write(f"{cgroup}/cgroup.procs", b"0")
+
+
+def remove_cgroup(cgroup: str) -> bool:
+    """Remove it with the groups below it. False while a process is in any of them."""
+    try:
+        os.rmdir(cgroup)
+    except OSError as error:
+        if error.errno != errno.EBUSY:
+            return True
+        if b"populated 1" in _read(f"{cgroup}/cgroup.events"):
+            return False
+        for folder, _, _ in os.walk(cgroup, topdown=False):
+            with suppress(OSError):
+                os.rmdir(folder)
+        return not os.path.exists(cgroup)
+    return True
+
+
+def kill_cgroup(cgroup: str) -> None:
+    try:
+        _write(f"{cgroup}/cgroup.kill", b"1")
+    except OSError:  # Before Linux 5.14. The caller repeats this until the group is empty.
+        for folder, _, _ in os.walk(cgroup):
+            with suppress(OSError):
+                for pid in filter(None, map(int, _read(f"{folder}/cgroup.procs").split())):
+                    os.kill(pid, signal.SIGKILL)
