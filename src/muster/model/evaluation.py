@@ -26,7 +26,7 @@ class Evaluation(Struct, frozen=True, kw_only=True, omit_defaults=True):
     job_index: int
     priority: int
     triggered_by: str
-    status: Literal["pending", "blocked", "complete", "canceled"] = "pending"
+    status: Literal["pending", "blocked", "complete", "canceled", "failed"] = "pending"
     status_description: str = ""
     node_id: str = ""
     wait_until: int = 0

@@ -70,7 +70,8 @@ class State:
         assignment, report = allocation.assignment, allocation.report
         reported = self.job_versions.get((*assignment.job_key, report.job_index)) if report else None
         # A version that the node only passes through may have left the history already.
-        group = (reported or self.assigned_job(allocation)).group(assignment.group)
+        group = reported.group(assignment.group) if reported else None
+        group = group or self.assigned_job(allocation).group(assignment.group)
         assert group is not None, "an allocation is only ever given versions that have its group"
         return group
 

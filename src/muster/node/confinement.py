@@ -1,0 +1,56 @@
+"""File access that cannot leave an allocation's folder, whatever links a task plants there."""
+
+import errno
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+
+class EscapeError(PermissionError):
+    def __init__(self, path: str) -> None:
+        super().__init__(errno.EACCES, "path escapes the allocation's folder", path)
+
+
+def resolve_inside(root: Path, path: str) -> Path:
+    """Where `path`, taken from `root` unless it is absolute, really leads, relative to `root`."""
+    if "\0" in path:
+        raise OSError(errno.EINVAL, "path holds a NUL character", repr(path))
+    real_root, target = Path(os.path.realpath(root)), Path(os.path.realpath(root / path))
+    if not target.is_relative_to(real_root):
+        raise EscapeError(path)
+    return target.relative_to(real_root)
+
+
+@contextmanager
+def open_folder(root: Path, resolved: Path, *, create: bool = False) -> Iterator[int]:
+    """A descriptor of a folder from `resolve_inside`. It follows no link, so none can be swapped in."""
+    descriptor = os.open(root, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        for name in resolved.parts:
+            if create:
+                with suppress(FileExistsError):
+                    os.mkdir(name, 0o755, dir_fd=descriptor)
+            parent = descriptor
+            descriptor = os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=parent)
+            os.close(parent)
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+def open_file(root: Path, resolved: Path) -> int:
+    """A descriptor for reading a regular file from `resolve_inside`. A FIFO is refused, not waited for."""
+    with open_folder(root, resolved.parent) as folder:
+        descriptor = os.open(resolved.name or ".", os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
+    mode = os.fstat(descriptor).st_mode
+    if not stat.S_ISREG(mode):
+        os.close(descriptor)
+        code, cause = (
+            (errno.EISDIR, "is a directory")
+            if stat.S_ISDIR(mode)
+            else (errno.EINVAL, "is not a regular file")
+        )
+        raise OSError(code, cause, str(resolved))
+    return descriptor

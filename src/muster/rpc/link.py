@@ -1,0 +1,39 @@
+"""Messages over one connection, each delivered once and in order, or else the connection ends."""
+
+import msgspec
+
+from muster.rpc.messages import Message
+from muster.rpc.transport import Connection, LinkError
+
+_encoder = msgspec.msgpack.Encoder()
+_decoder = msgspec.msgpack.Decoder(tuple[int, Message])
+
+
+class Link:
+    """TCP already gives this. Counting here keeps it true on any transport, a faulty simulated one too."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._sent = 0
+        self._received = 0
+        self.peer = connection.peer
+
+    def send(self, message: Message) -> None:
+        frame = _encoder.encode((self._sent + 1, message))
+        self._sent += 1
+        self._connection.send(frame)
+
+    async def receive(self) -> Message:
+        while True:
+            try:
+                number, message = _decoder.decode(await self._connection.receive())
+            except (msgspec.MsgspecError, UnicodeError, RecursionError) as error:
+                raise LinkError(f"{self.peer} sent a malformed message: {error}") from None
+            if number > self._received + 1:
+                raise LinkError(f"a message from {self.peer} was lost")
+            if number > self._received:
+                self._received = number
+                return message
+
+    def close(self) -> None:
+        self._connection.close()

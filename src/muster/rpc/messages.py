@@ -1,0 +1,108 @@
+"""The node protocol. Each side sends state, not events, and its complete set on every connect."""
+
+from msgspec import Struct
+
+from muster.model.assignment import Assignment
+from muster.model.job import Job
+from muster.model.node import NodeProfile
+from muster.model.query import Answer, Query
+from muster.model.report import Report
+from muster.rpc.requests import Reply, Request
+
+Watched = tuple[str, Query]
+"""A namespace, and a query in it."""
+
+
+class Hello(Struct, frozen=True, kw_only=True, tag=True):
+    """A node's first message."""
+
+    profile: NodeProfile
+    secret: str
+    incarnation: int
+    cluster_id: str  # Empty until it has joined one.
+    position: tuple[int, int]  # The epoch and index of the last assignments that it took.
+    reports: list[Report]  # One for every allocation that it has.
+
+
+class Assignments(Struct, frozen=True, kw_only=True, tag=True):
+    position: tuple[int, int]  # Epoch and index.
+    unfinished: list[Assignment] = []
+    jobs: list[Job] = []  # The versions that `unfinished` names.
+    finished: list[str] = []  # Whatever still runs of these must stop, and their files are kept.
+    removed: list[str] = []  # The same, and their files are deleted.
+
+
+class Welcome(Struct, frozen=True, kw_only=True, tag=True):
+    cluster_id: str
+    heartbeat_interval: int
+    assignments: Assignments  # Complete: what it does not name counts as removed.
+
+
+class Refusal(Struct, frozen=True, kw_only=True, tag=True):
+    reason: str
+    known_incarnation: int = 0  # If set, the node is welcome with a higher one.
+
+
+class Reports(Struct, frozen=True, tag=True):
+    reports: list[Report]
+
+
+class Acknowledgement(Struct, frozen=True, tag=True):
+    """These reports are durable, and the catalog shows them."""
+
+    sequences: dict[str, int]  # By allocation.
+
+
+class Heartbeat(Struct, frozen=True, tag=True):
+    """The server answers each one with one."""
+
+
+class Watch(Struct, frozen=True, tag=True):
+    """Everything that the node's templates depend on now."""
+
+    queries: list[Watched]
+
+
+class Answers(Struct, frozen=True, tag=True):
+    answers: list[tuple[Watched, Answer]]
+
+
+class Call(Struct, frozen=True, tag=True):
+    id: int
+    request: Request
+
+
+class CallReply(Struct, frozen=True, tag=True):
+    id: int
+    reply: Reply
+
+
+class CallEnd(Struct, frozen=True, tag=True):
+    id: int
+    status: int = 200  # As in HTTP.
+    error: str = ""
+
+
+class CallCredit(Struct, frozen=True, tag=True):
+    """The caller has taken a reply, so the callee may send one more."""
+
+    id: int
+
+
+class CallCancel(Struct, frozen=True, tag=True):
+    id: int
+
+
+CallMessage = Call | CallReply | CallEnd | CallCredit | CallCancel
+Message = (
+    Hello
+    | Welcome
+    | Refusal
+    | Assignments
+    | Reports
+    | Acknowledgement
+    | Heartbeat
+    | Watch
+    | Answers
+    | CallMessage
+)

@@ -1,0 +1,24 @@
+"""What carries frames between a node and a server."""
+
+from typing import Protocol
+
+
+class LinkError(Exception):
+    """The connection is over. The message says why."""
+
+
+class Connection(Protocol):
+    peer: str  # For messages.
+
+    def send(self, frame: bytes) -> None:
+        """Never waits and never fails: trouble shows in `receive`."""
+
+    async def receive(self) -> bytes:
+        """Raises LinkError."""
+
+    def close(self) -> None: ...
+
+
+class Dialer(Protocol):
+    async def __call__(self, address: str, /) -> Connection:
+        """Connect to "host:port". Raises LinkError."""

@@ -1,0 +1,106 @@
+"""The server role."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+
+from muster.control.cluster import found_cluster
+from muster.control.garbage import collect_jobs, collect_nodes, collect_service_marks
+from muster.host.runtime import Runtime, sleep
+from muster.model.moment import Moment
+from muster.rpc.calls import CallError, Handler, Replies
+from muster.rpc.requests import NodeRequest
+from muster.rpc.transport import Connection
+from muster.server.broker import Broker
+from muster.server.committer import Commit, Committer, Decision
+from muster.server.fleet import Fleet
+from muster.server.settings import ServerSettings
+from muster.server.watchers import Topic, Watchers
+from muster.state.catalog_index import CatalogIndex
+from muster.state.state import State
+from muster.store.store import Store, StoreError
+from muster.text.duration import MINUTE
+
+_COLLECTION_INTERVAL = 5 * MINUTE
+_JOBS_PER_COLLECTION = 100
+
+
+class Server:
+    def __init__(self, settings: ServerSettings, store: Store, runtime: Runtime) -> None:
+        self.settings = settings
+        self._committer = Committer(store, runtime)
+        self._broker = Broker(self._committer, runtime)
+        self._fleet = Fleet(self._committer, runtime, settings)
+        self._watchers = Watchers()
+        self._committer.on_committed.append(self._watchers.notice)
+
+    async def start(self, tasks: asyncio.TaskGroup) -> None:
+        """Load the state, and leave the server's loops running in `tasks`. Raises StoreError."""
+        await self._committer.load()
+        tasks.create_task(self._committer.run())
+        await self.submit(found_cluster)
+        tasks.create_task(self._broker.run())
+        tasks.create_task(self._fleet.watch_heartbeats())
+        tasks.create_task(self._collect_regularly())
+
+    @property
+    def state(self) -> State:
+        """Only what is durable. It does not change between two awaits."""
+        return self._committer.committed
+
+    @property
+    def catalog(self) -> CatalogIndex:
+        return self._committer.catalog
+
+    @property
+    def stale_reason(self) -> str:
+        """Why answers are only the last known ones, or "" while they are current."""
+        return self._committer.failure
+
+    def moment(self) -> Moment:
+        """For a dry run of a decision against `state`."""
+        return self._committer.moment()
+
+    async def submit(self, decide: Decision) -> Commit:
+        """Returns once the changes are durable and shown. Raises RefusedError or StoreError."""
+        return await self._committer.propose(decide)
+
+    async def wait(self, topics: Sequence[Topic], is_ready: Callable[[], bool], timeout_ns: int) -> None:
+        await self._watchers.wait(topics, is_ready, timeout_ns)
+
+    async def serve_node(self, connection: Connection, handler: Handler) -> None:
+        """`handler` answers the requests that the node forwards."""
+        await self._fleet.serve(connection, handler)
+
+    def call_node(self, node_id: str, request: NodeRequest) -> Replies:
+        """Raises CallError, here or while the replies are read."""
+        session = self._fleet.sessions.get(node_id)
+        if session is None:
+            node = self.state.nodes.get(node_id)
+            raise CallError(
+                503, f'No path to node: "{node.profile.name if node else node_id}" is not connected'
+            )
+        return session.calls.call(request)
+
+    async def collect_garbage(self, *, force: bool) -> None:
+        keys = list(
+            dict.fromkeys(
+                [
+                    *(job.key for job in self.state.job_versions),
+                    *(each.job_key for each in self.state.evaluations),
+                ]
+            )
+        )
+        for start in range(0, len(keys), _JOBS_PER_COLLECTION):
+            await self.submit(
+                partial(collect_jobs, keys=keys[start : start + _JOBS_PER_COLLECTION], force=force)
+            )
+        await self.submit(partial(collect_nodes, force=force))
+        await self.submit(partial(collect_service_marks, catalog=self.catalog))
+
+    async def _collect_regularly(self) -> None:
+        while True:
+            await sleep(_COLLECTION_INTERVAL)
+            with suppress(StoreError):
+                await self.collect_garbage(force=False)

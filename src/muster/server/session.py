@@ -1,0 +1,126 @@
+"""The server's end of one node's connection."""
+
+import asyncio
+from collections.abc import Iterable
+from functools import partial
+
+from muster.control.allocations import accept_reports
+from muster.model.allocation import Allocation
+from muster.model.instance import ServiceKey
+from muster.model.query import Answer, MembersQuery
+from muster.model.report import Report
+from muster.rpc.calls import Calls
+from muster.rpc.link import Link
+from muster.rpc.messages import (
+    Acknowledgement,
+    Answers,
+    Assignments,
+    CallMessage,
+    Heartbeat,
+    Message,
+    Reports,
+    Watch,
+    Watched,
+    Welcome,
+)
+from muster.rpc.transport import LinkError
+from muster.server.committer import Commit, Committer
+from muster.state.changes import Changes
+
+_FINISHED = -1
+
+
+class Session:
+    def __init__(self, node_id: str, link: Link, calls: Calls, committer: Committer) -> None:
+        self.node_id = node_id
+        self.link = link
+        self.calls = calls
+        self._committer = committer
+        self._state = committer.committed
+        self._told: dict[str, int] = {}  # By allocation: the assignment's index, or _FINISHED.
+        self._answered: dict[Watched, Answer | None] = {}
+
+    def welcome(self, heartbeat_interval: int) -> None:
+        own = [allocation.key for allocation in self._state.allocations.by("node", self.node_id)]
+        self.link.send(
+            Welcome(
+                cluster_id=self._state.cluster.id,
+                heartbeat_interval=heartbeat_interval,
+                assignments=self._news(own),
+            )
+        )
+
+    def handle(self, message: Message) -> None:
+        if isinstance(message, Heartbeat):
+            self.link.send(message)
+        elif isinstance(message, Reports):
+            self._accept(message.reports)
+        elif isinstance(message, Watch):
+            # Answered after the reports that came before it, so that a template's first render
+            # already has the services that were placed beside it.
+            barrier = self._committer.propose(lambda _state, _moment: Changes())
+            barrier.add_done_callback(lambda _: self._watch(message.queries))
+        elif isinstance(message, CallMessage):
+            self.calls.handle(message)
+        else:
+            raise LinkError(f"{self.link.peer} sent an unexpected {type(message).__name__}")
+
+    def push_assignments(self, allocation_ids: Iterable[str]) -> None:
+        news = self._news(allocation_ids)
+        if news.unfinished or news.finished or news.removed:
+            self.link.send(news)
+
+    def push_answers(self, services: set[ServiceKey], namespaces: set[str]) -> None:
+        self._answer(
+            (namespace, query)
+            for namespace, query in self._answered
+            if (
+                (namespace, query.name) in services
+                if isinstance(query, MembersQuery)
+                else namespace in namespaces
+            )
+        )
+
+    def _accept(self, reports: list[Report]) -> None:
+        def acknowledge(done: asyncio.Future[Commit]) -> None:
+            if done.exception() is None:
+                self.link.send(Acknowledgement({report.allocation_id: report.sequence for report in reports}))
+
+        decision = partial(accept_reports, node_id=self.node_id, reports=reports)
+        self._committer.propose(decision).add_done_callback(acknowledge)
+
+    def _watch(self, queries: list[Watched]) -> None:
+        self._answered = {watched: self._answered.get(watched) for watched in queries}
+        self._answer(watched for watched, answer in self._answered.items() if answer is None)
+
+    def _answer(self, queries: Iterable[Watched]) -> None:
+        fresh = [(watched, self._committer.catalog.answer(*watched)) for watched in queries]
+        if changed := [(watched, answer) for watched, answer in fresh if answer != self._answered[watched]]:
+            self._answered.update(changed)
+            self.link.send(Answers(changed))
+
+    def _news(self, allocation_ids: Iterable[str]) -> Assignments:
+        """What the node has not been told about these allocations."""
+        unfinished: list[Allocation] = []
+        finished, removed = [], []
+        for allocation_id in allocation_ids:
+            allocation = self._state.allocations.get(allocation_id)
+            if allocation is None:
+                if self._told.pop(allocation_id, None):
+                    removed.append(allocation_id)
+                continue
+            stage = _FINISHED if allocation.is_finished else allocation.assignment_index
+            if self._told.get(allocation_id) != stage:
+                self._told[allocation_id] = stage
+                if allocation.is_finished:
+                    finished.append(allocation_id)
+                else:
+                    unfinished.append(allocation)
+        jobs = {each.assignment.version_key: self._state.assigned_job(each) for each in unfinished}
+        return Assignments(
+            position=(self._state.cluster.epoch, self._state.index),
+            unfinished=[allocation.assignment for allocation in unfinished],
+            jobs=list(jobs.values()),
+            finished=finished,
+            removed=removed,
+        )

@@ -1,0 +1,10 @@
+"""What a server is configured with. Durations are nanoseconds."""
+
+from msgspec import Struct
+
+
+class ServerSettings(Struct, frozen=True, kw_only=True):
+    region: str
+    min_heartbeat_ttl: int
+    heartbeat_grace: int
+    handshake_timeout: int  # 0 is none.
