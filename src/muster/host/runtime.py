@@ -1,4 +1,4 @@
-"""The clock, randomness and threads that a server or a node is handed, so that a simulator can hand others."""
+"""The clock, randomness and threads of a server or a node, handed in so that they can be simulated."""
 
 import asyncio
 import random

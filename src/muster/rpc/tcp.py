@@ -23,8 +23,9 @@ class TcpConnection:
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._reader = reader
         self._writer = writer
-        self.host, port, *_ = writer.get_extra_info("peername") or ("unknown", 0)
-        self.peer = f"{self.host}:{port}"
+        peer = writer.get_extra_info("peername") or ("unknown", 0)
+        self.host: str = peer[0]
+        self.peer = f"{peer[0]}:{peer[1]}"
 
     async def greet(self) -> None:
         self._writer.write(_MAGIC + PROTOCOL_VERSION.to_bytes(2))

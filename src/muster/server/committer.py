@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import structlog
+from msgspec import Struct
 
 from muster.host.runtime import Runtime, wait_and_clear
 from muster.model.moment import Moment
@@ -20,7 +21,7 @@ Decision = Callable[[State, Moment], Changes]
 log = structlog.get_logger()
 
 
-class Commit(NamedTuple):
+class Commit(Struct, frozen=True):
     index: int
     changes: Changes
 

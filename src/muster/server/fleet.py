@@ -66,7 +66,7 @@ class Fleet:
         state, profile = self._committer.committed, hello.profile
         if hello.cluster_id not in ("", state.cluster.id):
             raise RefusedError(
-                f'node "{profile.name}" belongs to cluster {hello.cluster_id}, and this is {state.cluster.id}'
+                f'node "{profile.name}" is of cluster {hello.cluster_id}, and this is {state.cluster.id}'
             )
         if profile.region != self._settings.region:
             raise RefusedError(

@@ -17,7 +17,9 @@ _APPLICATION_ID = int.from_bytes(b"MSTR")
 _ROWS_PER_STATEMENT = 256
 _SCHEMA = """
 BEGIN;
-CREATE TABLE records (collection TEXT NOT NULL, key TEXT NOT NULL, value BLOB NOT NULL, UNIQUE (collection, key));
+CREATE TABLE records (
+    collection TEXT NOT NULL, key TEXT NOT NULL, value BLOB NOT NULL, UNIQUE (collection, key)
+);
 CREATE TABLE position (last_index INTEGER NOT NULL);
 INSERT INTO position VALUES (0);
 PRAGMA application_id = {application_id};
