@@ -3,9 +3,9 @@
 A tree's key is "task/" and the process id, or "command/" and a random text.
 """
 
-import hashlib
 import os
 import re
+from _blake2 import blake2b  # hashlib would load OpenSSL, and every fork would pay for its mappings.
 
 from muster.drivers.supervisor import linux
 from muster.drivers.supervisor.linux import Identity
@@ -21,7 +21,7 @@ _LABEL = re.compile(r"([0-9]{1,10}):([0-9]{1,20}):(.+)")
 
 
 def _digest(text: str, length: int) -> str:
-    return hashlib.blake2b(os.fsencode(text), digest_size=length // 2).hexdigest()
+    return blake2b(os.fsencode(text), digest_size=length // 2).hexdigest()
 
 
 def _escape(key: str) -> str:

@@ -1,0 +1,252 @@
+"""What the node relies on, for every driver. A new driver is one more entry in DRIVERS."""
+
+import os
+import shutil
+import signal
+from pathlib import Path
+
+import msgspec
+import pytest
+
+from muster.drivers.driver import DriverError
+from muster.drivers.raw_exec import RawExec
+from muster.model.process import CommandResult, Exit
+from muster.model.task import LogConfig
+from tests.harness.waiting import consistently, eventually
+from tests.unit.drivers.rig import HOUR, SECOND, is_running, opened_rig, processes_in, raw_exec_config
+
+# The driver's class, and what turns a command line into its config.
+DRIVERS = {"raw_exec": (RawExec, raw_exec_config)}
+
+MEGABYTE = 1024 * 1024
+KILLED = Exit(code=137, signal=9)
+WAIT_FOR_GO = "until [ -e go ]; do sleep 0.01; done"
+ESCAPING_CHILDREN = """
+sleep 901 &
+(sleep 902 &)
+setsid sleep 903 &
+(setsid sleep 904 >/dev/null 2>&1 &)
+(env -i /bin/sleep 905 >/dev/null 2>&1 &)
+(setsid env -i /bin/sleep 906 &)
+(setsid env -i /bin/sleep 907 >/dev/null 2>&1 &)
+"""
+
+
+@pytest.fixture(params=DRIVERS)
+def driver(request):
+    return DRIVERS[request.param]
+
+
+@pytest.fixture
+def rig(driver, tmp_path):
+    with opened_rig(tmp_path, *driver) as rig:
+        yield rig
+
+
+@pytest.mark.parametrize(
+    ("script", "expected"),
+    [("exit 0", Exit(code=0)), ("exit 143", Exit(code=143)), ("kill -TERM $$", Exit(code=143, signal=15))],
+)
+def test_the_exit_is_reported(rig, script, expected):
+    process = rig.start("a/web/0", script)
+    assert rig.exit_of("a/web/0") == expected
+    assert rig.exits["a/web/0"].pid == process.pid
+
+
+@pytest.mark.parametrize("name", ["a/web/0", "a/é 100%2F.stdout/0", "a/" + "ü" * 200 + "/0"], ids=len)
+def test_an_id_is_started_once(rig, name):
+    launch = rig.launch(name, "echo started; exec sleep 900")
+    together = [rig.submit(rig.driver.start(launch)) for _ in range(3)]
+    (process,) = {future.result() for future in together}
+    eventually(rig.sleepers)
+    rig.close()
+    assert rig.open() == {name: process}
+    assert rig.run(rig.driver.start(launch)) == process
+    rig.stop(name)
+    ended = rig.exit_of(name)
+    assert rig.run(rig.driver.start(launch)).exit == ended
+    assert rig.output() == b"started\n"
+
+
+def test_an_exit_is_kept_until_it_is_forgotten(rig):
+    process = rig.start("task", f"{WAIT_FOR_GO}; echo bye; exit 7")
+    with pytest.raises(DriverError, match="still running"):
+        rig.run(rig.driver.forget("task"))
+    rig.close()
+    rig.touch("go")
+    eventually(lambda: not processes_in(rig.root))
+    assert rig.open() == {"task": msgspec.structs.replace(process, exit=Exit(code=7))}
+    assert rig.output() == b"bye\n"
+    for _ in range(2):
+        rig.run(rig.driver.forget("task"))
+    rig.close()
+    assert processes_in(rig.root) == []
+    assert rig.open() == {}
+
+
+def test_a_failed_start_names_the_cause_and_leaves_nothing(rig, driver):
+    launch = msgspec.structs.replace(rig.launch("task", ""), config=driver[1](["no-such-program"]))
+    with pytest.raises(DriverError, match="no-such-program"):
+        rig.run(rig.driver.start(launch))
+    rig.close()
+    assert rig.open() == {}
+    assert rig.exits == {}
+
+
+def test_a_task_has_its_environment_and_no_more(rig, monkeypatch):
+    monkeypatch.setenv("AGENT_SECRET", "1")
+    rig.close()
+    rig.open()
+    rig.start("task", 'echo "$GREETING/$AGENT_SECRET"; cat; echo oh >&2', environment={"GREETING": "é\n=x"})
+    assert rig.exit_of("task").code == 0
+    assert (rig.output(), rig.output("stderr")) == ("é\n=x/\n".encode(), b"oh\n")
+
+
+def test_stop_signals_once_and_keeps_its_deadline(rig):
+    process = rig.start_ready("task", "trap 'echo term' TERM; trap 'echo hup' HUP")
+    rig.stop("task", "SIGTERM", HOUR)
+    eventually(lambda: rig.output() == b"term\n")
+    rig.close()
+    rig.open()
+    rig.stop("task", "SIGTERM", 0)
+    rig.run(rig.driver.signal("task", "SIGHUP"))
+    eventually(lambda: b"hup" in rig.output())
+    consistently(lambda: is_running(process.pid) and rig.output() == b"term\nhup\n", 0.2)
+
+
+def test_the_kill_timeout_runs_without_an_agent(rig):
+    rig.start_ready("task", "trap '' TERM; setsid sleep 900 &")
+    rig.stop("task", "SIGTERM", SECOND // 4)
+    rig.close()
+    eventually(lambda: not rig.task_processes())
+    assert rig.open()["task"].exit == KILLED
+
+
+def test_calls_about_what_does_not_run(rig):
+    rig.start("ended", "true")
+    rig.exit_of("ended")
+    for name in ("ended", "unknown"):
+        rig.stop(name)
+        with pytest.raises(DriverError, match="not running"):
+            rig.run(rig.driver.signal(name, "SIGHUP"))
+    with pytest.raises(DriverError, match='Did you mean "SIGHUP"'):
+        rig.run(rig.driver.signal("ended", "SIGHOP"))
+
+
+@pytest.mark.parametrize("ending", ["exit", "stop", "timeout"])
+def test_the_whole_tree_ends_with_the_task(rig, ending):
+    rig.start_ready("task", ESCAPING_CHILDREN + "trap '' USR1", WAIT_FOR_GO)
+    eventually(lambda: len(rig.sleepers()) == 7)
+    if ending == "exit":
+        rig.touch("go")
+    else:
+        rig.stop("task", *(("SIGTERM", HOUR) if ending == "stop" else ("SIGUSR1", 0)))
+    rig.exit_of("task")
+    assert rig.task_processes() == []
+
+
+def test_the_end_of_one_task_spares_the_children_of_another(rig):
+    rig.start_ready("older", "(setsid sleep 910 >/dev/null 2>&1 &)", WAIT_FOR_GO)
+    rig.start_ready("task", ESCAPING_CHILDREN)
+    eventually(lambda: len(rig.sleepers()) == 8)
+    rig.start("younger", "sleep 911 &")
+    rig.touch("go")
+    rig.exit_of("older")
+    rig.exit_of("younger")
+    assert rig.sleepers() == [f"90{number}" for number in range(1, 8)]
+
+
+def test_logs_rotate_at_line_ends_and_are_complete_at_the_exit(rig):
+    rig.start("task", "seq 500000", logs=LogConfig(max_file_size_mb=1))
+    rig.exit_of("task")
+    expected = "".join(f"{number}\n" for number in range(1, 500001)).encode()
+    assert rig.logs_at_exit["task"] == len(expected)
+    assert rig.output() == expected
+    files = [(rig.log_folder / f"web.stdout.{index}").read_bytes() for index in range(4)]
+    assert all(len(content) <= MEGABYTE and content.endswith(b"\n") for content in files)
+
+
+def test_old_logs_go_and_a_restart_continues_in_the_newest(rig):
+    logs = LogConfig(max_files=2, max_file_size_mb=1)
+    for name, script in (("first", f"head -c {11 * MEGABYTE + 5} /dev/zero"), ("second", "echo again")):
+        rig.start(name, script, logs=logs)
+        rig.exit_of(name)
+    sizes = {path.name: path.stat().st_size for path in rig.log_folder.iterdir()}
+    assert sizes == {"web.stderr.0": 0, "web.stdout.10": MEGABYTE, "web.stdout.11": 11}
+
+
+def test_disabled_logs_write_nothing(rig):
+    rig.start("task", f"head -c {MEGABYTE} /dev/zero", logs=LogConfig(disabled=True))
+    assert rig.exit_of("task").code == 0
+    assert list(rig.log_folder.iterdir()) == []
+
+
+def test_a_chatty_task_starves_nobody(rig):
+    chatty = rig.launch("chatty", "exec yes", logs=LogConfig(max_files=1, max_file_size_mb=1))
+    rig.run(rig.driver.start(msgspec.structs.replace(chatty, log_prefix=str(rig.log_folder / "chatty"))))
+    rig.start("quiet", f"head -c {MEGABYTE} /dev/zero")
+    assert rig.exit_of("quiet").code == 0
+    assert len(rig.output()) == MEGABYTE
+
+
+def test_execute_gives_the_code_and_the_end_of_the_output(rig):
+    rig.touch("here")
+    result = rig.execute("ls here; echo $NAME >&2; exit 2", environment={"NAME": "é"}).result()
+    assert result == CommandResult(code=2, output="here\né\n")
+    assert rig.execute("seq 100000").result().output == "".join(f"{n}\n" for n in range(1, 100001))[-4096:]
+    binary = rig.execute(r"head -c 9000 /dev/zero | tr '\0' '\377'").result().output
+    assert 4000 < len(binary.encode()) <= 4096
+
+
+@pytest.mark.parametrize("ending", ["exit", "timeout", "cancel", "close"])
+def test_execute_leaves_no_process(rig, ending):
+    running = rig.execute(ESCAPING_CHILDREN + WAIT_FOR_GO, SECOND // 2 if ending == "timeout" else HOUR)
+    if ending == "timeout":
+        assert running.result().code is None
+        assert rig.task_processes() == []
+        return
+    eventually(lambda: len(rig.sleepers()) == 7)
+    if ending == "exit":
+        rig.touch("go")
+        assert running.result().code == 0
+    elif ending == "cancel":
+        running.cancel()
+    else:
+        rig.close()
+        assert isinstance(running.exception(), DriverError)
+    eventually(lambda: not rig.task_processes())
+
+
+@pytest.mark.parametrize("command", [["no-such-program"], [], ["/bin/echo", "a\0b"]])
+def test_execute_refuses_what_cannot_start(rig, command):
+    with pytest.raises(DriverError, match=r"no-such-program|empty|null byte"):
+        rig.run(rig.driver.execute(rig.launch("task", "true"), command, HOUR))
+
+
+def test_tasks_are_found_after_the_data_folder_was_wiped(rig):
+    script = f"setsid sleep 900 & {WAIT_FOR_GO}; head -c {MEGABYTE} /dev/zero; : > wrote; exec sleep 901"
+    started = {name: rig.start(name, script) for name in ("a/web/0", "a/" + "w" * 250 + "/0")}
+    eventually(lambda: len(rig.sleepers()) == 2)
+    rig.close()
+    shutil.rmtree(rig.folder.parent)
+    eventually(lambda: not processes_in(rig.folder))
+    rig.touch("go")
+    assert rig.open() == started
+    eventually(lambda: rig.sleepers() == ["900", "900", "901", "901"])
+    for name in started:
+        rig.stop(name, "SIGTERM")
+        rig.exit_of(name)
+    assert rig.task_processes() == []
+
+
+def test_another_nodes_tasks_are_left_alone(rig, driver, tmp_path):
+    with opened_rig(tmp_path / "other", *driver) as other:
+        theirs = other.start("a/web/0", "exec sleep 900")
+        rig.close()
+        shutil.rmtree(rig.folder)
+        assert rig.open() == {}
+        assert rig.start("a/web/0", "exec sleep 900").pid != theirs.pid
+        os.kill(rig.start("a/web/0", "").pid, signal.SIGKILL)
+        assert rig.exit_of("a/web/0") == KILLED
+        assert Path(f"/proc/{theirs.pid}").exists()
+        assert other.exits == {}

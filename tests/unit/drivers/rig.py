@@ -1,0 +1,189 @@
+"""Drives a real driver from plain test code, and asks the operating system what came of it."""
+
+import asyncio
+import os
+import signal
+import threading
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psutil
+import uvloop
+
+from muster.drivers.raw_exec import RawExec
+from muster.model.process import Launch
+from muster.model.task import LogConfig
+from tests.harness.waiting import eventually
+
+SECOND = 1_000_000_000
+HOUR = 3600 * SECOND
+
+
+def raw_exec_config(command):
+    return {"command": command[0], "args": list(command[1:])}
+
+
+def is_running(pid):
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def processes_in(folder):
+    """Every living process that works in the folder, even if that was deleted."""
+    found = []
+    for process in psutil.process_iter():
+        with suppress(psutil.Error, OSError):
+            if f"{process.cwd()}/".startswith(f"{folder}/") and is_running(process.pid):
+                found.append(process)
+    return found
+
+
+def cgroup_of(pid):
+    """The folder of the cgroup that Muster made for the process, or None."""
+    mounts = [mount.mountpoint for mount in psutil.disk_partitions(all=True) if mount.fstype == "cgroup2"]
+    group = Path(f"/proc/{pid}/cgroup").read_text().partition("0::")[2].strip()
+    return Path(mounts[0] + group) if mounts and Path(group).name.startswith("muster-") else None
+
+
+class Rig:
+    def __init__(self, root, driver_class=RawExec, config_of=raw_exec_config):
+        self.root = root
+        self.folder = root / "data" / "supervisor"
+        self.task_folder = root / "allocation" / "web"
+        self.log_folder = root / "allocation" / "alloc" / "logs"
+        (self.task_folder / "local").mkdir(parents=True)
+        self.log_folder.mkdir(parents=True)
+        self.driver = None
+        self.exits = {}
+        self.logs_at_exit = {}
+        self.cgroups = set()
+        self._driver_class = driver_class
+        self._config_of = config_of
+        self._loop = uvloop.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+        self._thread.start()
+
+    def submit(self, coroutine):
+        return asyncio.run_coroutine_threadsafe(coroutine, self._loop)
+
+    def run(self, coroutine):
+        return self.submit(coroutine).result(60)
+
+    def open(self):
+        self.driver = self._driver_class(self.folder)
+        return {process.id: process for process in self.run(self.driver.open(self._on_exit))}
+
+    def close(self):
+        self.run(self.driver.close())
+
+    def launch(self, name, script, *, logs=None, environment=None, **config):
+        return Launch(
+            process_id=name,
+            config={**self._config_of(["/bin/sh", "-c", script]), **config},
+            environment={"PATH": "/usr/bin:/bin", **(environment or {})},
+            task_folder=str(self.task_folder),
+            log_prefix=str(self.log_folder / "web"),
+            log_config=logs or LogConfig(),
+        )
+
+    def start(self, name, script, **options):
+        process = self.run(self.driver.start(self.launch(name, script, **options)))
+        with suppress(OSError):
+            self.cgroups.add(cgroup_of(process.pid))
+        return process
+
+    def start_ready(self, name, setup, then="while :; do sleep 0.02; done", **options):
+        """Returns once the shell has run `setup`."""
+        ready = self.task_folder / "ready"
+        ready.unlink(missing_ok=True)
+        process = self.start(name, f"{setup}\n: > ready\n{then}", **options)
+        eventually(ready.exists)
+        return process
+
+    def stop(self, name, signal_name="", timeout_ns=HOUR):
+        self.run(self.driver.stop(name, signal_name, timeout_ns))
+
+    def execute(self, script, timeout_ns=HOUR, **options):
+        """A future, so that the test can act meanwhile."""
+        launch = self.launch("task", "true", **options)
+        return self.submit(self.driver.execute(launch, ["/bin/sh", "-c", script], timeout_ns))
+
+    def exit_of(self, name):
+        return eventually(lambda: self.exits.get(name), interval=0.005).exit
+
+    def output(self, stream="stdout"):
+        files = sorted(self.log_folder.glob(f"web.{stream}.*"), key=lambda path: int(path.suffix[1:]))
+        return b"".join(path.read_bytes() for path in files)
+
+    def touch(self, name):
+        (self.task_folder / name).touch()
+
+    def task_processes(self):
+        return processes_in(self.task_folder)
+
+    def sleepers(self):
+        """The arguments of the `sleep 9...` processes, by which tests tell the members of a tree apart."""
+        found = []
+        for process in self.task_processes():
+            with suppress(psutil.Error):
+                command = process.cmdline()
+                if len(command) == 2 and command[0].endswith("sleep") and command[1].startswith("9"):
+                    found.append(command[1])
+        return sorted(found)
+
+    def supervisor(self):
+        """It is the one process that works in the driver's folder and holds the lock."""
+        pid = int((self.folder / "lock").read_text() or 0)
+        assert pid in [process.pid for process in processes_in(self.folder)]
+        return pid
+
+    def kill_supervisor(self):
+        pid = eventually(self.supervisor)
+        os.kill(pid, signal.SIGKILL)
+        eventually(lambda: not is_running(pid), interval=0.002)
+
+    def crash(self):
+        """Lose both the agent and the supervisor."""
+        self.close()
+        self.kill_supervisor()
+
+    def clear_up(self):
+        if self.driver:
+            self.close()
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+        def kill_all_in(folder):
+            processes = processes_in(folder)
+            for process in processes:
+                with suppress(psutil.Error, OSError):
+                    self.cgroups.add(cgroup_of(process.pid))
+                    process.kill()
+            return not processes
+
+        eventually(lambda: kill_all_in(self.task_folder))
+        try:
+            eventually(lambda: not processes_in(self.root))  # The supervisor leaves by itself.
+        finally:
+            eventually(lambda: kill_all_in(self.root))
+        assert not [cgroup for cgroup in self.cgroups if cgroup and cgroup.exists()]
+        crashes = self.folder / "crashes.log"
+        assert not crashes.exists() or crashes.read_text() == ""
+
+    def _on_exit(self, process):
+        with suppress(OSError):
+            self.logs_at_exit[process.id] = sum(path.stat().st_size for path in self.log_folder.iterdir())
+        self.exits[process.id] = process
+
+
+@contextmanager
+def opened_rig(root, *arguments):
+    rig = Rig(root, *arguments)
+    try:
+        rig.open()
+        yield rig
+    finally:
+        rig.clear_up()
