@@ -27,6 +27,13 @@ class JobSource(NamedTuple):
     job: dict[str, Any]
     submission: Json  # What the job was made from, which the server keeps for `job inspect -hcl`.
 
+    @property
+    def id(self) -> str:
+        identifier = self.job.get("ID")
+        if not identifier or not isinstance(identifier, str):
+            raise CommandError('the job has no "ID"')
+        return identifier
+
     def scope(self, client: NomadClient) -> NomadClient:
         """A job's own namespace and region win over the flags and the environment."""
         return client.scoped(self.job.get("Namespace"), self.job.get("Region"))

@@ -1,0 +1,73 @@
+"""Run an agent: a server, a node or both."""
+
+from typing import Any
+
+from muster.cli.command import COUNT, key_values, local_command, option, switch
+from muster.cli.errors import CommandError
+from muster.cli.output import warn
+
+
+@local_command("muster agent -dev\nmuster agent -config /etc/muster.d")
+@switch("-dev", "Be server and node on loopback, with raw_exec on and nothing kept.")
+@option(
+    "-config", "PATH", "A config file or a folder of them. May be repeated.", "paths", multiple=True, type=str
+)
+@option("-bind", "ADDRESS", "The address to listen on.", "bind_addr")
+@option("-data-dir", "PATH", "Where to keep state.", type=str)
+@option("-node", "NAME", "The agent's name.", "name")
+@option("-dc", "NAME", "The datacenter.", "datacenter")
+@option("-region", "NAME", "The region.")
+@option("-log-level", "LEVEL", "trace, debug, info, warn, error or off.")
+@switch("-log-json", "Log in JSON.", default=None)
+@switch("-server", "Be a server.", default=None)
+@option("-bootstrap-expect", "N", "How many servers there are.", type=COUNT)
+@switch("-client", "Be a node.", default=None)
+@option("-servers", "HOST:PORT,...", "The servers that the node connects to.")
+@option("-join", "HOST:PORT", "A server to join. May be repeated.", multiple=True)
+@option("-retry-join", "HOST:PORT", "The same as -join: both keep trying.", multiple=True)
+@option("-meta", "KEY=VALUE", "The node's metadata. May be repeated.", multiple=True)
+@option("-network-interface", "NAME", "The interface whose address tasks get.")
+def command(dev: bool, paths: tuple[str, ...], **flags: Any) -> int:
+    """Later config files win over earlier ones, and flags win over both."""
+    from muster.agent.config_loader import ConfigError, load_config
+
+    try:
+        config, warnings = load_config(paths, dev=dev, overrides=overrides_from(**flags))
+    except ConfigError as error:
+        raise CommandError(str(error)) from None
+    for warning in warnings:
+        warn(warning)
+    from muster.agent.main import run_agent
+
+    return run_agent(config)
+
+
+def overrides_from(
+    *,
+    server: bool | None,
+    bootstrap_expect: int | None,
+    client: bool | None,
+    servers: str | None,
+    join: tuple[str, ...],
+    retry_join: tuple[str, ...],
+    meta: tuple[str, ...],
+    network_interface: str | None,
+    **top_level: Any,
+) -> dict[str, Any]:
+    """The flags that were given, under the config file's names."""
+    joining = _given(retry_join=[*join, *retry_join])  # For whichever roles the files turn on.
+    return _given(
+        **top_level,
+        server=_given(enabled=server, bootstrap_expect=bootstrap_expect, server_join=joining),
+        client=_given(
+            enabled=client,
+            servers=[address.strip() for address in (servers or "").split(",") if address.strip()],
+            server_join=joining,
+            meta=key_values("-meta", meta),
+            network_interface=network_interface,
+        ),
+    )
+
+
+def _given(**settings: Any) -> dict[str, Any]:
+    return {name: value for name, value in settings.items() if value not in (None, [], {})}

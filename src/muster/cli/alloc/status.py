@@ -1,0 +1,149 @@
+"""Show an allocation: its addresses, checks, tasks and their events."""
+
+from muster.cli.alloc.checks import in_order
+from muster.cli.alloc.tasks import group_tasks
+from muster.cli.api_command import api_command
+from muster.cli.command import argument, json_switch, switch, verbose_switch
+from muster.cli.errors import CommandError
+from muster.cli.formats import age, host_port, megabytes, short_id, timestamp
+from muster.cli.lookup import find_allocation
+from muster.cli.output import fields, one_line, records, say, say_json, say_section, warn
+from muster.client.errors import ClientError
+from muster.client.nomad import Json, NomadClient
+
+MAX_CHECK_OUTPUT_SHOWN = 160
+
+
+@api_command("muster alloc status 5d3f")
+@switch("-short", "Show each task on one line.")
+@json_switch
+@verbose_switch
+@argument("prefix", "[ALLOCATION]")
+def command(
+    client: NomadClient, prefix: str | None, short: bool = False, as_json: bool = False, verbose: bool = False
+) -> None:
+    """With -json and no ALLOCATION, lists all allocations."""
+    if prefix is None:
+        if not as_json:
+            raise CommandError('name an allocation; "muster job status JOB" lists those of a job')
+        say_json(client.get("allocations") or [])
+        return
+    client, allocation = find_allocation(client, prefix)
+    if as_json:
+        say_json(allocation)
+        return
+    say(_describe(allocation, verbose))
+    _say_addresses(allocation)
+    if allocation["ClientStatus"] in ("pending", "running"):
+        _say_checks(client, allocation, verbose)
+    states = sorted((allocation.get("TaskStates") or {}).items())
+    if short:
+        say_section("Tasks", records(_task_row(name, state) for name, state in states))
+        return
+    for name, state in states:
+        _say_task(allocation, name, state)
+
+
+def _describe(allocation: Json, verbose: bool) -> str:
+    related = {
+        "Replaces Alloc ID": allocation.get("PreviousAllocation"),
+        "Replacement Alloc ID": allocation.get("NextAllocation"),
+        "Follow-up Eval ID": allocation.get("FollowupEvalID"),
+    }
+    return fields(
+        {
+            "ID": allocation["ID"],
+            "Eval ID": short_id(allocation["EvalID"], verbose),
+            "Name": allocation["Name"],
+            "Node ID": short_id(allocation["NodeID"], verbose),
+            "Node Name": allocation.get("NodeName"),
+            "Job ID": allocation["JobID"],
+            "Job Version": (allocation.get("Job") or {}).get("Version"),
+            "Client Status": allocation["ClientStatus"],
+            "Client Description": allocation.get("ClientDescription"),
+            "Desired Status": allocation["DesiredStatus"],
+            "Desired Description": allocation.get("DesiredDescription"),
+            "Created": age(allocation.get("CreateTime"), verbose),
+            "Modified": age(allocation.get("ModifyTime"), verbose),
+            **{label: short_id(other, verbose) for label, other in related.items() if other},
+        }
+    )
+
+
+def _resources(allocation: Json, part: str) -> Json:
+    return (allocation.get("AllocatedResources") or {}).get(part) or {}
+
+
+def _say_addresses(allocation: Json) -> None:
+    shared = _resources(allocation, "Shared")
+    networks = shared.get("Networks") or ()
+    dynamic = {port["Label"] for network in networks for port in network.get("DynamicPorts") or ()}
+    ports = [
+        {
+            "Label": port["Label"],
+            "Dynamic": "yes" if port["Label"] in dynamic else "no",
+            "Address": host_port(port["HostIP"], port["Value"])
+            + (f" -> {port['To']}" if (port.get("To") or 0) > 0 else ""),
+        }
+        for port in shared.get("Ports") or ()
+    ]
+    if ports:
+        say_section("Allocation Addresses:", records(ports))
+
+
+def _say_checks(client: NomadClient, allocation: Json, verbose: bool) -> None:
+    try:
+        results = client.get("client", "allocation", allocation["ID"], "checks")
+    except ClientError as error:
+        # The node may be away, or not have the allocation yet. The rest is still worth showing.
+        warn(f"cannot read the checks: {error}")
+        return
+    if results:
+        say_section("Service Checks:", records(_check_row(check, verbose) for check in in_order(results)))
+
+
+def _check_row(check: Json, verbose: bool) -> dict[str, object]:
+    output = " ".join((check.get("Output") or "").split())
+    if len(output) > MAX_CHECK_OUTPUT_SHOWN and not verbose:
+        output = f"{output[:MAX_CHECK_OUTPUT_SHOWN]}..."
+    return {
+        "Service": check["Service"],
+        "Task": check.get("Task") or "(group)",
+        "Name": check["Check"],
+        "Mode": check.get("Mode"),
+        "Status": check["Status"],
+        "Output": output,
+    }
+
+
+def _task_row(name: str, state: Json) -> dict[str, object]:
+    last = (state.get("Events") or [{}])[-1]
+    return {
+        "Name": name,
+        "State": state["State"],
+        "Last Event": last.get("Type"),
+        "Time": timestamp(last.get("Time")),
+    }
+
+
+def _say_task(allocation: Json, name: str, state: Json) -> None:
+    lifecycle = next(
+        (task.get("Lifecycle") for task in group_tasks(allocation) if task["Name"] == name), None
+    )
+    role = f" ({lifecycle['Hook']}{' sidecar' if lifecycle.get('Sidecar') else ''})" if lifecycle else ""
+    resources = _resources(allocation, "Tasks").get(name) or {}
+    described = {
+        "CPU": f"{(resources.get('Cpu') or {}).get('CpuShares', 0)} MHz",
+        "Memory": megabytes((resources.get("Memory") or {}).get("MemoryMB")),
+        "Started At": timestamp(state.get("StartedAt")),
+        "Finished At": timestamp(state.get("FinishedAt")),
+        "Total Restarts": state.get("Restarts", 0),
+        "Last Restart": timestamp(state.get("LastRestart")),
+    }
+    failed = " (failed)" if state.get("Failed") else ""
+    say_section(one_line(f'Task "{name}"{role} is "{state["State"]}"{failed}'), fields(described))
+    events = [
+        {"Time": timestamp(event["Time"]), "Type": event["Type"], "Description": event.get("DisplayMessage")}
+        for event in reversed(state.get("Events") or [])
+    ]
+    say_section("Recent Events:", records(events))

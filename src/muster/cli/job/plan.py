@@ -1,0 +1,67 @@
+"""Show what running a job would change, and change nothing."""
+
+import shlex
+from typing import Any
+
+from muster.cli.api_command import api_command
+from muster.cli.command import switch
+from muster.cli.diff import say_diff
+from muster.cli.formats import plural
+from muster.cli.job_source import job_file_options, load_job
+from muster.cli.output import say, warn
+from muster.cli.placement import explain_failures
+from muster.client.nomad import Json, NomadClient
+
+_EXIT_ERROR = 255
+_CREATING_OR_DESTROYING = ("Place", "Stop", "Migrate", "DestructiveUpdate", "Canary")
+
+
+@api_command("muster job plan -var count=3 web.nomad.hcl", error_code=_EXIT_ERROR)
+@switch("-diff", "Show the difference from the job that is there (the default).", default=True)
+@switch("-policy-override", "Override soft policies, on servers that have them.")
+@switch("-verbose", "Also show the contents of what is added or deleted.")
+@job_file_options
+def command(client: NomadClient, diff: bool, policy_override: bool, verbose: bool, **job_file: Any) -> int:
+    """PATH is an HCL or JSON file, or - for standard input.
+
+    Exits with 0 when no allocation would be created or destroyed, 1 when one would, and 255 on an error.
+    """
+    source = load_job(**job_file)
+    request = {"Job": source.job, "Diff": diff, "PolicyOverride": policy_override}
+    plan = source.scope(client).put("job", source.id, "plan", body=request)
+    if diff and plan.get("Diff"):
+        say_diff(plan["Diff"], verbose)
+        say()
+    _say_dry_run(plan)
+    if plan.get("Warnings"):
+        warn(plan["Warnings"].strip())
+    index = plan["JobModifyIndex"]
+    say(f"\nJob Modify Index: {index}")
+    say("To run this plan only if nobody has changed the job in the meantime:\n")
+    say(_run_command(client, index, job_file))
+    updates = (plan.get("Annotations") or {}).get("DesiredTGUpdates") or {}
+    return int(any(group.get(kind) for group in updates.values() for kind in _CREATING_OR_DESTROYING))
+
+
+def _say_dry_run(plan: Json) -> None:
+    say("Scheduler dry-run:")
+    if failures := plan.get("FailedTGAllocs"):
+        say("- WARNING: Failed to place all allocations.", "yellow")
+        say(explain_failures(failures, indent="  "), "yellow")
+    else:
+        say("- All tasks successfully allocated.", "green")
+    if preempted := (plan.get("Annotations") or {}).get("PreemptedAllocs"):
+        say(f"- WARNING: {plural(len(preempted), 'allocation')} of other jobs would be preempted.", "yellow")
+
+
+def _run_command(client: NomadClient, index: int, job_file: dict[str, Any]) -> str:
+    words = ["muster", "job", "run", "-check-index", str(index)]
+    if client.settings.namespace:
+        words.append(f"-namespace={client.settings.namespace}")
+    if client.settings.region:
+        words.append(f"-region={client.settings.region}")
+    if not job_file["strict"]:
+        words.append("-hcl2-strict=false")
+    words += [f"-var={pair}" for pair in job_file["variables"]]
+    words += [f"-var-file={path}" for path in job_file["variable_files"]]
+    return shlex.join([*words, job_file["path"]])

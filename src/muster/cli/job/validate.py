@@ -1,0 +1,42 @@
+"""Check a job file for errors."""
+
+from typing import Any
+
+from muster.cli.api_command import api_command
+from muster.cli.errors import CommandError
+from muster.cli.job_source import job_file_options, load_job
+from muster.cli.output import say, warn
+from muster.client.errors import UnreachableError
+from muster.client.nomad import Json, NomadClient
+
+
+@api_command("muster job validate web.nomad.hcl")
+@job_file_options
+def command(client: NomadClient, **job_file: Any) -> None:
+    """PATH is an HCL or JSON file, or - for standard input. If no agent answers, the job is checked here."""
+    source = load_job(**job_file)
+    try:
+        answer = source.scope(client).put("validate", "job", body={"Job": source.job})
+    except UnreachableError as error:
+        warnings = [f"the job was checked locally, since {error}", *_validate_locally(source.job)]
+    else:
+        if problem := answer.get("Error") or "\n".join(answer.get("ValidationErrors") or ()):
+            raise _invalid(problem)
+        warnings = [answer.get("Warnings")]
+    for warning in filter(None, warnings):
+        warn(warning.strip())
+    say("Job validation successful", "green")
+
+
+def _validate_locally(job: Json) -> list[str]:
+    from muster.jobspec.admit import admit_job
+    from muster.jobspec.errors import JobError
+
+    try:
+        return list(admit_job(job).warnings)
+    except JobError as error:
+        raise _invalid(str(error)) from None
+
+
+def _invalid(problem: str) -> CommandError:
+    return CommandError(f"the job is not valid: {problem.strip()}")

@@ -1,0 +1,91 @@
+"""Finds the one job, allocation, node or evaluation that an id or its prefix means."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+
+from muster.cli import rows
+from muster.cli.errors import CommandError, NotFoundError
+from muster.cli.output import records
+from muster.client.nomad import Json, NomadClient
+
+MAX_CANDIDATES_SHOWN = 20
+
+
+def find_job(client: NomadClient, prefix: str) -> Json:
+    """The job's entry in the list of jobs. A whole id wins over longer ids that start with it."""
+    if not prefix:
+        raise CommandError("the job's id is empty")
+    jobs = client.get("jobs", prefix=prefix) or []
+    exact = [job for job in jobs if job["ID"] == prefix]
+    return only_match(client, "job", prefix, exact or jobs, lambda job: rows.job(job, with_namespace=True))
+
+
+def find_allocation(client: NomadClient, prefix: str) -> tuple[NomadClient, Json]:
+    """The whole allocation, and a client for its namespace."""
+    matches = _list_by_uuid(client, "allocations", prefix)
+    return _read_allocation(
+        client, only_match(client, "allocation", prefix, matches, rows.verbose_allocation)
+    )
+
+
+def find_allocation_of_job(client: NomadClient, prefix: str, group: str | None) -> tuple[NomadClient, Json]:
+    """The job's newest running allocation, or else its newest."""
+    job = find_job(client, prefix)
+    allocations = client.scoped(job["Namespace"]).get("job", job["ID"], "allocations") or []
+    candidates = [each for each in allocations if not group or each["TaskGroup"] == group]
+    if not candidates:
+        raise NotFoundError(
+            f'job "{job["ID"]}" has no allocations' + (f' in group "{group}"' if group else "")
+        )
+    newest = max(candidates, key=lambda each: (each["ClientStatus"] == "running", each["CreateIndex"]))
+    return _read_allocation(client, newest)
+
+
+def find_node(client: NomadClient, prefix: str) -> Json:
+    matches = _list_by_uuid(client, "nodes", prefix)
+    return only_match(None, "node", prefix, matches, lambda node: rows.node(node, verbose=True))
+
+
+def find_evaluation(client: NomadClient, prefix: str) -> Json:
+    matches = _list_by_uuid(client, "evaluations", prefix)
+    return only_match(client, "evaluation", prefix, matches, lambda each: rows.evaluation(each, verbose=True))
+
+
+def only_match(
+    searched: NomadClient | None,
+    noun: str,
+    prefix: str,
+    matches: Sequence[Json],
+    row: Callable[[Json], Mapping[str, object]],
+) -> Json:
+    """`searched` is the client whose namespace was searched, or None for things that have no namespace."""
+    if len(matches) == 1:
+        return matches[0]
+    if not matches:
+        namespace = (searched.settings.namespace or "default") if searched else "*"
+        where = "" if namespace == "*" else f' in namespace "{namespace}"'
+        raise NotFoundError(f'no {noun} matches "{prefix}"{where}')
+    hidden = len(matches) - MAX_CANDIDATES_SHOWN
+    raise CommandError(
+        f'"{prefix}" matches {len(matches)} {noun}s; give more of it, or the namespace:\n\n'
+        + records(map(row, matches[:MAX_CANDIDATES_SHOWN]))
+        + (f"\nand {hidden} more" if hidden > 0 else "")
+    )
+
+
+def _read_allocation(client: NomadClient, entry: Json) -> tuple[NomadClient, Json]:
+    client = client.scoped(entry["Namespace"])
+    return client, client.get("allocation", entry["ID"])
+
+
+def _list_by_uuid(client: NomadClient, resource: str, prefix: str) -> list[Json]:
+    if len(prefix) < 2:
+        raise NotFoundError(f'"{prefix}" is too short for an id; give at least two characters')
+    prefix = prefix.lower()
+    template = "00000000-0000-0000-0000-000000000000"
+    if re.sub("[0-9a-f]", "0", prefix) != template[: len(prefix)]:
+        return []
+    # The API takes only whole bytes, so an odd digit is matched here.
+    whole_bytes = prefix[:-1] if len(prefix.replace("-", "")) % 2 else prefix
+    listed = client.get(resource, prefix=whole_bytes.rstrip("-")) or []
+    return [entry for entry in listed if entry["ID"].startswith(prefix)]

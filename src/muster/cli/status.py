@@ -1,0 +1,45 @@
+"""List jobs, or show the job, allocation, node or evaluation that an id means."""
+
+from contextlib import suppress
+from importlib import import_module
+from typing import Any
+
+from muster.cli.api_command import api_command
+from muster.cli.command import argument, json_switch, verbose_switch
+from muster.cli.errors import CommandError, NotFoundError
+from muster.cli.lookup import find_allocation, find_evaluation, find_job, find_node
+from muster.client.nomad import NomadClient
+
+_FINDERS = {
+    "job": find_job,
+    "alloc": lambda client, prefix: find_allocation(client, prefix)[1],
+    "node": find_node,
+    "eval": find_evaluation,
+}
+
+
+@api_command("muster status\nmuster status example\nmuster status 5d3f")
+@json_switch
+@verbose_switch
+@argument("prefix", "[ID]")
+def command(client: NomadClient, prefix: str | None, **options: Any) -> int | None:
+    group = "job" if prefix is None else _group_of(client, prefix)
+    exit_code: int | None = import_module(f"muster.cli.{group}.status").command.callback(
+        client, prefix, **options
+    )
+    return exit_code
+
+
+def _group_of(client: NomadClient, prefix: str) -> str:
+    found = {}
+    for group, find in _FINDERS.items():
+        with suppress(NotFoundError):
+            found[group] = find(client, prefix)["ID"]
+            if found[group] == prefix:
+                return group
+    if not found:
+        raise NotFoundError(f'no job, allocation, node or evaluation matches "{prefix}"')
+    if len(found) > 1:
+        choices = "".join(f"\n  muster {group} status {identifier}" for group, identifier in found.items())
+        raise CommandError(f'"{prefix}" matches several things; choose one:{choices}')
+    return next(iter(found))
