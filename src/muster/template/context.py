@@ -1,0 +1,35 @@
+"""What the functions of one render share."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from muster.model.query import Answer, Query
+from muster.template.errors import LimitError
+from muster.template.limits import MAX_QUERIES, Budget
+from muster.template.values import Scratch, Value
+
+
+@dataclass
+class Context:
+    environment: Mapping[str, str]
+    answers: Mapping[Query, Answer]
+    now_ns: int
+    read_file: Callable[[str], str] | None
+    execute_template: Callable[[str, Value], str] = field(init=False)
+    budget: Budget = field(default_factory=Budget)
+    scratch: Scratch = field(default_factory=Scratch)
+    patterns: dict[str, Any] = field(default_factory=dict)
+    queries: set[Query] = field(default_factory=set)
+    lacks_an_answer: bool = False
+
+    def ask(self, query: Query) -> Answer:
+        """A missing answer reads as an empty one, so that the render goes on to its other queries."""
+        if query not in self.queries and len(self.queries) == MAX_QUERIES:
+            raise LimitError(f"the template makes more than the limit of {MAX_QUERIES} different queries")
+        self.queries.add(query)
+        answer = self.answers.get(query)
+        if answer is None:
+            self.lacks_an_answer = True
+            return ()
+        return answer

@@ -1,0 +1,28 @@
+"""What can go wrong with a template."""
+
+
+class TemplateError(Exception):
+    """One message for the user, which starts with "line L, column C: "."""
+
+
+class EvaluationError(Exception):
+    """A failure inside a render, which leaves the package as a TemplateError."""
+
+    offset: int | None = None
+    """Where in the source. Functions do not know, so the evaluator fills it in."""
+
+
+class LimitError(EvaluationError):
+    """The render is too large to go on."""
+
+
+def error_at(source: str, offset: int, message: str) -> TemplateError:
+    line = source.count("\n", 0, offset) + 1
+    column = offset - source.rfind("\n", 0, offset)
+    printable = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in message)
+    return TemplateError(f"line {line}, column {column}: {printable}")
+
+
+def excerpt(text: str) -> str:
+    """The user's text in quotes, short enough for a message."""
+    return f'"{text}"' if len(text) <= 60 else f'"{text[:57]}..."'
