@@ -1,0 +1,111 @@
+"""Turns Nomad's API JSON into a job that Muster can run exactly as written, or says why it cannot."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from muster.jobspec import limits
+from muster.jobspec.defaults import Block, fill_defaults
+from muster.jobspec.drivers import read_driver_config
+from muster.jobspec.errors import Place
+from muster.jobspec.reader import read_job
+from muster.jobspec.support import refuse_unsupported
+from muster.jobspec.validate import validate_job
+from muster.model.job import Group, Job
+
+CONSUL_WARNING = (
+    'services with provider "consul" (the default) are listed through Nomad\'s API and templates only: '
+    "Muster has no Consul API or DNS yet"
+)
+PERIODIC_WARNING = "periodic is switched off, so the job is stored as stopped and nothing runs"
+
+_NAME_VARIABLE = re.compile(r"\$\{(JOB|TASKGROUP|TASK|BASE)\}")
+
+
+@dataclass(frozen=True)
+class Admitted:
+    job: Job
+    warnings: tuple[str, ...] = ()
+
+
+def admit_job(document: dict[str, Any], *, namespace: str = "default", region: str = "global") -> Admitted:
+    """`namespace` and `region` apply if the document names none. Raises JobError, and changes no input."""
+    place = Place()
+    fields = read_job(document, place)
+    fill_defaults(fields, namespace=namespace, region=region)
+    warnings = _settle_periodic(fields, place)
+    _settle_job(fields)
+    for group in fields.get("TaskGroups", ()):
+        _settle_group(fields, group, place.block("group", group["Name"]))
+    job = msgspec.convert(fields, Job)
+    refuse_unsupported(job, place)
+    place.raise_problems()  # What is unsupported would only confuse the rules below.
+    validate_job(job, place)
+    place.raise_problems()
+    if any(_uses_consul(group) for group in job.task_groups):
+        warnings.append(CONSUL_WARNING)
+    return Admitted(job, tuple(warnings))
+
+
+def _uses_consul(group: Group) -> bool:
+    services = (*group.services, *(service for task in group.tasks for service in task.services))
+    return any(service.provider == "consul" for service in services)
+
+
+def _settle_periodic(job: Block, place: Place) -> list[str]:
+    """Nomad never starts a periodic job that is switched off. Dropping the block would start it at once."""
+    if "Periodic" not in job:
+        return []
+    place.require(not job["Periodic"].get("Enabled", True), "periodic", "is not supported yet")
+    job["Stop"] = True
+    return [PERIODIC_WARNING]
+
+
+def _settle_job(job: Block) -> None:
+    job["NodePool"] = job.get("NodePool") or "default"
+    job["Datacenters"] = job.get("Datacenters") or ["*"]
+    if update := job["Update"]:
+        # The groups have the whole policy now. The job keeps what Nomad's API shows of it.
+        kept = ("MaxParallel", "Stagger") if update["MaxParallel"] else ("MaxParallel",)
+        job["Update"] = {key: update[key] for key in kept}
+    if "UI" in job:
+        links = [{"Label": "", "Url": "", **link} for link in job["UI"].get("Links", ())]
+        job["UI"] = {"Description": job["UI"].get("Description", ""), "Links": links or None}
+
+
+def _settle_group(job: Block, group: Block, place: Place) -> None:
+    for network in group.get("Networks", ()):
+        for port in (*network.get("ReservedPorts", ()), *network.get("DynamicPorts", ())):
+            port["HostNetwork"] = port.get("HostNetwork") or "default"
+    for service in group.get("Services", ()):
+        _settle_service(service, _name_variables(job, group, "group"), place)
+    for task in group.get("Tasks", ()):
+        task_place = place.block("task", task["Name"])
+        task["KillSignal"] = task.get("KillSignal", "").upper()
+        task["Config"] = read_driver_config(task.get("Driver", ""), task.get("Config", {}), task_place)
+        for service in task.get("Services", ()):
+            service["TaskName"] = service.get("TaskName") or task["Name"]
+            _settle_service(service, _name_variables(job, group, task["Name"]), task_place)
+
+
+def _name_variables(job: Block, group: Block, task_name: str) -> dict[str, str]:
+    names = {"JOB": job["Name"], "TASKGROUP": group["Name"], "TASK": task_name}
+    return {**names, "BASE": "-".join(names.values())}
+
+
+def _settle_service(service: Block, variables: dict[str, str], place: Place) -> None:
+    service["Name"] = _expand(service["Name"], variables, place.at("service.name"))
+    for check in service.get("Checks", ()):
+        name = check.get("Name") or f'service: "{service["Name"]}" check'
+        check["Name"] = _expand(name, variables, place.block("service", service["Name"]).at("check.name"))
+        check["Type"] = check.get("Type", "").lower()
+        check["TaskName"] = check.get("TaskName") or service.get("TaskName", "")
+
+
+def _expand(name: str, variables: dict[str, str], place: Place) -> str:
+    expanded = _NAME_VARIABLE.sub(lambda match: variables[match[1]], name)
+    if len(expanded.encode()) > (most := limits.MAX_STRING_BYTES_BY_KEY["Name"]):
+        place.report(f"is longer than {most} bytes once the job's names are filled in")
+    return expanded[:most]

@@ -1,0 +1,89 @@
+"""What each driver's `config` block may hold."""
+
+from collections.abc import Callable
+from typing import Any
+
+from muster.jobspec.errors import Place, hint, quote
+from muster.wire.decode import printable
+
+_Reader = Callable[[Any, Place], Any]
+
+NOMAD_DRIVERS = ("raw_exec", "exec", "exec2", "docker", "podman", "java", "qemu")
+
+
+def read_driver_config(driver: str, config: dict[str, Any], task: Place) -> dict[str, Any]:
+    """The config with each value in its proper type, so that a node needs no conversions."""
+    if driver not in _SCHEMAS:
+        if not driver:
+            task.at("driver").report("is missing")
+        else:
+            suggestion = "" if driver in NOMAD_DRIVERS else hint(driver, _SCHEMAS)
+            known = " and ".join(_SCHEMAS)
+            task.at("driver").report(f"{quote(driver)} is not supported yet; Muster has {known}{suggestion}")
+        return {}
+    schema, place = _SCHEMAS[driver], task.at("config")
+    for key in config:
+        if key not in schema:
+            place.at(printable(key)).report(f"is not a setting of {driver}{hint(key, schema)}")
+    if not any(hint(key, ["command"]) for key in config):
+        place.at("command").report("is missing")
+    return {key: schema[key](value, place.at(key)) for key, value in config.items() if key in schema}
+
+
+def _text(value: Any, place: Place) -> str:
+    """HCL turns a number or a boolean into a string wherever one is wanted."""
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    if not isinstance(value, str | int | float):
+        place.report("must be a string")
+        return "?"
+    return str(value)
+
+
+def _command(value: Any, place: Place) -> str:
+    if value == "":
+        place.report("must not be empty")
+    return _text(value, place)
+
+
+def _text_list(value: Any, place: Place) -> list[str]:
+    if not isinstance(value, list) or any(item is None or isinstance(item, list | dict) for item in value):
+        place.report("must be a list of strings")
+        return []
+    return [_text(item, place) for item in value]
+
+
+def _absolute_path(value: Any, place: Place) -> str:
+    path = _text(value, place)
+    if path and not path.startswith(("/", "${")):
+        place.report(f"must be an absolute path, not {quote(path)}")
+    return path
+
+
+def _oom_score(value: Any, place: Place) -> int:
+    text = _text(value, place)
+    if not (text.isascii() and text.isdigit() and len(text) <= 4 and int(text) <= 1000):
+        place.report("must be a whole number from 0 to 1000")
+        return 0
+    return int(text)
+
+
+def _unsupported(value: Any, place: Place) -> Any:
+    if value:
+        place.report("is not supported yet")
+    return value
+
+
+_SCHEMAS: dict[str, dict[str, _Reader]] = {
+    "raw_exec": {
+        "command": _command,
+        "args": _text_list,
+        "work_dir": _absolute_path,
+        "oom_score_adj": _oom_score,
+        "cgroup_v1_override": _unsupported,
+        "cgroup_v2_override": _unsupported,
+        "denied_envvars": _unsupported,
+    },
+}

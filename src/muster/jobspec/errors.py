@@ -1,0 +1,72 @@
+"""What is wrong with a job, and where in it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from muster.text.suggest import did_you_mean
+from muster.wire.decode import printable
+
+MAX_PROBLEMS = 50
+
+
+class JobError(Exception):
+    """The job cannot be admitted. Each problem is one line that names its group, task and field."""
+
+    def __init__(self, problems: Iterable[str]) -> None:
+        self.problems = tuple(problems)
+        super().__init__(self.problems)
+
+    def __str__(self) -> str:
+        if len(self.problems) == 1:
+            return self.problems[0]
+        return "\n".join(
+            [f"the job has {len(self.problems)} problems:", *(f"  * {p}" for p in self.problems)]
+        )
+
+
+def quote(text: str) -> str:
+    return f'"{printable(text)}"'
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """A position in a job, spelt as in a job file. All places of one job add to one list of problems."""
+
+    problems: list[str] = field(default_factory=list)
+    blocks: str = ""  # The blocks that have a name: 'group "web", task "server"'.
+    path: str = ""  # What follows them: "resources.cpu".
+
+    def block(self, kind: str, name: str) -> "Place":
+        label = f"{kind} {quote(name)}" if name else kind
+        return Place(self.problems, f"{self.blocks}, {label}" if self.blocks else label)
+
+    def at(self, name: str) -> "Place":
+        return Place(self.problems, self.blocks, f"{self.path}.{name}" if self.path else name)
+
+    def report(self, predicate: str) -> None:
+        """Add a sentence whose subject is this place."""
+        subject = ": ".join(part for part in (self.blocks, self.path) if part) or "the job"
+        if len(self.problems) == MAX_PROBLEMS:
+            raise JobError([*self.problems, "and more"])
+        if (problem := f"{subject} {predicate}") not in self.problems:
+            self.problems.append(problem)
+
+    def require(self, condition: object, name: str, predicate: str) -> None:
+        if not condition:
+            self.at(name).report(predicate)
+
+    def require_one_of(self, name: str, value: str, choices: tuple[str, ...]) -> None:
+        if value not in choices:
+            *others, last = [quote(choice) for choice in choices if choice]
+            listed = f"{', '.join(others)} or {last}" if others else last
+            self.at(name).report(f"must be {listed}, not {quote(value)}{hint(value, choices)}")
+
+    def raise_problems(self) -> None:
+        if self.problems:
+            raise JobError(self.problems)
+
+
+def hint(name: str, known: Iterable[str]) -> str:
+    """The end of a problem: '. Did you mean "x"?', or nothing."""
+    suggestion = did_you_mean(name, (candidate for candidate in known if candidate.isprintable()))
+    return f".{suggestion}" if suggestion else ""

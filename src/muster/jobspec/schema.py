@@ -1,0 +1,248 @@
+"""The keys of Nomad's API JSON that the model does not hold, and the values at which each needs nothing.
+
+A key is read if it is a field of the model, and else must pass its rule here. To support a feature,
+add its field to the model and delete its line.
+"""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from msgspec import Struct
+
+from muster.jobspec.signals import SIGNALS
+from muster.model.job import Group, Job, Network, Port
+from muster.model.policy import MigrateStrategy, ReschedulePolicy, ScalingPolicy
+from muster.model.service import Check, CheckRestart, Service
+from muster.model.task import LogConfig, Resources, Task, Template
+
+
+@dataclass(frozen=True)
+class ReadAs:
+    """Read like a field of the model. Admission then moves the value to where the model keeps it."""
+
+    type: Any
+
+
+Rule = Callable[[Any], bool] | dict[str, "Rule"] | ReadAs
+"""Whether a value may be dropped; or a block's own rules. Null always may."""
+
+
+class Link(Struct, rename="pascal"):
+    label: str = ""
+    url: str = ""
+
+
+class UserInterface(Struct, rename="pascal"):
+    description: str = ""
+    links: tuple[Link, ...] = ()
+
+
+class Periodic(Struct, rename="pascal"):
+    enabled: bool = True
+
+
+def anything(value: Any) -> bool:
+    return True
+
+
+def absent(value: Any) -> bool:
+    """For a block that asks for something by being there, such as `vault {}`."""
+    return False
+
+
+def empty(value: Any) -> bool:
+    return not value
+
+
+def only(*accepted: Any) -> Callable[[Any], bool]:
+    return lambda value: value in accepted
+
+
+_IMPLICIT_CONSTRAINTS = (
+    ("${attr.consul.version}", "semver", ">= 1.7.0"),
+    ("${attr.consul.version}", "semver", ">= 1.8.0"),
+    ("${attr.nomad.service_discovery}", "=", "true"),
+    ("${attr.nomad.version}", "semver", ">= 1.4.0"),
+)
+
+
+def _implicit_constraints(constraints: Any) -> bool:
+    """Nomad adds these to a job that it stores, for things that every node of Muster has."""
+    return isinstance(constraints, list) and all(map(_is_implicit, constraints))
+
+
+def _is_implicit(constraint: Any) -> bool:
+    if not isinstance(constraint, dict):
+        return False
+    fields = {key.lower(): value for key, value in constraint.items()}
+    attribute, operator, value = (fields.get(key) for key in ("ltarget", "operand", "rtarget"))
+    if (attribute, operator) == ("${attr.os.signals}", "set_contains"):
+        return isinstance(value, str) and all(name.upper() in SIGNALS for name in value.split(","))
+    return (attribute, operator, value) in _IMPLICIT_CONSTRAINTS
+
+
+_SET_BY_THE_SERVER: dict[str, Rule] = dict.fromkeys(("CreateIndex", "ModifyIndex"), anything)
+_PLACEMENT: dict[str, Rule] = {"Constraints": _implicit_constraints, "Affinities": empty}
+_CONSUL: dict[str, Rule] = {
+    "Cluster": only("", "default"),
+    "Namespace": only("", "default"),
+    "Partition": only("", "default"),
+}
+
+RULES: dict[type[Struct], dict[str, Rule]] = {
+    Job: {
+        **_SET_BY_THE_SERVER,
+        **dict.fromkeys(("JobModifyIndex", "SubmitTime", "Version", "VersionTag", "Stable"), anything),
+        **dict.fromkeys(("Status", "StatusDescription", "NomadTokenID", "ParentID"), anything),
+        # Nomad's CLI copies these from its environment into any job, even one with no use for them.
+        **dict.fromkeys(("ConsulToken", "VaultToken", "VaultNamespace"), anything),
+        **_PLACEMENT,
+        "UI": ReadAs(UserInterface),
+        "Reschedule": ReadAs(ReschedulePolicy),
+        "Migrate": ReadAs(MigrateStrategy),
+        "Periodic": ReadAs(Periodic),
+        "AllAtOnce": empty,
+        "ConsulNamespace": only("", "default"),
+        "DispatchIdempotencyToken": empty,
+        "Dispatched": empty,
+        "Multiregion": absent,
+        "ParameterizedJob": absent,
+        "Payload": empty,
+        "Spreads": empty,
+    },
+    Periodic: dict.fromkeys(("Spec", "Specs", "SpecType", "ProhibitOverlap", "TimeZone"), anything),
+    Group: {
+        **_PLACEMENT,
+        "Consul": _CONSUL,
+        "Disconnect": {
+            "LostAfter": empty,
+            "Reconcile": only("", "best_score"),
+            "Replace": only(True),
+            "StopOnClientAfter": empty,
+        },
+        "MaxClientDisconnect": empty,
+        "PreventRescheduleOnLost": empty,
+        "Spreads": empty,
+        "StopAfterClientDisconnect": empty,
+        "Volumes": empty,
+    },
+    ScalingPolicy: {
+        **_SET_BY_THE_SERVER,
+        **dict.fromkeys(("ID", "Namespace", "Target"), anything),
+        "Policy": empty,
+        "Type": only("", "horizontal"),
+    },
+    Network: {
+        "CIDR": empty,
+        "CNI": absent,
+        "DNS": absent,
+        "Device": empty,
+        "Hostname": empty,
+        "IP": empty,
+        "MBits": empty,
+    },
+    Port: {"IgnoreCollision": empty},
+    Task: {
+        **_PLACEMENT,
+        "Actions": empty,
+        "Artifacts": empty,
+        "CSIPluginConfig": absent,
+        "Consul": _CONSUL,
+        "DispatchPayload": absent,
+        "Identities": empty,
+        "Identity": {
+            **dict.fromkeys(("ChangeSignal", "Env", "File", "Filepath", "ServiceName", "TTL"), empty),
+            "Audience": only([], ["nomadproject.io"]),
+            "ChangeMode": only("", "noop"),
+            "Name": only("", "default"),
+        },
+        "Kind": empty,
+        "ScalingPolicies": empty,
+        "Schedule": absent,
+        "Secrets": empty,
+        "User": empty,
+        "Vault": absent,
+        "VolumeMounts": empty,
+    },
+    Resources: {
+        "Cores": empty,
+        "Devices": empty,
+        "DiskMB": empty,
+        "IOPS": empty,
+        "MemoryMaxMB": empty,
+        "NUMA": {"Affinity": only("", "none"), "Devices": empty},
+        "Networks": empty,
+        "SecretsMB": empty,
+    },
+    LogConfig: {"Enabled": only(True)},
+    Template: {"VaultGrace": empty},
+    Service: {
+        "CheckRestart": ReadAs(CheckRestart),
+        "CanaryMeta": empty,
+        "CanaryTags": empty,
+        "Cluster": only("", "default"),
+        "Connect": absent,
+        "EnableTagOverride": empty,
+        "Identity": absent,
+        "Kind": empty,
+        "Namespace": only("", "default"),
+        "TaggedAddresses": empty,
+        "Weights": {"Passing": only(0, 1), "Warning": only(0, 1)},
+    },
+    Check: {"Advertise": empty, "Expose": empty, "GRPCService": empty, "GRPCUseTLS": empty},
+}
+
+_SPELLINGS = {
+    "Actions": "action",
+    "Affinities": "affinity",
+    "Artifacts": "artifact",
+    "Audience": "aud",
+    "CSIPluginConfig": "csi_plugin",
+    "Checks": "check",
+    "Constraints": "constraint",
+    "DestPath": "destination",
+    "Devices": "device",
+    "DiskMB": "disk",
+    "DynamicPorts": "port",
+    "EmbeddedTmpl": "data",
+    "Envvars": "env",
+    "ErrMissingKey": "error_on_missing_key",
+    "Identities": "identity",
+    "LeftDelim": "left_delimiter",
+    "Links": "link",
+    "LogConfig": "logs",
+    "MBits": "mbits",
+    "MaxFileSizeMB": "max_file_size",
+    "MemoryMB": "memory",
+    "MemoryMaxMB": "memory_max",
+    "Networks": "network",
+    "ParameterizedJob": "parameterized",
+    "PortLabel": "port",
+    "ReschedulePolicy": "reschedule",
+    "ReservedPorts": "port",
+    "RestartPolicy": "restart",
+    "RightDelim": "right_delimiter",
+    "ScalingPolicies": "scaling",
+    "Secrets": "secret",
+    "SecretsMB": "secrets",
+    "Services": "service",
+    "SizeMB": "size",
+    "SourcePath": "source",
+    "Spreads": "spread",
+    "TaskGroups": "group",
+    "TaskName": "task",
+    "Tasks": "task",
+    "Templates": "template",
+    "Value": "static",
+    "VolumeMounts": "volume_mount",
+    "Volumes": "volume",
+}
+
+
+@cache
+def job_file_spelling(key: str) -> str:
+    """How a job file writes one of the API's keys."""
+    return _SPELLINGS.get(key) or re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", key).lower()

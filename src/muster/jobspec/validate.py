@@ -1,0 +1,106 @@
+"""The rules that a job and its groups must keep."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+
+from muster.jobspec import limits
+from muster.jobspec.errors import Place, quote
+from muster.jobspec.validate_policy import validate_policies
+from muster.jobspec.validate_service import validate_services
+from muster.jobspec.validate_task import validate_task
+from muster.model.job import Group, Job
+
+_NAMESPACE = re.compile(r"[a-zA-Z0-9-]{1,128}")
+
+
+def validate_job(job: Job, place: Place) -> None:
+    place.require(job.id, "id", "is missing")
+    place.require(" " not in job.id, "id", f"{quote(job.id)} must not contain a space")
+    place.require(job.id not in (".", ".."), "id", f"{quote(job.id)} cannot be part of a URL")
+    for name, text in (("id", job.id), ("name", job.name), ("region", job.region)):
+        place.require(text.isprintable(), name, f"{quote(text)} must not contain control characters")
+    place.require(
+        _NAMESPACE.fullmatch(job.namespace), "namespace", "must be up to 128 letters, digits and dashes"
+    )
+    place.require_one_of("type", job.type, ("service", "batch"))
+    place.require(1 <= job.priority <= 100, "priority", f"must be from 1 to 100, not {job.priority}")
+    place.require(all(job.datacenters), "datacenters", "must not contain an empty name")
+    most = limits.MAX_UI_DESCRIPTION_CHARACTERS
+    description = job.ui["Description"] if job.ui else ""
+    place.require(len(description) <= most, "ui.description", f"must be at most {most:,} characters long")
+    place.require(job.task_groups, "group", "is missing: a job needs at least one")
+    _require_unique("group", (group.name for group in job.task_groups), place)
+    _validate_variable_names(job.meta, place.at("meta"))
+    for group in job.task_groups:
+        _validate_group(job, group, place.block("group", group.name))
+
+
+def _validate_group(job: Job, group: Group, place: Place) -> None:
+    _validate_folder_name(group.name, place.at("name"))
+    most = limits.MAX_GROUP_COUNT
+    place.require(0 <= group.count <= most, "count", f"must be from 0 to {most:,}, not {group.count}")
+    place.require((group.shutdown_delay or 0) >= 0, "shutdown_delay", "must not be negative")
+    place.require(group.ephemeral_disk.size_mb >= 10, "ephemeral_disk.size", "must be at least 10 (MB)")
+    _validate_variable_names(group.meta, place.at("meta"))
+    validate_policies(job, group, place)
+    _validate_networks(group, place)
+    validate_services(group, place)
+    if not group.tasks:
+        place.at("task").report("is missing: a group needs at least one")
+    elif all(task.lifecycle for task in group.tasks):
+        place.at("lifecycle").report("is set on every task: a group needs a main task, which has none")
+    leaders = [quote(task.name) for task in group.tasks if task.leader]
+    place.require(len(leaders) <= 1, "leader", f"may be set on one task only, not on {' and '.join(leaders)}")
+    _require_unique("task", (task.name for task in group.tasks), place)
+    for task in group.tasks:
+        task_place = place.block("task", task.name)
+        _validate_folder_name(task.name, task_place.at("name"))
+        _validate_variable_names(task.env, task_place.at("env"))
+        _validate_variable_names(task.meta, task_place.at("meta"))
+        validate_task(group, task, task_place)
+
+
+def _validate_networks(group: Group, place: Place) -> None:
+    place.require(len(group.networks) <= 1, "network", "may be given only once")
+    for network in group.networks:
+        inside = place.block("network", "")
+        ports = (*network.reserved_ports, *network.dynamic_ports)
+        _require_unique("port", (port.label for port in ports), inside)
+        _validate_variable_names((port.label for port in ports), inside.at("port"))
+        holders: dict[int, str] = {}
+        for port in network.reserved_ports:
+            static = inside.block("port", port.label).at("static")
+            if not 1 <= port.value <= 65535:
+                static.report(f"must be from 1 to 65535, not {port.value}")
+            elif holders.setdefault(port.value, port.label) != port.label:
+                static.report(f"{port.value} is already taken by port {quote(holders[port.value])}")
+        for port in network.dynamic_ports:
+            inside.block("port", port.label).require(
+                not port.value, "static", "is set, so the port belongs in ReservedPorts, not DynamicPorts"
+            )
+
+
+def _validate_folder_name(name: str, place: Place) -> None:
+    if not name:
+        place.report("is missing")
+    elif name == "alloc":
+        place.report('must not be "alloc", which is the folder that a group\'s tasks share')
+    elif name in (".", "..") or "/" in name or "\\" in name or not name.isprintable():
+        place.report(
+            'must be usable as a folder\'s name: no slashes or control characters, and not "." or ".."'
+        )
+    elif len(name.encode()) > limits.MAX_FOLDER_NAME_BYTES:
+        place.report(f"must be at most {limits.MAX_FOLDER_NAME_BYTES} bytes long")
+
+
+def _validate_variable_names(names: Iterable[str], place: Place) -> None:
+    """Each becomes the name of an environment variable, or the end of one."""
+    for name in names:
+        if not name or "=" in name or not name.isprintable():
+            place.report(f'{quote(name)} needs a name that is not empty and has no "=" or control character')
+
+
+def _require_unique(kind: str, names: Iterable[str], place: Place) -> None:
+    for name, times in Counter(names).items():
+        place.require(times == 1, kind, f"{quote(name)} is defined {times} times")

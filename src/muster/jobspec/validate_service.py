@@ -1,0 +1,122 @@
+"""The rules of services and their checks."""
+
+import re
+
+from muster.jobspec.errors import Place, hint, quote
+from muster.jobspec.validate_policy import require_at_least
+from muster.model.job import Group
+from muster.model.service import Check, Service
+from muster.model.task import Task
+from muster.text.duration import SECOND
+
+_RUNTIME_VARIABLE = re.compile(r"\$\{[^{}]+\}")
+_DNS_LABEL = re.compile(r"[a-zA-Z0-9](?:[a-zA-Z0-9-]{0,61}[a-zA-Z0-9])?")
+_HTTP_TOKEN = re.compile(r"[a-zA-Z0-9!#$%&'*+.^_`|~-]+")
+_URL_WITH_A_HOST = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]*:|//")
+
+
+def validate_services(group: Group, place: Place) -> None:
+    owners: list[tuple[Task | None, tuple[Service, ...], Place]] = [(None, group.services, place)]
+    owners += [(task, task.services, place.block("task", task.name)) for task in group.tasks]
+    providers = {service.provider for _, services, _ in owners for service in services}
+    place.require(
+        not providers >= {"consul", "nomad"}, "provider", "must be the same in all of a group's services"
+    )
+    labels = {port.label for net in group.networks for port in (*net.reserved_ports, *net.dynamic_ports)}
+    for task, services, owner_place in owners:
+        seen = set()
+        for service in services:
+            identity = (service.name, service.port_label, service.task_name)
+            owner_place.require(
+                identity not in seen, "service", f"{quote(service.name)} is defined twice with the same port"
+            )
+            seen.add(identity)
+            _validate_service(group, task, service, labels, owner_place.block("service", service.name))
+
+
+def _validate_service(
+    group: Group, task: Task | None, service: Service, labels: set[str], place: Place
+) -> None:
+    place.require(
+        _DNS_LABEL.fullmatch(_RUNTIME_VARIABLE.sub("x", service.name)),
+        "name",
+        "must be up to 63 letters, digits and dashes, with no dash at either end",
+    )
+    place.require_one_of("provider", service.provider, ("consul", "nomad"))
+    place.require_one_of("address_mode", service.address_mode, ("auto", "host"))
+    place.require_one_of("on_update", service.on_update, ("require_healthy",))
+    if service.address:
+        place.require(service.address_mode == "auto", "address_mode", 'must be "auto" when address is set')
+        is_one_word = service.address.isprintable() and " " not in service.address
+        place.require(is_one_word, "address", "must be an IP address or a host's name")
+    _validate_port(service.port_label, service, labels, place.at("port"))
+    _validate_task_name(service.task_name, group, task, place.at("task"))
+    names = set()
+    for check in service.checks:
+        # Nomad lets the checks of a group's service share a name, and jobs rely on that.
+        if task and check.name in names:
+            place.at("check").report(f"{quote(check.name)} is defined twice; give each check its own name")
+        names.add(check.name)
+        check_place = place.block("check", check.name)
+        _validate_port(check.port_label, service, labels, check_place.at("port"))
+        if check.task_name != service.task_name:
+            _validate_task_name(check.task_name, group, task, check_place.at("task"))
+        if check.on_update != service.on_update:
+            check_place.require_one_of("on_update", check.on_update, ("require_healthy",))
+        _validate_check(service, check, check_place)
+
+
+def _validate_port(label: str, service: Service, labels: set[str], place: Place) -> None:
+    if not label or label in labels:
+        return
+    if not (label.isascii() and label.isdigit()):
+        place.report(f"{quote(label)} is not a port of the group's network{hint(label, sorted(labels))}")
+    elif not service.address:
+        place.report(f"{quote(label)} may be a number only when address is set; use a port's label")
+    elif len(label) > 5 or not 1 <= int(label) <= 65535:
+        place.report(f"must be from 1 to 65535, not {quote(label)}")
+
+
+def _validate_task_name(name: str, group: Group, owner: Task | None, place: Place) -> None:
+    if owner and name != owner.name:
+        place.report(f"must be the task that the service is in, not {quote(name)}")
+    elif name and not group.task(name):
+        place.report(f"{quote(name)} is not a task of the group{hint(name, (t.name for t in group.tasks))}")
+
+
+def _validate_check(service: Service, check: Check, place: Place) -> None:
+    place.require_one_of("type", check.type, ("http", "tcp", "script"))
+    require_at_least(place, "interval", check.interval, SECOND)
+    require_at_least(place, "timeout", check.timeout, SECOND)
+    place.require_one_of("initial_status", check.initial_status, ("", "passing", "warning", "critical"))
+    place.require_one_of("address_mode", check.address_mode, ("", "host"))
+    for name in ("success_before_passing", "failures_before_critical", "failures_before_warning"):
+        place.require(getattr(check, name) >= 0, name, "must not be negative")
+    if check.check_restart:
+        place.require(check.check_restart.limit >= 0, "check_restart.limit", "must not be negative")
+        require_at_least(place, "check_restart.grace", check.check_restart.grace, 0)
+    if check.type == "script":
+        place.require(check.command, "command", "is missing")
+        place.require(check.task_name, "task", "is missing: a script check needs a task to run in")
+    elif check.type in ("http", "tcp"):
+        place.require(check.port_label or service.port_label, "port", "is missing, here and in the service")
+    if check.type == "http":
+        _validate_request(check, place)
+
+
+def _validate_request(check: Check, place: Place) -> None:
+    place.require(check.path, "path", "is missing")
+    place.require(
+        not _URL_WITH_A_HOST.match(check.path), "path", 'must be a path such as "/health", not a URL'
+    )
+    place.require(check.path.isprintable(), "path", "must not contain control characters")
+    place.require_one_of("protocol", check.protocol, ("", "http", "https"))
+    place.require(not check.method or _is_token(check.method), "method", "is not an HTTP method")
+    for name, values in check.header.items():
+        place.require(_is_token(name), "header", f"{quote(name)} is not the name of an HTTP header")
+        is_one_line = all(value.replace("\t", " ").isprintable() for value in values)
+        place.require(is_one_line, "header", f"{quote(name)} must not contain control characters")
+
+
+def _is_token(text: str) -> bool:
+    return _HTTP_TOKEN.fullmatch(_RUNTIME_VARIABLE.sub("x", text)) is not None

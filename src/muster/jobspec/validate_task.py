@@ -1,0 +1,102 @@
+"""The rules of a task and its templates."""
+
+import re
+
+from muster.jobspec.errors import Place, quote
+from muster.jobspec.signals import validate_signal
+from muster.jobspec.validate_policy import require_at_least, validate_restart_values
+from muster.model.job import Group
+from muster.model.task import Task, Template
+from muster.template.errors import TemplateError
+from muster.template.parser import parse_template
+from muster.text.duration import format_duration
+
+_PERMISSIONS = re.compile(r"0*[0-7]{1,4}")
+_MAX_OWNER_ID = 2**32 - 2
+
+
+def validate_task(group: Group, task: Task, place: Place) -> None:
+    place.require(task.resources.cpu >= 1, "resources.cpu", "must be at least 1 (MHz)")
+    place.require(task.resources.memory_mb >= 10, "resources.memory", "must be at least 10 (MB)")
+    validate_signal(task.kill_signal, place.at("kill_signal"))
+    require_at_least(place, "kill_timeout", task.kill_timeout, 0)
+    require_at_least(place, "shutdown_delay", task.shutdown_delay, 0)
+    if group.update and 0 < group.update.progress_deadline < task.kill_timeout:
+        deadline = format_duration(group.update.progress_deadline)
+        place.at("kill_timeout").report(f"must not be longer than update.progress_deadline, {deadline}")
+    if task.restart_policy != group.restart_policy:
+        validate_restart_values(task.restart_policy, place.at("restart"))
+    if task.lifecycle:
+        place.require_one_of("lifecycle.hook", task.lifecycle.hook, ("prestart", "poststart", "poststop"))
+    _validate_logs(group, task, place)
+    destinations = set()
+    for template in task.templates:
+        template_place = place.block("template", template.dest_path)
+        is_new = template.dest_path not in destinations
+        template_place.require(is_new, "destination", "is used by another template too")
+        destinations.add(template.dest_path)
+        _validate_files(template, template_place)
+        _validate_change(template, template_place)
+
+
+def _validate_logs(group: Group, task: Task, place: Place) -> None:
+    logs, disk_mb = task.log_config, group.ephemeral_disk.size_mb
+    place.require(logs.max_files >= 1, "logs.max_files", "must be at least 1")
+    place.require(logs.max_file_size_mb >= 1, "logs.max_file_size", "must be at least 1 (MB)")
+    logs_mb = logs.max_files * logs.max_file_size_mb
+    place.require(
+        logs_mb < disk_mb,
+        "logs",
+        f"may take {logs_mb} MB, so ephemeral_disk.size must be more; it is {disk_mb}",
+    )
+
+
+def _validate_files(template: Template, place: Place) -> None:
+    place.require(template.dest_path, "destination", "is missing")
+    is_folder = template.dest_path and template.dest_path.rpartition("/")[2] in ("", ".", "..")
+    place.require(not is_folder, "destination", "must name a file, not a folder")
+    for name, path in (("destination", template.dest_path), ("source", template.source_path)):
+        place.require(not _leaves_allocation(path), name, "must stay inside the allocation's folder")
+    place.require(template.source_path or template.embedded_tmpl, "data", "or source must be given")
+    place.require(not (template.source_path and template.embedded_tmpl), "data", "and source are both given")
+    place.require(
+        _PERMISSIONS.fullmatch(template.perms),
+        "perms",
+        f'must be octal, like "644", not {quote(template.perms)}',
+    )
+    for name, owner in (("uid", template.uid), ("gid", template.gid)):
+        # Older releases of Nomad write -1 for unset, which is also what it means to chown.
+        place.require(-1 <= (owner or 0) <= _MAX_OWNER_ID, name, f"must be from 0 to {_MAX_OWNER_ID}")
+    try:
+        parse_template(template.embedded_tmpl, template.left_delim, template.right_delim)
+    except TemplateError as error:
+        place.at("data").report(f"cannot be used: {error}")
+
+
+def _leaves_allocation(path: str) -> bool:
+    """A path starts at the task's folder. The node checks again, once variables and links are known."""
+    depth = 1
+    for part in path.split("/"):
+        depth += {"..": -1, ".": 0, "": 0}.get(part, 1)
+        if depth < 0:
+            return True
+    return False
+
+
+def _validate_change(template: Template, place: Place) -> None:
+    place.require_one_of("change_mode", template.change_mode, ("restart", "signal", "script", "noop"))
+    validate_signal(template.change_signal, place.at("change_signal"))
+    if template.change_mode == "signal":
+        place.require(
+            not template.envvars, "env", 'cannot go with change_mode "signal", which sets no variable'
+        )
+    if template.change_mode == "script":
+        script = template.change_script
+        place.require(script and script.command, "change_script.command", 'is needed by change_mode "script"')
+    if template.change_script:
+        require_at_least(place, "change_script.timeout", template.change_script.timeout, 0)
+    require_at_least(place, "splay", template.splay, 0)
+    if wait := template.wait:
+        require_at_least(place, "wait.min", wait.min or 0, 0)
+        if wait.max is not None:
+            require_at_least(place, "wait.max", wait.max, max(wait.min or 0, 0))

@@ -1,0 +1,141 @@
+"""Reads a request's JSON body as leniently as Go does, since Nomad's clients count on that."""
+
+import codecs
+from functools import cache
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import inspect
+
+T = TypeVar("T")
+
+MAX_NESTING = 64
+MIN_INTEGER = -(2**63)
+MAX_INTEGER = 2**63 - 1
+
+_TOO_DEEP = f"the request body is nested more than {MAX_NESTING} levels deep"
+_ZERO_VALUES: dict[type[inspect.Type], Any] = {
+    inspect.StrType: "",
+    inspect.IntType: 0,
+    inspect.FloatType: 0.0,
+    inspect.BoolType: False,
+    inspect.ListType: (),
+    inspect.VarTupleType: (),
+    inspect.DictType: {},
+    inspect.StructType: {},
+}
+_JSON_KINDS: dict[type[Any], str] = {
+    bool: "true or false",
+    int: "a whole number",
+    float: "a number",
+    str: "a string",
+    list: "a list",
+    dict: "an object",
+}
+_EXPECTED_KINDS: dict[type[inspect.Type], type[Any]] = {
+    inspect.BoolType: bool,
+    inspect.IntType: int,
+    inspect.StrType: str,
+    inspect.ListType: list,
+    inspect.VarTupleType: list,
+    inspect.DictType: dict,
+    inspect.StructType: dict,
+}
+
+
+class InputError(Exception):
+    """The request is at fault. The message is for whoever sent it."""
+
+
+def decode_request(body: bytes, type: type[T]) -> T:
+    """A struct's keys match in any case, null means unset, and keys that it lacks are skipped."""
+    document = _parse(body.removeprefix(codecs.BOM_UTF8))
+    _check_bounds(document, (), 1)
+    try:
+        return msgspec.convert(_normalize(document, _type_info(type), ()), type)  # type: ignore[arg-type]
+    except msgspec.ValidationError as error:
+        raise InputError(f"the request body is not valid: {printable(str(error), 300)}") from None
+
+
+def describe_mismatch(value: Any, expected: inspect.Type) -> str:
+    """Such as "must be a string, not a list", or "" when a JSON value is of the right kind."""
+    wanted = _EXPECTED_KINDS.get(type(expected))
+    if wanted is None or type(value) is wanted:
+        return ""
+    found = _JSON_KINDS.get(type(value), "null")
+    if isinstance(value, bool | float):
+        found = str(value).lower()
+    return f"must be {_JSON_KINDS[wanted]}, not {found}"
+
+
+def printable(text: str, limit: int = 80) -> str:
+    """A user's text, cut short and with control characters escaped, so that a message can hold it."""
+    shown = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text[:limit])
+    return shown + "..." if len(text) > limit else shown
+
+
+def without_null(expected: inspect.Type) -> inspect.Type:
+    """The `X` of `X | None`. Any other type is returned as it is."""
+    if isinstance(expected, inspect.UnionType):
+        others = [member for member in expected.types if not isinstance(member, inspect.NoneType)]
+        if len(others) == 1:
+            return others[0]
+    return expected
+
+
+_Path = tuple[str | int, ...]
+
+
+def _parse(body: bytes) -> Any:
+    if not body.strip():
+        raise InputError("the request body is empty; it must be JSON")
+    try:
+        return msgspec.json.decode(body)
+    except RecursionError:
+        raise InputError(_TOO_DEEP) from None
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        reason = str(error).removeprefix("JSON is malformed: ")
+        raise InputError(f"the request body is not valid JSON: {printable(reason, 200)}") from None
+
+
+def _check_bounds(value: Any, path: _Path, depth: int) -> None:
+    if isinstance(value, dict | list):
+        if depth > MAX_NESTING:
+            raise InputError(_TOO_DEEP)
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            if item and not isinstance(item, str):
+                _check_bounds(item, (*path, key), depth + 1)
+    elif isinstance(value, int) and not MIN_INTEGER <= value <= MAX_INTEGER:
+        raise InputError(f"{_spell(path)} does not fit in 64 bits")
+
+
+def _normalize(value: Any, expected: inspect.Type, path: _Path) -> Any:
+    if value is None:  # An item of a list or a map, or the whole body.
+        return _ZERO_VALUES.get(type(expected))
+    expected = without_null(expected)
+    if mismatch := describe_mismatch(value, expected):
+        raise InputError(f"{_spell(path)} {mismatch}")
+    if isinstance(expected, inspect.StructType):
+        fields = {field.encode_name.lower(): field for field in expected.fields}
+        given = {
+            field.encode_name: _normalize(item, field.type, (*path, field.encode_name))
+            for key, item in value.items()
+            if item is not None and (field := fields.get(key.lower()))
+        }
+        for field in expected.fields:
+            if field.required and field.encode_name not in given:
+                raise InputError(f"{_spell((*path, field.encode_name))} is missing")
+        return given
+    if isinstance(expected, inspect.ListType | inspect.VarTupleType):
+        return [_normalize(item, expected.item_type, (*path, index)) for index, item in enumerate(value)]
+    if isinstance(expected, inspect.DictType):
+        return {key: _normalize(item, expected.value_type, (*path, key)) for key, item in value.items()}
+    return value
+
+
+def _spell(path: _Path) -> str:
+    steps = (f"[{step}]" if isinstance(step, int) else f".{printable(step)}" for step in path)
+    return "".join(steps).removeprefix(".") or "the request body"
+
+
+_type_info = cache(inspect.type_info)

@@ -1,0 +1,145 @@
+"""A job as Nomad's API returns it. Its clients follow pointers unchecked, so every key must be there."""
+
+import hashlib
+from typing import Any
+
+import msgspec
+
+from muster.model.job import Group, Job, Network
+from muster.model.policy import UpdateStrategy
+from muster.model.service import Check, Service
+from muster.model.task import Task, Template
+
+# What Nomad answers for the fields that the model does not hold. A field of the model wins over these.
+_JOB = {
+    **dict.fromkeys(("Affinities", "Constraints", "Multiregion", "ParameterizedJob", "Payload", "Periodic")),
+    **dict.fromkeys(("Spreads", "VersionTag")),
+    **dict.fromkeys(("AllAtOnce", "Dispatched", "Stable"), False),
+    **dict.fromkeys(("ConsulNamespace", "DispatchIdempotencyToken", "NomadTokenID", "ParentID"), ""),
+    **dict.fromkeys(("StatusDescription", "VaultNamespace"), ""),
+}
+_GROUP = {
+    **dict.fromkeys(("Affinities", "Constraints", "Consul", "Disconnect", "MaxClientDisconnect", "Spreads")),
+    **dict.fromkeys(("StopAfterClientDisconnect", "Volumes")),
+    "PreventRescheduleOnLost": False,
+}
+_TASK = {
+    **dict.fromkeys(("Actions", "Affinities", "Artifacts", "CSIPluginConfig", "Constraints", "Consul")),
+    **dict.fromkeys(("DispatchPayload", "Identities", "ScalingPolicies", "Schedule", "Secrets", "Vault")),
+    "VolumeMounts": None,
+    "Kind": "",
+    "User": "",
+}
+_IDENTITY = {
+    **dict.fromkeys(("ChangeMode", "ChangeSignal", "Filepath", "ServiceName"), ""),
+    "Env": False,
+    "File": False,
+    "Name": "default",
+    "TTL": 0,
+}
+_RESOURCES = {
+    **dict.fromkeys(("Cores", "DiskMB", "IOPS", "MemoryMaxMB", "SecretsMB"), 0),
+    **dict.fromkeys(("Devices", "NUMA", "Networks")),
+}
+_SERVICE = {
+    **dict.fromkeys(("CanaryMeta", "CanaryTags", "Connect", "Identity", "TaggedAddresses", "Weights")),
+    "Cluster": "default",
+    "EnableTagOverride": False,
+    "Kind": "",
+    "Namespace": "default",  # Consul's, not the job's.
+}
+_CHECK = {"Expose": False, "GRPCService": "", "GRPCUseTLS": False}
+_TEMPLATE = {"VaultGrace": 0}
+
+
+def job_to_wire(job: Job, *, status: str, modify_index: int) -> dict[str, Any]:
+    """The result shares nothing with the job or with another result, so the caller may change it."""
+    return _fields(
+        job,
+        _JOB,
+        Status=status,
+        ModifyIndex=modify_index,
+        Update=_job_update(job.update),
+        TaskGroups=[_group(job, group) for group in job.task_groups],
+    )
+
+
+def _group(job: Job, group: Group) -> dict[str, Any]:
+    return _fields(
+        group,
+        _GROUP,
+        Tasks=[_task(task) for task in group.tasks],
+        Networks=[_network(network) for network in group.networks],
+        Services=[_service(service) for service in group.services],
+        Scaling=_scaling(job, group),
+    )
+
+
+def _task(task: Task) -> dict[str, Any]:
+    return _fields(
+        task,
+        _TASK,
+        Identity={**_IDENTITY, "Audience": ["nomadproject.io"]},
+        Resources=_fields(task.resources, _RESOURCES),
+        Services=[_service(service) for service in task.services],
+        Templates=[_template(template) for template in task.templates],
+    )
+
+
+def _template(template: Template) -> dict[str, Any]:
+    return _fields(template, _TEMPLATE)
+
+
+def _service(service: Service) -> dict[str, Any]:
+    return _fields(service, _SERVICE, Checks=[_check(check) for check in service.checks])
+
+
+def _check(check: Check) -> dict[str, Any]:
+    return _fields(check, _CHECK)
+
+
+def _network(network: Network) -> dict[str, Any]:
+    """Networks and ports are the only parts of a job whose empty fields Nomad leaves out."""
+    fields = _plain(network)
+    for key in ("ReservedPorts", "DynamicPorts"):
+        fields[key] = [_without_empty(port) for port in fields[key]]
+    return _without_empty(fields)
+
+
+def _scaling(job: Job, group: Group) -> dict[str, Any] | None:
+    if group.scaling is None:
+        return None
+    digest = hashlib.sha256("\0".join((*job.key, group.name)).encode()).hexdigest()
+    return {
+        **_plain(group.scaling),
+        "ID": "-".join((digest[:8], digest[8:12], digest[12:16], digest[16:20], digest[20:32])),
+        "Type": "horizontal",
+        "Policy": None,
+        "Target": {"Namespace": job.namespace, "Job": job.id, "Group": group.name},
+        "CreateIndex": job.create_index,
+        "ModifyIndex": job.job_modify_index,
+    }
+
+
+def _job_update(update: UpdateStrategy | None) -> dict[str, Any]:
+    """The groups hold the policy. On the job, Nomad keeps two of its fields and zeroes the rest."""
+    fields = {key: type(value)() for key, value in _plain(UpdateStrategy()).items()}
+    if update and update.max_parallel:
+        fields.update(MaxParallel=update.max_parallel, Stagger=update.stagger)
+    return fields
+
+
+def _fields(record: msgspec.Struct, absent: dict[str, Any], **encoded: Any) -> dict[str, Any]:
+    """The record's fields, except those already `encoded`. An empty list or map becomes null."""
+    names = zip(record.__struct_fields__, record.__struct_encode_fields__, strict=True)
+    held = _plain({key: getattr(record, attribute) for attribute, key in names if key not in encoded})
+    return absent | {key: None if value in ([], {}) else value for key, value in (held | encoded).items()}
+
+
+def _plain(value: Any) -> Any:
+    """Unlike `msgspec.to_builtins`, this leaves no tuples."""
+    return msgspec.json.decode(msgspec.json.encode(value))
+
+
+def _without_empty(fields: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in fields.items() if value}

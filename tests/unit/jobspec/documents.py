@@ -1,0 +1,189 @@
+"""Jobs in Nomad's API JSON, for the unit tests and for the comparison with real Nomad."""
+
+import copy
+
+SECOND = 10**9
+TCP_CHECK = {"Type": "tcp", "Interval": 2 * SECOND, "Timeout": SECOND}
+
+
+def task_document(name="server", **fields):
+    return {"Name": name, "Driver": "raw_exec", "Config": {"command": "/bin/true"}, **fields}
+
+
+def document(job=None, group=None, task=None, service=None, check=None, template=None, port=None):
+    """The smallest job, with the given fields added at each level."""
+    the_task = task_document(**(task or {}))
+    if template is not None:
+        the_task["Templates"] = [{"DestPath": "local/out", "EmbeddedTmpl": "text", **template}]
+    network = {"DynamicPorts": [{"Label": "http", **(port or {})}]}
+    the_group = {"Name": "web", "Tasks": [the_task], "Networks": [network]}
+    if service is not None or check is not None:
+        checks = None if check is None else [{**TCP_CHECK, **check}]
+        the_group["Services"] = [{"Name": "api", "PortLabel": "http", "Checks": checks, **(service or {})}]
+    return copy.deepcopy({"ID": "shop", "TaskGroups": [{**the_group, **(group or {})}], **(job or {})})
+
+
+def _static(*numbers):
+    return {"Networks": [{"ReservedPorts": [{"Label": f"p{i}", "Value": n} for i, n in enumerate(numbers)]}]}
+
+
+def _reschedule(**fields):
+    return {"group": {"ReschedulePolicy": {"Unlimited": False, **fields}}}
+
+
+_TEMPLATE = {"DestPath": "a", "EmbeddedTmpl": "x"}
+_TWO_CHECKS = [TCP_CHECK, {**TCP_CHECK, "Type": "http", "Path": "/"}]
+
+VALID = [
+    {},
+    {"job": {"Type": "batch"}},
+    {"job": {"Priority": 0, "NodePool": "", "Datacenters": []}},
+    {"job": {"Name": "café", "Priority": 100, "NodePool": "all", "Datacenters": ["eu-*"], "Meta": {"a": ""}}},
+    {"job": {"UI": {"Description": "Shop", "Links": [{"Label": "home", "URL": "http://shop.test"}]}}},
+    {"job": {"Update": {"MaxParallel": 0}, "Migrate": {"MaxParallel": 0}}},
+    {"job": {"Update": {"MaxParallel": 0, "Canary": 1}}, "group": {"Update": {"AutoRevert": True}}},
+    {"job": {"Update": {"MaxParallel": 0}}, "group": {"Update": {"MaxParallel": 1}}},
+    {"job": {"Update": {"MaxParallel": 1, "Stagger": 30 * SECOND}}},
+    {"job": {"Reschedule": {"Delay": 40 * SECOND}}, "group": {"ReschedulePolicy": {"MaxDelay": 99 * SECOND}}},
+    _reschedule(Attempts=0),
+    _reschedule(Attempts=3, Interval=120 * SECOND),
+    _reschedule(Attempts=4, Interval=90 * SECOND, DelayFunction="fibonacci"),
+    _reschedule(Attempts=3, Interval=90 * SECOND, DelayFunction="constant"),
+    {"group": {"RestartPolicy": {"Attempts": 5}}, "task": {"RestartPolicy": {"Delay": 0, "Mode": "delay"}}},
+    {"group": {"Scaling": {"Min": 2, "Max": 3}}},
+    {"group": {"Count": 0, "Scaling": {"Max": 3, "Enabled": False}, "ShutdownDelay": 0}},
+    {"group": _static(80, 443)},
+    {"task": {"KillSignal": "SIGINT", "KillTimeout": 0, "Leader": True, "Env": {"a.b": "é"}}},
+    {"task": {"LogConfig": {"MaxFiles": 2, "Disabled": True}, "Resources": {"CPU": 1}}},
+    {"task": {"Services": [{"PortLabel": "http", "Provider": "nomad", "Checks": [TCP_CHECK]}]}},
+    {"task": {"Services": [{"Name": "${JOB}-${TASKGROUP}-${TASK}-${NOMAD_ALLOC_INDEX}"}]}},
+    {"group": {"Tasks": [task_document(), task_document("init", Lifecycle={"Hook": "prestart"})]}},
+    {"service": {"Name": "${BASE}", "Tags": ["a"], "Meta": {"k": "v"}, "AddressMode": "host"}},
+    {"service": {"Address": "db.test", "PortLabel": "5432"}, "check": {}},
+    {"service": {"Checks": _TWO_CHECKS, "TaskName": "server"}},
+    {"service": {"CheckRestart": {"Limit": 3}}, "check": {"CheckRestart": {"Grace": 0}}},
+    {"service": {"Provider": "nomad"}, "check": {"Type": "http", "Path": "/", "Header": {"X-A": ["b"]}}},
+    {"check": {"Type": "script", "Command": "true", "TaskName": "server", "InitialStatus": "passing"}},
+    {"template": {"DestPath": "../alloc/x", "Perms": "600", "Uid": 0, "Once": True, "Wait": {"Min": 1}}},
+    {"template": {"ChangeMode": "signal", "ChangeSignal": "sigusr1"}},
+    {"template": {"ChangeMode": "signal"}},
+    {"template": {"ChangeMode": "script", "ChangeScript": {"Command": "reload", "Args": ["-q"]}}},
+    {"template": {"EmbeddedTmpl": None, "SourcePath": "local/in", "DestPath": "/etc/x"}},
+]
+
+# Nomad refuses these too.
+INVALID = [
+    ({"job": {"ID": ""}}, "id is missing"),
+    ({"job": {"ID": "a b"}}, "must not contain a space"),
+    ({"job": {"ID": "a\0"}}, "id contains a NUL byte"),
+    ({"job": {"Type": "servise"}}, 'Did you mean "service"?'),
+    ({"job": {"Priority": 101}}, "priority must be from 1 to 100"),
+    ({"job": {"Datacenters": [""]}}, "datacenters must not contain an empty name"),
+    ({"job": {"TaskGroups": []}}, "group is missing"),
+    ({"job": {"TaskGroups": document()["TaskGroups"] * 2}}, 'group "web" is defined 2 times'),
+    ({"job": {"UI": {"Description": "x" * 1001}}}, "ui.description must be at most"),
+    ({"job": {"Type": "batch", "Update": {"MaxParallel": 1}}}, "update is not allowed in a batch job"),
+    ({"job": {"Type": "batch"}, "group": {"Migrate": {"MaxParallel": 1}}}, "migrate is not allowed"),
+    ({"group": {"Name": ""}}, "name is missing"),
+    ({"group": {"Count": -1}}, "count must be from 0"),
+    ({"group": {"Count": 50_001}}, "count must be from 0 to 50,000"),
+    ({"group": {"Count": "2"}}, "count must be a whole number, not a string"),
+    ({"group": {"Tasks": []}}, "task is missing"),
+    ({"group": {"Tasks": [task_document()] * 2}}, 'task "server" is defined 2 times'),
+    ({"group": {"Tasks": [task_document(n, Leader=True) for n in "ab"]}}, 'not on "a" and "b"'),
+    ({"group": {"ShutdownDelay": -1}}, "shutdown_delay must not be negative"),
+    ({"group": {"EphemeralDisk": {"SizeMB": 100}}}, "logs may take 100 MB"),
+    ({"group": {"Scaling": {"Min": 1}}}, "scaling.max must be given"),
+    ({"group": {"Scaling": {"Min": 3, "Max": 2}}}, "scaling.min must be from 0 to max"),
+    ({"group": {"Count": 3, "Scaling": {"Min": 1, "Max": 2}}}, "count must be from scaling's min"),
+    ({"group": {"RestartPolicy": {"Mode": "delay", "Attempts": 0}}}, "restart.attempts must be above 0"),
+    ({"group": {"RestartPolicy": {"Mode": "fial"}}}, 'Did you mean "fail"?'),
+    ({"group": {"RestartPolicy": {"Attempts": 121}}}, "too short for 121 attempts"),
+    ({"group": {"RestartPolicy": {"Attempts": 0, "Interval": SECOND}}}, "interval must be at least 5s"),
+    ({"group": {"ReschedulePolicy": {"Attempts": 3}}}, "reschedule.unlimited must be false"),
+    ({"group": {"ReschedulePolicy": {"Delay": SECOND}}}, "reschedule.delay must be at least 5s"),
+    ({"group": {"ReschedulePolicy": {"MaxDelay": 6 * SECOND}}}, "max_delay must be at least 30s"),
+    ({"group": {"ReschedulePolicy": {"DelayFunction": "linear"}}}, "delay_function must be"),
+    (_reschedule(Attempts=3, Interval=119 * SECOND), "it needs at least 2m0s"),
+    (_reschedule(Attempts=4, Interval=89 * SECOND, DelayFunction="fibonacci"), "at least 1m30s"),
+    (_reschedule(Attempts=3, Interval=89 * SECOND, DelayFunction="constant"), "at least 1m30s"),
+    ({"group": {"Update": {"MaxParallel": 0, "HealthCheck": "x"}}}, "update.health_check must be"),
+    ({"group": {"Update": {"MaxParallel": 0, "AutoPromote": True}}}, "auto_promote needs a canary"),
+    ({"group": _static(80, 80)}, 'static 80 is already taken by port "p0"'),
+    ({"group": _static(65536)}, "static must be from 1 to 65535"),
+    ({"group": {"Networks": [{"DynamicPorts": [{"Label": "a"}] * 2}]}}, 'port "a" is defined 2 times'),
+    ({"group": {"Services": [{"Name": "a"}] * 2}}, 'service "a" is defined twice'),
+    (
+        {"group": {"Services": [{"Name": "a"}, {"Name": "b", "Provider": "nomad"}]}},
+        "provider must be the same",
+    ),
+    ({"task": {"Name": "alloc"}}, 'name must not be "alloc"'),
+    ({"task": {"Name": "a/b"}}, "usable as a folder's name"),
+    ({"task": {"Driver": ""}}, "driver is missing"),
+    ({"task": {"Resources": {"CPU": 0}}}, "resources.cpu must be at least 1"),
+    ({"task": {"Resources": {"MemoryMB": 9}}}, "resources.memory must be at least 10"),
+    ({"task": {"KillTimeout": -1}}, "kill_timeout must not be negative"),
+    ({"task": {"KillTimeout": 601 * SECOND}}, "longer than update.progress_deadline"),
+    ({"task": {"LogConfig": {"MaxFiles": 0}}}, "logs.max_files must be at least 1"),
+    ({"task": {"Lifecycle": {"Hook": "prestop"}}}, "lifecycle.hook must be"),
+    ({"task": {"Templates": [_TEMPLATE] * 2}}, "destination is used by another template"),
+    (
+        {"task": {"Services": [{"PortLabel": "htpp"}]}},
+        'not a port of the group\'s network. Did you mean "http"?',
+    ),
+    ({"task": {"Services": [{"PortLabel": "80"}]}}, "may be a number only when address is set"),
+    ({"task": {"Services": [{"TaskName": "other"}]}}, "task must be the task that the service is in"),
+    ({"task": {"Services": [{"PortLabel": "http", "Checks": _TWO_CHECKS}]}}, "give each check its own name"),
+    ({"service": {"Name": "a_b"}}, "name must be up to 63 letters"),
+    ({"service": {"Name": "a" * 64}}, "name must be up to 63 letters"),
+    ({"service": {"Provider": "etcd"}}, "provider must be"),
+    ({"service": {"Address": "db.test", "AddressMode": "host"}}, 'must be "auto" when address is set'),
+    ({"service": {"PortLabel": ""}, "check": {}}, "port is missing"),
+    ({"check": {"Type": "udp"}}, "type must be"),
+    ({"check": {"Interval": SECOND - 1}}, "interval must be at least 1s"),
+    ({"check": {"Timeout": 0}}, "timeout must be at least 1s"),
+    ({"check": {"Type": "http"}}, "path is missing"),
+    ({"check": {"Type": "http", "Path": "http://other.test/"}}, "not a URL"),
+    ({"check": {"Type": "script", "TaskName": "server"}}, "command is missing"),
+    ({"check": {"Type": "script", "Command": "x", "TaskName": "sever"}}, 'Did you mean "server"?'),
+    ({"check": {"InitialStatus": "fine"}}, "initial_status must be"),
+    ({"check": {"AddressMode": "auto"}}, "address_mode must be"),
+    ({"check": {"SuccessBeforePassing": -1}}, "success_before_passing must not be negative"),
+    ({"check": {"CheckRestart": {"Limit": -1}}}, "check_restart.limit must not be negative"),
+    ({"template": {"DestPath": ""}}, "destination is missing"),
+    ({"template": {"DestPath": "local/../../../x"}}, "must stay inside the allocation's folder"),
+    ({"template": {"EmbeddedTmpl": ""}}, "data or source must be given"),
+    ({"template": {"Perms": "rw"}}, "perms must be octal"),
+    ({"template": {"Splay": -1}}, "splay must not be negative"),
+    ({"template": {"ChangeMode": "reload"}}, "change_mode must be"),
+    ({"template": {"ChangeMode": "script"}}, "change_script.command is needed"),
+    ({"template": {"ChangeMode": "signal", "Envvars": True}}, "env cannot go with"),
+    ({"template": {"Wait": {"Min": 2 * SECOND, "Max": SECOND}}}, "wait.max must be at least 2s"),
+]
+
+# Nomad stores these, and then ignores the mistake or fails on a node.
+INVALID_ONLY_HERE = [
+    ({"job": {"Prioritty": 5}}, '"Prioritty" is not a known key. Did you mean "Priority"?'),
+    ({"group": {"Cuont": 0}}, 'Did you mean "Count"?'),
+    ({"group": {"Count": 1, "count": 2}}, "count is given twice"),
+    ({"group": {"Name": "a/b"}}, "usable as a folder's name"),
+    ({"group": {"Networks": [{}, {}]}}, "network may be given only once"),
+    ({"port": {"Value": 80}}, "belongs in ReservedPorts"),
+    ({"task": {"Name": ".."}}, "usable as a folder's name"),
+    ({"task": {"Name": "é" * 101}}, "at most 200 bytes"),
+    ({"task": {"Lifecycle": {"Hook": "prestart"}}}, "needs a main task"),
+    ({"task": {"KillSignal": "INT"}}, 'is not a signal. Did you mean "SIGINT"?'),
+    ({"task": {"Env": {"A=B": "c"}}}, 'env "A=B" needs a name'),
+    ({"task": {"Env": {"A": "\0"}}}, "env.A contains a NUL byte"),
+    ({"task": {"Config": {}}}, "config.command is missing"),
+    ({"task": {"Config": {"comand": "x"}}}, 'is not a setting of raw_exec. Did you mean "command"?'),
+    ({"task": {"Config": {"command": "x", "args": "-v"}}}, "config.args must be a list of strings"),
+    ({"task": {"Config": {"command": "x", "args": ["\0"]}}}, "config.args[0] contains a NUL byte"),
+    ({"task": {"Config": {"command": "x", "work_dir": "tmp"}}}, "must be an absolute path"),
+    ({"task": {"Config": {"command": "x", "oom_score_adj": -1}}}, "from 0 to 1000"),
+    ({"service": {"PortLabel": "other"}}, "is not a port of the group's network"),
+    ({"check": {"Type": "http", "Path": "/", "Header": {"A": ["b\r\nC: d"]}}}, "control characters"),
+    ({"check": {"Type": "http", "Path": "/", "Method": "GET /x"}}, "is not an HTTP method"),
+    ({"template": {"SourcePath": "local/in"}}, "data and source are both given"),
+    ({"template": {"EmbeddedTmpl": "{{ if }"}}, "data cannot be used"),
+]

@@ -1,0 +1,232 @@
+import copy
+import json
+
+import msgspec
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from muster.jobspec import limits
+from muster.jobspec.admit import CONSUL_WARNING, PERIODIC_WARNING, admit_job
+from muster.jobspec.defaults import canonical_document
+from muster.jobspec.errors import MAX_PROBLEMS, JobError
+from muster.model.job import Job
+from muster.model.service import CheckRestart
+from muster.wire.job import job_to_wire
+from tests.unit.jobspec.documents import INVALID, INVALID_ONLY_HERE, SECOND, VALID, document, task_document
+
+
+def group_of(**parts):
+    return admit_job(document(**parts)).job.task_groups[0]
+
+
+def refusal(job):
+    with pytest.raises(JobError) as raised:
+        admit_job(job)
+    return raised.value
+
+
+def wire(job):
+    return json.loads(json.dumps(job_to_wire(job, status="running", modify_index=9)))
+
+
+@pytest.mark.parametrize("parts", VALID, ids=str)
+def test_a_job_that_is_read_back_is_the_same_job(parts):
+    written = document(**parts)
+    job = admit_job(written).job
+    assert written == document(**parts)
+    stored = msgspec.structs.replace(job, version=3, submit_time=4, create_index=5, job_modify_index=6)
+    assert admit_job(wire(stored)).job == job
+    assert admit_job(canonical_document(written)).job == job
+
+
+@pytest.mark.parametrize(("parts", "message"), INVALID + INVALID_ONLY_HERE, ids=lambda case: str(case)[:60])
+def test_an_invalid_job_is_refused(parts, message):
+    assert message in str(refusal(document(**parts)))
+
+
+GROUP = 'group "web"'
+TASK = f'{GROUP}, task "server"'
+SERVICE = f'{GROUP}, service "api"'
+LINUX = [{"LTarget": "${attr.kernel.name}", "Operand": "=", "RTarget": "linux"}]
+
+
+@pytest.mark.parametrize(
+    ("parts", "subject"),
+    [
+        ({"job": {"Type": "system"}}, 'type "system"'),
+        ({"job": {"NodePool": "gpu"}}, 'node_pool "gpu"'),
+        ({"job": {"Constraints": LINUX}}, "constraint"),
+        ({"job": {"AllAtOnce": True}}, "all_at_once"),
+        ({"job": {"ParameterizedJob": {}}}, "parameterized"),
+        ({"job": {"Periodic": {"Specs": ["@daily"]}}}, "periodic"),
+        ({"job": {"Update": {"Canary": 1}}}, f"{GROUP}: update.canary"),
+        ({"job": {"Migrate": {"MaxParallel": 2}}}, f"{GROUP}: migrate.max_parallel"),
+        ({"group": {"Spreads": [{}]}}, f"{GROUP}: spread"),
+        ({"group": {"Volumes": {"data": {}}}}, f"{GROUP}: volume"),
+        ({"group": {"Disconnect": {"Replace": False}}}, f"{GROUP}: disconnect.replace"),
+        ({"group": {"EphemeralDisk": {"Sticky": True}}}, f"{GROUP}: ephemeral_disk.sticky"),
+        ({"group": {"Scaling": {"Max": 2, "Policy": {"a": 1}}}}, f"{GROUP}: scaling.policy"),
+        ({"group": {"Networks": [{"Mode": "bridge"}]}}, f'{GROUP}, network: mode "bridge"'),
+        ({"port": {"To": 80}}, f'{GROUP}, network, port "http": to'),
+        ({"port": {"HostNetwork": "lan"}}, f'{GROUP}, network, port "http": host_network "lan"'),
+        ({"task": {"Driver": "docker", "Config": {"image": "x"}}}, f'{TASK}: driver "docker"'),
+        ({"task": {"User": "nobody"}}, f"{TASK}: user"),
+        ({"task": {"Vault": {}}}, f"{TASK}: vault"),
+        ({"task": {"Artifacts": [{}]}}, f"{TASK}: artifact"),
+        ({"task": {"Identity": {"Env": True}}}, f"{TASK}: identity.env"),
+        ({"task": {"Resources": {"Cores": 1}}}, f"{TASK}: resources.cores"),
+        ({"task": {"Resources": {"MemoryMaxMB": 900}}}, f"{TASK}: resources.memory_max"),
+        ({"service": {"Connect": {}}}, f"{SERVICE}: connect"),
+        ({"service": {"CanaryTags": ["a"]}}, f"{SERVICE}: canary_tags"),
+        ({"service": {"Weights": {"Passing": 5}}}, f"{SERVICE}: weights.passing"),
+        ({"service": {"OnUpdate": "ignore"}, "check": {}}, f'{SERVICE}: on_update "ignore"'),
+        ({"check": {"Name": "c", "Type": "grpc"}}, f'{SERVICE}, check "c": type "grpc"'),
+    ],
+    ids=lambda case: str(case)[:60],
+)
+def test_what_is_unsupported_is_refused_by_its_name_in_a_job_file(parts, subject):
+    (problem,) = refusal(document(**parts)).problems
+    assert problem.startswith(f"{subject} is not supported yet")
+
+
+def test_everything_unsupported_is_reported_at_once():
+    error = refusal(document(task={"Driver": "docker", "User": "x"}, port={"To": 80}))
+    assert len(error.problems) == 3
+    assert str(error).splitlines() == ["the job has 3 problems:", *(f"  * {one}" for one in error.problems)]
+
+
+def test_blocks_at_their_defaults_change_nothing():
+    written = document(
+        job={"AllAtOnce": False, "Spreads": [], "FieldOfALaterRelease": "", "VaultToken": "secret"},
+        group={
+            "Disconnect": {"Replace": True},
+            "Consul": {"Cluster": "default"},
+            "Update": {},
+            "Volumes": {},
+        },
+        task={"Identity": {"Name": "", "Env": False}, "Resources": {"Cores": 0}},
+        service={"Weights": {"Passing": 1, "Warning": 0}, "OnUpdate": "require_healthy"},
+    )
+    assert admit_job(written).job == admit_job(document(service={})).job
+
+
+def test_a_periodic_job_that_is_switched_off_does_not_run():
+    admitted = admit_job(document(job={"Type": "batch", "Periodic": {"Enabled": False, "Spec": "@daily"}}))
+    assert admitted.job.stop
+    assert admitted.warnings == (PERIODIC_WARNING,)
+
+
+def test_consul_services_warn_once():
+    assert admit_job(document(service={}, task={"Services": [{}]})).warnings == (CONSUL_WARNING,)
+    assert admit_job(document(service={"Provider": "nomad"})).warnings == ()
+
+
+def test_the_arguments_apply_only_where_the_document_names_none():
+    job = admit_job(document(job={"Region": "eu", "Namespace": ""}), namespace="shop", region="us").job
+    assert (job.namespace, job.region) == ("shop", "eu")
+
+
+def test_keys_match_in_any_case():
+    task = {"name": "server", "DRIVER": "raw_exec", "config": {"command": "/bin/true"}, "env": {"Ab": "c"}}
+    job = admit_job({"id": "shop", "taskgroups": [{"name": "web", "tasks": [task]}]}).job
+    assert job == admit_job(document(group={"Networks": None}, task={"Env": {"Ab": "c"}})).job
+
+
+def test_a_task_takes_from_its_groups_restart_policy_only_what_it_leaves_unset():
+    group = group_of(group={"RestartPolicy": {"Attempts": 5}}, task={"RestartPolicy": {"Delay": 0}})
+    assert (group.restart_policy.attempts, group.restart_policy.delay) == (5, 15 * SECOND)
+    assert (group.tasks[0].restart_policy.attempts, group.tasks[0].restart_policy.delay) == (5, 0)
+
+
+def test_a_check_inherits_from_its_service():
+    service = {"TaskName": "server", "CheckRestart": {"Limit": 3}}
+    (check,) = group_of(service=service, check={"CheckRestart": {"IgnoreWarnings": True}}).services[0].checks
+    assert (check.name, check.task_name) == ('service: "api" check', "server")
+    assert check.check_restart == CheckRestart(limit=3, grace=SECOND, ignore_warnings=True)
+
+
+def test_names_are_expanded_in_checks():
+    (check,) = group_of(check={"Name": "${JOB} ${TASKGROUP} ${NOMAD_ALLOC_ID}"}).services[0].checks
+    assert check.name == "shop web ${NOMAD_ALLOC_ID}"
+
+
+def test_the_nomad_provider_takes_script_checks_and_thresholds():
+    script = {"Type": "script", "Command": "true", "TaskName": "server", "FailuresBeforeCritical": 2}
+    (check,) = group_of(service={"Provider": "nomad"}, check=script).services[0].checks
+    assert (check.type, check.failures_before_critical) == ("script", 2)
+
+
+def test_a_node_gets_its_config_and_signal_in_one_spelling():
+    config = {"command": "x", "args": [1, 2.0, 0.5, True], "oom_score_adj": "7"}
+    (task,) = group_of(task={"Config": config, "KillSignal": "sigint"}).tasks
+    assert task.config == {"command": "x", "args": ["1", "2", "0.5", "true"], "oom_score_adj": 7}
+    assert task.kill_signal == "SIGINT"
+
+
+def test_canonical_document_refuses_nothing():
+    job = canonical_document(document(job={"Type": "system"}, task={"Driver": "docker", "User": "x"}))
+    (task,) = job["TaskGroups"][0]["Tasks"]
+    assert (job["Priority"], task["User"], task["Resources"]["MemoryMB"]) == (50, "x", 300)
+
+
+def nested(depth):
+    value = []
+    for _ in range(depth):
+        value = [value]
+    return value
+
+
+@pytest.mark.parametrize(
+    ("parts", "message"),
+    [
+        ({"task": {"Config": {"args": nested(limits.MAX_JOB_NESTING)}}}, "nested more than 32"),
+        ({"job": {"Datacenters": [""] * limits.MAX_JOB_VALUES}}, "more than 200,000 values"),
+        ({"job": {"Datacenters": ["x" * 100_000] * 50}}, "characters of text"),
+        ({"job": {"Datacenters": ["x"] * 1001}}, "datacenters has 1,001 entries; the limit is 1,000"),
+        ({"group": {"Tasks": [task_document(str(n)) for n in range(101)]}}, "task has 101 entries"),
+        ({"group": {"Count": 2**63}}, "count does not fit in 64 bits"),
+        ({"task": {"Env": {"A": "x" * 2**17}}}, "env.A is 131,072 bytes long"),
+        ({"task": {"Env": {"A": "\ud800"}}}, "env.A is not valid Unicode"),
+        ({"job": {"Name": "j" * 200}, "check": {"Name": "${JOB}${JOB}"}}, "check.name is longer than 255"),
+        ({"job": {f"zz{n}": 0 for n in range(101)}}, '"zz100" is not a known key'),
+        ({"task": {"Name": "\x1b[2J"}}, 'task "\\x1b[2J"'),
+    ],
+    ids=range(11),
+)
+def test_limits(parts, message):
+    assert message in str(refusal(document(**parts)))
+
+
+def test_the_list_of_problems_is_bounded():
+    assert len(refusal(document(job={f"k{n}": 1 for n in range(500)})).problems) == MAX_PROBLEMS + 1
+
+
+def positions(value):
+    for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+        yield value, key
+        if isinstance(item, dict | list):
+            yield from positions(item)
+
+
+JSON = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text(max_size=4),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(["Name", "a"]), inner),
+    max_leaves=3,
+)
+
+
+@settings(max_examples=300, deadline=None, database=None)
+@given(st.sampled_from(VALID), st.integers(0, 10_000), JSON)
+def test_any_value_anywhere_is_refused_or_stored(parts, index, value):
+    written = wire(admit_job(document(**parts)).job)
+    places = list(positions(written))
+    container, key = places[index % len(places)]
+    container[key] = copy.deepcopy(value)
+    try:
+        job = admit_job(written).job
+    except JobError as error:
+        assert all(problem.isprintable() for problem in error.problems)
+    else:
+        assert msgspec.json.decode(msgspec.json.encode(job), type=Job) == job
+        assert admit_job(wire(job)).job == job
