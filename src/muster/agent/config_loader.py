@@ -1,0 +1,180 @@
+"""Reads Nomad's agent config files, and the flags that go on top of them."""
+
+import socket
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from types import MappingProxyType
+from typing import Any
+
+from muster.agent.config import AgentConfig, ClientConfig, Limits, Listener, ServerConfig
+from muster.agent.config_addresses import RPC_PORT, is_wildcard, join_host_port, split_host_port
+from muster.agent.config_schema import AGENT
+from muster.agent.config_settings import ConfigError, Setting, Settings
+from muster.agent.config_sockaddr import loopback_interface, private_ip
+from muster.hcl.errors import HclError
+from muster.hcl.legacy import parse_legacy
+from muster.text.decoding import EncodingError, decode
+from muster.wire.decode import printable
+
+__all__ = ["ConfigError", "load_config"]
+
+MAX_FILE_BYTES = 1024 * 1024
+MAX_FILES_IN_FOLDER = 1000
+HTTP_PORT = 4646
+
+
+def load_config(
+    paths: Sequence[str], *, dev: bool = False, overrides: Mapping[str, Any] = MappingProxyType({})
+) -> tuple[AgentConfig, list[str]]:
+    """The config and its warnings. `overrides` has a file's keys, nested; None and "" in it mean unset."""
+    settings = Settings()
+    if dev:
+        settings.read(Setting("", {"server": {"enabled": True}, "client": {"enabled": True}}), AGENT)
+    for path in paths:
+        try:
+            for file in _files(Path(path), settings):
+                _read_file(file, settings)
+        except OSError as error:
+            name = printable(str(error.filename or path), 500)
+            raise ConfigError(f"{name}: cannot be read: {error.strerror}") from None
+        except (HclError, EncodingError) as error:
+            raise ConfigError(str(error)) from None
+    settings.read(Setting("", overrides), AGENT)
+    return _agent(settings, dev), list(settings.warnings.values())
+
+
+def _files(path: Path, settings: Settings) -> Iterator[Path]:
+    if not path.is_dir():
+        yield path
+        return
+    files = sorted(
+        file
+        for file in path.iterdir()
+        # Editors leave lock files that start with ".#", and macOS leaves "._" files on foreign disks.
+        if file.suffix in (".hcl", ".json") and not file.name.startswith((".#", "._")) and not file.is_dir()
+    )
+    name = printable(str(path), 500)
+    if len(files) > MAX_FILES_IN_FOLDER:
+        raise ConfigError(f"{name}: holds more than {MAX_FILES_IN_FOLDER} config files")
+    if not files:
+        settings.warnings[f"folder {name}"] = f"{name}: holds no .hcl or .json file"
+    yield from files
+
+
+def _read_file(path: Path, settings: Settings) -> None:
+    name = printable(str(path), 500)
+    with path.open("rb") as file:
+        content = file.read(MAX_FILE_BYTES + 1)
+    if len(content) > MAX_FILE_BYTES:
+        raise ConfigError(f"{name}: is larger than {MAX_FILE_BYTES:,} bytes, the limit for a config file")
+    body = parse_legacy(decode(content, name), name)
+    settings.read(Setting("", body, body.source), AGENT)
+
+
+def _agent(settings: Settings, dev: bool) -> AgentConfig:
+    server, client = _server(settings), _client(settings, dev)
+    if not server and not client:
+        raise ConfigError(
+            "the agent has no role: set enabled = true in a server or client block, or use -dev"
+        )
+    http, rpc = _listener(settings, "http", HTTP_PORT), _listener(settings, "rpc", RPC_PORT)
+    if server and not rpc:
+        raise settings.by_key["ports.rpc"].error("cannot be -1 on a server: nodes connect to it there")
+    if server and http and rpc and (http.host, http.port) == (rpc.host, rpc.port) and http.port:
+        setting = settings.first("ports.rpc") or settings.by_key["ports.http"]
+        raise setting.error(f"is wrong: http and rpc would share port {http.port}")
+    return AgentConfig(
+        name=settings.get("name") or socket.gethostname(),
+        data_dir=_data_dir(settings, dev),
+        dev=dev,
+        http=http,
+        rpc=rpc,
+        limits=Limits(**settings.below("limits")),
+        server=server,
+        client=client,
+        **_given(settings, "", "datacenter", "region", "log_level", "log_json"),
+    )
+
+
+def _given(settings: Settings, prefix: str, *names: str) -> dict[str, Any]:
+    return {name: settings.get(prefix + name) for name in names if prefix + name in settings.by_key}
+
+
+def _data_dir(settings: Settings, dev: bool) -> str:
+    setting = settings.first("data_dir")
+    if setting is None:
+        if dev:
+            return ""
+        raise ConfigError("data_dir is not set: give the agent a folder in a config file or with -data-dir")
+    if setting.source and not Path(setting.value).is_absolute():
+        raise setting.error(f'must be an absolute path, not "{setting.value}"')
+    return str(Path(setting.value).absolute())
+
+
+def _listener(settings: Settings, name: str, default_port: int) -> Listener | None:
+    port = settings.get(f"ports.{name}", default_port)
+    if port == -1:
+        return None
+    host = settings.get(f"addresses.{name}") or settings.get("bind_addr", "127.0.0.1")
+    if advertised := settings.first(f"advertise.{name}"):
+        return Listener(host=host, port=port, advertise=_advertised(advertised, host, port))
+    reachable = private_ip() if port and is_wildcard(host) else ""
+    return Listener(host=host, port=port, advertise=reachable and join_host_port(reachable, port))
+
+
+def _advertised(setting: Setting, bound_host: str, bound_port: int) -> str:
+    try:
+        host, port = split_host_port(setting.value)
+    except ValueError as error:
+        raise setting.error(f"is wrong: {error}") from None
+    if is_wildcard(host):
+        raise setting.error(f"must be an address that others can reach, not {host}")
+    if port := port or bound_port:
+        return join_host_port(host, port)
+    if host != bound_host:
+        raise setting.error("needs a port of its own, since the system chooses the one that is bound")
+    return ""
+
+
+def _server(settings: Settings) -> ServerConfig | None:
+    if not settings.get("server.enabled"):
+        return None
+    if (others := settings.first("other servers")) and settings.get("server.bootstrap_expect") != 1:
+        raise others.error("is not supported yet: this server would start a cluster of its own, not join one")
+    return ServerConfig(**_given(settings, "server.", "heartbeat_grace", "min_heartbeat_ttl"))
+
+
+def _client(settings: Settings, dev: bool) -> ClientConfig | None:
+    if not settings.get("client.enabled"):
+        return None
+    lists = ("client.servers", "client.server_join.start_join", "client.server_join.retry_join")
+    servers = tuple(dict.fromkeys(address for key in lists for address in settings.get(key, ())))
+    if not servers and not settings.get("server.enabled"):
+        raise settings.by_key["client.enabled"].error(
+            "needs a server to connect to: set client.servers or client.server_join.retry_join"
+        )
+    client = ClientConfig(
+        servers=servers,
+        network_interface=settings.get("client.network_interface") or (loopback_interface() if dev else ""),
+        meta=settings.below("client.meta"),
+        drivers=_drivers(settings, dev),
+        **_given(
+            settings, "client.", "cpu_total_compute", "memory_total_mb", "drain_delay", "max_kill_timeout"
+        ),
+        **_given(settings, "client.", "min_dynamic_port", "max_dynamic_port"),
+    )
+    if client.min_dynamic_port > client.max_dynamic_port:
+        setting = settings.first("client.min_dynamic_port") or settings.by_key["client.max_dynamic_port"]
+        raise setting.error(
+            f"leaves no dynamic ports: the range is {client.min_dynamic_port} to {client.max_dynamic_port}"
+        )
+    return client
+
+
+def _drivers(settings: Settings, dev: bool) -> tuple[str, ...]:
+    options = settings.below("client.options")
+    allowed = options.get("driver.allowlist") or options.get("driver.whitelist")
+    denied = options.get("driver.denylist") or options.get("driver.blacklist") or ()
+    raw_exec = settings.get("plugin.raw_exec.config.enabled", options.get("driver.raw_exec.enable", dev))
+    enabled = ["raw_exec"] if raw_exec else []
+    return tuple(name for name in enabled if (not allowed or name in allowed) and name not in denied)
