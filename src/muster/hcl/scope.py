@@ -1,6 +1,7 @@
 """What an expression can see, and how much work it may still do."""
 
 from collections.abc import Callable, Mapping
+from fractions import Fraction
 from typing import Protocol
 
 from muster.hcl.errors import TooMuchError
@@ -63,7 +64,7 @@ class Context:
                 self.weigh(element, depth + 1)
         elif isinstance(value, int):
             self.spend(value.bit_length() // 64)
-        elif value is not None:
+        elif isinstance(value, Fraction):
             self.spend(10 + (value.numerator.bit_length() + value.denominator.bit_length()) // 64)
         return value
 

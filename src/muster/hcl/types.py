@@ -34,16 +34,12 @@ class Type:
 ANY = Type("any")
 
 
-def collection_of(kind: str, element: Type) -> Type:
-    return Type(kind, {0: element})
-
-
 def parse_type(expression: Expression) -> Type:
     match expression:
         case Reference(name=name, steps=[]) if name in _PRIMITIVES or name == "any":
             return Type(name)
         case Call(name=name, arguments=[element]) if name in _COLLECTIONS:
-            return collection_of(name, parse_type(element))
+            return Type(name, {0: parse_type(element)})
         case Call(name="tuple", arguments=[Tuple(items=elements)]):
             return Type("tuple", dict(enumerate(map(parse_type, elements))))
         case Call(name="object", arguments=[Object(items=fields)]):
@@ -59,6 +55,15 @@ def _field_name(key: Expression) -> str:
     if not isinstance(key, Literal) or not isinstance(key.value, str):
         raise key.error("expected the name of an attribute")
     return key.value
+
+
+def type_of(value: Value) -> Type:
+    """The type of a value as it is written: a tuple has a fixed length, and an object fixed attributes."""
+    if isinstance(value, dict):
+        return Type("object", {name: type_of(member) for name, member in value.items()})
+    if isinstance(value, list):
+        return Type("tuple", dict(enumerate(map(type_of, value))))
+    return ANY if value is None else Type(kind_of(value))
 
 
 def convert(value: Value, target: Type) -> Value:

@@ -98,6 +98,10 @@ def to_list(value: Value) -> list[Value]:
     return value
 
 
+def to_strings(value: Value) -> list[str]:
+    return [to_string(element) for element in to_list(value)]
+
+
 def to_map(value: Value) -> dict[str, Value]:
     if not isinstance(value, dict):
         raise mismatch("a map", value)
