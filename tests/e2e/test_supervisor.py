@@ -339,6 +339,14 @@ def test_a_folder_wiped_under_an_open_driver_costs_no_task(rig):
     assert_adopted_exit(rig.exit_of("task"), 143)
 
 
+def test_a_task_that_overwrote_its_environment_is_found_after_a_wipe(rig):
+    process = rig.start("a/web/0", "exec env -i /bin/sleep 900")
+    eventually(rig.sleepers)
+    rig.crash()
+    shutil.rmtree(rig.folder)
+    assert rig.open() == {"a/web/0": process}
+
+
 def test_an_agent_that_is_a_task_keeps_its_own_tasks(rig, tmp_path):
     inner = [sys.executable, "-c", AGENT, str(tmp_path / "inner"), str(rig.task_folder)]
     process = rig.start("outer", "", command=inner[0], args=inner[1:])

@@ -1,4 +1,4 @@
-"""Finds this node's process trees without their records, by cgroup and by label."""
+"""Finds this node's process trees without their records, by cgroup, by label and by FIFO."""
 
 import os
 from pathlib import Path
@@ -27,14 +27,16 @@ def find_trees(node: names.NodeNames) -> dict[str, Found]:
     for pid in linux.all_pids():
         cgroup = _task_cgroup(linux.cgroup_of(pid, mount), node)
         label = names.parse_label(linux.environment_value(pid, node.label_variable))
-        if label and not cgroup and not linux.is_our_users(pid):
-            continue  # Anyone can put anything in their own environment.
-        status = linux.status_of(pid) if cgroup or label else None
+        if cgroup:
+            name = cgroup.rpartition("/")[2].removeprefix(node.cgroup_prefix)
+        elif label:
+            name = names.name_of(label[0])
+        else:  # Programs that set their own title, as many servers do, overwrite their environment.
+            name = max(map(node.name_of_fifo, linux.output_paths(pid)), default="")
+        # Another user can put anything in their own environment.
+        status = linux.status_of(pid) if cgroup or (name and linux.is_our_users(pid)) else None
         if status is None or status.ended or pid == os.getpid():
             continue
-        name = cgroup.rpartition("/")[2].removeprefix(node.cgroup_prefix)
-        if label and not cgroup:
-            name = names.name_of(label[0])
         found = by_name.setdefault(name, Found())
         found.members.append(status.identity)
         found.cgroup = cgroup or found.cgroup

@@ -41,9 +41,11 @@ def main(folder: str) -> None:
 
 
 def _reset_signals() -> None:
-    """Tasks inherit what is ignored or blocked here. They undo only the two that Python needs ignored."""
-    for number in signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP, signal.SIGPIPE, signal.SIGXFSZ}:
+    """Tasks would inherit what is ignored or blocked here. A handler, though, ends with the exec."""
+    for number in signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}:
         signal.signal(number, signal.SIG_DFL)
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(number, lambda number, frame: None)
     signal.pthread_sigmask(signal.SIG_SETMASK, ())
 
 

@@ -65,5 +65,11 @@ class NodeNames:
         # The mark is in the name, so that a task of an agent that is itself a task can carry both labels.
         self.label_variable = f"MUSTER_LABEL_{mark.upper()}"
 
+    def name_of_fifo(self, path: str) -> str:
+        """The name of the tree whose FIFO this is, or ""."""
+        folder, _, file = path.rpartition("/")
+        name, _, stream = file.rpartition(".")
+        return name if folder == self.folder and stream in STREAMS else ""
+
     def fifo_path(self, key: str, stream: str) -> str:
         return f"{self.folder}/{fifo_name(key, stream)}"

@@ -3,7 +3,6 @@
 import os
 import resource
 import select
-import signal
 from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple, NoReturn
@@ -74,17 +73,15 @@ class Spawner:
             os.dup2(output, 1)
             os.dup2(errors, 2)
             step = "set oom_score_adj"
-            try:
+            if program["oom_score_adjustment"]:
                 linux.set_oom_score_adjustment(program["oom_score_adjustment"])
-            except OSError:
-                if program["oom_score_adjustment"]:  # Without root, an inherited score cannot go down to 0.
-                    raise
+            else:
+                with suppress(OSError):  # Without root, an inherited score may not go down to 0.
+                    linux.set_oom_score_adjustment(0)
             step = f"enter the folder {program['folder']!r}"
             os.chdir(program["folder"])
             step = f"run {program['arguments'][0]!r}"
             resource.setrlimit(resource.RLIMIT_NOFILE, self._inherited_file_limit)
-            signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-            signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
             environment = program["environment"]
             environment[self._node.label_variable] = names.label_of(key, leader)
             os.execve(program["arguments"][0], program["arguments"], environment)
