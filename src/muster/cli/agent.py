@@ -27,12 +27,21 @@ from muster.cli.output import warn
 @option("-retry-join", "HOST:PORT", "The same as -join: both keep trying.", multiple=True)
 @option("-meta", "KEY=VALUE", "The node's metadata. May be repeated.", multiple=True)
 @option("-network-interface", "NAME", "The interface whose address tasks get.")
-def command(dev: bool, paths: tuple[str, ...], **flags: Any) -> int:
+def command(
+    dev: bool, paths: tuple[str, ...], join: tuple[str, ...], retry_join: tuple[str, ...], **flags: Any
+) -> int:
     """Later config files win over earlier ones, and flags win over both."""
     from muster.agent.config_loader import ConfigError, load_config
 
+    joining = _given(server_join=_given(retry_join=[*join, *retry_join]))
+    overrides = _overrides(**flags)
     try:
-        config, warnings = load_config(paths, dev=dev, overrides=overrides_from(**flags))
+        # A server that is told to join others means something else by it, and a file may set the role.
+        overrides["client"] |= joining
+        config, warnings = load_config(paths, dev=dev, overrides=overrides)
+        if joining and config.server:
+            overrides["server"] |= joining
+            config, warnings = load_config(paths, dev=dev, overrides=overrides)
     except ConfigError as error:
         raise CommandError(str(error)) from None
     for warning in warnings:
@@ -42,31 +51,27 @@ def command(dev: bool, paths: tuple[str, ...], **flags: Any) -> int:
     return run_agent(config)
 
 
-def overrides_from(
+def _overrides(
     *,
     server: bool | None,
     bootstrap_expect: int | None,
     client: bool | None,
     servers: str | None,
-    join: tuple[str, ...],
-    retry_join: tuple[str, ...],
     meta: tuple[str, ...],
     network_interface: str | None,
     **top_level: Any,
 ) -> dict[str, Any]:
     """The flags that were given, under the config file's names."""
-    joining = _given(retry_join=[*join, *retry_join])  # For whichever roles the files turn on.
-    return _given(
-        **top_level,
-        server=_given(enabled=server, bootstrap_expect=bootstrap_expect, server_join=joining),
-        client=_given(
+    return {
+        **_given(**top_level),
+        "server": _given(enabled=server, bootstrap_expect=bootstrap_expect),
+        "client": _given(
             enabled=client,
             servers=[address.strip() for address in (servers or "").split(",") if address.strip()],
-            server_join=joining,
             meta=key_values("-meta", meta),
             network_interface=network_interface,
         ),
-    )
+    }
 
 
 def _given(**settings: Any) -> dict[str, Any]:

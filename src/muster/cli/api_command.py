@@ -33,8 +33,8 @@ _SHARED_OPTIONS = (
 class ApiCommand(Command):
     """Its function takes the client as its first argument."""
 
-    def __init__(self, *arguments: Any, **settings: Any) -> None:
-        super().__init__(*arguments, **settings)
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
         self._shared = [
             Flag([flag], metavar=metavar, envvar=variable or None, help=help, type=str if metavar else bool)
             for flag, metavar, variable, help in _SHARED_OPTIONS

@@ -39,8 +39,8 @@ class Flag(click.Option):
 
 
 class Command(click.Command):
-    def __init__(self, *arguments: Any, example: str, error_code: int = 1, **settings: Any) -> None:
-        super().__init__(*arguments, add_help_option=False, options_metavar="[options]", **settings)
+    def __init__(self, name: str, example: str, error_code: int = 1, **settings: Any) -> None:
+        super().__init__(name, add_help_option=False, options_metavar="[options]", **settings)
         self.example = example
         self.error_code = error_code
 

@@ -29,14 +29,19 @@ class JobSource(NamedTuple):
 
     @property
     def id(self) -> str:
-        identifier = self.job.get("ID")
-        if not identifier or not isinstance(identifier, str):
-            raise CommandError('the job has no "ID"')
+        identifier = self._text("id") or self._text("name")
+        if not identifier:
+            raise CommandError('the job needs an "ID" that is text')
         return identifier
 
     def scope(self, client: NomadClient) -> NomadClient:
         """A job's own namespace and region win over the flags and the environment."""
-        return client.scoped(self.job.get("Namespace"), self.job.get("Region"))
+        return client.scoped(self._text("namespace"), self._text("region"))
+
+    def _text(self, field: str) -> str:
+        """A JSON job's keys may be in any case."""
+        texts = (value for key, value in self.job.items() if key.lower() == field and isinstance(value, str))
+        return next(texts, "")
 
 
 def load_job(

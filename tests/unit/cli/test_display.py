@@ -1,0 +1,105 @@
+import pytest
+
+from muster.cli import monitor
+from muster.cli.alloc.fs import unwrap_frames
+from muster.cli.alloc.reading import read_tail
+from muster.cli.errors import CommandError
+from muster.cli.output import records
+from muster.cli.placement import explain_failures
+
+ID = "ab000000-0000-0000-0000-000000000000"
+
+
+def test_a_table_spells_out_control_codes_and_lines_up_wide_letters():
+    table = records([{"A": "\x1b[2J\n\x9b\u202e", "B": True}, {"A": "\u65e5\u672c", "B": ""}])
+    assert table.splitlines() == [
+        "A                    B",
+        "\\x1b[2J\\n\\x9b\\u202e  true",
+        "\u65e5\u672c                 <none>",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("metrics", "reason"),
+    [
+        ({"NodesEvaluated": 0}, "No node is ready"),
+        ({"NodesAvailable": {"east": 0}}, 'Datacenter "east" has no ready node'),
+        ({"ConstraintFiltered": {"missing drivers": 2}}, "not enabled on 2 nodes"),
+        ({"ConstraintFiltered": {"${meta.a} = b": 1}}, 'Constraint "${meta.a} = b" rules out 1 node'),
+        (
+            {"DimensionExhausted": {"cpu": 3}, "ResourcesExhausted": {"t": {"CPU": 9}}},
+            "3 nodes (9 MHz wanted)",
+        ),
+        ({"DimensionExhausted": {"network: reserved port collision http=80": 1}}, "port http=80 is already"),
+        ({"DimensionExhausted": {"cores": 1}}, 'No room for "cores"'),
+    ],
+)
+def test_placement_failures_in_words(metrics, reason):
+    heading, line = explain_failures({"g": {"NodesEvaluated": 1, "CoalescedFailures": 2, **metrics}}).split(
+        "\n"
+    )
+    assert heading == 'Task Group "g" (failed to place 3 allocations):'
+    assert reason in line
+
+
+@pytest.mark.parametrize(
+    "content", [b"", b"a", b"a\nb", b"\n\n\n", b"a\nb\nc\n", (b"x" * 9000 + b"\n") * 3], ids=len
+)
+@pytest.mark.parametrize("lines", [1, 2, 5])
+def test_a_tail_is_whole_lines(content, lines):
+    expected = b"".join(content.splitlines(keepends=True)[-lines:])
+    assert read_tail(lambda size: [content[-size:]], True, lines, None) == expected
+
+
+def test_frames_may_be_cut_anywhere():
+    stream = '{}\n{"File":"\u00e9}","Data":"aGk="}{"Data":"IQ=="}\n'.encode()
+    assert b"".join(unwrap_frames(bytes([byte]) for byte in stream)) == b"hi!"
+    with pytest.raises(CommandError, match="broke off"):
+        list(unwrap_frames([stream[:-4]]))
+
+
+def test_service_info_explains_instances_that_are_not_ready(muster, agent):
+    instance = {"JobID": "j", "Address": "::1", "Port": 80, "NodeID": ID, "AllocID": ID, "Tags": None}
+    agent.answer("/v1/services", [])
+    agent.answer("/v1/services?all=true", [{"Namespace": "n", "Services": [{"ServiceName": "web"}]}])
+    agent.answer("/v1/service/web?namespace=n", [])
+    agent.answer("/v1/service/web?namespace=n&all=true", [{**instance, "State": "failing", "Reason": "503"}])
+    result, everything = muster("service", "info", "web"), muster("service", "info", "-all", "web")
+    assert (result.code, result.out, everything.code) == (1, "", 0)
+    assert "no ready instance" in result.err
+    assert everything.out in result.err
+    assert all(words in everything.out for words in ("[::1]:80", "failing", "503"))
+    assert "-all" in muster("service", "list").err
+
+
+@pytest.mark.parametrize(
+    ("status", "task", "shown"),
+    [
+        ("running", {}, ['"ab000000" is running']),
+        ("pending", {}, ["1 allocation still starting", "Template: Missing \\x1b"]),
+        ("pending", {"Restarts": 1}, ["has a failing task", "Terminated: Exit Code: 3"]),
+        ("failed", {"Failed": True}, ["is failed", "Terminated: Exit Code: 3"]),
+    ],
+)
+def test_following_allocations_is_bounded_and_keeps_the_exit_code(
+    muster, agent, monkeypatch, status, task, shown
+):
+    monkeypatch.setattr(monitor, "FOLLOW_ALLOCATIONS_SECONDS", 0.05)
+    events = [
+        {"Type": "Terminated", "DisplayMessage": "Exit Code: 3"},
+        {"Type": "Template", "DisplayMessage": "Missing \x1b"},
+    ]
+    evaluation = {"ID": ID, "Namespace": "n", "Status": "complete", "CreateIndex": 5}
+    allocation = {"ID": ID, "NodeID": ID, "TaskGroup": "g", "CreateIndex": 6, "DesiredStatus": "run"}
+    allocation |= {
+        "ClientStatus": status,
+        "TaskStates": {"t": {"State": "pending", "Events": events, **task}},
+    }
+    agent.answer("/v1/evaluations", [evaluation])
+    agent.answer(f"/v1/evaluation/{ID}", evaluation)
+    agent.answer(f"/v1/evaluation/{ID}/allocations", [allocation])
+    result = muster("eval", "status", "-monitor", "ab0")
+    assert result.code == 0
+    assert [words for words in shown if words not in result.out] == []
+    # This server ignores blocking queries, and that must not make the client spin.
+    assert len(agent.requests) <= 5

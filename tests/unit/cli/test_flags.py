@@ -1,0 +1,113 @@
+import re
+import subprocess
+import sys
+
+import pytest
+
+from muster import __version__
+from muster.cli.alloc import signal
+from muster.cli.main import GROUPS, SHORT_FORMS
+from muster.jobspec.signals import SIGNALS
+from tests.harness.programs import ROOT
+
+NAMES = [f"{group} {word}".strip() for group, words in GROUPS.items() for word in words]
+COMMANDS = [name for name in NAMES if name not in GROUPS]
+
+
+@pytest.mark.parametrize("name", [*COMMANDS, *SHORT_FORMS])
+def test_every_command_has_help_with_an_example(muster, name):
+    result = muster(*name.split(), "-help")
+    assert result.code == 0
+    assert f"muster {SHORT_FORMS.get(name, name)}" in result.out.partition("Example:")[2]
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_every_command_and_its_own_flags_are_in_the_manual(muster, name):
+    manual = (ROOT / "docs/cli.md").read_text().partition("## Exit codes")[0]
+    [row] = re.findall(rf"^\| `{name}[ `].*", manual, re.MULTILINE)
+    own = muster(*name.split(), "-h").out.partition("General options")[0]
+    assert {
+        flag for flag in re.findall(r"^  (-[\w-]+)", own, re.MULTILINE) if f"`{flag}`" not in row
+    } == set()
+
+
+@pytest.mark.parametrize("group", GROUPS)
+def test_a_group_lists_its_commands(muster, group):
+    assert muster(*group.split()).code == 1
+    result = muster(*group.split(), "--help")
+    assert result.code == 0
+    assert all(re.search(rf"^  {word} +[A-Z]", result.out, re.MULTILINE) for word in GROUPS[group])
+
+
+@pytest.mark.parametrize(
+    ("flags", "target"),
+    [
+        (["-all"], "/v1/services?all=true"),
+        (["--all"], "/v1/services?all=true"),
+        (["-all=1"], "/v1/services?all=true"),
+        (["-all", "-all=false"], "/v1/services"),
+        (["-region", "-a=b"], "/v1/services?region=-a%3Db"),
+        (["--namespace=a&b"], "/v1/services?namespace=a%26b"),
+    ],
+)
+def test_flags_are_read_as_go_reads_them(muster, agent, flags, target):
+    agent.answer("/v1/services", [])
+    assert muster("service", "list", "-json", *flags) == (0, "[]\n", "")
+    assert agent.requests[0][0] == target
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code", "message"),
+    [
+        ("job statsu", 1, 'Did you mean "status"?'),
+        ("-address=x job status", 1, "go after the command"),
+        ("job run -detahc x", 1, 'Did you mean "-detach"?'),
+        ("job run -detach=maybe x", 1, "-detach"),
+        ("job run -detach= x", 1, "true or false"),
+        ("job run -check-index", 1, "needs a value"),
+        ("job run -check-index=-1 x", 1, "-check-index"),
+        ("job run -var nothing x", 1, "KEY=VALUE"),
+        ("job run", 1, "PATH"),
+        ("job run a b", 1, "extra argument"),
+        ("job plan -nope", 255, "no option -nope"),
+        ("alloc signal -s HOP ab", 1, 'Did you mean "SIGHUP"?'),
+        ("alloc status a", 1, "two characters"),
+        ("job status caf\udce9", 1, "not valid UTF-8"),
+    ],
+)
+def test_a_wrong_command_line_gets_one_message(muster, arguments, code, message):
+    result = muster(*arguments.split())
+    assert (result.code, result.out) == (code, "")
+    assert result.err.startswith("Error: ")
+    assert message in result.err
+
+
+def test_the_signals_are_those_that_a_job_may_name():
+    assert set(signal.SIGNALS) == SIGNALS
+
+
+def test_version(muster):
+    assert muster("version") == muster("--version") == (0, f"Muster v{__version__}\n", "")
+
+
+def test_agent_flags_reach_the_config(muster, monkeypatch, tmp_path):
+    started = []
+    monkeypatch.setitem(sys.modules, "muster.agent.main", type("Main", (), {"run_agent": started.append}))
+    (tmp_path / "agent.hcl").write_text('datacenter = "file"\nregion = "file"\nclient { enabled = true }')
+    flags = (
+        "-config agent.hcl -dc east -data-dir data -servers a:1,b:2 -retry-join c:3 -meta rack=r=1 -log-json"
+    )
+    assert muster("agent", *flags.split()) == (0, "", "")
+    [config] = started
+    assert (config.datacenter, config.region, config.log_json, config.server) == ("east", "file", True, None)
+    assert (config.client.servers, config.client.meta) == (("a:1", "b:2", "c:3"), {"rack": "r=1"})
+    assert "no role" in muster("agent").err
+
+
+def test_no_command_imports_a_slow_library():
+    script = (
+        "import sys; from muster.cli.main import main\n"
+        f"for name in {COMMANDS}: main([*name.split(), '-help'])\n"
+        "sys.exit(str({'aiohttp', 'asyncio', 'msgspec', 'psutil', 'rich', 'structlog'} & set(sys.modules)))"
+    )
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr == "set()\n"
