@@ -61,13 +61,14 @@ def only_match(
     """`searched` is the client whose namespace was searched, or None for things that have no namespace."""
     if len(matches) == 1:
         return matches[0]
+    namespace = (searched.settings.namespace or "default") if searched else None
     if not matches:
-        namespace = (searched.settings.namespace or "default") if searched else "*"
-        where = "" if namespace == "*" else f' in namespace "{namespace}"'
+        where = "" if namespace in ("*", None) else f' in namespace "{namespace}"'
         raise NotFoundError(f'no {noun} matches "{prefix}"{where}')
+    remedy = "more of it, or a namespace" if namespace == "*" else "more of it"
     hidden = len(matches) - MAX_CANDIDATES_SHOWN
     raise CommandError(
-        f'"{prefix}" matches {len(matches)} {noun}s; give more of it, or the namespace:\n\n'
+        f'"{prefix}" matches {len(matches)} {noun}s; give {remedy}:\n\n'
         + records(map(row, matches[:MAX_CANDIDATES_SHOWN]))
         + (f"\nand {hidden} more" if hidden > 0 else "")
     )

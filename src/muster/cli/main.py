@@ -1,10 +1,12 @@
 """Finds the command that was asked for, runs it, and turns every failure into one message."""
 
+import gc
 import io
 import os
 import sys
 from contextlib import suppress
 from importlib import import_module
+from types import ModuleType
 
 from muster.cli.errors import CommandError
 from muster.cli.output import complain, say, table
@@ -77,16 +79,22 @@ def _dispatch(arguments: list[str]) -> int:
         if word not in GROUPS[name]:
             raise CommandError(_unknown_command(name, word))
         name = f"{name} {word}".strip()
-    exit_code: int = import_module(_module_name(name)).command.run(f"muster {name}", arguments)
+    exit_code: int = _load(name).command.run(f"muster {name}", arguments)
     return exit_code
 
 
-def _module_name(name: str) -> str:
-    return ".".join(["muster.cli", *name.replace("-", "_").split()])
+def _load(name: str) -> ModuleType:
+    """Imports are most of a command's time. What they make lives on, so the collector need not look at it."""
+    gc.disable()
+    try:
+        return import_module(".".join(["muster.cli", *name.replace("-", "_").split()]))
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _summary(name: str) -> str:
-    return (import_module(_module_name(name)).__doc__ or "").partition("\n")[0]
+    return (_load(name).__doc__ or "").partition("\n")[0]
 
 
 def _group_help(group: str) -> str:

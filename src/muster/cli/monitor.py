@@ -11,6 +11,7 @@ from muster.client.nomad import Json, NomadClient
 
 EXIT_NOT_PLACED = 2
 FOLLOW_ALLOCATIONS_SECONDS = 5
+EARLY_CRASH_SECONDS = 0.5  # A program with a wrong argument does run, for a moment.
 _PATIENCE_SECONDS = 2
 _FINISHED = ("complete", "failed", "canceled")
 _TROUBLE_EVENTS = (
@@ -79,20 +80,29 @@ def _reason_for_delay(client: NomadClient, evaluation: Json) -> str:
 
 
 def _follow_allocations(client: NomadClient, evaluation_id: str, created: Json, verbose: bool) -> None:
-    waiting = {allocation["ID"]: allocation for allocation in created}
-    for answer in client.watch(
-        "evaluation", evaluation_id, "allocations", seconds=FOLLOW_ALLOCATIONS_SECONDS
-    ):
-        # One that has been stopped or taken over by a later evaluation will not start under this one.
-        waiting = {each["ID"]: each for each in _wanted(answer) if each["ID"] in waiting}
-        for allocation in list(waiting.values()):
-            if allocation["ClientStatus"] != "pending" or _is_troubled(allocation):
-                _report_outcome(waiting.pop(allocation["ID"]), verbose)
-        if not waiting:
-            return
-    _report(f"{plural(len(waiting), 'allocation')} still starting after {FOLLOW_ALLOCATIONS_SECONDS} s:")
-    for allocation in waiting.values():
-        _report_outcome(allocation, verbose)
+    running: list[Json] = []
+
+    def follow(allocations: list[Json], status: str, seconds: float) -> list[Json]:
+        """Report each allocation that leaves `status` or gets into trouble, and return the others."""
+        watched = {allocation["ID"]: allocation for allocation in allocations}
+        for answer in client.watch("evaluation", evaluation_id, "allocations", seconds=seconds):
+            # One that has been stopped, or taken over by a later evaluation, is no longer ours to watch.
+            watched = {each["ID"]: each for each in _wanted(answer) if each["ID"] in watched}
+            for allocation in list(watched.values()):
+                if allocation["ClientStatus"] != status or _is_troubled(allocation):
+                    _report_outcome(watched.pop(allocation["ID"]), verbose)
+                    if allocation["ClientStatus"] == "running" and not _is_troubled(allocation):
+                        running.append(allocation)
+            if not watched:
+                break
+        return list(watched.values())
+
+    if starting := follow(created, "pending", FOLLOW_ALLOCATIONS_SECONDS):
+        _report(f"{plural(len(starting), 'allocation')} still starting after {FOLLOW_ALLOCATIONS_SECONDS} s:")
+        for allocation in starting:
+            _report_outcome(allocation, verbose)
+    if running:
+        follow(running, "running", EARLY_CRASH_SECONDS)
 
 
 def _wanted(allocations: Json) -> list[Json]:

@@ -4,7 +4,7 @@ import http.client
 import socket
 import ssl
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, cast
 from urllib.parse import unquote, urlsplit
 
 from muster.client.errors import ClientError, UnreachableError
@@ -31,7 +31,8 @@ class Endpoint:
             self._scheme = url.scheme
             self._host = url.hostname or ""
             self._port = url.port or (443 if url.scheme == "https" else 80)
-            self._host.encode("idna")
+            # Given text, the resolver loads the IDNA tables, which takes longer than a request.
+            self._encoded_host = self._host.encode("ascii" if self._host.isascii() else "idna")
         except ValueError:
             raise _bad_address(address.rpartition("@")[2]) from None
         self._socket_path = url.netloc + url.path if url.scheme == "unix" else ""
@@ -65,7 +66,9 @@ class Endpoint:
 
     def _open_socket(self) -> socket.socket:
         if not self._socket_path:
-            stream = socket.create_connection((self._host, self._port), CONNECT_TIMEOUT_SECONDS)
+            stream = socket.create_connection(
+                cast(tuple[str, int], (self._encoded_host, self._port)), CONNECT_TIMEOUT_SECONDS
+            )
             stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             return stream
         if not hasattr(socket, "AF_UNIX"):

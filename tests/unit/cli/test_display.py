@@ -85,6 +85,7 @@ def test_following_allocations_is_bounded_and_keeps_the_exit_code(
     muster, agent, monkeypatch, status, task, shown
 ):
     monkeypatch.setattr(monitor, "FOLLOW_ALLOCATIONS_SECONDS", 0.05)
+    monkeypatch.setattr(monitor, "EARLY_CRASH_SECONDS", 0.05)
     events = [
         {"Type": "Terminated", "DisplayMessage": "Exit Code: 3"},
         {"Type": "Template", "DisplayMessage": "Missing \x1b"},
@@ -102,4 +103,18 @@ def test_following_allocations_is_bounded_and_keeps_the_exit_code(
     assert result.code == 0
     assert [words for words in shown if words not in result.out] == []
     # This server ignores blocking queries, and that must not make the client spin.
-    assert len(agent.requests) <= 5
+    assert len(agent.requests) <= 6
+
+
+def test_a_task_that_crashes_just_after_it_starts_is_shown(muster, agent, monkeypatch):
+    monkeypatch.setattr(monitor, "EARLY_CRASH_SECONDS", 30)
+    evaluation = {"ID": ID, "Namespace": "n", "Status": "complete", "CreateIndex": 5}
+    allocation = {"ID": ID, "NodeID": ID, "TaskGroup": "g", "CreateIndex": 6, "DesiredStatus": "run"}
+    route = f"/v1/evaluation/{ID}/allocations"
+    agent.answer("/v1/evaluations", [evaluation])
+    agent.answer(f"/v1/evaluation/{ID}", evaluation)
+    agent.answer(f"{route}?namespace=n", [{**allocation, "ClientStatus": "running"}])
+    agent.answer(route, [{**allocation, "ClientStatus": "failed"}])  # What a blocking query gets.
+    before, _, after = muster("eval", "status", "-monitor", ID).out.partition("is running")
+    assert "is failed" in after
+    assert "is failed" not in before
