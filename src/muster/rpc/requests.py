@@ -1,5 +1,7 @@
 """What one side of a node connection may ask the other to do, and what comes back."""
 
+from typing import Literal
+
 from msgspec import Struct
 
 
@@ -20,6 +22,29 @@ class ListFiles(Struct, frozen=True, kw_only=True, tag=True):
     path: str
 
 
+class StatFile(Struct, frozen=True, kw_only=True, tag=True):
+    allocation_id: str
+    path: str
+
+
+class ReadFile(Struct, frozen=True, kw_only=True, tag=True):
+    allocation_id: str
+    path: str
+    offset: int = 0
+    from_end: bool = False  # The offset counts back from the end.
+    limit: int = 0  # Bytes; 0 is no limit.
+    follow: bool = False
+
+
+class ReadLogs(Struct, frozen=True, kw_only=True, tag=True):
+    allocation_id: str
+    task: str
+    stream: Literal["stdout", "stderr"]
+    offset: int = 0  # Into all the rotated files that are left, taken as one.
+    from_end: bool = False
+    follow: bool = False
+
+
 class ForwardHttp(Struct, frozen=True, kw_only=True, tag=True):
     """A request to an agent that is no server, passed on to the server."""
 
@@ -34,7 +59,30 @@ class HttpHead(Struct, frozen=True, kw_only=True, tag=True):
     headers: dict[str, str]
 
 
-FileRequest = ListFiles
+class FileInfo(Struct, frozen=True, kw_only=True):
+    name: str
+    mode: int  # As in stat(2).
+    size: int
+    modify_time: int
+    content_type: str = ""  # Only for StatFile.
+
+
+class FileInfos(Struct, frozen=True, tag=True):
+    """The one reply to ListFiles or StatFile."""
+
+    files: list[FileInfo]
+
+
+class FileChunk(Struct, frozen=True, kw_only=True, tag=True):
+    """A reply to ReadFile or ReadLogs. One with neither data nor an event says that the read goes on."""
+
+    path: str = ""
+    end_offset: int = 0
+    data: bytes = b""
+    event: Literal["", "file deleted", "file truncated"] = ""
+
+
+FileRequest = ListFiles | StatFile | ReadFile | ReadLogs
 NodeRequest = RestartTasks | SignalTasks | FileRequest
 Request = NodeRequest | ForwardHttp
-Reply = HttpHead | bytes
+Reply = HttpHead | FileInfos | FileChunk | bytes

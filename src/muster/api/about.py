@@ -1,0 +1,15 @@
+"""What the API tells about the agent that serves it."""
+
+from msgspec import Struct
+
+
+class AgentInfo(Struct, frozen=True, kw_only=True):
+    name: str
+    region: str
+    datacenter: str
+    data_dir: str
+    log_level: str
+    dev: bool
+    http_address: str  # The advertised "host:port", or "".
+    rpc_address: str
+    servers: tuple[str, ...]  # Those that an agent dials if it is no server itself.

@@ -1,0 +1,69 @@
+"""What a handler is given."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from muster.api.about import AgentInfo
+from muster.api.answer_cache import AnswerCache
+from muster.api.messages import HttpError, Request
+from muster.api.parameters import Parameters
+from muster.host.runtime import Runtime
+from muster.node.node import LocalNode
+from muster.server.server import Server
+from muster.state.state import State
+from muster.wire.decode import decode_request, printable
+
+T = TypeVar("T")
+
+MAX_SMALL_BODY_BYTES = 64 * 1024  # For every request that carries no job.
+_INLINE_BYTES = 16 * 1024  # A job of this size takes a few milliseconds to admit or to compare.
+
+
+@dataclass(frozen=True, slots=True)
+class Agent:
+    about: AgentInfo
+    server: Server | None
+    node: LocalNode | None
+    runtime: Runtime
+    answers: AnswerCache = field(default_factory=AnswerCache)
+
+
+@dataclass(slots=True)
+class Call:
+    agent: Agent
+    request: Request
+    parameters: Parameters
+    subject: str  # What stands for the "{}" of the route's path, unescaped.
+
+    @property
+    def server(self) -> Server:
+        assert self.agent.server is not None, "a request that needs a server is forwarded to one"
+        return self.agent.server
+
+    @property
+    def state(self) -> State:
+        return self.server.state
+
+    @property
+    def namespace(self) -> str:
+        return self.parameters.text("namespace", "default")
+
+    def shows(self, namespace: str) -> bool:
+        """Whether a list includes this namespace."""
+        return self.namespace in ("*", namespace)
+
+    def body(self, kind: type[T], *, optional: bool = False) -> T:
+        body = self.request.body
+        if len(body) > MAX_SMALL_BODY_BYTES:
+            raise HttpError(413, f"the body of this request has at most {MAX_SMALL_BODY_BYTES} bytes")
+        return decode_request(b"{}" if optional and body.strip() in (b"", b"null") else body, kind)
+
+    async def compute(self, work: Callable[[], T], input_bytes: int) -> T:
+        """Small work is not worth a thread. `work` must not read the state."""
+        return work() if input_bytes <= _INLINE_BYTES else await self.agent.runtime.offload(work)
+
+    def require_region(self, region: str) -> None:
+        own = self.agent.about.region
+        if region not in ("", own):
+            raise HttpError(400, f'No path to region "{printable(region)}": this cluster is region "{own}"')

@@ -1,0 +1,42 @@
+"""Carries a request from an agent that is no server to its server, and the answer back."""
+
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+
+from muster.api.messages import Request, Response, Stream
+from muster.node.node import LocalNode
+from muster.rpc.calls import CallError, Replies
+from muster.rpc.requests import ForwardHttp, HttpHead
+
+_CHUNK_BYTES = 256 * 1024  # The node's reports share the connection, and must not wait behind more.
+
+
+async def forward(node: LocalNode, request: Request) -> Response:
+    """No header goes along, since no handler reads one."""
+    replies = node.call_server(
+        ForwardHttp(method=request.method, target=request.target, headers={}, body=request.body)
+    )
+    head = await anext(replies, None)
+    if not isinstance(head, HttpHead):
+        await replies.aclose()
+        raise CallError(502, "the server sent no answer")
+    return Response(head.status, head.headers, Stream(_chunks(replies), replies))
+
+
+async def to_replies(response: Response) -> Replies:
+    body = response.body
+    if isinstance(body, Stream):
+        async with aclosing(body):
+            yield HttpHead(status=response.status, headers=response.headers)
+            async for chunk in body.chunks:
+                yield chunk
+    else:
+        yield HttpHead(status=response.status, headers={**response.headers, "Content-Length": str(len(body))})
+        for start in range(0, len(body), _CHUNK_BYTES):
+            yield body[start : start + _CHUNK_BYTES]
+
+
+async def _chunks(replies: Replies) -> AsyncGenerator[bytes, None]:
+    async for reply in replies:
+        if isinstance(reply, bytes):
+            yield reply

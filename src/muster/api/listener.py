@@ -1,0 +1,150 @@
+"""HTTP on a socket. This is the only file that knows aiohttp."""
+
+import asyncio
+import ipaddress
+import logging
+import socket
+from collections import Counter
+from collections.abc import Awaitable, Callable
+from contextlib import aclosing
+
+from aiohttp import web
+from aiohttp.http import HttpProcessingError, HttpVersion11
+
+from muster.api.cross_site import cross_site_cause
+from muster.api.messages import HttpError, Request, Response, Stream, error_response
+from muster.rpc.calls import CallError
+
+MAX_BODY_BYTES = 8 << 20
+MAX_LINE_BYTES = 16 * 1024  # The request line, and each header.
+BODY_TIMEOUT_SECONDS = 60
+
+_SURPLUS_LIFETIME_SECONDS = 2  # Enough for a connection over the limit to ask, and be told so.
+_SHUTDOWN_SECONDS = 0.1
+# Files and logs are written by tasks, and errors quote requests: no browser may run either as a page.
+_INERT = {"X-Content-Type-Options": "nosniff", "Server": "muster"}
+
+Answerer = Callable[[Request], Awaitable[Response]]
+
+
+async def serve_http(listener: socket.socket, answer: Answerer, *, max_connections_per_host: int) -> None:
+    """Runs until it is cancelled. A limit of 0 is none."""
+    on_loopback = ipaddress.ip_address(listener.getsockname()[0]).is_loopback
+    connections = _Connections(answer, max_connections_per_host, on_loopback)
+    server = await asyncio.get_running_loop().create_server(
+        connections, sock=listener, backlog=socket.SOMAXCONN
+    )
+    try:
+        await asyncio.Future()
+    finally:
+        server.close()
+        await connections.end_all()
+
+
+class _Connections(web.Server):
+    def __init__(self, answer: Answerer, limit: int, on_loopback: bool) -> None:
+        # aiohttp logs a traceback for each malformed request. Its sender is told, and that is enough.
+        silent = logging.Logger("aiohttp", logging.CRITICAL)
+        super().__init__(
+            self._handle,
+            handler_cancellation=True,
+            access_log=None,
+            logger=silent,
+            auto_decompress=False,
+            max_line_size=MAX_LINE_BYTES,
+            max_field_size=MAX_LINE_BYTES,
+        )
+        self._answer = answer
+        self._limit = limit
+        self._on_loopback = on_loopback
+        self._hosts: dict[object, str] = {}  # Of the connections that are within the limit.
+        self._open_by_host = Counter[str]()
+
+    def connection_made(self, handler: web.RequestHandler, transport: asyncio.Transport) -> None:
+        super().connection_made(handler, transport)
+        host = (transport.get_extra_info("peername") or ("",))[0]
+        if 0 < self._limit <= self._open_by_host[host]:
+            asyncio.get_running_loop().call_later(_SURPLUS_LIFETIME_SECONDS, transport.close)
+        else:
+            self._hosts[handler] = host
+            self._open_by_host[host] += 1
+
+    def connection_lost(self, handler: web.RequestHandler, exc: BaseException | None = None) -> None:
+        super().connection_lost(handler, exc)
+        if (host := self._hosts.pop(handler, None)) is not None:
+            self._open_by_host[host] -= 1
+            if not self._open_by_host[host]:
+                del self._open_by_host[host]
+
+    async def end_all(self) -> None:
+        """Blocking queries and followed logs would wait for minutes. Losing its connection cancels each."""
+        for handler in self.connections:
+            if handler.transport:
+                handler.transport.abort()
+        await self.shutdown(_SHUTDOWN_SECONDS)
+
+    async def _handle(self, incoming: web.BaseRequest) -> web.StreamResponse:
+        try:
+            request = await self._receive(incoming)
+        except HttpError as error:
+            refusal = await _send(incoming, error_response(error.status, str(error)))
+            refusal.force_close()
+            return refusal
+        return await _send(incoming, await self._answer(request))
+
+    async def _receive(self, incoming: web.BaseRequest) -> Request:
+        if incoming.protocol not in self._hosts:
+            raise HttpError(
+                429,
+                f"Your IP has more than {self._limit} connections open (limits.http_max_conns_per_client)",
+            )
+        headers = {name.lower(): value for name, value in incoming.headers.items()}
+        if cause := cross_site_cause(incoming.method, headers, on_loopback=self._on_loopback):
+            raise HttpError(403, f"Permission denied: {cause}")
+        try:
+            incoming.raw_path.encode()
+        except UnicodeError:
+            raise HttpError(400, "the path or the query is not valid UTF-8") from None
+        body = await _read_body(incoming, headers) if incoming.body_exists else b""
+        return Request(method=incoming.method, target=incoming.raw_path, headers=headers, body=body)
+
+
+async def _read_body(incoming: web.BaseRequest, headers: dict[str, str]) -> bytes:
+    too_large = HttpError(413, f"a request's body has at most {MAX_BODY_BYTES} bytes")
+    if (incoming.content_length or 0) > MAX_BODY_BYTES:
+        raise too_large
+    if headers.get("content-encoding", "identity").lower() != "identity":
+        raise HttpError(415, "a request's body must not be compressed")
+    expects_go_ahead = headers.get("expect", "").lower() == "100-continue"
+    if expects_go_ahead and incoming.version >= HttpVersion11 and incoming.transport:
+        incoming.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+    body = bytearray()
+    try:
+        async with asyncio.timeout(BODY_TIMEOUT_SECONDS):
+            while chunk := await incoming.content.readany():
+                body += chunk
+                if len(body) > MAX_BODY_BYTES:
+                    raise too_large
+    except TimeoutError:
+        raise HttpError(408, f"the request's body did not arrive within {BODY_TIMEOUT_SECONDS} s") from None
+    except (HttpProcessingError, web.RequestPayloadError):
+        raise HttpError(400, "the request's body is not framed as its headers say") from None
+    return bytes(body)
+
+
+async def _send(incoming: web.BaseRequest, response: Response) -> web.StreamResponse:
+    headers = response.headers | _INERT
+    if not isinstance(response.body, Stream):
+        return web.Response(status=response.status, headers=headers, body=response.body)
+    async with aclosing(response.body) as stream:
+        outgoing = web.StreamResponse(status=response.status, headers=headers)
+        try:
+            await outgoing.prepare(incoming)
+            async for chunk in stream.chunks:
+                if incoming.method != "HEAD":
+                    await outgoing.write(chunk)
+        except (CallError, ConnectionError):
+            # The status has been sent. Only a body with no proper end shows that it was cut short.
+            if incoming.transport:
+                incoming.transport.close()
+        return outgoing

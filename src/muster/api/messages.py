@@ -1,0 +1,55 @@
+"""Requests and responses, free of any HTTP library's types."""
+
+from collections.abc import AsyncGenerator
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from muster.rpc.calls import Replies
+
+JSON = "application/json"
+TEXT = "text/plain; charset=utf-8"
+
+
+class Request(Struct, frozen=True, kw_only=True):
+    method: str
+    target: str  # The path and the query, still escaped.
+    headers: dict[str, str]  # By lowercase name.
+    body: bytes = b""
+
+
+class Stream(Struct, frozen=True):
+    """A body that is still arriving from another agent or from a file. Reading it may raise CallError."""
+
+    chunks: AsyncGenerator[bytes, None]
+    source: Replies  # Already started, so it needs closing even if `chunks` is never read.
+
+    async def aclose(self) -> None:
+        await self.chunks.aclose()
+        await self.source.aclose()
+
+
+class Response(Struct):
+    status: int
+    headers: dict[str, str]
+    body: bytes | Stream = b""
+
+
+class HttpError(Exception):
+    """The message is the body of the answer."""
+
+    def __init__(self, status: int, message: str, headers: dict[str, str] | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+        self.headers = headers or {}
+
+
+def json_response(value: Any, headers: dict[str, str] | None = None) -> Response:
+    """`value` may be JSON that is already encoded."""
+    body = value if isinstance(value, bytes) else msgspec.json.encode(value)
+    return Response(200, {"Content-Type": JSON, **(headers or {})}, body)
+
+
+def error_response(status: int, message: str, headers: dict[str, str] | None = None) -> Response:
+    return Response(status, {"Content-Type": TEXT, **(headers or {})}, message.encode(errors="replace"))

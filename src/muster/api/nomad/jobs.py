@@ -1,0 +1,124 @@
+"""Reading jobs."""
+
+from collections.abc import Callable
+from itertools import pairwise
+
+import msgspec
+
+from muster.api.call import Call
+from muster.api.messages import HttpError, Response
+from muster.api.nomad.reads import block_on_tables, list_response, not_found, page, query_meta, read_response
+from muster.control.job_status import job_status
+from muster.jobspec.diff import diff_jobs
+from muster.model.allocation import Allocation
+from muster.model.evaluation import Evaluation
+from muster.model.job import Job, JobKey
+from muster.model.job_entry import JobEntry
+from muster.wire.job import job_to_wire
+from muster.wire.job_summary import job_stub, scale_status, submission_to_wire, summary_to_wire
+
+# A job's status and summary are derived from its allocations and evaluations.
+_INPUTS = (JobEntry, Allocation, Evaluation)
+
+
+def job_key(call: Call) -> JobKey:
+    return (call.namespace, call.subject)
+
+
+def encoded_size(*jobs: Job | None) -> int:
+    return len(msgspec.json.encode(jobs))
+
+
+async def list_jobs(call: Call) -> Response:
+    with_meta, prefix = call.parameters.flag("meta"), call.parameters.text("prefix")
+    index = await block_on_tables(call, *_INPUTS)
+    state = call.state
+    entries = (entry for entry in state.jobs if call.shows(entry.namespace) and entry.id.startswith(prefix))
+    shown, headers = page(call, entries, lambda entry: entry.key, index)
+    stubs = [job_stub(state, job, with_meta=with_meta) for entry in shown if (job := state.job(entry.key))]
+    return await list_response(stubs, lambda stub: stub, headers)
+
+
+async def read_job(call: Call) -> Response:
+    job, index = await _current(call, lambda job: job_status(call.state, job))
+    status, modify_index = job_status(call.state, job), call.state.jobs[job.key].modify_index
+    document = await call.compute(
+        lambda: job_to_wire(job, status=status, modify_index=modify_index), encoded_size(job)
+    )
+    return read_response(document, index)
+
+
+async def read_summary(call: Call) -> Response:
+    job, index = await _current(call, lambda job: summary_to_wire(call.state, job)["Summary"])
+    return read_response(summary_to_wire(call.state, job), index)
+
+
+async def read_scale(call: Call) -> Response:
+    job, index = await _current(call, lambda job: scale_status(call.state, job))
+    return read_response(scale_status(call.state, job), index)
+
+
+async def list_actions(call: Call) -> Response:
+    """A job with an action is refused, so no job has any."""
+    _, index = await _current(call)
+    return read_response([], index)
+
+
+async def list_versions(call: Call) -> Response:
+    with_diffs, base_number = call.parameters.flag("diffs"), call.parameters.number("diff_version")
+    job, index = await _current(call, missing="job versions not found")
+    versions, status = call.state.job_history(job.key), job_status(call.state, job)
+    pairs = list(pairwise(versions)) if with_diffs else []
+    if with_diffs and base_number is not None:
+        base = next((version for version in versions if version.version == base_number), None)
+        if base is None:
+            raise not_found(f"version {base_number} not found", index)
+        pairs = [(version, base) for version in versions]
+
+    def describe() -> dict[str, object]:
+        return {
+            "Versions": [
+                job_to_wire(each, status=status, modify_index=each.job_modify_index) for each in versions
+            ],
+            "Diffs": [diff_jobs(old, new, contextual=True) for new, old in pairs] or None,
+            **query_meta(index),
+        }
+
+    return read_response(await call.compute(describe, encoded_size(*versions)), index)
+
+
+async def read_submission(call: Call) -> Response:
+    number = call.parameters.number("version")
+    if number is None:
+        raise HttpError(400, 'the parameter "version" must be given')
+    job, index = await _current(call, missing="job source not found")
+    for version in call.state.job_history(job.key):
+        if version.version == number and (submission := call.state.submissions.get(version.version_key)):
+            return read_response(submission_to_wire(submission, version), index)
+    raise not_found("job source not found", index)
+
+
+async def list_deployments(call: Call) -> Response:
+    """Muster makes no deployments yet, and Nomad's CLI asks for them whenever it shows a job."""
+    return read_response([], await block_on_tables(call, JobEntry))
+
+
+async def read_latest_deployment(call: Call) -> Response:
+    return read_response(None, await block_on_tables(call, JobEntry))
+
+
+async def _current(
+    call: Call, derived: Callable[[Job], object] | None = None, missing: str = "job not found"
+) -> tuple[Job, int]:
+    """`derived` gives the part of the answer that comes from allocations and evaluations, if any does."""
+    state, key = call.state, job_key(call)
+
+    def witness() -> object:
+        job = state.job(key)
+        return job and (state.jobs[key], derived and derived(job))
+
+    index = await block_on_tables(call, *(_INPUTS if derived else (JobEntry,)), witness=witness)
+    job = state.job(key)
+    if job is None:
+        raise not_found(missing, index)
+    return job, index

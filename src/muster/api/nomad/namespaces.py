@@ -1,0 +1,35 @@
+"""Reading and changing namespaces."""
+
+from functools import partial
+
+from muster.api.call import Call
+from muster.api.messages import HttpError, Response
+from muster.api.nomad.reads import block_on_tables, read_record, read_response
+from muster.control.cluster import delete_namespace, put_namespaces
+from muster.model.cluster import Namespace
+from muster.wire.bodies import NamespaceBody
+from muster.wire.cluster import namespace_from_wire, namespace_to_wire
+
+
+async def list_namespaces(call: Call) -> Response:
+    index = await block_on_tables(call, Namespace)
+    rows = (each for each in call.state.namespaces if each.name.startswith(call.parameters.text("prefix")))
+    return read_response([namespace_to_wire(each) for each in sorted(rows, key=lambda row: row.name)], index)
+
+
+async def read_namespace(call: Call) -> Response:
+    namespace, index = await read_record(call, Namespace, "Namespace not found")
+    return read_response(namespace_to_wire(namespace), index)
+
+
+async def put(call: Call) -> Response:
+    namespace = namespace_from_wire(call.body(NamespaceBody))
+    if call.subject not in ("", namespace.name):
+        raise HttpError(400, "Namespace name does not match request path")
+    commit = await call.server.submit(partial(put_namespaces, namespaces=[namespace]))
+    return Response(200, {"X-Nomad-Index": str(commit.index)})
+
+
+async def delete(call: Call) -> Response:
+    commit = await call.server.submit(partial(delete_namespace, name=call.subject))
+    return Response(200, {"X-Nomad-Index": str(commit.index)})

@@ -1,0 +1,24 @@
+"""Reading nodes."""
+
+from functools import partial
+
+from muster.api.call import Call
+from muster.api.messages import Response
+from muster.api.nomad.reads import block_on_tables, list_response, page, read_record, read_response
+from muster.model.node import Node
+from muster.wire.node import node_stub, node_to_wire
+
+
+async def list_nodes(call: Call) -> Response:
+    parameters = call.parameters
+    stub = partial(node_stub, with_resources=parameters.flag("resources"), with_os=parameters.flag("os"))
+    prefix = parameters.text("prefix").lower()
+    index = await block_on_tables(call, Node)
+    rows = (node for node in call.state.nodes if node.key.startswith(prefix))
+    shown, headers = page(call, rows, lambda node: (node.key,), index)
+    return await list_response(shown, stub, headers)
+
+
+async def read_node(call: Call) -> Response:
+    node, index = await read_record(call, Node, "node not found")
+    return read_response(node_to_wire(node), index)

@@ -1,0 +1,115 @@
+"""Reading the catalog. Nothing here writes it, since it is derived."""
+
+from collections.abc import Callable, Iterable
+
+from muster.api.call import Call
+from muster.api.messages import HttpError, Response, json_response
+from muster.api.nomad.jobs import job_key
+from muster.api.nomad.reads import block, block_on_tables, not_found, page, read_response
+from muster.model.instance import Instance, ServiceMark, View
+from muster.wire.decode import printable
+from muster.wire.service import choose_instances, instance_to_wire, names_to_wire
+
+_NARROWING = ("choose", "per_page", "next_token", "reverse")
+
+
+async def list_services(call: Call) -> Response:
+    """Nomad's CLI sends `prefix` here, and Nomad does not apply it."""
+    view, state, catalog = _view(call), call.state, call.server.catalog
+
+    def current_index() -> int:
+        if call.namespace != "*":
+            return catalog.namespace_index(call.namespace, view)
+        return max([state.cluster.service_index_floor, *(mark.indexes[view] for mark in state.service_marks)])
+
+    def build() -> list[object]:
+        namespaces = sorted(each.name for each in state.namespaces if call.shows(each.name))
+        return [names_to_wire(each, names) for each in namespaces if (names := catalog.names(each, view))]
+
+    index = await block(call, [ServiceMark], current_index)
+    return read_response(call.agent.answers.encoded((call.namespace, view), index, build), index)
+
+
+async def read_service(call: Call) -> Response:
+    if not call.subject:
+        raise HttpError(400, "missing service name")
+    view, key, catalog = _view(call), (call.namespace, call.subject), call.server.catalog
+    choice = _choice(call)
+    index = await block(call, [key], lambda: catalog.index(key, view))
+
+    def to_wire(instances: Iterable[Instance]) -> list[object]:
+        return [instance_to_wire(each, index, with_state=view == "all") for each in instances]
+
+    if not any(map(call.parameters.text, _NARROWING)):
+        body = call.agent.answers.encoded((key, view), index, lambda: to_wire(catalog.instances(key, view)))
+        return read_response(body, index)
+    shown, headers = page(
+        call, catalog.instances(key, view), lambda each: (each.namespace, each.entry.id), index
+    )
+    return json_response(to_wire(choose_instances(shown, *choice) if choice else shown), headers)
+
+
+async def list_of_job(call: Call) -> Response:
+    state, key = call.state, job_key(call)
+    return await _of_allocations(
+        call,
+        lambda: (each.key for each in state.allocations.by("job", key)),
+        lambda: key in state.jobs,
+        "job",
+    )
+
+
+async def list_of_allocation(call: Call) -> Response:
+    allocations = call.state.allocations
+    return await _of_allocations(
+        call, lambda: [call.subject], lambda: call.subject in allocations, "allocation"
+    )
+
+
+async def refuse_deletion(call: Call) -> Response:
+    name, _, instance_id = call.subject.partition("/")
+    if not name or not instance_id:
+        raise HttpError(400, "the path must name a service and one of its instances: /v1/service/NAME/ID")
+    for instance in call.server.catalog.instances((call.namespace, name), "all"):
+        if instance.entry.id == instance_id:
+            allocation_id = instance.entry.allocation_id
+            flag = "" if instance.namespace == "default" else f"-namespace={instance.namespace} "
+            raise HttpError(
+                409,
+                f'this instance of "{printable(name)}" cannot be deleted: it is listed because allocation '
+                f"{allocation_id} runs it. To stop that, run: muster alloc stop {flag}{allocation_id}",
+            )
+    raise HttpError(404, "service registration not found")
+
+
+async def _of_allocations(
+    call: Call, allocation_ids: Callable[[], Iterable[str]], exists: Callable[[], bool], noun: str
+) -> Response:
+    view, catalog = _view(call), call.server.catalog
+
+    def rows() -> list[Instance]:
+        return [
+            each for allocation_id in allocation_ids() for each in catalog.of_allocation(allocation_id, view)
+        ]
+
+    index = await block_on_tables(call, ServiceMark, witness=rows)
+    if not exists():
+        raise not_found(f"{noun} not found", index)
+    documents = [
+        instance_to_wire(each, catalog.index(each.service_key, view), with_state=view == "all")
+        for each in sorted(rows(), key=lambda instance: instance.entry.id)
+    ]
+    return read_response(documents, index)
+
+
+def _view(call: Call) -> View:
+    return "all" if call.parameters.switch("all") else "listed"
+
+
+def _choice(call: Call) -> tuple[int, str] | None:
+    if not (text := call.parameters.text("choose")):
+        return None
+    count, _, key = text.partition("|")
+    if not (key and count.isascii() and count.isdigit() and len(count) < 10):
+        raise call.parameters.invalid("choose", "must have the form <number>|<key>")
+    return int(count), key

@@ -1,0 +1,55 @@
+"""Finds the route for a method and a path."""
+
+from collections.abc import Awaitable, Callable, Iterable
+from typing import Literal, NamedTuple
+from urllib.parse import unquote
+
+from muster.api.call import Call
+from muster.api.messages import HttpError, Response
+from muster.wire.decode import printable
+
+Place = Literal["server", "agent", "allocation"]
+"""Who answers: a server, the agent that was asked, or that agent if the allocation is its own."""
+
+
+class Route(NamedTuple):
+    method: Literal["GET", "PUT", "DELETE"]  # PUT stands for POST too.
+    path: str  # Its one "{}" matches any text, slashes included.
+    handler: Callable[[Call], Awaitable[Response]]
+    place: Place = "server"
+    refused: tuple[str, ...] = ()  # Parameters that Nomad honours here and Muster cannot.
+
+
+class Router:
+    def __init__(self, routes: Iterable[Route]) -> None:
+        by_path: dict[str, dict[str, Route]] = {}
+        for route in routes:
+            by_path.setdefault(route.path, {})[route.method] = route
+        self._exact = {path: methods for path, methods in by_path.items() if "{}" not in path}
+        self._patterns: dict[str, list[tuple[str, str, dict[str, Route]]]] = {}
+        for path in sorted(by_path.keys() - self._exact.keys(), key=len, reverse=True):
+            prefix, _, suffix = path.partition("{}")
+            self._patterns.setdefault(_resource(path), []).append((prefix, suffix, by_path[path]))
+
+    def find(self, method: str, path: str) -> tuple[Route, str]:
+        """The path is matched while still escaped, so a job named "a%2Fsummary" is not a's summary."""
+        methods, subject = self._match(path)
+        route = methods.get("PUT" if method == "POST" else method)
+        if route is None:
+            raise HttpError(405, "Invalid method", {"Allow": ", ".join(methods).replace("PUT", "PUT, POST")})
+        try:
+            return route, unquote(subject, errors="strict")
+        except UnicodeError:
+            raise HttpError(400, "the path is not valid UTF-8") from None
+
+    def _match(self, path: str) -> tuple[dict[str, Route], str]:
+        if methods := self._exact.get(path):
+            return methods, ""
+        for prefix, suffix, methods in self._patterns.get(_resource(path), ()):
+            if path.startswith(prefix) and path.endswith(suffix, len(prefix)):
+                return methods, path[len(prefix) : len(path) - len(suffix)]
+        raise HttpError(404, f'Muster has no route "{printable(path)}"')
+
+
+def _resource(path: str) -> str:
+    return path.removeprefix("/v1/").partition("/")[0]

@@ -1,0 +1,126 @@
+"""The answers about a job that count its allocations or describe its history."""
+
+from collections import Counter
+from typing import Any
+
+from muster.control.job_status import job_status, queued_allocations
+from muster.model.allocation import Allocation
+from muster.model.job import Job
+from muster.model.job_entry import ScalingEvent, Submission
+from muster.state.state import State
+
+_COUNTERS = {
+    "pending": "Starting",
+    "running": "Running",
+    "complete": "Complete",
+    "failed": "Failed",
+    "lost": "Lost",
+}
+_NO_ALLOCATIONS = dict.fromkeys(("Queued", *_COUNTERS.values(), "Unknown"), 0)
+
+
+def job_stub(state: State, job: Job, *, with_meta: bool) -> dict[str, Any]:
+    return {
+        "ID": job.id,
+        "ParentID": "",
+        "Name": job.name,
+        "Namespace": job.namespace,
+        "Datacenters": job.datacenters,
+        "NodePool": job.node_pool,
+        "Multiregion": None,
+        "Type": job.type,
+        "Priority": job.priority,
+        "Periodic": False,
+        "ParameterizedJob": False,
+        "Stop": job.stop,
+        "Status": job_status(state, job),
+        "StatusDescription": "",
+        "JobSummary": summary_to_wire(state, job),
+        "CreateIndex": job.create_index,
+        "ModifyIndex": state.jobs[job.key].modify_index,
+        "JobModifyIndex": job.job_modify_index,
+        "SubmitTime": job.submit_time,
+        **({"Meta": job.meta} if with_meta and job.meta else {}),
+    }
+
+
+def summary_to_wire(state: State, job: Job) -> dict[str, Any]:
+    groups = {
+        name: _NO_ALLOCATIONS | {"Queued": count} for name, count in queued_allocations(state, job).items()
+    }
+    allocations = _allocations(state, job)
+    for (group, status), count in Counter(
+        (each.assignment.group, each.status) for each in allocations
+    ).items():
+        groups.setdefault(group, dict(_NO_ALLOCATIONS))[_COUNTERS[status]] = count
+    indexes = [each.modify_index for each in allocations]
+    indexes += [each.modify_index for each in state.evaluations.by("job", job.key) if each.failures]
+    return {
+        "JobID": job.id,
+        "Namespace": job.namespace,
+        "Summary": groups,
+        "Children": {"Pending": 0, "Running": 0, "Dead": 0},
+        "CreateIndex": job.create_index,
+        "ModifyIndex": max([job.job_modify_index, *indexes]),
+    }
+
+
+def scale_status(state: State, job: Job) -> dict[str, Any]:
+    """Healthy and Unhealthy count the verdicts of a deployment, and there is none."""
+    entry = state.jobs[job.key]
+    live = [allocation for allocation in _allocations(state, job) if allocation.is_live]
+    placed = Counter(each.assignment.group for each in live)
+    running = Counter(each.assignment.group for each in live if each.status == "running")
+    groups = {
+        group.name: {
+            "Desired": group.count,
+            "Placed": placed[group.name],
+            "Running": running[group.name],
+            "Healthy": 0,
+            "Unhealthy": 0,
+            "Events": [_scaling_event(each) for each in entry.scaling_events if each.group == group.name]
+            or None,
+        }
+        for group in job.task_groups
+    }
+    return {
+        "JobID": job.id,
+        "Namespace": job.namespace,
+        "JobCreateIndex": job.create_index,
+        "JobModifyIndex": job.job_modify_index,
+        "JobStopped": job.stop,
+        "TaskGroups": groups,
+    }
+
+
+def submission_to_wire(submission: Submission, job: Job) -> dict[str, Any]:
+    return {
+        "JobID": job.id,
+        "Namespace": job.namespace,
+        "Version": job.version,
+        "JobModifyIndex": job.job_modify_index,
+        "Source": submission.source,
+        "Format": submission.format,
+        "Variables": submission.variables,
+        "VariableFlags": submission.variable_flags or None,
+    }
+
+
+def _allocations(state: State, job: Job) -> list[Allocation]:
+    """Without those of a purged job that had the same name."""
+    return [
+        each for each in state.allocations.by("job", job.key) if each.assignment.job_index >= job.create_index
+    ]
+
+
+def _scaling_event(event: ScalingEvent) -> dict[str, Any]:
+    return {
+        "Count": event.count,
+        "PreviousCount": event.previous_count,
+        "Message": event.message,
+        "Error": event.error,
+        "Meta": event.meta or None,
+        "EvalID": event.evaluation_id or None,
+        "Time": event.time,
+        "CreateIndex": event.index,
+    }

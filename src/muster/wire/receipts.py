@@ -1,0 +1,33 @@
+"""What a change to a job is answered with."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from muster.model.evaluation import Evaluation
+
+
+def registration_receipt(evaluation: Evaluation | None, job_index: int, index: int) -> dict[str, Any]:
+    return {**_receipt(evaluation, job_index, index), "Warnings": ""}
+
+
+def stop_receipt(evaluation: Evaluation | None, index: int) -> dict[str, Any]:
+    return {**_receipt(evaluation, index, index), "VolumeEvalID": "", "VolumeEvalIndex": 0}
+
+
+def warnings_text(warnings: Sequence[str]) -> str:
+    if not warnings:
+        return ""
+    heading = f"{len(warnings)} warning{'s' if len(warnings) > 1 else ''}:\n"
+    return "\n".join([heading, *(f"* {warning}" for warning in warnings)])
+
+
+def _receipt(evaluation: Evaluation | None, job_index: int, index: int) -> dict[str, Any]:
+    return {
+        "EvalID": evaluation.id if evaluation else "",
+        "EvalCreateIndex": evaluation.create_index if evaluation else 0,
+        "JobModifyIndex": job_index,
+        "Index": index,
+        "KnownLeader": False,
+        "LastContact": 0,
+        "NextToken": "",
+    }
