@@ -64,16 +64,15 @@ class Fleet:
 
     async def _admit(self, hello: Hello) -> None:
         state, profile = self._committer.committed, hello.profile
+        who = f'node "{profile.name}"'
         if hello.cluster_id not in ("", state.cluster.id):
-            raise RefusedError(
-                f'node "{profile.name}" is of cluster {hello.cluster_id}, and this is {state.cluster.id}'
-            )
+            raise RefusedError(f"{who} is of cluster {hello.cluster_id}, not {state.cluster.id}")
         if profile.region != self._settings.region:
             raise RefusedError(
-                f'node "{profile.name}" is in region "{profile.region}", and this is "{self._settings.region}"'
+                f'{who} is in region "{profile.region}", and this is "{self._settings.region}"'
             )
         if hello.position > (state.cluster.epoch, state.index):
-            raise RefusedError(f'node "{profile.name}" has seen a later state than this server has')
+            raise RefusedError(f"{who} has seen a later state than this server has")
         admitted = self._committer.propose(
             partial(
                 admit_node,

@@ -1,0 +1,180 @@
+"""Starts an agent's roles and listeners, and ends them."""
+
+import asyncio
+import resource
+import signal
+import sys
+from contextlib import AsyncExitStack, suppress
+from functools import partial
+from pathlib import Path
+
+import structlog
+import uvloop
+
+from muster import __version__
+from muster.agent.config import AgentConfig, ClientConfig, ServerConfig
+from muster.agent.data_folder import claim_data_folder
+from muster.agent.errors import StartError
+from muster.agent.listeners import advertised_address, bind, local_address
+from muster.agent.logs import configure_logs
+from muster.agent.node_settings import node_settings
+from muster.api.about import AgentInfo
+from muster.api.http_api import HttpApi
+from muster.drivers.driver import DriverError
+from muster.drivers.raw_exec import RawExec
+from muster.host.fingerprint import FingerprintError
+from muster.host.runtime import SystemRuntime
+from muster.node import journal
+from muster.node.facilities import Machine
+from muster.node.node import LocalNode, start_node
+from muster.node.probes import NetworkProber
+from muster.node.workspace import DiskWorkspace
+from muster.rpc import tcp
+from muster.server import records
+from muster.server.server import Server
+from muster.server.settings import ServerSettings
+from muster.store.sqlite import SqliteStore
+from muster.store.store import StoreError
+
+_OWN_NODE_WAIT_SECONDS = 2
+
+log = structlog.get_logger()
+
+
+class _Shutdown(Exception):  # noqa: N818
+    """Raised inside the task group, to end all of its loops."""
+
+
+def run_agent(config: AgentConfig) -> int:
+    """Runs until SIGINT or SIGTERM, and returns the exit code."""
+    configure_logs(config.log_level, as_json=config.log_json)
+    exit_code = 0
+    try:
+        with claim_data_folder(config.data_dir) as folder:
+            uvloop.run(_Agent(config, folder).run())
+    except* _Shutdown:
+        pass
+    except* (StartError, StoreError, DriverError, FingerprintError) as errors:
+        print(f"Error: {errors.exceptions[0]}", file=sys.stderr)
+        exit_code = 1
+    return exit_code
+
+
+class _Agent:
+    def __init__(self, config: AgentConfig, folder: Path) -> None:
+        self._config = config
+        self._folder = folder
+        self._runtime = SystemRuntime()
+        self._stack = AsyncExitStack()
+        self._tasks = asyncio.TaskGroup()
+        self._signalled = asyncio.Event()
+
+    async def run(self) -> None:
+        loop = asyncio.get_running_loop()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            loop.add_signal_handler(number, self._signalled.set)
+        # Nomad's unit files reload with SIGHUP. In -dev it means that the terminal has gone.
+        on_hangup = (
+            self._signalled.set if self._config.dev else partial(log.info, "Nothing to reload on SIGHUP")
+        )
+        loop.add_signal_handler(signal.SIGHUP, on_hangup)
+        async with self._stack, self._tasks:
+            node = await self._start()
+            await self._signalled.wait()
+            if node and self._config.dev:
+                log.info("Stopping all tasks, as this is a -dev agent")
+                await node.stop_all_tasks()
+            if node:
+                await node.let_go()
+            log.info("The agent has stopped")
+            raise _Shutdown
+
+    async def _start(self) -> LocalNode | None:
+        config, limits = self._config, self._config.limits
+        # Both are bound first, so that a port in use ends the start before anything is written.
+        http = self._stack.enter_context(bind("http", config.http)) if config.http else None
+        rpc = self._stack.enter_context(bind("rpc", config.rpc)) if config.rpc and config.server else None
+        own_server = (local_address(rpc),) if rpc else ()
+        about = AgentInfo(
+            name=config.name,
+            region=config.region,
+            datacenter=config.datacenter,
+            data_dir=str(self._folder),
+            log_level=config.log_level,
+            dev=config.dev,
+            http_address=advertised_address(config.http, http) if config.http and http else "",
+            rpc_address=advertised_address(config.rpc, rpc) if config.rpc and rpc else "",
+            servers=(own_server or config.client.servers) if config.client else (),
+        )
+        server = await self._start_server(config.server) if config.server else None
+        node = await self._start_node(config.client, about) if config.client else None
+        _allow_many_connections()
+        api = HttpApi(about, server, node, self._runtime)
+        if server and rpc:
+            self._tasks.create_task(
+                tcp.serve(
+                    rpc,
+                    partial(server.serve_node, handler=api.answer_forwarded),
+                    max_connections_per_host=limits.rpc_max_conns_per_client,
+                    greeting_timeout_ns=limits.rpc_handshake_timeout,
+                )
+            )
+        if server and node:
+            # So that the first job finds the node, and the first answer has the node's fresh reports.
+            with suppress(TimeoutError):
+                await asyncio.wait_for(node.wait_until_welcomed(), _OWN_NODE_WAIT_SECONDS)
+        if http:
+            self._tasks.create_task(
+                api.serve(http, max_connections_per_host=limits.http_max_conns_per_client)
+            )
+        log.info(
+            f"Muster {__version__} has started",
+            name=config.name,
+            roles="+".join(role for role, present in (("server", server), ("node", node)) if present),
+            http=f"http://{local_address(http)}" if http else "off",
+            rpc=about.rpc_address or "off",
+            data=about.data_dir,
+        )
+        return node
+
+    async def _start_server(self, config: ServerConfig) -> Server:
+        settings = ServerSettings(
+            region=self._config.region,
+            min_heartbeat_ttl=config.min_heartbeat_ttl,
+            heartbeat_grace=config.heartbeat_grace,
+            handshake_timeout=self._config.limits.rpc_handshake_timeout,
+        )
+        server = Server(settings, self._open_store("server", records.FORMAT_VERSION), self._runtime)
+        await server.start(self._tasks)
+        return server
+
+    async def _start_node(self, config: ClientConfig, about: AgentInfo) -> LocalNode:
+        if not about.servers:
+            raise StartError(
+                "this node has no server to connect to: set client.servers, or turn the rpc port on"
+            )
+        settings = node_settings(self._config, config, self._folder, about.http_address, about.servers)
+        # Also when raw_exec has been turned off: tasks from before must still be watched and stopped.
+        raw_exec, prober = RawExec(self._folder / "supervisor"), NetworkProber()
+        self._stack.push_async_callback(raw_exec.close)
+        self._stack.push_async_callback(prober.close)
+        machine = Machine(
+            runtime=self._runtime,
+            drivers={"raw_exec": raw_exec},
+            workspace=DiskWorkspace(self._folder / "alloc"),
+            prober=prober,
+        )
+        return await start_node(
+            settings, self._open_store("node", journal.FORMAT_VERSION), machine, tcp.dial, self._tasks
+        )
+
+    def _open_store(self, role: str, format_version: int) -> SqliteStore:
+        store = SqliteStore(self._folder / role / "muster.db", format_version)
+        self._stack.push_async_callback(store.close)
+        return store
+
+
+def _allow_many_connections() -> None:
+    _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))

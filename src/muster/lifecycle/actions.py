@@ -1,0 +1,71 @@
+"""What must be going on for an allocation in its present state.
+
+These are states and not events. The node starts the actions that are new and cancels those that are gone,
+and each can be repeated, so a restarted agent simply asks again.
+"""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from muster.lifecycle.checks import live_checks
+from muster.lifecycle.circumstances import Circumstances
+from muster.lifecycle.order import awaited_task
+from muster.lifecycle.run import AllocationRun
+from muster.lifecycle.withdrawal import kill_timeout
+
+
+class StartTask(Struct, frozen=True):
+    task: str
+    attempt: int
+
+
+class StopTask(Struct, frozen=True):
+    task: str
+    attempt: int
+    signal: str
+    timeout: int
+
+
+class KeepRendered(Struct, frozen=True):
+    task: str
+    position: int
+    generation: int  # A new one renders afresh.
+
+
+class NotifyTask(Struct, frozen=True):
+    task: str
+    attempt: int
+    positions: tuple[int, ...]  # Of the templates that changed.
+    number: int
+
+
+class RunCheck(Struct, frozen=True):
+    check_id: str
+    interval: int  # So that a new interval takes effect at once.
+
+
+Action = StartTask | StopTask | KeepRendered | NotifyTask | RunCheck
+
+
+def wanted_actions(run: AllocationRun, now: Circumstances) -> Iterator[Action]:
+    group = now.groups[run.job_index]
+    for spec in group.tasks:
+        task = run.tasks[spec.name]
+        if task.phase == "starting":
+            yield StartTask(spec.name, task.attempt)
+        elif task.phase == "stopping":
+            yield StopTask(spec.name, task.attempt, spec.kill_signal, kill_timeout(spec, now))
+        elif task.phase == "running" and task.notifying:
+            yield NotifyTask(spec.name, task.attempt, task.notifying, task.notifications)
+        if task.phase == "dead" or not spec.templates:
+            continue
+        # A first render waits for the task's turn, since an earlier task may write the template's source.
+        if task.renders or (run.is_admitted and not awaited_task(run, group, spec)):
+            generation = task.attempt if spec.restart_policy.render_templates else 0
+            yield from (
+                KeepRendered(spec.name, position, generation) for position in range(len(spec.templates))
+            )
+    for check_id, (declared, check) in live_checks(run, group, now.groups[run.assignment.job_index]).items():
+        if not any(run.tasks[name].withdrawal for name in declared.tasks):
+            yield RunCheck(check_id, check.interval)

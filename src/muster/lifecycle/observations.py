@@ -1,0 +1,102 @@
+"""What a node tells `step`."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from muster.lifecycle.run import Render
+from muster.model.assignment import Assignment
+from muster.model.process import Exit
+
+
+class Assigned(Struct, frozen=True):
+    assignment: Assignment
+
+
+class Dismissed(Struct, frozen=True):
+    """The server holds the allocation to be over, or does not know it."""
+
+    is_removed: bool
+
+
+class Restored(Struct, frozen=True):
+    """The agent has started again."""
+
+    rebooted: bool
+
+
+class Started(Struct, frozen=True):
+    task: str
+    attempt: int
+
+
+class StartFailed(Struct, frozen=True):
+    task: str
+    attempt: int
+    cause: str
+
+
+class Exited(Struct, frozen=True):
+    task: str
+    attempt: int
+    exit: Exit
+    by_reboot: bool = False
+
+
+class Rendered(Struct, frozen=True):
+    task: str
+    position: int
+    render: Render
+
+
+class RenderWaits(Struct, frozen=True):
+    task: str
+    missing: str
+
+
+class RenderFailed(Struct, frozen=True):
+    task: str
+    position: int
+    cause: str
+
+
+class Notified(Struct, frozen=True):
+    """The signals and scripts of changed templates have been delivered."""
+
+    task: str
+    problem: str = ""
+    is_fatal: bool = False
+
+
+class Probed(Struct, frozen=True):
+    check_id: str
+    status: Literal["passing", "warning", "critical"]
+    output: str
+    status_code: int = 0
+
+
+class RestartRequested(Struct, frozen=True):
+    task: str  # Empty for every running task.
+    all_tasks: bool
+
+
+class Signalled(Struct, frozen=True):
+    task: str
+    signal: str
+
+
+Observation = (
+    Assigned
+    | Dismissed
+    | Restored
+    | Started
+    | StartFailed
+    | Exited
+    | Rendered
+    | RenderWaits
+    | RenderFailed
+    | Notified
+    | Probed
+    | RestartRequested
+    | Signalled
+)

@@ -1,0 +1,51 @@
+"""What a node tells the server about an allocation."""
+
+from muster.lifecycle.order import awaited_task
+from muster.lifecycle.run import AllocationRun, TaskRun
+from muster.model.job import Group
+from muster.model.report import Report, ReportStatus, TaskReport
+from muster.model.task import Task
+
+
+def describe(run: AllocationRun, group: Group, obstacle: str = "") -> Report:
+    """The caller adds the services' variables, and the incarnation and sequence."""
+    return Report(
+        allocation_id=run.assignment.id,
+        job_index=run.job_index,
+        status=_status(run),
+        tasks={spec.name: _describe_task(run, group, spec, obstacle) for spec in group.tasks},
+        checks={key: check.result for key, check in run.checks.items()},
+    )
+
+
+def _status(run: AllocationRun) -> ReportStatus:
+    """Finished means that no process is left, so a failure shows only once the siblings have gone too."""
+    if run.is_finished:
+        return "failed" if any(task.failed for task in run.tasks.values()) else "complete"
+    return "running" if any(task.is_up for task in run.tasks.values()) else "pending"
+
+
+def _describe_task(run: AllocationRun, group: Group, spec: Task, obstacle: str) -> TaskReport:
+    task = run.tasks[spec.name]
+    return TaskReport(
+        state="dead" if task.phase == "dead" else "running" if task.is_up else "pending",
+        failed=task.failed,
+        restarts=task.attempt,
+        started_at=task.started_at,
+        finished_at=task.finished_at,
+        last_restart=task.last_restart,
+        backing_off=task.backing_off,
+        withdrawal=task.withdrawal,
+        reason=task.reason or _what_it_waits_for(run, group, spec, task, obstacle),
+        events=task.events,
+    )
+
+
+def _what_it_waits_for(run: AllocationRun, group: Group, spec: Task, task: TaskRun, obstacle: str) -> str:
+    if task.phase != "waiting":
+        return "its driver is starting it" if task.phase == "starting" else ""
+    if not run.is_admitted:
+        return obstacle
+    if awaited := awaited_task(run, group, spec):
+        return f'it waits for task "{awaited}"'
+    return "its templates have not rendered yet"

@@ -1,0 +1,109 @@
+"""What a node keeps, durably, about each of its allocations.
+
+Deadlines are by the steady clock, and the times that people see by the wall clock. Only `step` changes these
+records, and it changes a copy.
+"""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from muster.model.assignment import Assignment
+from muster.model.query import Query
+from muster.model.report import CheckResult, TaskEvent, Withdrawal
+
+Phase = Literal["waiting", "starting", "running", "withdrawing", "delaying", "stopping", "dead"]
+
+TRANSITIONS: dict[Phase, tuple[Phase, ...]] = {
+    # For its turn, its templates or the end of a back-off.
+    "waiting": ("starting", "dead"),
+    "starting": ("running", "waiting", "dead"),
+    # The only way from here to a signal is withdraw, wait, signal. The process may also end by itself.
+    "running": ("withdrawing", "waiting", "dead"),
+    # Until the server has acknowledged that its instances are no longer listed.
+    "withdrawing": ("delaying", "waiting", "dead"),
+    # While load balancers catch up.
+    "delaying": ("stopping", "waiting", "dead"),
+    "stopping": ("waiting", "dead"),
+    # A restart of all tasks runs the finished lifecycle tasks again.
+    "dead": ("waiting",),
+}
+
+
+class Render(Struct, frozen=True, kw_only=True):
+    """A template's last render."""
+
+    queries: tuple[Query, ...]
+    inputs_digest: str  # Of the answers. It renders again only when this changes.
+    output_digest: str
+
+
+class TaskRun(Struct, kw_only=True, omit_defaults=True):
+    phase: Phase = "waiting"
+    attempt: int = 0  # Numbers its processes, and so counts its restarts.
+    deadline: int = 0  # Of the back-off, the wait for the server, or the delay, by phase.
+    reason: str = ""  # For the back-off or the withdrawal.
+    backing_off: bool = False
+    failed: bool = False
+
+    withdrawal: Withdrawal = ""
+    is_to_blame: bool = False  # The restart counts against its policy, or the stop fails it.
+    was_listed: bool = False  # Load balancers may have been sent to this process.
+
+    window_start: int = 0  # Of the restart policy's interval.
+    window_failures: int = 0
+
+    renders: dict[int, Render] = {}  # By the template's position. Replaced, never changed in place.
+    changed_templates: tuple[int, ...] = ()  # Rendered anew since the process started.
+    change_deadline: int = 0
+    notifying: tuple[int, ...] = ()  # Those whose signal or script is on its way.
+    notifications: int = 0
+
+    started_at: int = 0
+    finished_at: int = 0
+    last_restart: int = 0
+    events: tuple[TaskEvent, ...] = ()
+
+    @property
+    def is_up(self) -> bool:
+        """It has a process."""
+        return self.phase in ("running", "withdrawing", "delaying", "stopping")
+
+    def enter(self, phase: Phase, deadline: int = 0) -> None:
+        assert phase in TRANSITIONS[self.phase], f"{self.phase} cannot lead to {phase}"
+        self.phase, self.deadline = phase, deadline
+
+
+class CheckRun(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """Exists while all of the check's tasks are up."""
+
+    result: CheckResult = CheckResult()
+    since: int
+    successes: int = 0  # In a row. Both stop at their thresholds, so a steady check writes nothing.
+    failures: int = 0
+    unhealthy_since: int = 0
+
+
+class AllocationRun(Struct, kw_only=True):
+    assignment: Assignment
+    # The version in force. It follows the assignment once that version's new checks have a result.
+    job_index: int
+    is_admitted: bool = False  # Nothing stands in the way of starting its tasks.
+    is_removed: bool = False  # The server has forgotten it, so its files go when it has ended.
+    ending: str = ""  # Why its tasks are all being stopped.
+    tasks: dict[str, TaskRun]
+    checks: dict[str, CheckRun] = {}
+
+    @property
+    def is_finished(self) -> bool:
+        return all(task.phase == "dead" for task in self.tasks.values())
+
+
+def process_id(allocation_id: str, task: str, attempt: int) -> str:
+    return f"{allocation_id}/{task}/{attempt}"
+
+
+def split_process_id(text: str) -> tuple[str, str, int]:
+    allocation_id, _, rest = text.partition("/")
+    task, _, attempt = rest.rpartition("/")
+    return allocation_id, task, int(attempt) if attempt.isdecimal() else -1

@@ -1,0 +1,155 @@
+"""An allocation's next state, from its present one, what was observed, and the time."""
+
+from copy import copy
+
+from msgspec.structs import replace
+
+from muster.catalog.condition import is_listed, observed_condition
+from muster.catalog.declared import declared_services
+from muster.lifecycle import checks, observations, tasks, templates
+from muster.lifecycle.circumstances import Circumstances, record_event
+from muster.lifecycle.observations import Observation
+from muster.lifecycle.order import awaited_task, cause_to_end
+from muster.lifecycle.report import describe
+from muster.lifecycle.run import AllocationRun, TaskRun
+from muster.lifecycle.withdrawal import advance_withdrawal
+from muster.model.assignment import Assignment
+from muster.model.job import Group
+from muster.model.task import Task
+
+
+def new_run(assignment: Assignment, group: Group) -> AllocationRun:
+    task_runs = {spec.name: TaskRun() for spec in group.tasks}
+    return AllocationRun(assignment=assignment, job_index=assignment.job_index, tasks=task_runs)
+
+
+def step(run: AllocationRun, observed: list[Observation], now: Circumstances) -> AllocationRun:
+    """With nothing observed, this acts on the time and the circumstances alone."""
+    run = replace(run, tasks={name: copy(task) for name, task in run.tasks.items()}, checks=dict(run.checks))
+    for task in run.tasks.values():
+        if not task.events:
+            record_event(task, now, "Received", "Task received by client")
+    for observation in observed:
+        _observe(run, observation, now)
+    _settle(run, now)
+    return run
+
+
+def next_deadline(run: AllocationRun, steady: int) -> int | None:
+    """When `step` has something to do even if nothing is observed."""
+    deadlines = [task.deadline for task in run.tasks.values()]
+    deadlines += [task.change_deadline for task in run.tasks.values() if task.changed_templates]
+    return min((deadline for deadline in deadlines if deadline > steady), default=None)
+
+
+def _observe(run: AllocationRun, observation: Observation, now: Circumstances) -> None:
+    group = now.groups[run.job_index]
+    match observation:
+        case observations.Assigned(assignment):
+            # A stop is never taken back, so whatever order these come in, they end the same way.
+            if assignment.stop or not run.assignment.stop:
+                run.assignment = assignment
+        case observations.Dismissed(is_removed):
+            run.is_removed = is_removed
+            if not run.assignment.stop:
+                run.assignment = replace(run.assignment, stop=True, stop_reason="the server has given it up")
+        case observations.Restored(rebooted):
+            if rebooted:
+                _forget_the_old_boot(run)
+        case observations.Probed():
+            checks.note_probe(run, observation, now)
+        case observations.RestartRequested():
+            _restart_on_request(run, group, observation, now)
+        case _:
+            if spec := group.task(observation.task):
+                _observe_task(run.tasks[spec.name], spec, observation, now)
+
+
+def _observe_task(task: TaskRun, spec: Task, observation: Observation, now: Circumstances) -> None:
+    """News of an earlier attempt, or news that comes twice, changes nothing."""
+    match observation:
+        case observations.Started(attempt=task.attempt) if task.phase == "starting":
+            tasks.note_started(task, now)
+        case observations.StartFailed(attempt=task.attempt, cause=cause) if task.phase == "starting":
+            record_event(task, now, "Driver Failure", cause, driver_error=cause)
+            tasks.give_up(task, "Error was unrecoverable", now)
+        case observations.Exited(attempt=task.attempt) if task.is_up or task.phase == "starting":
+            if task.phase == "starting":
+                tasks.note_started(task, now)
+            tasks.note_exit(task, spec, observation.exit, now, by_reboot=observation.by_reboot)
+        case observations.Rendered():
+            templates.note_render(task, spec, observation, now)
+        case observations.RenderWaits(missing=missing):
+            record_event(task, now, "Template", f"Missing: {missing}")
+        case observations.RenderFailed():
+            templates.note_render_failure(task, spec, observation, now)
+        case observations.Notified():
+            templates.note_notified(task, spec, observation, now)
+        case observations.Signalled(signal=signal):
+            record_event(task, now, "Signaling", f"Task being sent signal {signal}", task_signal=signal)
+
+
+def _forget_the_old_boot(run: AllocationRun) -> None:
+    """The steady clock has started again, and the server may have replaced the allocation meanwhile."""
+    run.is_admitted, run.checks = False, {}
+    for task in run.tasks.values():
+        task.deadline = task.change_deadline = task.window_failures = 0
+        if task.phase == "starting":
+            task.enter("waiting")
+            task.attempt += 1  # Its process may have been started, and then is gone like the others.
+            task.withdrawal = ""
+
+
+def _restart_on_request(
+    run: AllocationRun, group: Group, request: observations.RestartRequested, now: Circumstances
+) -> None:
+    who = "task" if request.task else "all tasks" if request.all_tasks else "running tasks"
+    for spec in group.tasks:
+        task = run.tasks[spec.name]
+        if request.task in ("", spec.name) and not run.ending:
+            tasks.ask_to_restart(task, f"User requested {who} to restart", now)
+            if request.all_tasks and task.phase == "dead":
+                tasks.restart(task, spec, 0, now)
+
+
+def _settle(run: AllocationRun, now: Circumstances) -> None:
+    checks.follow_tasks_and_version(run, now)
+    group = now.groups[run.job_index]
+    _note_listed(run, group)
+    run.is_admitted = run.is_admitted or not now.obstacle
+    _end_if_due(run, group, now)
+    for spec in group.tasks:
+        templates.apply_changes(run.tasks[spec.name], spec, now)
+        advance_withdrawal(run, group, spec, now)
+    for spec in group.tasks:
+        task = run.tasks[spec.name]
+        is_due = task.phase == "waiting" and run.is_admitted and now.steady >= task.deadline
+        if is_due and len(task.renders) == len(spec.templates) and not awaited_task(run, group, spec):
+            tasks.begin_start(task)
+
+
+def _note_listed(run: AllocationRun, group: Group) -> None:
+    """By the catalog's own rule, so that the node and the server agree on what was ready."""
+    if all(task.was_listed or task.phase != "running" for task in run.tasks.values()):
+        return
+    report = describe(run, group)
+    for declared in declared_services(group):
+        condition = observed_condition(declared, report.tasks, report.checks)
+        if condition and is_listed(declared, condition):
+            for name in declared.tasks:
+                run.tasks[name].was_listed |= run.tasks[name].is_up
+
+
+def _end_if_due(run: AllocationRun, group: Group, now: Circumstances) -> None:
+    event_type = ""
+    if not run.ending and (cause := cause_to_end(run, group)):
+        event_type, run.ending = cause
+    if not run.ending:
+        return
+    nothing_ran = not any(task.started_at or task.phase == "starting" for task in run.tasks.values())
+    for spec in group.tasks:
+        task = run.tasks[spec.name]
+        if task.phase != "dead" and (spec.hook != "poststop" or nothing_ran):
+            if event_type:
+                record_event(task, now, event_type, run.ending)
+            tasks.ask_to_stop(task, run.ending, now)

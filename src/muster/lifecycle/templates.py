@@ -1,0 +1,60 @@
+"""What a render means for its task."""
+
+from muster.lifecycle.circumstances import Circumstances, record_event
+from muster.lifecycle.observations import Notified, Rendered, RenderFailed
+from muster.lifecycle.run import TaskRun
+from muster.lifecycle.tasks import ask_to_restart, ask_to_stop
+from muster.model.task import Task
+
+
+def note_render(task: TaskRun, spec: Task, rendered: Rendered, now: Circumstances) -> None:
+    """A change that comes while the task is being started is kept, and applied once it runs."""
+    position, template = rendered.position, spec.templates[rendered.position]
+    previous = task.renders.get(position)
+    task.renders = {**task.renders, position: rendered.render}
+    is_news = previous is not None and previous.output_digest != rendered.render.output_digest
+    if not is_news or template.change_mode == "noop" or task.phase in ("waiting", "dead"):
+        return
+    if not task.changed_templates:
+        task.change_deadline = now.steady + now.random.randrange(template.splay + 1)
+    task.changed_templates = tuple(sorted({*task.changed_templates, position}))
+
+
+def note_render_failure(task: TaskRun, spec: Task, failure: RenderFailed, now: Circumstances) -> None:
+    """A task that has had its files keeps the last render and goes on."""
+    message = f"Template {spec.templates[failure.position].dest_path} failed: {failure.cause}"
+    if failure.position in task.renders:
+        record_event(task, now, "Template", f"{message}; the last render stays")
+    else:
+        record_event(task, now, "Template", message, fails_task=True)
+        ask_to_stop(task, message, now, is_to_blame=True)
+
+
+def apply_changes(task: TaskRun, spec: Task, now: Circumstances) -> None:
+    if not task.changed_templates or task.notifying or now.steady < task.change_deadline:
+        return
+    if task.phase != "running" or task.withdrawal:
+        return
+    if any(spec.templates[position].change_mode == "restart" for position in task.changed_templates):
+        ask_to_restart(task, "Template with change_mode restart re-rendered", now)
+    else:
+        task.notifying = task.changed_templates
+        task.notifications += 1
+    task.changed_templates = ()
+
+
+def note_notified(task: TaskRun, spec: Task, notified: Notified, now: Circumstances) -> None:
+    templates = [spec.templates[position] for position in task.notifying]
+    task.notifying = ()
+    if notified.problem:
+        record_event(task, now, "Task hook failed", notified.problem, fails_task=notified.is_fatal)
+        if notified.is_fatal:
+            ask_to_stop(task, notified.problem, now, is_to_blame=True)
+        return
+    for template in templates:
+        if template.change_mode == "signal":
+            message = f"Template re-rendered; task sent signal {template.change_signal}"
+            record_event(task, now, "Signaling", message, task_signal=template.change_signal)
+        elif template.change_script:
+            message = f"Template successfully ran script {template.change_script.command}"
+            record_event(task, now, "Task hook message", message)

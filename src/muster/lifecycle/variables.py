@@ -1,0 +1,110 @@
+"""A task's environment, and the variables that its job may interpolate."""
+
+import re
+from collections.abc import Mapping
+
+from muster.catalog.declared import Declared
+from muster.model.assignment import Assignment
+from muster.model.interpolation import interpolate, references
+from muster.model.job import Group, Job
+from muster.model.node import NodeProfile
+from muster.model.task import Task
+
+# The agent's own credentials are not its tasks'.
+_WITHHELD = frozenset(
+    {
+        "AWS_ACCESS_KEY_ID",
+        "AWS_SECRET_ACCESS_KEY",
+        "AWS_SESSION_TOKEN",
+        "CONSUL_HTTP_TOKEN",
+        "CONSUL_TOKEN",
+        "GOOGLE_APPLICATION_CREDENTIALS",
+        "NOMAD_LICENSE",
+        "NOMAD_TOKEN",
+        "VAULT_TOKEN",
+    }
+)
+
+
+def inherited_environment(agent_environment: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in agent_environment.items() if name not in _WITHHELD}
+
+
+def node_variables(node: NodeProfile) -> dict[str, str]:
+    return {
+        "node.unique.id": node.id,
+        "node.unique.name": node.name,
+        "node.datacenter": node.datacenter,
+        "node.region": node.region,
+        "node.class": "",
+        "node.pool": "default",
+        **{f"attr.{name}": value for name, value in node.attributes.items()},
+        **{f"meta.{name}": value for name, value in node.meta.items()},
+    }
+
+
+def environment_of(
+    assignment: Assignment,
+    job: Job,
+    group: Group,
+    task: Task | None,
+    node: NodeProfile,
+    folder: str,
+    inherited: Mapping[str, str],
+) -> dict[str, str]:
+    """For a task, or with None for the group's services. Names are as a job spells them."""
+    environment = {
+        **inherited,
+        "NOMAD_ALLOC_DIR": f"{folder}/alloc",
+        "NOMAD_ALLOC_ID": assignment.id,
+        "NOMAD_SHORT_ALLOC_ID": assignment.id[:8],
+        "NOMAD_ALLOC_INDEX": str(assignment.slot),
+        "NOMAD_ALLOC_NAME": assignment.name,
+        "NOMAD_GROUP_NAME": group.name,
+        "NOMAD_JOB_ID": job.id,
+        "NOMAD_JOB_NAME": job.name,
+        "NOMAD_NAMESPACE": job.namespace,
+        "NOMAD_DC": node.datacenter,
+        "NOMAD_REGION": node.region,
+    }
+    for port in assignment.ports:
+        for prefix in ("NOMAD", "NOMAD_HOST"):
+            environment[f"{prefix}_IP_{port.label}"] = node.address
+            environment[f"{prefix}_PORT_{port.label}"] = str(port.value)
+            environment[f"{prefix}_ADDR_{port.label}"] = join_address(node.address, port.value)
+        environment[f"NOMAD_ALLOC_PORT_{port.label}"] = str(port.value)
+    if task:
+        environment |= {
+            "NOMAD_TASK_NAME": task.name,
+            "NOMAD_TASK_DIR": f"{folder}/{task.name}/local",
+            "NOMAD_SECRETS_DIR": f"{folder}/{task.name}/secrets",
+            "NOMAD_CPU_LIMIT": str(task.resources.cpu),
+            "NOMAD_MEMORY_LIMIT": str(task.resources.memory_mb),
+        }
+    known = node_variables(node) | environment
+    for name, value in (job.meta | group.meta | (task.meta if task else {})).items():
+        for spelling in (name, name.upper()):
+            environment[f"NOMAD_META_{spelling}"] = interpolate(value, known)
+    if task:
+        known |= environment
+        environment |= {name: interpolate(value, known) for name, value in task.env.items()}
+    return environment
+
+
+def exported(environment: Mapping[str, str]) -> dict[str, str]:
+    """As a process gets it: "NOMAD_PORT_my-http" becomes "NOMAD_PORT_my_http"."""
+    return {
+        name if name.isidentifier() else re.sub(r"[^\w.]", "_", name): value
+        for name, value in environment.items()
+    }
+
+
+def variables_used_by(declared: Declared) -> list[str]:
+    """The server needs the values of these to derive the service's instances."""
+    service = declared.service
+    texts = (service.name, service.port_label, service.address, *service.tags, *service.meta.values())
+    return [name for text in texts for name in references(text)]
+
+
+def join_address(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"

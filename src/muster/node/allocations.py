@@ -1,0 +1,203 @@
+"""All of a node's allocations: matches them with the server's assignments and the drivers' processes."""
+
+import asyncio
+from collections.abc import Iterable
+from functools import partial
+
+import structlog
+
+from muster.drivers.driver import Driver
+from muster.host.runtime import wait_and_clear
+from muster.lifecycle.admission import obstacle
+from muster.lifecycle.observations import Assigned, Dismissed, Exited, Observation, Restored, Started
+from muster.lifecycle.run import AllocationRun, split_process_id
+from muster.lifecycle.step import new_run
+from muster.model.job import Job, VersionKey
+from muster.model.process import Exit, Process
+from muster.model.report import Report
+from muster.node.facilities import Facilities
+from muster.node.journal import Contents
+from muster.node.runner import Runner
+from muster.rpc.messages import Assignments
+from muster.text.duration import SECOND
+
+_STRAY_KILL_TIMEOUT = 5 * SECOND
+_VANISHED = Exit(code=-1, message="its process was gone when the agent returned")
+
+log = structlog.get_logger()
+
+
+class Allocations:
+    def __init__(self, node: Facilities) -> None:
+        self._node = node
+        self._jobs: dict[VersionKey, Job] = {}
+        self._has_heard_server = False
+        # Running processes that no record knows, since the data folder was wiped.
+        self._strays: dict[str, Driver] = {}
+        self._unheard_exits: list[tuple[Driver, Process]] | None = []
+        self._tidy = asyncio.Event()
+        self.runners: dict[str, Runner] = {}
+
+    async def restore(self, contents: Contents, *, rebooted: bool) -> None:
+        """Every allocation has a true report when this returns, and no server has been asked."""
+        node = self._node
+        self._jobs.update(contents.jobs)
+        for run in contents.runs:
+            runner = self._add(run)
+            if not run.is_finished:
+                await node.runtime.offload(runner.context.reread_rendered_environment)
+        found: dict[str, tuple[Driver, Process]] = {}
+        for driver in node.drivers.values():
+            found |= {each.id: (driver, each) for each in await driver.open(partial(self._on_exit, driver))}
+        found |= {process.id: (driver, process) for driver, process in self._unheard_exits or ()}
+        self._unheard_exits = None
+        for runner in self.runners.values():
+            runner.tell(*_what_became_of(runner, found, rebooted=rebooted))
+        for driver, process in found.values():
+            if process.exit:
+                node.tasks.create_task(self._forget(driver, process.id))
+            elif not self._owns(process.id):
+                self._strays[process.id] = driver
+        self._tidy.set()
+        node.tasks.create_task(self._keep_tidy())
+
+    def take(self, news: Assignments, *, is_complete: bool) -> None:
+        """Stops come first, so that a new allocation sees what it must wait for."""
+        self._has_heard_server = True
+        for job in news.jobs:
+            if job.version_key not in self._jobs:
+                self._jobs[job.version_key] = job
+                self._node.journal.put_job(job.version_key, job)
+        removed = news.removed
+        if is_complete:
+            named = {*news.finished, *(assignment.id for assignment in news.unfinished)}
+            removed = [key for key in self.runners if key not in named]
+            for process_id, driver in self._strays.items():
+                log.warning("Stopping a task that this node has no record of", process=process_id)
+                self._node.tasks.create_task(driver.stop(process_id, "", _STRAY_KILL_TIMEOUT))
+        for keys, is_removed in ((news.finished, False), (removed, True)):
+            for runner in self._known(keys):
+                runner.tell(Dismissed(is_removed))
+        fresh = [assignment for assignment in news.unfinished if assignment.id not in self.runners]
+        for assignment in news.unfinished:
+            if assignment.id in self.runners:
+                self.runners[assignment.id].tell(Assigned(assignment))
+        for assignment in fresh:
+            group = self._jobs[assignment.version_key].group(assignment.group)
+            assert group is not None
+            self._add(new_run(assignment, group))
+        self._admit()
+        self._tidy.set()
+
+    def acknowledge(self, reports: list[Report]) -> None:
+        for report in reports:
+            runner = self.runners[report.allocation_id]
+            runner.acknowledged = report
+            if any(task.phase == "withdrawing" for task in runner.run.tasks.values()):
+                runner.tell()
+
+    def reconsider(self) -> None:
+        for runner in self.runners.values():
+            if not runner.run.is_finished:
+                runner.tell()
+
+    def halt(self) -> None:
+        """Stop acting. What the drivers see from now on, they keep for the next agent."""
+        self._unheard_exits = []
+        for runner in self.runners.values():
+            runner.halt()
+
+    def _add(self, run: AllocationRun) -> Runner:
+        runner = Runner(run, self._jobs, self._node, self._obstacle, self._tidy.set)
+        self.runners[run.assignment.id] = runner
+        return runner
+
+    def _known(self, keys: Iterable[str]) -> list[Runner]:
+        return [self.runners[key] for key in keys if key in self.runners]
+
+    def _admit(self) -> None:
+        for runner in self.runners.values():
+            if runner.report is None or not (runner.run.is_admitted or runner.run.is_finished):
+                runner.tell()
+
+    def _obstacle(self, run: AllocationRun) -> str:
+        if not self._has_heard_server:
+            return "it waits for a server to confirm that it is still wanted"
+        if self._strays:
+            return "it waits for tasks from before the data folder was wiped to end"
+        runs = (runner.run for runner in self.runners.values())
+        occupants = [each for each in runs if each.is_admitted and not each.is_finished]
+        return obstacle(run.assignment, occupants, self._node.profile.capacity)
+
+    def _owns(self, process_id: str) -> bool:
+        allocation_id, task, _ = split_process_id(process_id)
+        runner = self.runners.get(allocation_id)
+        if runner is None or task not in runner.run.tasks:
+            return False
+        return runner.run.tasks[task].is_up and runner.process_id(task) == process_id
+
+    def _on_exit(self, driver: Driver, process: Process) -> None:
+        if self._unheard_exits is not None:
+            self._unheard_exits.append((driver, process))
+            return
+        allocation_id, task, attempt = split_process_id(process.id)
+        if self._strays.pop(process.id, None):
+            self._tidy.set()
+        elif (runner := self.runners.get(allocation_id)) and process.exit:
+            runner.tell(Exited(task, attempt, process.exit))
+        self._node.tasks.create_task(self._forget(driver, process.id))
+
+    async def _forget(self, driver: Driver, process_id: str) -> None:
+        await self._node.journal.written()  # Until then, the driver has the only durable copy of the exit.
+        await driver.forget(process_id)
+
+    async def _keep_tidy(self) -> None:
+        """Once something has ended: start what waited for it, and delete what nobody will ask for again."""
+        node = self._node
+        leftovers = set(await node.runtime.offload(node.workspace.allocation_ids)) - set(self.runners)
+        while True:
+            await wait_and_clear(self._tidy)
+            self._admit()
+            for key, runner in list(self.runners.items()):
+                if runner.run.is_removed and runner.run.is_finished:
+                    del self.runners[key]
+                    node.outbox.drop(key)
+                    node.journal.put_run(key, None)
+                    leftovers.add(key)
+            self._drop_unused_jobs()
+            if leftovers and self._has_heard_server and not self._strays:
+                node.tasks.create_task(self._delete_folders(sorted(leftovers - set(self.runners))))
+                leftovers = set()
+
+    def _drop_unused_jobs(self) -> None:
+        used = {
+            (*runner.run.assignment.job_key, index)
+            for runner in self.runners.values()
+            for index in (runner.run.job_index, runner.run.assignment.job_index)
+        }
+        for key in [key for key in self._jobs if key not in used]:
+            del self._jobs[key]
+            self._node.journal.put_job(key, None)
+
+    async def _delete_folders(self, allocation_ids: list[str]) -> None:
+        for allocation_id in allocation_ids:
+            try:
+                await self._node.runtime.offload(partial(self._node.workspace.remove, allocation_id))
+            except (OSError, RecursionError) as error:
+                log.warning(
+                    "Cannot delete an allocation's folder", allocation=allocation_id, cause=str(error)
+                )
+
+
+def _what_became_of(
+    runner: Runner, found: dict[str, tuple[Driver, Process]], *, rebooted: bool
+) -> list[Observation]:
+    observed: list[Observation] = []
+    for name, task in runner.run.tasks.items():
+        _, process = found.get(runner.process_id(name), (None, None))
+        if process and not process.exit:
+            observed.append(Started(name, task.attempt))
+        elif process or task.is_up:
+            outcome = (process.exit if process else None) or _VANISHED
+            observed.append(Exited(name, task.attempt, outcome, by_reboot=rebooted and outcome.code == -1))
+    return [Restored(rebooted), *observed]

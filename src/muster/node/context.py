@@ -1,0 +1,104 @@
+"""The folders, variables and launch settings of one allocation's tasks."""
+
+from contextlib import suppress
+from functools import partial
+
+from muster.catalog.declared import declared_services
+from muster.lifecycle.run import process_id
+from muster.lifecycle.variables import (
+    environment_of,
+    exported,
+    inherited_environment,
+    node_variables,
+    variables_used_by,
+)
+from muster.model.assignment import Assignment
+from muster.model.interpolation import interpolate, interpolate_config
+from muster.model.job import Group, Job
+from muster.model.process import Launch
+from muster.model.task import Task
+from muster.node.facilities import Facilities
+from muster.template.environment_file import parse_environment_file
+from muster.template.errors import TemplateError
+
+
+class Context:
+    """Any version of the job will do here: an update in place changes none of this."""
+
+    def __init__(self, assignment: Assignment, job: Job, group: Group, node: Facilities) -> None:
+        self.assignment = assignment
+        self._job = job
+        self._group = group
+        self._node = node
+        self.folder = node.workspace.folder(assignment.id)
+        self._is_prepared = False
+        # What `env = true` templates gave, by task and position. It may hold secrets, so it is not stored.
+        self._rendered: dict[tuple[str, int], dict[str, str]] = {}
+
+    async def prepare_folders(self) -> None:
+        if not self._is_prepared:
+            names = [task.name for task in self._group.tasks]
+            await self._node.runtime.offload(partial(self._node.workspace.prepare, self.assignment.id, names))
+            self._is_prepared = True
+
+    def own_environment(self, task_name: str) -> dict[str, str]:
+        """Without what templates add. "" stands for the group."""
+        node = self._node
+        inherited = inherited_environment(node.settings.environment)
+        task = self._group.task(task_name)
+        return environment_of(
+            self.assignment, self._job, self._group, task, node.profile, str(self.folder), inherited
+        )
+
+    def environment(self, task_name: str) -> dict[str, str]:
+        environment = self.own_environment(task_name)
+        for (name, _), added in sorted(self._rendered.items()):
+            if name == task_name:
+                environment |= added
+        return environment
+
+    def variables(self, task_name: str) -> dict[str, str]:
+        return node_variables(self._node.profile) | self.environment(task_name)
+
+    def service_variables(self, group: Group) -> dict[str, dict[str, str]]:
+        """The part of a report that only the node can know."""
+        found: dict[str, dict[str, str]] = {}
+        for declared in declared_services(group):
+            if names := variables_used_by(declared):
+                known = self.variables(declared.owner)
+                found.setdefault(declared.owner, {}).update(
+                    (name, known[name]) for name in names if name in known
+                )
+        return found
+
+    def launch(self, task: Task, attempt: int) -> Launch:
+        environment = self.environment(task.name)
+        return Launch(
+            process_id=process_id(self.assignment.id, task.name, attempt),
+            config=interpolate_config(task.config, node_variables(self._node.profile) | environment),
+            environment=exported(environment),
+            task_folder=str(self.folder / task.name),
+            log_prefix=str(self.folder / "alloc" / "logs" / task.name),
+            log_config=task.log_config,
+        )
+
+    def task_path(self, task_name: str, path: str) -> str:
+        """A template's source or destination. As in Nomad, "/local/x" is "local/x"."""
+        path = interpolate(path, node_variables(self._node.profile) | self.own_environment(task_name))
+        return path if path.startswith(f"{self.folder}/") else f"{task_name}/{path.lstrip('/')}"
+
+    def note_rendered_environment(self, task_name: str, position: int, added: dict[str, str]) -> None:
+        self._rendered[task_name, position] = added
+
+    def reread_rendered_environment(self) -> None:
+        """After a restart of the agent. Blocks."""
+        for task in self._group.tasks:
+            for position, template in enumerate(task.templates):
+                if template.envvars:
+                    with suppress(OSError, TemplateError):  # Then `lacks_environment` has it rendered again.
+                        path = self.task_path(task.name, template.dest_path)
+                        text = self._node.workspace.read(self.assignment.id, path).decode(errors="replace")
+                        self._rendered[task.name, position] = parse_environment_file(text)
+
+    def lacks_environment(self, task: Task, position: int) -> bool:
+        return task.templates[position].envvars and (task.name, position) not in self._rendered

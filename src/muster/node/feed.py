@@ -1,0 +1,86 @@
+"""The catalog's answers for this node's templates. They come over the node's own connection."""
+
+import asyncio
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from muster.model.query import Answer, Query
+from muster.node.outbox import Outbox
+from muster.rpc.messages import Watch, Watched
+
+
+class Feed:
+    """Keeps the last answers while no server can be reached."""
+
+    def __init__(self, outbox: Outbox) -> None:
+        self._outbox = outbox
+        self._answers: dict[Watched, Answer] = {}
+        self._readers: dict[Watched, dict[asyncio.Event, None]] = {}
+        self._announcement: asyncio.Handle | None = None
+
+    @contextmanager
+    def subscription(self, namespace: str) -> Iterator["Subscription"]:
+        subscription = Subscription(self, namespace)
+        try:
+            yield subscription
+        finally:
+            subscription.follow(())
+
+    def take(self, answers: list[tuple[Watched, Answer]]) -> None:
+        for watched, answer in answers:
+            if watched in self._readers and self._answers.get(watched) != answer:
+                self._answers[watched] = answer
+                for changed in self._readers[watched]:
+                    changed.set()
+
+    def announce(self) -> None:
+        self._announcement = None
+        self._outbox.flush()  # The server answers only after the reports that came first.
+        if self._outbox.link:
+            self._outbox.link.send(Watch(list(self._readers)))
+
+    def answer(self, watched: Watched) -> Answer | None:
+        return self._answers.get(watched)
+
+    def add_reader(self, watched: Watched, changed: asyncio.Event) -> None:
+        if watched not in self._readers:
+            self._readers[watched] = {}
+            self._announce_soon()
+        self._readers[watched][changed] = None
+
+    def remove_reader(self, watched: Watched, changed: asyncio.Event) -> None:
+        del self._readers[watched][changed]
+        self._announce_soon()
+
+    def _announce_soon(self) -> None:
+        if self._announcement is None:
+            self._announcement = asyncio.get_running_loop().call_soon(self._prune_and_announce)
+
+    def _prune_and_announce(self) -> None:
+        """An answer is dropped only as the server is told, since it sends each answer once."""
+        for watched in [watched for watched, readers in self._readers.items() if not readers]:
+            del self._readers[watched]
+            self._answers.pop(watched, None)
+        self.announce()
+
+
+class Subscription:
+    def __init__(self, feed: Feed, namespace: str) -> None:
+        self._feed = feed
+        self._namespace = namespace
+        self.queries: tuple[Query, ...] = ()
+        self.changed = asyncio.Event()
+
+    def follow(self, queries: Iterable[Query]) -> None:
+        old, new = set(self.queries), set(queries)
+        self.queries = tuple(sorted(new, key=str))
+        for query in self.queries:
+            if query not in old:
+                self._feed.add_reader((self._namespace, query), self.changed)
+        for query in old - new:
+            self._feed.remove_reader((self._namespace, query), self.changed)
+
+    def answers(self) -> dict[Query, Answer]:
+        """For those of its queries that have one."""
+        pairs = ((query, self._feed.answer((self._namespace, query))) for query in self.queries)
+        return {query: answer for query, answer in pairs if answer is not None}

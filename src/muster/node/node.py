@@ -1,0 +1,126 @@
+"""The node role."""
+
+import asyncio
+from contextlib import aclosing
+
+from msgspec.structs import replace
+
+from muster.host.runtime import sleep
+from muster.lifecycle.observations import Assigned
+from muster.model.moment import new_id
+from muster.model.report import TaskReport
+from muster.node.allocations import Allocations
+from muster.node.facilities import Facilities, Machine
+from muster.node.feed import Feed
+from muster.node.files import serve_files
+from muster.node.journal import Identity, Journal
+from muster.node.orders import restart_tasks, signal_tasks
+from muster.node.outbox import Outbox
+from muster.node.settings import NodeSettings
+from muster.node.uplink import Uplink
+from muster.rpc.calls import CallError, Replies
+from muster.rpc.requests import ForwardHttp, Request, RestartTasks, SignalTasks
+from muster.rpc.transport import Dialer
+from muster.store.store import Store, StoreError
+from muster.text.duration import MILLISECOND
+
+
+class LocalNode:
+    def __init__(
+        self, identity: Identity, facilities: Facilities, allocations: Allocations, dial: Dialer
+    ) -> None:
+        """Use `start_node`."""
+        self.profile = facilities.profile
+        self._facilities = facilities
+        self._allocations = allocations
+        self._uplink = Uplink(identity, facilities, allocations, dial, self.serve)
+        self._connection = facilities.tasks.create_task(self._uplink.run())
+
+    @property
+    def is_connected(self) -> bool:
+        return self._uplink.calls is not None
+
+    async def wait_until_welcomed(self) -> None:
+        await self._uplink.welcomed.wait()
+
+    def has_allocation(self, allocation_id: str) -> bool:
+        return allocation_id in self._allocations.runners
+
+    def call_server(self, request: ForwardHttp) -> Replies:
+        if self._uplink.calls is None:
+            raise CallError(503, f"No path to a server: {self._uplink.trouble}")
+        return self._uplink.calls.call(request)
+
+    async def serve(self, request: Request) -> Replies:
+        if isinstance(request, ForwardHttp):
+            raise CallError(400, "a node does not answer for a server")
+        runner = self._allocations.runners.get(request.allocation_id)
+        if runner is None:
+            raise CallError(404, f'Unknown allocation "{request.allocation_id}"')
+        if isinstance(request, RestartTasks):
+            restart_tasks(runner, request)
+            await self._facilities.journal.tried()
+        elif isinstance(request, SignalTasks):
+            await signal_tasks(runner, request)
+        else:
+
+            def task_report(name: str) -> TaskReport | None:
+                return runner.report.tasks.get(name) if runner.report else None
+
+            files = serve_files(runner.context.folder, request, task_report, self._facilities.runtime)
+            async with aclosing(files) as replies:
+                async for reply in replies:
+                    yield reply
+
+    async def stop_all_tasks(self) -> None:
+        """For the end of a -dev agent, whose catalog goes with it, so nothing waits for a delay."""
+        self._connection.cancel()
+        await asyncio.wait([self._connection])
+        runners = list(self._allocations.runners.values())
+        for runner in runners:
+            reason = "the agent is shutting down"
+            runner.tell(
+                Assigned(
+                    replace(runner.run.assignment, stop=True, stop_reason=reason, skip_shutdown_delay=True)
+                )
+            )
+        while not all(runner.run.is_finished for runner in runners):
+            await sleep(10 * MILLISECOND)
+
+    async def let_go(self) -> None:
+        """Stop acting, and leave the tasks running for the next agent."""
+        self._connection.cancel()
+        self._allocations.halt()
+        await self._facilities.journal.tried()
+
+
+async def start_node(
+    settings: NodeSettings, store: Store, machine: Machine, dial: Dialer, tasks: asyncio.TaskGroup
+) -> LocalNode:
+    """Adopt what runs, and leave the node's loops running in `tasks`. Raises StoreError or DriverError."""
+    journal, outbox = Journal(store), Outbox()
+    contents = await journal.load()
+    tasks.create_task(journal.run())
+    known = contents.identity or Identity(id=new_id(machine.runtime.random), secret=settings.new_secret)
+    identity = replace(known, incarnation=known.incarnation + 1)
+    # First of all: two agents must never report under one incarnation.
+    journal.put_identity(identity)
+    await journal.tried()
+    if journal.failure:
+        raise StoreError(journal.failure)
+    outbox.incarnation = identity.incarnation
+    facilities = Facilities(
+        **vars(machine),
+        settings=settings,
+        profile=replace(settings.profile, id=identity.id),
+        journal=journal,
+        outbox=outbox,
+        feed=Feed(outbox),
+        tasks=tasks,
+    )
+    allocations = Allocations(facilities)
+    await allocations.restore(contents, rebooted=identity.boot_id != settings.boot_id)
+    # In one write with what `restore` made of the reboot, so that a crash in between cannot hide it.
+    identity = replace(identity, boot_id=settings.boot_id)
+    journal.put_identity(identity)
+    return LocalNode(identity, facilities, allocations, dial)

@@ -1,0 +1,34 @@
+"""An operator's orders to an allocation's tasks."""
+
+from muster.drivers.driver import DriverError
+from muster.lifecycle.observations import RestartRequested, Signalled
+from muster.node.runner import Runner
+from muster.rpc.calls import CallError
+from muster.rpc.requests import RestartTasks, SignalTasks
+from muster.text.suggest import did_you_mean
+
+
+def restart_tasks(runner: Runner, request: RestartTasks) -> None:
+    if runner.run.ending:
+        raise CallError(400, f"the allocation has ended or is being stopped: {runner.run.ending}")
+    _tasks_that_are_up(runner, request.task)
+    runner.tell(RestartRequested(request.task, request.all_tasks))
+
+
+async def signal_tasks(runner: Runner, request: SignalTasks) -> None:
+    for name in _tasks_that_are_up(runner, request.task):
+        try:
+            await runner.driver(name).signal(runner.process_id(name), request.signal)
+        except DriverError as error:
+            raise CallError(400, f'Failed to signal task "{name}": {error}') from None
+        runner.tell(Signalled(name, request.signal.upper()))
+
+
+def _tasks_that_are_up(runner: Runner, wanted: str) -> list[str]:
+    tasks = runner.run.tasks
+    if wanted and wanted not in tasks:
+        raise CallError(400, f'Could not find task "{wanted[:200]}".{did_you_mean(wanted, tasks)}')
+    names = [name for name, task in tasks.items() if wanted in ("", name) and task.is_up]
+    if not names:
+        raise CallError(400, "Task not running")
+    return names

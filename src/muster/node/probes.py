@@ -1,0 +1,87 @@
+"""HTTP and TCP checks."""
+
+import asyncio
+import os
+from typing import Protocol
+
+import aiohttp
+from yarl import URL
+
+from muster import __version__
+from muster.lifecycle.checks import MAX_OUTPUT_CHARACTERS
+from muster.lifecycle.observations import Probed
+from muster.lifecycle.variables import join_address
+from muster.model.service import Check
+from muster.text.duration import SECOND, format_duration
+
+_MAX_REDIRECTS = 10
+
+
+class Prober(Protocol):
+    async def probe(self, check_id: str, check: Check, host: str, port: int) -> Probed:
+        """Trouble of any kind is a result. The check's fields are already interpolated."""
+
+
+class NetworkProber:
+    def __init__(self) -> None:
+        # A new connection for each probe, since one that is kept open says nothing of the listener.
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, force_close=True, use_dns_cache=False),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            timeout=aiohttp.ClientTimeout(total=None),
+            headers={"User-Agent": f"Muster/{__version__} Health Check"},
+            skip_auto_headers=("Accept-Encoding",),
+            auto_decompress=False,
+        )
+
+    async def close(self) -> None:
+        await self._session.close()
+
+    async def probe(self, check_id: str, check: Check, host: str, port: int) -> Probed:
+        target = f"{check.type} {join_address(host, port)}"
+        try:
+            async with asyncio.timeout(check.timeout / SECOND):
+                if check.type == "http":
+                    return await self._request(check_id, check, host, port)
+                transport, _ = await asyncio.get_running_loop().create_connection(
+                    asyncio.Protocol, host, port
+                )
+                transport.close()
+                return Probed(check_id, "passing", "nomad: tcp ok")
+        except TimeoutError:
+            cause = f"no answer within {format_duration(check.timeout)}"
+        except (aiohttp.ClientError, OSError, ValueError, OverflowError) as error:
+            is_plain = isinstance(error, OSError) and not isinstance(error, aiohttp.ClientSSLError)
+            number = getattr(error, "errno", None) or 0
+            cause = os.strerror(number).lower() if is_plain and number > 0 else str(error) or repr(error)
+        return Probed(check_id, "critical", f"{target}: {cause}")
+
+    async def _request(self, check_id: str, check: Check, host: str, port: int) -> Probed:
+        url = URL(f"{check.protocol or 'http'}://{join_address(host, port)}/{check.path.removeprefix('/')}")
+        for _ in range(_MAX_REDIRECTS + 1):
+            async with self._session.request(
+                check.method or "GET",
+                url,
+                headers=[(name, value) for name, values in check.header.items() for value in values],
+                data=check.body.encode() or None,
+                ssl=not check.tls_skip_verify,
+                server_hostname=(check.tls_server_name or None) if url.scheme == "https" else None,
+                allow_redirects=False,
+            ) as response:
+                status, location = response.status, response.headers.get("Location")
+                if status >= 400:
+                    output = await _start_of(response)
+                    return Probed(check_id, "warning" if status == 429 else "critical", output, status)
+            # Only to the same address: the job named that one, and no other.
+            following = url.join(URL(location)) if location and status >= 300 else None
+            if following is None or not following.absolute or following.origin() != url.origin():
+                return Probed(check_id, "passing", "nomad: http ok", status)
+            url = following
+        return Probed(check_id, "critical", f"more than {_MAX_REDIRECTS} redirects", status)
+
+
+async def _start_of(response: aiohttp.ClientResponse) -> str:
+    body = b""
+    while chunk := await response.content.read(MAX_OUTPUT_CHARACTERS - len(body)):
+        body += chunk
+    return body.decode(errors="replace")

@@ -1,0 +1,161 @@
+"""Keeps one template's file in step with the data that it asks for."""
+
+import hashlib
+from collections.abc import Callable
+from functools import partial
+
+import msgspec
+
+from muster.host.runtime import sleep, wait_and_clear
+from muster.lifecycle.observations import Observation, Rendered, RenderFailed, RenderWaits
+from muster.lifecycle.run import Render
+from muster.lifecycle.variables import exported, node_variables
+from muster.model.query import Answer, Query
+from muster.model.task import Task
+from muster.node.context import Context
+from muster.node.facilities import Facilities
+from muster.node.feed import Subscription
+from muster.template.environment_file import parse_environment_file
+from muster.template.errors import TemplateError
+from muster.template.parser import parse_template
+from muster.template.render import Rendering, render
+from muster.text.decoding import EncodingError, decode
+from muster.text.duration import SECOND
+
+MAX_QUERIES = 1000
+_PATIENCE = 3 * SECOND  # Before a task event says what is missing.
+_RETRY_DELAY = 5 * SECOND  # After a file could not be read or written.
+
+
+class TemplateKeeper:
+    def __init__(
+        self,
+        task: Task,
+        position: int,
+        context: Context,
+        node: Facilities,
+        tell: Callable[[Observation], None],
+    ) -> None:
+        self._task = task
+        self._position = position
+        self._template = task.templates[position]
+        self._context = context
+        self._node = node
+        self._tell = tell
+
+    async def run(self, last: Render | None) -> None:
+        """Renders only when an answer differs from the last render's, also across a restart of the agent."""
+        must_render = last is None or self._context.lacks_environment(self._task, self._position)
+        seen = last.inputs_digest if last else ""
+        complaint = ""
+        with self._node.feed.subscription(self._context.assignment.namespace) as subscription:
+            subscription.follow(last.queries if last else ())
+            while must_render or not self._template.once:
+                if not must_render:
+                    await self._wait_for_news(subscription, seen)
+                try:
+                    last = await self._render_and_write(subscription, last, force=must_render)
+                except (TemplateError, EncodingError, OSError) as error:
+                    if complaint != (complaint := _explain(error)):
+                        self._tell(RenderFailed(self._task.name, self._position, complaint))
+                    # The same data would fail in the same way, but a file may be back in a while.
+                    must_render, seen = isinstance(error, OSError), _digest_of_answers(subscription.answers())
+                    if must_render:
+                        await sleep(_RETRY_DELAY)
+                else:
+                    must_render, seen, complaint = False, last.inputs_digest, ""
+                    self._tell(Rendered(self._task.name, self._position, last))
+
+    async def _wait_for_news(self, subscription: Subscription, seen: str) -> None:
+        while _digest_of_answers(await self._complete_answers(subscription)) == seen:
+            await wait_and_clear(subscription.changed)
+        wait, runtime = self._template.wait, self._node.runtime
+        if wait and wait.min:
+            latest = runtime.steady() + (wait.max or 4 * wait.min)
+            before = None
+            while runtime.steady() < latest and before != (before := subscription.answers()):
+                subscription.changed.clear()
+                await wait_and_clear(subscription.changed, min(wait.min, latest - runtime.steady()))
+
+    async def _complete_answers(
+        self, subscription: Subscription, *, complain: bool = False
+    ) -> dict[Query, Answer]:
+        deadline = self._node.runtime.steady() + _PATIENCE
+        while len(answers := subscription.answers()) < len(subscription.queries):
+            if complain and self._node.runtime.steady() >= deadline:
+                missing = ", ".join(str(query) for query in subscription.queries if query not in answers)
+                self._tell(RenderWaits(self._task.name, missing))
+                complain = False
+            await wait_and_clear(subscription.changed, _PATIENCE if complain else None)
+        return answers
+
+    async def _render_and_write(
+        self, subscription: Subscription, last: Render | None, *, force: bool
+    ) -> Render:
+        offload = self._node.runtime.offload
+        await self._context.prepare_folders()
+        own = self._context.own_environment(self._task.name)
+        environment = node_variables(self._node.profile) | own | exported(own)
+        while True:  # An answer can lead to further queries.
+            answers = await self._complete_answers(subscription, complain=last is None)
+            rendering = await offload(partial(self._render, environment, answers))
+            if len(rendering.queries) > MAX_QUERIES:
+                raise OSError(f"it asks for more than {MAX_QUERIES} services")
+            if rendering.text is not None:
+                break
+            subscription.follow({*subscription.queries, *rendering.queries})
+        subscription.follow(rendering.queries)
+        added = parse_environment_file(rendering.text) if self._template.envvars else None
+        content = rendering.text.encode(errors="surrogateescape")
+        result = Render(
+            queries=subscription.queries,
+            inputs_digest=_digest_of_answers({query: answers[query] for query in subscription.queries}),
+            output_digest=_digest(content),
+        )
+        if force or last is None or last.output_digest != result.output_digest:
+            await offload(partial(self._write, content))
+        if added is not None:
+            self._context.note_rendered_environment(self._task.name, self._position, added)
+        return result
+
+    def _render(self, environment: dict[str, str], answers: dict[Query, Answer]) -> Rendering:
+        template = self._template
+        source = self._read(template.source_path) if template.source_path else template.embedded_tmpl
+        return render(
+            parse_template(source, template.left_delim, template.right_delim),
+            environment=environment,
+            answers=answers,
+            now_ns=self._node.runtime.wall(),
+            read_file=self._read,
+            error_on_missing_key=template.err_missing_key,
+        )
+
+    def _read(self, path: str) -> str:
+        full_path = self._context.task_path(self._task.name, path)
+        return decode(self._node.workspace.read(self._context.assignment.id, full_path), path)
+
+    def _write(self, content: bytes) -> None:
+        template = self._template
+        path = self._context.task_path(self._task.name, template.dest_path)
+        owner = (-1 if template.uid is None else template.uid, -1 if template.gid is None else template.gid)
+        self._node.workspace.write(self._context.assignment.id, path, content, int(template.perms, 8), owner)
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return str(error)
+
+
+def _digest_of_answers(answers: dict[Query, Answer]) -> str:
+    """Over named fields, so that a release which adds one does not make every template render again."""
+    fields = ("id", "name", "node_id", "datacenter", "job_id", "allocation_id", "address", "port", "tags")
+    rows = [
+        (str(query), [[getattr(item, name, None) for name in fields] for item in answer])
+        for query, answer in answers.items()
+    ]
+    return _digest(msgspec.json.encode(rows))
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.blake2b(content, digest_size=16).hexdigest()

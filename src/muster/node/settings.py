@@ -1,0 +1,15 @@
+"""What a node is configured with. Durations are nanoseconds."""
+
+from msgspec import Struct
+
+from muster.model.node import NodeProfile
+
+
+class NodeSettings(Struct, frozen=True, kw_only=True):
+    profile: NodeProfile  # Without its id, which is in the node's store.
+    servers: tuple[str, ...]
+    boot_id: str
+    environment: dict[str, str]  # The agent's, which tasks inherit.
+    drain_delay: int
+    max_kill_timeout: int
+    new_secret: str  # Used only if the store holds no identity yet.

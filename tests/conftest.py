@@ -1,0 +1,21 @@
+import pytest
+
+from tests.harness.muster import Cluster
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    """Starts real agents. Afterwards it ends them and their tasks, and fails on a logged traceback."""
+    cluster = Cluster(tmp_path)
+    yield cluster
+    cluster.close()
+    for agent in cluster.agents:
+        log = agent.log.read_text() if agent.log.exists() else ""
+        print(f"--- {agent.log.name}\n{log}")
+        assert "Traceback" not in log
+
+
+@pytest.fixture
+def agent(cluster):
+    """One running agent with both roles."""
+    return cluster.start_agent()

@@ -1,0 +1,183 @@
+"""Real Muster agents, and what the operating system says of their tasks."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import uuid
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+
+import psutil
+
+from tests.harness.api import Api
+from tests.harness.programs import MUSTER, clean_environment
+from tests.harness.waiting import eventually
+
+_PORTS_PER_CLUSTER = 400
+_PORTS_PER_AGENT = 100
+
+
+@dataclass(frozen=True)
+class TaskProcess:
+    pid: int
+    allocation_id: str
+    job: str
+    task: str
+    ports: tuple[int, ...]  # That it listens on.
+
+
+class Agent:
+    def __init__(self, cluster, name, config):
+        self.name = name
+        self.config = config  # May be changed before the next start.
+        self.data = cluster.folder / name
+        self.log = cluster.folder / f"{name}.log"
+        self.api = Api(config["ports"]["http"])
+        self.environment = dict(cluster.environment)
+        self.process = None
+
+    def command(self):
+        path = self.data.with_suffix(".json")
+        path.write_text(json.dumps({"name": self.name, "data_dir": str(self.data), **self.config}))
+        return [MUSTER, "agent", "-config", str(path)]
+
+    def start(self):
+        with self.log.open("a") as log:
+            self.process = subprocess.Popen(
+                self.command(), env=self.environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+            )
+
+        def answers():
+            if self.process.poll() is not None:
+                raise RuntimeError(f"the agent exited:\n{self.log.read_text()}")
+            return self.api.request("GET", "/v1/agent/self").status == 200
+
+        eventually(answers, timeout=60)
+        return self
+
+    def stop(self, how=signal.SIGTERM):
+        self.process.send_signal(how)
+        return self.process.wait(60)
+
+    def kill(self):
+        self.stop(signal.SIGKILL)
+
+    @contextmanager
+    def frozen(self):
+        self.process.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self.process.send_signal(signal.SIGCONT)
+
+    def run(self, job):
+        """Submit a job, given as API JSON."""
+        return self.api.post("/v1/jobs", {"Job": job})
+
+    def cli(self, *arguments, program=MUSTER, **options):
+        environment = clean_environment(NOMAD_ADDR=self.api.url)
+        return subprocess.run(
+            [program, *map(str, arguments)],
+            env=environment,
+            capture_output=True,
+            text=True,
+            timeout=120,
+            **options,
+        )
+
+
+class Cluster:
+    """Up to four agents on loopback, with ports that no other test has."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.agents = []
+        self._mark = uuid.uuid4().hex
+        self.environment = clean_environment(TEST_CLUSTER=self._mark)  # Tasks inherit it.
+        self._guard, self._first_port = _reserve_ports()
+
+    def add(self, name, *, server=None, client=None, **settings):
+        """`server` and `client` are the settings of each role, or None for off. It is not started yet."""
+        first = self._first_port + len(self.agents) * _PORTS_PER_AGENT
+        assert len(self.agents) < _PORTS_PER_CLUSTER // _PORTS_PER_AGENT
+        config = {"ports": {"http": first + 1, "rpc": first + 2}, **settings}
+        if server is not None:
+            config["server"] = {"enabled": True, "bootstrap_expect": 1, **server}
+        if client is not None:
+            config["plugin"] = {"raw_exec": {"config": {"enabled": True}}}
+            config["client"] = {
+                "enabled": True,
+                "network_interface": "lo",
+                "cpu_total_compute": 10000,
+                "memory_total_mb": 10000,
+                "min_dynamic_port": first + 10,
+                "max_dynamic_port": first + _PORTS_PER_AGENT - 1,
+                "drain_delay": "100ms",
+                **client,
+            }
+        self.agents.append(Agent(self, name, config))
+        return self.agents[-1]
+
+    def start_agent(self, **client):
+        """One agent with both roles."""
+        return self.add("agent", server={}, client=client).start()
+
+    def start_server(self, name="server", **server):
+        return self.add(name, server=server).start()
+
+    def start_node(self, server, name="node", **client):
+        servers = [f"127.0.0.1:{server.config['ports']['rpc']}"]
+        node = self.add(name, client={"servers": servers, **client}).start()
+        eventually(lambda: [each for each in server.api.get("/v1/nodes") if each["Name"] == name])
+        return node
+
+    @property
+    def static_port(self):
+        """A port that is this test's own, and outside every dynamic range."""
+        return self._first_port + 5
+
+    def processes(self):
+        """Every live process that this cluster's agents led to, the agents too, with its environment."""
+        for process in psutil.process_iter():
+            with suppress(psutil.Error):
+                if (environment := process.environ()).get("TEST_CLUSTER") == self._mark:
+                    yield process, environment
+
+    def tasks(self, job=None, task=None):
+        """The first process of each running task."""
+        found = []
+        for process, environment in self.processes():
+            with suppress(psutil.Error, OSError):
+                if "NOMAD_ALLOC_ID" in environment and os.getsid(process.pid) == process.pid:
+                    listening = [each for each in process.net_connections("tcp4") if each.status == "LISTEN"]
+                    names = (environment[f"NOMAD_{key}"] for key in ("ALLOC_ID", "JOB_ID", "TASK_NAME"))
+                    found.append(
+                        TaskProcess(process.pid, *names, tuple(each.laddr.port for each in listening))
+                    )
+        return [each for each in found if job in (None, each.job) and task in (None, each.task)]
+
+    def close(self):
+        for agent in self.agents:
+            if agent.process:
+                agent.process.kill()
+                agent.process.wait()
+
+        def nothing_is_left():
+            left = [process for process, _ in self.processes()]
+            for process in left:
+                with suppress(psutil.Error):
+                    process.kill()
+            return not left
+
+        eventually(nothing_is_left)
+        self._guard.close()
+
+
+def _reserve_ports():
+    """Below the system's ephemeral range and Nomad's dynamic one. Holding the first port claims the block."""
+    for first in range(10000, 20000, _PORTS_PER_CLUSTER):
+        with suppress(OSError):
+            return socket.create_server(("127.0.0.1", first)), first
+    raise RuntimeError("no block of ports is free")
