@@ -34,9 +34,11 @@ def text(setting: Setting) -> str:
 
 
 def _name(setting: Setting) -> str:
-    name = text(setting)
-    if not name.isprintable() or (setting.key == "datacenter" and "*" in name):
-        raise setting.error(f'"{name}" must not contain "*" or a control character')
+    name = text(setting).strip()
+    if re.search("[\x00-\x1f\x7f-\x9f]", name):
+        raise setting.error(f'"{name}" must not contain a control character')
+    if setting.key == "datacenter" and "*" in name:
+        raise setting.error('must not contain "*", which is a wildcard in jobs')
     return name
 
 

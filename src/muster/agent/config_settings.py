@@ -62,7 +62,7 @@ class Settings:
             return
         for name, member in setting.members():
             if name.lower() not in rule:
-                raise member.error(f"is not a known key.{did_you_mean(name, rule)}")
+                raise member.error(f"is not a known key.{did_you_mean(name, rule)}".removesuffix("."))
             self.read(
                 Setting(member.key.lower(), member.value, member.source, member.offset), rule[name.lower()]
             )

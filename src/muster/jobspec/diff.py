@@ -78,11 +78,13 @@ def annotate_plan(diff: Diff, old: Job | None, new: Job, updates: Mapping[str, M
 
 def _effect(old: Job | None, new: Job, group_name: str, task_name: str) -> str:
     old_group, new_group = old.group(group_name) if old else None, new.group(group_name)
-    if not (old and old_group and (old_task := old_group.task(task_name))):
+    if not (old and old_group):
         return "create"
-    if not (new_group and (new_task := new_group.task(task_name))):
+    if not new_group:
         return "destroy"
-    restarts = task_needs_restart(old, old_group, old_task, new, new_group, new_task)
+    before, after = old_group.task(task_name), new_group.task(task_name)
+    # An allocation cannot gain or lose a task, so it is replaced.
+    restarts = not (before and after) or task_needs_restart(old, old_group, before, new, new_group, after)
     return "create/destroy update" if restarts else "in-place update"
 
 
@@ -90,11 +92,19 @@ def _diff_groups(old: Group | None, new: Group | None, name: str, contextual: bo
     tasks = []
     for task_name in sorted({task.name for group in (old, new) if group for task in group.tasks}):
         before, after = (group.task(task_name) if group else None for group in (old, new))
-        tasks.append({"Name": task_name, **_diff_level(before, after, [], contextual), "Annotations": None})
+        # A restart policy that is only inherited shows once, on the group.
+        pairs = ((old, before), (new, after))
+        inherited = all(
+            task.restart_policy == group.restart_policy for group, task in pairs if group and task
+        )
+        level = _diff_level(before, after, [], contextual, hidden="RestartPolicy" if inherited else "")
+        tasks.append({"Name": task_name, **level, "Annotations": None})
     return {"Name": name, **_diff_level(old, new, tasks, contextual), "Tasks": tasks or None, "Updates": None}
 
 
-def _diff_level(old: Struct | None, new: Struct | None, parts: list[Diff], contextual: bool) -> Diff:
+def _diff_level(
+    old: Struct | None, new: Struct | None, parts: list[Diff], contextual: bool, hidden: str = ""
+) -> Diff:
     """A job, a group or a task. These never list their unchanged fields."""
     if old == new:
         return {"Type": "None", "Fields": None, "Objects": None}
@@ -102,6 +112,7 @@ def _diff_level(old: Struct | None, new: Struct | None, parts: list[Diff], conte
     fields = _diff_fields(before.fields, after.fields, contextual=False)
     objects = _diff_children(before, after, contextual)
     changed = fields or objects or any(part["Type"] != "None" for part in parts)
+    objects = [one for one in objects if one["Name"] != hidden]
     return {
         "Type": _kind(old, new) if changed else "None",
         "Fields": fields or None,
@@ -144,7 +155,7 @@ def _diff_objects(name: str, old: _Outline | None, new: _Outline | None, context
     return {
         "Type": _kind(old, new),
         "Name": name,
-        "Fields": _diff_fields(before.fields, after.fields, contextual) or None,
+        "Fields": _diff_fields(before.fields, after.fields, contextual and name != "Scaling") or None,
         "Objects": _diff_children(before, after, contextual) or None,
     }
 

@@ -25,7 +25,7 @@ def read_driver_config(driver: str, config: dict[str, Any], task: Place) -> dict
     for key in config:
         if key not in schema:
             place.at(printable(key)).report(f"is not a setting of {driver}{hint(key, schema)}")
-    if not any(hint(key, ["command"]) for key in config):
+    if "command" not in config and not any(hint(key, ["command"]) for key in config):
         place.at("command").report("is missing")
     return {key: schema[key](value, place.at(key)) for key, value in config.items() if key in schema}
 

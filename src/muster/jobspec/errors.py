@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import islice
 
 from muster.text.suggest import did_you_mean
 from muster.wire.decode import printable
@@ -13,7 +14,7 @@ class JobError(Exception):
     """The job cannot be admitted. Each problem is one line that names its group, task and field."""
 
     def __init__(self, problems: Iterable[str]) -> None:
-        self.problems = tuple(problems)
+        self.problems = tuple(dict.fromkeys(problems))
         super().__init__(self.problems)
 
     def __str__(self) -> str:
@@ -48,8 +49,7 @@ class Place:
         subject = ": ".join(part for part in (self.blocks, self.path) if part) or "the job"
         if len(self.problems) == MAX_PROBLEMS:
             raise JobError([*self.problems, "and more"])
-        if (problem := f"{subject} {predicate}") not in self.problems:
-            self.problems.append(problem)
+        self.problems.append(f"{subject} {predicate}")
 
     def require(self, condition: object, name: str, predicate: str) -> None:
         if not condition:
@@ -68,5 +68,7 @@ class Place:
 
 def hint(name: str, known: Iterable[str]) -> str:
     """The end of a problem: '. Did you mean "x"?', or nothing."""
-    suggestion = did_you_mean(name, (candidate for candidate in known if candidate.isprintable()))
+    # The job may supply the candidates, so their number and length bound the work.
+    candidates = (candidate for candidate in known if len(candidate) <= 64 and candidate.isprintable())
+    suggestion = did_you_mean(name[:64], islice(candidates, 64))
     return f".{suggestion}" if suggestion else ""

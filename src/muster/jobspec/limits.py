@@ -5,6 +5,10 @@ MAX_GROUP_COUNT = 50_000
 MAX_JOB_CHARACTERS = 4 * 1024 * 1024
 MAX_JOB_VALUES = 200_000
 MAX_JOB_NESTING = 32
+MAX_JOB_TASKS = 1_000
+# Admission parses every inline template, and these bound how long that takes.
+MAX_JOB_TEMPLATE_CHARACTERS = 1024 * 1024
+MAX_JOB_TEMPLATE_ACTIONS = 20_000
 
 MAX_ITEMS = 1_000  # Of any one list or map, unless it is named below.
 MAX_ITEMS_BY_KEY = {"TaskGroups": 500, "Tasks": 100, "Services": 100, "Checks": 50, "Templates": 100}

@@ -15,6 +15,8 @@ _NAMESPACE = re.compile(r"[a-zA-Z0-9-]{1,128}")
 
 
 def validate_job(job: Job, place: Place) -> None:
+    _validate_totals(job, place)
+    place.raise_problems()
     place.require(job.id, "id", "is missing")
     place.require(" " not in job.id, "id", f"{quote(job.id)} must not contain a space")
     place.require(job.id not in (".", ".."), "id", f"{quote(job.id)} cannot be part of a URL")
@@ -34,6 +36,20 @@ def validate_job(job: Job, place: Place) -> None:
     _validate_variable_names(job.meta, place.at("meta"))
     for group in job.task_groups:
         _validate_group(job, group, place.block("group", group.name))
+
+
+def _validate_totals(job: Job, place: Place) -> None:
+    tasks = [task for group in job.task_groups for task in group.tasks]
+    templates = [template for task in tasks for template in task.templates]
+    characters = sum(len(template.embedded_tmpl) for template in templates)
+    actions = sum(template.embedded_tmpl.count(template.left_delim) for template in templates)
+    for total, most, what in (
+        (len(tasks), limits.MAX_JOB_TASKS, "tasks"),
+        (characters, limits.MAX_JOB_TEMPLATE_CHARACTERS, "characters in its templates"),
+        (actions, limits.MAX_JOB_TEMPLATE_ACTIONS, "actions in its templates"),
+    ):
+        if total > most:
+            place.report(f"has {total:,} {what}; the limit is {most:,}")
 
 
 def _validate_group(job: Job, group: Group, place: Place) -> None:

@@ -10,6 +10,7 @@ from msgspec import inspect
 T = TypeVar("T")
 
 MAX_NESTING = 64
+MAX_VALUES = 250_000
 MIN_INTEGER = -(2**63)
 MAX_INTEGER = 2**63 - 1
 
@@ -50,7 +51,7 @@ class InputError(Exception):
 def decode_request(body: bytes, type: type[T]) -> T:
     """A struct's keys match in any case, null means unset, and keys that it lacks are skipped."""
     document = _parse(body.removeprefix(codecs.BOM_UTF8))
-    _check_bounds(document, (), 1)
+    _check_bounds(document)
     try:
         return msgspec.convert(_normalize(document, _type_info(type), ()), type)  # type: ignore[arg-type]
     except msgspec.ValidationError as error:
@@ -98,15 +99,20 @@ def _parse(body: bytes) -> Any:
         raise InputError(f"the request body is not valid JSON: {printable(reason, 200)}") from None
 
 
-def _check_bounds(value: Any, path: _Path, depth: int) -> None:
-    if isinstance(value, dict | list):
-        if depth > MAX_NESTING:
-            raise InputError(_TOO_DEEP)
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            if item and not isinstance(item, str):
-                _check_bounds(item, (*path, key), depth + 1)
-    elif isinstance(value, int) and not MIN_INTEGER <= value <= MAX_INTEGER:
-        raise InputError(f"{_spell(path)} does not fit in 64 bits")
+def _check_bounds(document: Any) -> None:
+    pending: list[tuple[Any, _Path]] = [(document, ())]
+    values = 0
+    while pending:
+        value, path = pending.pop()
+        if isinstance(value, dict | list):
+            if len(path) >= MAX_NESTING:
+                raise InputError(_TOO_DEEP)
+            if (values := values + len(value)) > MAX_VALUES:
+                raise InputError(f"the request body has more than {MAX_VALUES:,} values")
+            items = value.items() if isinstance(value, dict) else enumerate(value)
+            pending += ((item, (*path, key)) for key, item in items if not isinstance(item, str | None))
+        elif isinstance(value, int) and not MIN_INTEGER <= value <= MAX_INTEGER:
+            raise InputError(f"{_spell(path)} does not fit in 64 bits")
 
 
 def _normalize(value: Any, expected: inspect.Type, path: _Path) -> Any:

@@ -185,6 +185,9 @@ def nested(depth):
         ({"job": {"Datacenters": ["x" * 100_000] * 50}}, "characters of text"),
         ({"job": {"Datacenters": ["x"] * 1001}}, "datacenters has 1,001 entries; the limit is 1,000"),
         ({"group": {"Tasks": [task_document(str(n)) for n in range(101)]}}, "task has 101 entries"),
+        ({"job": {"TaskGroups": [{"Tasks": [task_document()] * 100}] * 11}}, "the job has 1,100 tasks"),
+        ({"template": {"EmbeddedTmpl": "{{1}}" * 20_001}}, "20,001 actions in its templates"),
+        ({"task": {"Templates": [{"EmbeddedTmpl": "x" * 600_000}] * 2}}, "characters in its templates"),
         ({"group": {"Count": 2**63}}, "count does not fit in 64 bits"),
         ({"task": {"Env": {"A": "x" * 2**17}}}, "env.A is 131,072 bytes long"),
         ({"task": {"Env": {"A": "\ud800"}}}, "env.A is not valid Unicode"),
@@ -192,7 +195,7 @@ def nested(depth):
         ({"job": {f"zz{n}": 0 for n in range(101)}}, '"zz100" is not a known key'),
         ({"task": {"Name": "\x1b[2J"}}, 'task "\\x1b[2J"'),
     ],
-    ids=range(11),
+    ids=range(14),
 )
 def test_limits(parts, message):
     assert message in str(refusal(document(**parts)))

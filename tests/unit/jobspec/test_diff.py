@@ -36,6 +36,13 @@ def test_context_is_the_unchanged_fields_of_a_changed_block():
     assert resources(True) == [("Edited", "CPU", "100", "200"), ("None", "MemoryMB", "300", "300")]
 
 
+def test_a_tasks_restart_policy_shows_only_if_it_is_its_own():
+    policy = {"RestartPolicy": {"Attempts": 5}}
+    assert diff_jobs(job(), job(group=policy))["TaskGroups"][0]["Tasks"][0]["Objects"] is None
+    (block,) = diff_jobs(job(), job(task=policy), contextual=False)["TaskGroups"][0]["Tasks"][0]["Objects"]
+    assert (block["Name"], changes(block["Fields"])) == ("RestartPolicy", [("Edited", "Attempts", "2", "5")])
+
+
 def test_an_empty_variable_is_a_change():
     (task,) = diff_jobs(job(), job(task={"Env": {"A": ""}}))["TaskGroups"][0]["Tasks"]
     assert changes(task["Fields"]) == [("Added", "Env[A]", "", "")]
@@ -60,8 +67,8 @@ def test_a_plan_says_what_each_change_does():
     assert group["Fields"][0]["Annotations"] == ["forces destroy"]
     assert {task["Name"]: task["Annotations"] for task in group["Tasks"]} == {
         "env": ["forces create/destroy update"],
-        "gone": ["forces destroy"],
-        "new": ["forces create"],
+        "gone": ["forces create/destroy update"],
+        "new": ["forces create/destroy update"],
         "same": None,
         "tag": ["forces in-place update"],
     }

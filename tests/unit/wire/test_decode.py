@@ -65,6 +65,7 @@ def test_the_bounds_themselves_are_allowed():
         (b'{"Targets": [null]}', "TaskName"),
         (b'{"Meta": {"a\\u001b": 1}}', "Meta.a\\x1b must be a string, not a whole number"),
         (b'{"Job": ' + b"[" * 65 + b"]" * 65 + b"}", "nested more than 64"),
+        (b"[" + b"1," * 250_000 + b"1]", "more than 250,000 values"),
         (b"[" * 200_000, "nested more than 64"),
     ],
     ids=lambda value: repr(value)[:40],

@@ -1,0 +1,186 @@
+"""Admission, the stored job and diffs, beside real Nomad's."""
+
+import json
+import subprocess
+from collections import Counter
+
+import pytest
+
+from muster.jobspec.admit import admit_job
+from muster.jobspec.diff import annotate_plan, diff_jobs
+from muster.wire.job import job_to_wire
+from tests.harness.network import private_network
+from tests.harness.nomad import real_nomad
+from tests.harness.programs import clean_environment, require_nomad
+from tests.unit.jobspec.documents import INVALID, INVALID_ONLY_HERE, SECOND, VALID, document, task_document
+
+JOB_FILE = """
+job "shop" {
+  meta { owner = "me" }
+  group "web" {
+    scaling { max = 4 }
+    restart { attempts = 5 }
+    network {
+      port "http" {}
+      port "admin" { static = 8080 }
+    }
+    service {
+      port = "http"
+      check_restart { limit = 3 }
+      check {
+        type     = "http"
+        path     = "/"
+        interval = "2s"
+        timeout  = "1s"
+        header { Accept = ["text/plain"] }
+      }
+    }
+    task "server" {
+      driver = "raw_exec"
+      identity {}
+      config {
+        command = "/bin/true"
+        args    = ["-v"]
+      }
+      service { port = "admin" }
+      template {
+        data        = "{{ env \\"HOME\\" }}"
+        destination = "local/home"
+        change_mode = "script"
+        change_script { command = "/bin/true" }
+      }
+    }
+  }
+}
+"""
+
+# Set by the server, or, for constraints, what Nomad adds to find a node that has what every Muster node has.
+NOT_COMPARED = {"SubmitTime", "CreateIndex", "ModifyIndex", "JobModifyIndex", "Status", "Constraints"}
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    with private_network(), real_nomad(tmp_path_factory.mktemp("nomad")) as nomad:
+        # Nothing should run, and Nomad can panic if a job is purged while it is being scheduled.
+        nomad.api.post("/v1/operator/scheduler/configuration", {"PauseEvalBroker": True})
+        yield nomad.api
+
+
+@pytest.fixture
+def api(server):
+    yield server
+    server.request("DELETE", "/v1/job/shop?purge=true")
+
+
+def comparable(value):
+    if isinstance(value, list):
+        return [comparable(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    random = {"ID"} if "Target" in value else set()  # A scaling policy's.
+    return {key: None if key in NOT_COMPARED | random else comparable(item) for key, item in value.items()}
+
+
+def assert_stored_alike(api, written):
+    api.post("/v1/jobs", {"Job": written})
+    theirs, job = api.get("/v1/job/shop"), admit_job(written).job
+    assert comparable(job_to_wire(job, status="", modify_index=0)) == comparable(theirs)
+    assert admit_job(theirs).job == job
+
+
+@pytest.mark.parametrize("parts", VALID, ids=str)
+def test_a_job_is_stored_as_nomad_stores_it(api, parts):
+    assert_stored_alike(api, document(**parts))
+
+
+def test_what_nomads_cli_sends_and_prints_is_admitted(api):
+    def nomad(*arguments, text=None):
+        environment = clean_environment(NOMAD_ADDR=api.url)
+        output = subprocess.check_output(
+            [require_nomad(), *arguments], input=text, env=environment, text=True
+        )
+        return json.loads(output)["Job"]
+
+    written = nomad("job", "run", "-output", "-", text=JOB_FILE)
+    assert_stored_alike(api, written)
+    assert admit_job(nomad("job", "inspect", "shop")).job == admit_job(written).job
+
+
+@pytest.mark.parametrize("parts", [parts for parts, _ in INVALID], ids=lambda parts: str(parts)[:80])
+def test_nomad_refuses_the_invalid_jobs_too(api, parts):
+    assert api.request("POST", "/v1/jobs", {"Job": document(**parts)}).status in (400, 500)
+
+
+@pytest.mark.parametrize(
+    "parts", [parts for parts, _ in INVALID_ONLY_HERE], ids=lambda parts: str(parts)[:80]
+)
+def test_nomad_stores_the_jobs_that_only_muster_refuses(api, parts):
+    assert api.request("POST", "/v1/jobs", {"Job": document(**parts)}).status == 200
+
+
+def test_nomad_does_not_start_a_periodic_job_that_is_switched_off(api):
+    written = document(job={"Type": "batch", "Periodic": {"Enabled": False, "Specs": ["@daily"]}})
+    assert api.post("/v1/jobs", {"Job": written})["EvalID"] == ""
+    assert admit_job(written).job.stop
+
+
+def lines(diff, path=""):
+    """Every node of a diff, as one line."""
+    path += f"/{diff.get('Name', '')}:{diff['Type']}{diff.get('Annotations') or ''}"
+    yield f"{path} {sorted(diff)} {diff.get('Old')}>{diff.get('New')}"
+    for kind in ("Fields", "Objects", "TaskGroups", "Tasks"):
+        for part in diff.get(kind) or ():
+            yield from lines(part, path)
+
+
+# What Nomad shows of features that are off, which Muster's jobs do not hold.
+ONLY_IN_NOMAD = {
+    *("AllAtOnce", "Dispatched", "PreventRescheduleOnLost", "Constraint", "Identity", "IgnoreCollision"),
+    *("Cores", "DiskMB", "IOPS", "MemoryMaxMB", "SecretsMB", "Hostname", "VaultGrace", "Cluster", "Kind"),
+    *("EnableTagOverride", "Expose", "GRPCService", "GRPCUseTLS"),
+}
+
+
+def without_nomads_own(diff):
+    for kind in ("Fields", "Objects", "TaskGroups", "Tasks"):
+        if diff.get(kind):
+            left_out = ONLY_IN_NOMAD | ({"Namespace"} if diff.get("Name") == "Service" else set())
+            diff[kind] = [without_nomads_own(part) for part in diff[kind] if part["Name"] not in left_out]
+    return diff
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (None, {"service": {"Tags": ["a"]}, "check": {}, "template": {}, "job": {"Meta": {"a": "b"}}}),
+        ({}, {}),
+        ({}, {"group": {"Count": 3}}),
+        ({"group": {"Count": 3}}, {"job": {"Priority": 60, "Datacenters": ["a", "b"]}}),
+        ({}, {"group": {"Name": "other"}}),
+        ({}, {"group": {"Tasks": [task_document(), task_document("second")]}}),
+        ({"task": {"Env": {"A": "1", "B": "2"}}}, {"task": {"Env": {"A": "3", "C": "4"}}}),
+        ({}, {"task": {"Config": {"command": "/bin/true", "args": ["a", "b"]}}}),
+        ({}, {"task": {"Resources": {"CPU": 200}, "KillTimeout": SECOND}}),
+        ({}, {"group": {"RestartPolicy": {"Attempts": 5}, "ShutdownDelay": SECOND}}),
+        ({}, {"port": {"Label": "https"}}),
+        ({"group": {"Scaling": {"Max": 2}}}, {"group": {"Scaling": {"Max": 3}}}),
+        ({"service": {"Tags": ["a", "b"]}}, {"service": {"Tags": ["b", "c"], "Meta": {"k": "v"}}}),
+        ({"service": {}}, {"service": {"Name": "renamed"}}),
+        ({"check": {}}, {"check": {"Type": "http", "Path": "/", "Header": {"A": ["b"]}}}),
+        ({"check": {}}, {"check": {"CheckRestart": {"Limit": 2}}}),
+        ({"task": {"Services": [{}]}}, {"task": {"Services": [{"Tags": ["a"]}]}}),
+        ({"template": {}}, {"template": {"EmbeddedTmpl": "new"}}),
+        ({"template": {}}, {}),
+    ],
+    ids=lambda parts: str(parts)[:60],
+)
+def test_a_plans_diff_is_nomads(api, before, after):
+    old, new = None, admit_job(document(**after)).job
+    if before is not None:
+        api.post("/v1/jobs", {"Job": document(**before)})
+        old = admit_job(document(**before)).job
+    theirs = api.post("/v1/job/shop/plan", {"Job": document(**after), "Diff": True})["Diff"]
+    ours = diff_jobs(old, new)
+    annotate_plan(ours, old, new, {})
+    ours, theirs = Counter(lines(ours)), Counter(lines(without_nomads_own(theirs)))
+    assert ours == theirs, f"only ours: {[*(ours - theirs)]}; only Nomad's: {[*(theirs - ours)]}"
