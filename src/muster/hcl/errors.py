@@ -1,10 +1,12 @@
 """Errors that say where in a file the trouble is."""
 
 from collections.abc import Iterable
+from itertools import islice
 
 from muster.text.suggest import did_you_mean
 
 _LONGEST_QUOTATION = 80
+_MOST_CANDIDATES = 1000
 
 
 class Source:
@@ -39,7 +41,7 @@ class HclError(ValueError):
 
     def __str__(self) -> str:
         # Worked out late, since try() and conditionals discard most of the errors that they cause.
-        suggestion = did_you_mean(self.name, self.known) if self.name else ""
+        suggestion = did_you_mean(self.name, islice(self.known, _MOST_CANDIDATES)) if self.name else ""
         problem = self.problem.removesuffix(".") + "." + suggestion if suggestion else self.problem
         return _printable(f"{self.source.position(self.offset)}: {problem}")
 

@@ -92,32 +92,33 @@ class ExpressionParser(TemplateParser):
             return Unary(self.source, offset, operator, operand)
         subject = self._term()
         steps: list[Step] = []
+        depth = self.depth
         while self.kind in (".", "[") and not self._line_ended():
-            for step in self._steps():
-                if isinstance(subject, Reference) and not steps and isinstance(step.key, Literal):
-                    subject.steps.append(step)
-                else:
-                    steps.append(step)
+            step = self._step()
+            if step.key is None:
+                self.descend()  # A splat is a loop around the steps after it.
+            if isinstance(subject, Reference) and not steps and isinstance(step.key, Literal):
+                subject.steps.append(step)
+            else:
+                steps.append(step)
+        self.depth = depth
         return Traversal(subject, steps) if steps else subject
 
-    def _steps(self) -> list[Step]:
+    def _step(self) -> Step:
         source, offset = self.source, self.start
         if self.accept("["):
             key = None if self.accept("*") else self.enclosed_expression()
             end = self.end
             self.expect("]")
-            return [Step(source, offset, end, "[" if key else "[*]", key)]
+            return Step(source, offset, end, "[" if key else "[*]", key)
         self.advance()
         end = self.end
         if self.accept("*"):
-            return [Step(source, offset, end, ".*", None)]
-        if self.kind == NUMBER:
-            # The lexer took the two indexes of `a.0.1` for one number.
-            keys = [self._number(digits) for digits in self.text.split(".")]
-            self.advance()
-            return [Step(source, offset, end, ".", key) for key in keys]
-        name = Literal(source, self.start, self.expect(NAME, 'a name after "."'))
-        return [Step(source, offset, end, ".", name)]
+            return Step(source, offset, end, ".*", None)
+        if self.kind == NUMBER and self.text.isdigit():
+            return Step(source, offset, end, ".", self._number())
+        name = Literal(source, self.start, self.expect(NAME, 'a name or one index after "."'))
+        return Step(source, offset, end, ".", name)
 
     def _term(self) -> Expression:
         source, offset, kind, text = self.source, self.start, self.kind, self.text
@@ -125,9 +126,7 @@ class ExpressionParser(TemplateParser):
             self.advance()
             return Literal(source, offset, composed(text[1:-1]))
         if kind == NUMBER:
-            number = self._number(text)
-            self.advance()
-            return number
+            return self._number()
         if kind == '"' or kind == HEREDOC:
             return self.template()
         if self.accept(NAME):
@@ -146,11 +145,13 @@ class ExpressionParser(TemplateParser):
         self.expect(")")
         return Parenthesized(source, offset, inner)
 
-    def _number(self, text: str) -> Literal:
+    def _number(self) -> Literal:
         try:
-            return Literal(self.source, self.start, parse_number(text))
+            number = Literal(self.source, self.start, parse_number(self.text))
         except BadValueError as error:
             raise self.error(str(error)) from None
+        self.advance()
+        return number
 
     def _call(self, offset: int, name: str) -> Call:
         self.advance()

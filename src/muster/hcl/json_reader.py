@@ -10,9 +10,9 @@ from muster.hcl.syntax import Expression, Literal, Object, Tuple
 
 _KEYWORDS = {"true": True, "false": False, "null": None}
 _TOKEN = re.compile(
-    r"""(?:[ \t]++|(?P<newline>\n))*+
+    r"""(?:[ \t]++|(?P<newline>\n))*
     (?:(?P<name>[^\W\d]\w*)
-    |(?P<plain>"(?:[^"\\\n]++|\\[^\n])*+")
+    |(?P<plain>"(?:[^"\\\n]++|\\[^\n])*")
     |(?P<number>-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?)
     |(?P<symbol>.)
     |(?P<end>))""",

@@ -16,9 +16,9 @@ from muster.hcl.strings import unescape
 from muster.hcl.syntax import Attribute, Block, Body, Expression, Literal, Object, Tuple
 
 _TOKEN = re.compile(
-    r"""(?:[ \t]++|(?P<newline>\n)|(?:\#|//)[^\n]*+|/\*.*?\*/)*+
+    r"""(?:[ \t]++|(?P<newline>\n)|(?:\#|//)[^\n]*+|/\*.*?\*/)*
     (?:(?P<name>[^\W\d][\w.-]*)
-    |(?P<plain>"(?:\$\{[^{}\n]*+\}|[^"\\\n]|\\[^\n])*+")
+    |(?P<plain>"(?:[^"\\\n$]++|\\[^\n]|\$\{[^{}\n]*+\}|\$(?!\{[^{}\n]*+\}))*")
     |(?P<number>-?(?:0[xX][0-9a-fA-F]{1,16}|[0-9]+(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?))
     |(?P<heredoc><<-?\w+\n)
     |(?P<symbol>/\*|<<|.)

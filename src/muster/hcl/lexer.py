@@ -12,8 +12,9 @@ PLAIN_STRING = "plain"  # A whole quoted string with no escape or template seque
 HEREDOC = "heredoc"
 END = "end"
 
+# Only single characters repeat possessively: Python before 3.11.5 gets possessive groups wrong.
 _TOKEN = re.compile(
-    r"""(?:[ \t]++|(?P<newline>\n)|(?:\#|//)[^\n]*+|/\*.*?\*/)*+
+    r"""(?:[ \t]++|(?P<newline>\n)|(?:\#|//)[^\n]*+|/\*.*?\*/)*
     (?:(?P<name>[^\W\d][\w\u0300-\u036f-]*)
     |(?P<plain>"[^"\\$%\n]*+")
     |(?P<number>[0-9]+(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?)
@@ -63,7 +64,7 @@ class Lexer:
         self.start = self.end = 0
         self.starts_line = False
         self._tokens = 0
-        self._depth = 0
+        self.depth = 0
         self.advance()
 
     def advance(self) -> None:
@@ -101,12 +102,12 @@ class Lexer:
         return self.kind == NAME and self.text == word
 
     def descend(self) -> None:
-        self._depth += 1
-        if self._depth > MAX_NESTING:
+        self.depth += 1
+        if self.depth > MAX_NESTING:
             raise LimitError(self.source, self.start, f"this is nested more than {MAX_NESTING} levels deep")
 
     def ascend(self) -> None:
-        self._depth -= 1
+        self.depth -= 1
 
     def error(self, problem: str) -> HclError:
         return HclError(self.source, self.start, problem)

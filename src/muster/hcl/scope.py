@@ -19,7 +19,7 @@ class Files(Protocol):
     def exists(self, path: str) -> bool: ...
 
     def glob(self, folder: str, pattern: str) -> list[str]:
-        """Regular files, relative to `folder`."""
+        """Regular files, relative to `folder`. The pattern may hold *, **, ?, [a-z] and {a,b}."""
 
     def absolute(self, path: str) -> str:
         """Also expands a leading ~."""

@@ -14,7 +14,10 @@ def composed(text: str) -> str:
         return text
     import unicodedata
 
-    return unicodedata.normalize("NFC", text)
+    if unicodedata.is_normalized("NFC", text):
+        return text
+    # In pieces, since the time to order a run of accents grows with the square of its length.
+    return re.sub(r".?[^\x00-\x7f]{1,128}", lambda piece: unicodedata.normalize("NFC", piece[0]), text)
 
 
 def unescape(text: str, source: Source, offset: int) -> str:

@@ -9,8 +9,8 @@ from muster.hcl.lexer import HEREDOC, NAME, Lexer
 from muster.hcl.strings import composed, unescape
 from muster.hcl.syntax import Conditional, Expression, Literal, Loop, Parenthesized, Repeated, Template
 
-_QUOTED_TEXT = re.compile(r'(?:[^"\\$%\n]++|\\[^\n]|\$\$\{|%%\{|[$%](?!\{))*+')
-_HEREDOC_TEXT = re.compile(r"(?:[^$%\n]++|\$\$\{|%%\{|[$%](?!\{))*+\n?")
+_QUOTED_TEXT = re.compile(r'(?:[^"\\$%\n]++|\\[^\n]|\$\$\{|%%\{|[$%](?!\{))*')
+_HEREDOC_TEXT = re.compile(r"(?:[^$%\n]++|\$\$\{|%%\{|[$%](?!\{))*\n?")
 _DIRECTIVES = ("if", "else", "endif", "for", "endfor")
 _TEXT = "text"
 _INTERPOLATION = "${"
@@ -36,8 +36,9 @@ class TemplateParser(Lexer, ABC):
 
     def template(self) -> Expression:
         """The current token is an opening quote or a heredoc's first line."""
-        offset, opener = self.start, self.text
+        offset, opener, depth = self.start, self.text, self.depth
         pieces = self._heredoc_pieces() if self.kind == HEREDOC else self._quoted_pieces()
+        self.depth = depth
         _apply_strip_markers(pieces)
         if opener.startswith("<<-"):
             _remove_indentation(pieces)
@@ -50,7 +51,7 @@ class TemplateParser(Lexer, ABC):
 
     def _quoted_pieces(self) -> list[_Piece]:
         text, opening, position = self.source.text, self.start, self.end
-        pieces = []
+        pieces, depth = [], self.depth
         while True:
             if literal := _match(_QUOTED_TEXT, text, position):
                 decoded = unescape(literal, self.source, position)
@@ -62,18 +63,18 @@ class TemplateParser(Lexer, ABC):
             if not text.startswith(("${", "%{"), position):
                 problem = "this string is not closed on its line; for several lines use \\n or a heredoc"
                 raise HclError(self.source, opening, problem)
-            pieces.append(self._sequence(position))
+            pieces.append(self._sequence(position, depth))
             position = self.end
 
     def _heredoc_pieces(self) -> list[_Piece]:
         text, opening, position = self.source.text, self.start, self.end
         marker = self.text.lstrip("<-").rstrip()
-        pieces = []
+        pieces, depth = [], self.depth
         while position < len(text):
             literal = _match(_HEREDOC_TEXT, text, position)
             end = position + len(literal)
             if not literal:
-                pieces.append(self._sequence(position))
+                pieces.append(self._sequence(position, depth))
                 end = self.end
             elif literal.strip() == marker and text[position - 1] == "\n" and _ends_line(text, end):
                 self.resume_at(position + len(literal.removesuffix("\n")))
@@ -84,7 +85,7 @@ class TemplateParser(Lexer, ABC):
             position = end
         raise HclError(self.source, opening, f"this heredoc has no closing line {quote(marker)}")
 
-    def _sequence(self, position: int) -> _Piece:
+    def _sequence(self, position: int, outer_depth: int) -> _Piece:
         """Leaves the closing brace as the current token, since text and not a token follows it."""
         piece = _Piece(_INTERPOLATION, position)
         piece.strips_before = self.source.text.startswith("~", position + 2)
@@ -105,13 +106,16 @@ class TemplateParser(Lexer, ABC):
                 f'"}}" to close {opener} (write {opener[0]}{opener} for a literal {opener})'
             )
         piece.strips_after = self.kind == "~}"
+        if piece.kind in ("if", "for"):
+            self.descend()
+        elif piece.kind in ("endif", "endfor"):
+            self.depth = max(self.depth - 1, outer_depth)
         return piece
 
     def _assemble(
         self, pieces: Iterator[_Piece], offset: int, opener: str | None, closers: tuple[str, ...]
     ) -> tuple[Template, str]:
         """Reads up to one of `closers`, and also returns which."""
-        self.descend()
         parts: list[Expression] = []
         closer = ""
         for piece in pieces:
@@ -121,7 +125,6 @@ class TemplateParser(Lexer, ABC):
             parts.append(self._part(piece, pieces))
         if closers and not closer:
             raise HclError(self.source, offset, f"this %{{ {opener} }} has no %{{ {closers[-1]} }}")
-        self.ascend()
         return Template(self.source, offset, parts), closer
 
     def _part(self, piece: _Piece, following: Iterator[_Piece]) -> Expression:

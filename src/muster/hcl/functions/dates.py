@@ -63,7 +63,7 @@ def _formatdate(specification: str, moment: datetime) -> str:
             raise BadValueError(f"{quote(match[0])} is not a date format; put literal text in single quotes")
         return sequences[match[0]]
 
-    return re.sub(r"''|'((?:[^']|'')*+)'|'|([A-Za-z])\2*", substitute, specification)
+    return re.sub(r"''|'((?:[^']|'')*)'|'|([A-Za-z])\2*", substitute, specification)
 
 
 def _timeadd(moment: datetime, duration: str) -> str:

@@ -8,10 +8,9 @@ from muster.hcl.errors import BadValueError, quote
 from muster.hcl.functions.encoding import decode_utf8, encode_base64
 from muster.hcl.functions.library import Function
 from muster.hcl.scope import Context, Files
-from muster.hcl.values import SetValue, Value, check_string_length, make_set, to_string
+from muster.hcl.values import Value, check_string_length, make_set, to_string
 
 MAX_PATH_CHARACTERS = 4096
-MAX_PATTERN_ALTERNATIVES = 256
 _STEPS_PER_DISK_CALL = 100
 
 
@@ -40,19 +39,6 @@ def _read(files: Files, path: str) -> bytes:
     return content
 
 
-def _fileset(files: Files, folder: str, pattern: str) -> SetValue:
-    patterns = [pattern]
-    for candidate in patterns:
-        if choice := re.search(r"\{([^{}]*)\}", candidate):
-            before, after = candidate[: choice.start()], candidate[choice.end() :]
-            patterns += [before + alternative + after for alternative in choice[1].split(",")]
-        if len(patterns) > MAX_PATTERN_ALTERNATIVES:
-            raise BadValueError(f"the pattern has more than {MAX_PATTERN_ALTERNATIVES} alternatives")
-    plain = [candidate for candidate in patterns if not re.search(r"\{[^{}]*\}", candidate)]
-    names = [name for candidate in plain for name in files.glob(folder, candidate)]
-    return make_set(decode_utf8(name.encode(errors="surrogateescape"), "a file's name") for name in names)
-
-
 def _basename(path: str) -> str:
     return posixpath.basename(path.rstrip("/")) or ("/" if path else ".")
 
@@ -68,6 +54,6 @@ FUNCTIONS = {
     "file": _on_disk(lambda files, path: decode_utf8(_read(files, path), quote(path))),
     "filebase64": _on_disk(lambda files, path: encode_base64(_read(files, path))),
     "fileexists": _on_disk(lambda files, path: files.exists(_expand_home(files, path))),
-    "fileset": _on_disk(_fileset, count=2),
+    "fileset": _on_disk(lambda files, folder, pattern: make_set(files.glob(folder, pattern)), count=2),
     "pathexpand": _on_disk(_expand_home),
 }

@@ -31,6 +31,7 @@ def _format(context: scope.Context, specification: str, *values: Value) -> str:
 
     def substitute(match: re.Match[str]) -> str:
         nonlocal following, most_used, length
+        context.spend(_STEPS_PER_VERB)
         flags, width, precision, place, verb = match.groups()
         if verb == "%":
             return "%"
@@ -38,7 +39,6 @@ def _format(context: scope.Context, specification: str, *values: Value) -> str:
         most_used = max(most_used, following)
         if following > len(values):
             raise BadValueError(f"there is no value for {quote(match[0])}; write %% for a percent sign")
-        context.spend(_STEPS_PER_VERB)
         check_string_length(length + int(width or 0))
         digits = None if precision is None else int(precision or 0)
         text = _render(context.weigh(values[following - 1]), verb, flags, int(width or 0), digits)
@@ -117,7 +117,7 @@ def _formatlist(context: scope.Context, specification: str, *values: Value) -> L
     results = ListValue()
     for index in range(lengths.pop()):
         row = [value[index] if isinstance(value, list) else value for value in values]
-        context.spend(len(row) + specification.count("%"))
+        context.spend(len(row))
         results.append(context.weigh(_format(context, specification, *row)))
     return results
 

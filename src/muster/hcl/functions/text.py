@@ -58,6 +58,13 @@ def _substr(text: str, offset: int, length: int) -> str:
     return "".join(rest if length < 0 else rest[:length])
 
 
+def _trim(text: str, unwanted: str) -> str:
+    # Not str.strip, whose time is the product of the two lengths.
+    letters = set(unwanted)
+    kept = [index for index, letter in enumerate(text) if letter not in letters]
+    return text[kept[0] : kept[-1] + 1] if kept else ""
+
+
 def _regex_replace(context: Context, text: str, pattern: str, replacement: str) -> str:
     # RE2 has Go's syntax, and no pattern makes it backtrack.
     import re2  # type: ignore[import-untyped, unused-ignore]
@@ -105,7 +112,7 @@ FUNCTIONS = {
     "strrev": Function(lambda text: "".join(reversed(characters(text))), to_string),
     "substr": Function(_substr, to_string, to_integer, to_integer),
     "title": Function(_title, to_string),
-    "trim": Function(lambda text, unwanted: text.strip("".join(set(unwanted))), to_string, to_string),
+    "trim": Function(_trim, to_string, to_string),
     "trimprefix": Function(str.removeprefix, to_string, to_string),
     "trimspace": Function(str.strip, to_string),
     "trimsuffix": Function(str.removesuffix, to_string, to_string),

@@ -6,7 +6,7 @@ from muster.hcl.errors import BadValueError, HclError, quote
 from muster.hcl.evaluator import evaluate_as
 from muster.hcl.scope import Scope
 from muster.hcl.syntax import Attribute, Block, Node, Object
-from muster.hcl.values import Value, to_map, to_plain
+from muster.hcl.values import MapValue, Value, to_map, to_plain
 from muster.jobspec.parse.dynamic import blocks_of
 from muster.jobspec.parse.schema.fields import (
     Argument,
@@ -96,7 +96,7 @@ def _with_child(earlier: Any, child: Block, field: Field, scope: Scope) -> Any:
 
 def _pairs(block: Block, field: Pairs, scope: Scope) -> Json:
     if block.body.blocks:
-        raise block.body.blocks[0].error(f"a {block.name} block holds only key = value lines")
+        raise block.body.blocks[0].error(f"the {block.name} block holds only key = value lines")
     return {
         name: evaluate_as(field.conversion, attribute.expression, scope, f"{name}: ")
         for name, attribute in block.body.attributes.items()
@@ -107,7 +107,7 @@ def _free_form(block: Block, scope: Scope) -> Json:
     """As in HCL 1, each block is a list of objects, and so is each label and each `name = { }`."""
     result: Json = {}
     for name, attribute in block.body.attributes.items():
-        value = evaluate_as(to_plain, attribute.expression, scope, f"{name}: ")
+        value = evaluate_as(_free_form_value, attribute.expression, scope, f"{name}: ")
         result[name] = [value] if isinstance(attribute.expression, Object) else value
     children: dict[str, list[Json]] = {}
     for child, inner in blocks_of(block.body, scope):
@@ -118,3 +118,12 @@ def _free_form(block: Block, scope: Scope) -> Json:
             content = {label: [content]}
         children.setdefault(child.name, []).append(content)
     return result | children
+
+
+def _free_form_value(value: Value) -> Any:
+    # Nomad hands a driver a typed map of objects as a list of them, which is what repeated blocks are.
+    if isinstance(value, MapValue) and any(isinstance(member, dict) for member in value.values()):
+        value = [value[key] for key in sorted(value)]
+    if isinstance(value, dict):
+        return {key: _free_form_value(member) for key, member in value.items()}
+    return list(map(_free_form_value, value)) if isinstance(value, list) else to_plain(value)

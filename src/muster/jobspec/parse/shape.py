@@ -9,7 +9,7 @@ from muster.hcl.syntax import Attribute, Block, Body
 def check_labels(block: Block, count: int) -> None:
     if len(block.labels) != count:
         problem = f'takes one label, as in {block.name} "name" {{' if count else "takes no label"
-        raise block.error(f"a {block.name} block {problem}")
+        raise block.error(f"the {block.name} block {problem}")
 
 
 def check_names(body: Body, owner: str, arguments: Collection[str], blocks: Collection[str]) -> None:

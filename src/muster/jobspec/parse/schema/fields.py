@@ -1,13 +1,14 @@
 """The kinds of field that the tables are made of.
 
 An unset argument is null in the API's JSON if its kind starts with `maybe_`, and otherwise zero or empty.
+The few that have another value here have it in `nomad job run -output` too.
 """
 
 from collections.abc import Callable
 from typing import Any
 
 from muster.hcl.errors import BadValueError
-from muster.hcl.values import Value, describe, to_bool, to_integer, to_string, to_strings
+from muster.hcl.values import Value, describe, to_bool, to_integer, to_map, to_string, to_strings
 from muster.text.duration import parse_duration
 
 Json = dict[str, Any]
@@ -84,7 +85,7 @@ def whole_number(least: int = -(2**63), most: int = 2**63 - 1) -> Conversion:
 _to_int64 = whole_number()
 
 
-def _to_duration(value: Value) -> int:
+def to_duration(value: Value) -> int:
     """A number is taken as nanoseconds."""
     if not isinstance(value, str):
         return int(_to_int64(value))
@@ -94,6 +95,10 @@ def _to_duration(value: Value) -> int:
         return parse_duration(value)
     except ValueError as error:
         raise BadValueError(str(error)) from None
+
+
+def to_strings_by_key(value: Value) -> dict[str, str]:
+    return {key: to_string(member) for key, member in to_map(value).items()}
 
 
 def _kind(conversion: Conversion, unset: Any = None) -> Callable[[str], Argument]:
@@ -107,9 +112,9 @@ def required(argument: Argument) -> Argument:
 text = _kind(to_string, "")
 integer = _kind(_to_int64, 0)
 flag = _kind(to_bool, False)
-duration = _kind(_to_duration, 0)
+duration = _kind(to_duration, 0)
 maybe_text = _kind(to_string)
 maybe_texts = _kind(to_strings)
 maybe_integer = _kind(_to_int64)
 maybe_flag = _kind(to_bool)
-maybe_duration = _kind(_to_duration)
+maybe_duration = _kind(to_duration)

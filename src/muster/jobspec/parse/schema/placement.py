@@ -7,7 +7,6 @@ from muster.jobspec.parse.schema.fields import (
     Label,
     Many,
     One,
-    Pairs,
     Schema,
     flag,
     integer,
@@ -16,6 +15,7 @@ from muster.jobspec.parse.schema.fields import (
     maybe_text,
     maybe_texts,
     text,
+    to_strings_by_key,
     whole_number,
 )
 
@@ -95,7 +95,7 @@ _NETWORK = Schema(
     DynamicPorts=Many("port", _PORT),
     Hostname=text("hostname"),
     MBits=maybe_integer("mbits"),
-    CNI=One("cni", Schema(Args=Pairs("args"))),
+    CNI=One("cni", Schema(Args=Argument("args", to_strings_by_key))),
 )
 NETWORKS = Many("network", _NETWORK)
 

@@ -21,11 +21,13 @@ from muster.jobspec.parse.schema.fields import (
     maybe_texts,
     required,
     text,
+    to_duration,
 )
 from muster.jobspec.parse.schema.placement import AFFINITIES, CONSTRAINTS, RESOURCES
 from muster.jobspec.parse.schema.policies import RESTART, TASK_SCALING
 from muster.jobspec.parse.schema.process import IDENTITY, LOGS, VOLUME_MOUNTS
 from muster.jobspec.parse.schema.service import SERVICES
+from muster.text.duration import SECOND
 
 CONSUL = Schema(Namespace=text("namespace"), Cluster=text("cluster"), Partition=text("partition"))
 VAULT = Schema(
@@ -54,21 +56,22 @@ _ARTIFACT = Schema(
     Chown=flag("chown"),
 )
 _CHANGE_SCRIPT = Schema(
+    lambda script: script.update(Args=script["Args"] or []),
     Command=required(maybe_text("command")),
     Args=maybe_texts("args"),
-    Timeout=maybe_duration("timeout"),
-    FailOnError=maybe_flag("fail_on_error"),
+    Timeout=Argument("timeout", to_duration, 5 * SECOND),
+    FailOnError=flag("fail_on_error"),
 )
 _TEMPLATE = Schema(
     SourcePath=maybe_text("source"),
     DestPath=maybe_text("destination"),
     EmbeddedTmpl=maybe_text("data"),
-    ChangeMode=maybe_text("change_mode"),
+    ChangeMode=Argument("change_mode", to_string, "restart"),
     ChangeScript=One("change_script", _CHANGE_SCRIPT),
     ChangeSignal=maybe_text("change_signal"),
     Once=maybe_flag("once"),
-    Splay=maybe_duration("splay"),
-    Perms=maybe_text("perms"),
+    Splay=Argument("splay", to_duration, 5 * SECOND),
+    Perms=Argument("perms", to_string, "0644"),
     Uid=maybe_integer("uid"),
     Gid=maybe_integer("gid"),
     LeftDelim=maybe_text("left_delimiter"),
@@ -76,7 +79,7 @@ _TEMPLATE = Schema(
     Envvars=maybe_flag("env"),
     VaultGrace=maybe_duration("vault_grace"),
     Wait=One("wait", Schema(Min=maybe_duration("min"), Max=maybe_duration("max"))),
-    ErrMissingKey=maybe_flag("error_on_missing_key"),
+    ErrMissingKey=flag("error_on_missing_key"),
 )
 _CSI_PLUGIN = Schema(
     ID=text("id"),
@@ -93,7 +96,8 @@ def _finish_task(task: Json) -> None:
     identities = task["Identities"] or []
     default = next((identity for identity in identities if identity["Name"] in ("", "default")), None)
     task["Identity"] = default
-    task["Identities"] = [identity for identity in identities if identity is not default] or None
+    if default is not None:
+        identities.remove(default)
     kinds = [policy["Type"] for policy in task["ScalingPolicies"] or []]
     if len(set(kinds)) < len(kinds):
         raise BadValueError("this task has two scaling blocks for one resource")
