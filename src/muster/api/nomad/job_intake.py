@@ -13,9 +13,11 @@ from muster.api.nomad.reads import write_response
 from muster.control.jobs import plan_job, register_job
 from muster.hcl.errors import HclError
 from muster.jobspec.admit import Admitted, admit_job
+from muster.jobspec.defaults import canonical_document
 from muster.jobspec.diff import annotate_plan, diff_jobs
 from muster.jobspec.errors import JobError
 from muster.jobspec.parse.job_file import parse_job_file
+from muster.jobspec.parse.variables import is_json
 from muster.model.evaluation import Evaluation
 from muster.model.job_entry import Submission
 from muster.text.decoding import clean
@@ -44,7 +46,9 @@ async def parse(call: Call) -> Response:
         )
         if not body.canonicalize:
             return document
-        return job_to_wire(admit_job(document).job, status="", modify_index=0)
+        if is_json(clean(body.job_hcl)):  # Nothing has checked its types yet, and admission does.
+            return job_to_wire(admit_job(document).job, status="", modify_index=0)
+        return canonical_document(document)
 
     try:
         # However short the text, its loops may be long.
