@@ -25,4 +25,5 @@ def error_at(source: str, offset: int, message: str) -> TemplateError:
 
 def excerpt(text: str) -> str:
     """The user's text in quotes, short enough for a message."""
-    return f'"{text}"' if len(text) <= 60 else f'"{text[:57]}..."'
+    short = text if len(text) <= 60 else f"{text[:57]}..."
+    return f"'{short}'" if '"' in short else f'"{short}"'

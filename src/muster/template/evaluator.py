@@ -100,8 +100,7 @@ class Evaluator:
 
     def _write(self, text: str) -> None:
         self._output.add(text)
-        if len(text) > 64:
-            self._budget.spend(len(text) // 64)
+        self._budget.spend(1 + len(text) // 64)
 
     def _run_range(self, loop: syntax.Range, dot: Value) -> syntax.Jump | None:
         slots = loop.over.slots

@@ -76,6 +76,8 @@ def _scan(source: str, left: str, right: str) -> Iterator[Token]:
                     raise error_at(source, start, f"this action has no closing {excerpt(right)}")
                 found = source[next_start]
                 problem = "this quote is never closed" if found in "\"'`" else f'unexpected "{found}"'
+                if source.startswith("/*", next_start):
+                    problem = f"a comment must come directly after {excerpt(left)}"
                 raise error_at(source, next_start, problem)
             kind = match[0] if match.lastgroup == "mark" else str(match.lastgroup)
             yield Token(kind, match[0], next_start, next_start > position)

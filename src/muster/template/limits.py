@@ -3,7 +3,7 @@
 from muster.template.errors import LimitError
 
 MAX_SOURCE_BYTES = 1024 * 1024
-MAX_TOKENS = 150_000
+MAX_TOKENS = 50_000
 MAX_NESTING = 50
 """Blocks and parentheses inside each other in the source."""
 MAX_CALL_DEPTH = 100

@@ -65,7 +65,7 @@ class _Printer(TextBuilder):
         self._budget = budget
 
     def write(self, value: Value, directive: Directive, depth: int = 0) -> None:
-        self._budget.visit(depth, 3 + (directive.width + (directive.precision or 0)) // 32)
+        self._budget.visit(depth, 6 + (directive.width + (directive.precision or 0)) // 32)
         if directive.verb == "T":
             self.add(directive.pad(type_name(value)))
         elif value is None:
@@ -108,7 +108,7 @@ class _Printer(TextBuilder):
             if isinstance(value, dict):
                 self.write(key, directive, depth + 1)
                 self.add(":")
-            elif isinstance(value, Record) and directive.verb == "v" and set("+#") & set(directive.flags):
+            elif isinstance(value, Record) and (go_syntax or directive.names_fields):
                 self.add(f"{key}:")
             self.write(key if isinstance(value, list) else members[key], directive, depth + 1)
         self.add(closing)
@@ -161,7 +161,11 @@ class _Formatter(_Printer):
         elif self._next >= len(self._arguments):
             self.add(f"%!{verb}(MISSING)")
         else:
-            self.write(self._arguments[self._next], Directive(verb, flags, width, precision))
+            directive = Directive(verb, flags, width, precision)
+            if verb == "v" and flags:
+                others = flags.replace("#", "").replace("+", "")
+                directive = Directive(verb, others, width, precision, "#" in flags, "+" in flags)
+            self.write(self._arguments[self._next], directive)
             self._next += 1
 
     def _select(self, index: str | None) -> None:

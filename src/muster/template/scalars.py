@@ -20,10 +20,10 @@ class Directive(NamedTuple):
     flags: str = ""
     width: int = 0
     precision: int | None = None
-
-    @property
-    def wants_go_syntax(self) -> bool:
-        return self.verb == "v" and "#" in self.flags
+    wants_go_syntax: bool = False
+    """`%#v`, in which "#" does not count as a flag."""
+    names_fields: bool = False
+    """`%+v`, in which "+" does not count as a flag."""
 
     @property
     def pads_with_zeros(self) -> bool:
@@ -37,7 +37,7 @@ class Directive(NamedTuple):
     def sign(self, is_negative: bool) -> str:
         if is_negative:
             return "-"
-        return "+" if "+" in self.flags and self.verb != "v" else " " * (" " in self.flags)
+        return "+" if "+" in self.flags else " " * (" " in self.flags)
 
 
 def format_scalar(value: Value, directive: Directive) -> str | None:
@@ -51,7 +51,7 @@ def format_scalar(value: Value, directive: Directive) -> str | None:
     if directive.verb not in "vbeEfFgGxX":
         return None
     if isinstance(value, complex):
-        signed = directive._replace(verb=directive.verb.replace("v", "g"), flags=directive.flags + "+")
+        signed = directive._replace(flags=directive.flags + "+")
         return f"({_format_float(value.real, directive)}{_format_float(value.imag, signed)}i)"
     return _format_float(value, directive)
 
@@ -71,7 +71,7 @@ def quote(text: str, mark: str = '"', ascii_only: bool = False) -> str:
 
 
 def _format_string(text: str, directive: Directive) -> str | None:
-    verb, flags, _, precision = directive
+    verb, flags, precision = directive.verb, directive.flags, directive.precision
     if verb in "xX":
         content = to_bytes(text)[:precision]
         digits = content.hex(" ") if " " in flags else content.hex()
@@ -87,7 +87,7 @@ def _format_string(text: str, directive: Directive) -> str | None:
 
 
 def _format_integer(number: int, directive: Directive) -> str | None:
-    verb, flags, width, precision = directive
+    verb, flags, width, precision, *_ = directive
     if verb in "cqU":
         letter = chr(number) if is_code_point(number) else "\ufffd"
         if verb != "U":
@@ -123,12 +123,12 @@ def _format_float(number: float, directive: Directive) -> str:
 
 def _float_digits(number: float, directive: Directive) -> str:
     verb, precision = directive.verb.lower(), directive.precision
-    keeps_zeros = "#" if "#" in directive.flags and verb != "v" else ""
+    keeps_zeros = "#" if "#" in directive.flags else ""
     if verb == "b":
         exponent = max(math.frexp(number)[1] - 53, -1074) if number else -1074
         return f"{int(math.ldexp(number, -exponent))}p{exponent:+d}"
     if verb == "x":
-        return _hexadecimal_float(number, precision)
+        return _hexadecimal_float(number, precision, directive)
     if verb in "ef":
         return format(number, f"{keeps_zeros}.{6 if precision is None else precision}{verb}")
     if precision is not None:
@@ -140,14 +140,17 @@ def _float_digits(number: float, directive: Directive) -> str:
     return format(shortest, "f") if -4 <= shortest.adjusted() < 6 else format(number, f".{count - 1}e")
 
 
-def _hexadecimal_float(number: float, precision: int | None) -> str:
+def _hexadecimal_float(number: float, precision: int | None, directive: Directive) -> str:
     fraction, exponent = math.frexp(number)
     places = 13 if precision is None else min(precision, 13)
     digits = f"{round(fraction * 2 * 16**places):0{places + 1}x}"
     if digits[0] == "2":  # Rounding carried into the next power of two.
         digits, exponent = "1" + digits[1:], exponent + 1
     tail = digits[1:].rstrip("0") if precision is None else digits[1:].ljust(precision, "0")
-    return f"0x{digits[0]}{'.' * bool(tail)}{tail}p{exponent - 1 if number else 0:+03d}"
+    if "#" in directive.flags and directive.verb == "x" and precision is None:
+        tail = tail.ljust(4, "0")
+    point = "." if tail or "#" in directive.flags else ""
+    return f"0x{digits[0]}{point}{tail}p{exponent - 1 if number else 0:+03d}"
 
 
 def plain_float(number: float) -> str:

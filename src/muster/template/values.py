@@ -103,7 +103,7 @@ def sorted_keys(budget: Budget, mapping: dict[Value, Value]) -> list[Value]:
 
 
 def deep_equal(budget: Budget, left: Value, right: Value, depth: int = 0) -> bool:
-    budget.visit(depth, 1 + len(left) // 4096 if isinstance(left, str) else 1)
+    budget.visit(depth, 3 + (len(left) // 4096 if isinstance(left, str) else 0))
     if isinstance(left, Record) and isinstance(right, Record):
         left, right = left.fields, right.fields
     if isinstance(left, list) and isinstance(right, list):

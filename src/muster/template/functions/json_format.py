@@ -26,7 +26,7 @@ class _Writer(TextBuilder):
         self._escapes = _ESCAPED_FOR_HTML if escapes_html else _ALWAYS_ESCAPED
 
     def write(self, value: Value, depth: int = 0) -> None:
-        self._budget.visit(depth, 4)
+        self._budget.visit(depth, 5)
         if isinstance(value, str):
             self._budget.spend(len(value) // 8)
             self.add(json.dumps(value, ensure_ascii=False).translate(self._escapes))

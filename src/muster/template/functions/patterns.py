@@ -49,7 +49,7 @@ def _matches(context: Context, pattern: str, content: bytes) -> Iterator[Any]:
     context.budget.spend(weight * len(content) // 64)
     position, previous_end = 0, -1
     while position <= len(content):
-        context.budget.spend(8 + compiled.groups + weight * (len(content) - position) * may_read_ahead // 256)
+        context.budget.spend(8 + compiled.groups + weight * (len(content) - position) * may_read_ahead // 128)
         if (match := compiled.search(content, position)) is None:
             return
         start, end = match.span()

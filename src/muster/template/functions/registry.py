@@ -64,7 +64,7 @@ def explain_absence(name: str, keywords: Iterable[str]) -> str:
     for reason, names in _UNSUPPORTED.items():
         if name in names.split():
             return f'Muster does not support the function "{name}": {reason}'
-    if f"sprig_{name}" in FUNCTIONS:
+    if f"sprig_{name}" in FUNCTIONS and name.lower() not in map(str.lower, FUNCTIONS):
         hint = f' Did you mean "sprig_{name}"?'
     elif name.startswith("sprig_"):
         # Every name shares the prefix, so it would make any two look alike.

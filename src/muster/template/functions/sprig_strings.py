@@ -78,7 +78,9 @@ def _lower_words(separator: str) -> Function:
 
 
 def _camel_case(text: str) -> str:
-    return re.sub(r"(?:^|(?<=[^\s_-])[\s_-])([^\W_])", lambda match: match[1].upper(), text)
+    """A word drops the separator before it. The capitals that start it become one."""
+    word = r"(?:(?<!^)[\s_-]|^|(?<=^[\s_-]))([A-Z]++|[^\W_])"
+    return re.sub(word, lambda start: start[1].capitalize(), text)
 
 
 def _clean_path(path: str) -> str:
@@ -132,7 +134,7 @@ FUNCTIONS: Table = {
     ),
     "sprig_squote": _spaced(lambda _, text: f"'{text}'"),
     "sprig_substr": Function("integer integer string", _substring),
-    "sprig_title": strings.FUNCTIONS["toTitle"],
+    "sprig_title": _letter_by_letter(lambda text: re.sub(r"\b\w", lambda first: first[0].title(), text)),
     "sprig_toString": Function("budget any", value_text),
     "sprig_toStrings": Function("budget any", _to_strings),
     "sprig_trim": strings.FUNCTIONS["trimSpace"],

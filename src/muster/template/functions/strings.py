@@ -9,7 +9,8 @@ from muster.template.limits import Budget, check_text_size
 from muster.template.values import TypedMap
 
 _SPACE = "\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
-_WORD_START = re.compile(r"(?:^|(?<=[\s\0-/:-@\[-^`{-\x7f]))\w")
+# From a word's first letter to its end. As in Unicode's rules, "o'clock" and "a.b" are one word each.
+_WORD = re.compile(r"([^\W\d_])((?:\w|(?<=[^\W\d_])['.:\u2019](?=\w))*+)")
 
 
 def trim_space(text: str) -> str:
@@ -53,17 +54,17 @@ def _each_letter(budget: Budget, convert: Callable[[str], str], text: str) -> st
     return "".join(converted if len(converted := convert(letter)) == 1 else letter for letter in text)
 
 
-def upper(budget: Budget, text: str) -> str:
+def _upper(budget: Budget, text: str) -> str:
     return _each_letter(budget, str.upper, text)
 
 
-def lower(budget: Budget, text: str) -> str:
+def _lower(budget: Budget, text: str) -> str:
     return _each_letter(budget, str.lower, text)
 
 
-def title(budget: Budget, text: str) -> str:
+def _title(budget: Budget, text: str) -> str:
     budget.spend(len(text))
-    return _WORD_START.sub(lambda match: _each_letter(budget, str.title, match[0]), text)
+    return _WORD.sub(lambda word: _each_letter(budget, str.title, word[1]) + word[2], text)
 
 
 def _indent(budget: Budget, width: int, text: str) -> str:
@@ -97,9 +98,9 @@ FUNCTIONS: Table = {
     "replaceAll": Function("budget string string string", replace_all),
     "split": Function("budget string string", _split_trimmed),
     "splitToMap": Function("budget string string string", _split_to_map),
-    "toLower": Function("budget string", lower),
-    "toTitle": Function("budget string", title),
-    "toUpper": Function("budget string", upper),
+    "toLower": Function("budget string", _lower),
+    "toTitle": Function("budget string", _title),
+    "toUpper": Function("budget string", _upper),
     "trim": Function("budget string string", trim_characters),
     "trimPrefix": Function("string string", lambda prefix, text: text.removeprefix(prefix)),
     "trimSpace": Function("string", trim_space),
