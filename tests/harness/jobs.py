@@ -52,7 +52,6 @@ def group(*tasks, name="app", **fields):
         "Tasks": list(tasks),
         "Networks": [{"DynamicPorts": [{"Label": "http"}]}],
         "RestartPolicy": restart_policy(),
-        "EphemeralDisk": {"SizeMB": 10},
         **fields,
     }
 
