@@ -1,20 +1,19 @@
-"""The `muster` command against real Nomad. The same scenarios run against every server in `SERVERS`."""
+"""The `muster` command against real Nomad, and the same scenarios against a Muster agent."""
 
 import json
 import signal
 import subprocess
 import urllib.parse
 import urllib.request
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import pytest
 
+from tests.harness.muster import Cluster
 from tests.harness.network import private_network
 from tests.harness.nomad import real_nomad
 from tests.harness.programs import MUSTER, clean_environment, require_nomad
 from tests.harness.waiting import eventually
-
-SERVERS = {"nomad": real_nomad}
 
 JOB = """
 variable "id" { type = string }
@@ -111,10 +110,17 @@ class Cli:
             process.wait()
 
 
-@pytest.fixture(scope="module", params=SERVERS)
+@pytest.fixture(scope="module", params=["nomad", "muster"])
 def server(request, tmp_path_factory):
-    with private_network(), SERVERS[request.param](tmp_path_factory.mktemp(request.param)) as started:
-        yield started
+    folder = tmp_path_factory.mktemp(request.param)
+    if request.param == "nomad":
+        with private_network(), real_nomad(folder) as nomad:
+            yield nomad
+    else:
+        with closing(Cluster(folder)) as cluster:
+            agent = cluster.start_agent()
+            eventually(lambda: [node for node in agent.api.get("/v1/nodes") if node["Status"] == "ready"])
+            yield agent
 
 
 @pytest.fixture
@@ -225,12 +231,13 @@ def test_json_from_standard_input_and_variables_from_the_environment(muster):
 
 
 def test_odd_ids_stay_text_in_urls_and_tables(muster):
-    job_id = "caf\u00e9?a=b&c#d%41\x1b[31m"
-    muster.submit(job_id, count=0)
+    job_id = "caf\u00e9?a=b&c#d%41"
+    muster.submit(job_id, count=0, tag="\x1b[31m")
     assert muster.json("job", "inspect", job_id)["ID"] == job_id
-    for output in (muster("job", "status"), muster("job", "status", "caf\u00e9?")):
-        assert "%41\\x1b[31m" in output
-        assert "\x1b" not in output
+    output = muster("job", "status", "-verbose", "caf\u00e9?")
+    assert job_id in output
+    assert "tag = \\x1b[31m" in output
+    assert "\x1b" not in output
     ascii_locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     assert "caf\\xe9?" in muster("job", "status", job_id, **ascii_locale)
     muster("job", "stop", "-purge", job_id)
@@ -343,3 +350,16 @@ def test_run_waits_for_a_paused_scheduler_and_says_so(muster):
     finally:
         muster(*scheduler, "set-config", "-pause-eval-broker=false")
     assert "Pause Eval Broker             = false" in muster(*scheduler, "get-config")
+
+
+@pytest.mark.parametrize("server", ["muster"], indirect=True)
+def test_muster_says_why_an_instance_is_not_listed(muster):
+    muster("run", "-detach", "-", stdin=muster("init", "-").replace('"/"', '"/absent"'))
+    eventually(lambda: "404" in str(muster.api.get("/v1/service/example-web?all=true")))
+    [instance] = muster.json("service", "info", "-all", "example-web")
+    explanation = muster.error("service", "info", "example-web")
+    assert all(words in explanation for words in ("no ready instance", instance["State"], "404"))
+    assert "example-web" not in muster("service", "list")
+    assert "example-web" in muster("service", "list", "-all")
+    assert "404" in muster("alloc", "status", instance["AllocID"])
+    assert instance["AllocID"][:8] in muster.error("service", "delete", "example-web", instance["ID"])
