@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from muster.template import syntax
 from muster.template.errors import TemplateError, error_at, excerpt
-from muster.template.functions.registry import FUNCTIONS, explain_absence
 from muster.template.lexer import Token, tokenize
 from muster.template.limits import MAX_NESTING, MAX_SOURCE_BYTES
 from muster.template.literals import parse_character, parse_number, parse_string
@@ -225,11 +224,17 @@ class _Parser:
                     return self._pipeline(")")
             case "name" if token.text in _CONSTANTS:
                 return syntax.Constant(token.offset, _CONSTANTS[token.text])
-            case "name" if token.text in FUNCTIONS:
-                return syntax.Call(token.offset, token.text)
             case "name" if token.text not in _KEYWORDS:
-                raise self._error(token, explain_absence(token.text, _KEYWORDS))
+                return self._call(token)
         raise self._error(token, f"expected a value, not {excerpt(token.text)}")
+
+    def _call(self, name: Token) -> syntax.Call:
+        # The CLI imports this module for every job, and most jobs call no function.
+        from muster.template.functions.registry import FUNCTIONS, explain_absence
+
+        if name.text not in FUNCTIONS:
+            raise self._error(name, explain_absence(name.text, _KEYWORDS))
+        return syntax.Call(name.offset, name.text)
 
     def _literal(self, token: Token) -> Value:
         try:
