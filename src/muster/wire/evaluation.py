@@ -20,12 +20,13 @@ EMPTY_METRICS = {
 
 def evaluation_to_wire(evaluation: Evaluation) -> dict[str, Any]:
     """Nomad leaves out an evaluation's empty fields."""
+    queued = {group: failure.unplaced for group, failure in evaluation.failures.items()}
     return without_empty(
         {
             **_stub(evaluation),
             "JobModifyIndex": evaluation.job_index,
             "FailedTGAllocs": failures_to_wire(evaluation.failures),
-            "QueuedAllocations": {group: failure.unplaced for group, failure in evaluation.failures.items()},
+            "QueuedAllocations": evaluation.status == "complete" and queued,
         }
     )
 

@@ -26,11 +26,12 @@ async def read_whole_file(call: Call) -> Response:
 
 
 async def read_file_at(call: Call) -> Response:
+    is_unlimited = call.parameters.text("limit") == "-1"  # As Nomad's CLI spells it.
     request = ReadFile(
         allocation_id=call.subject,
         path=_path(call),
         offset=call.parameters.number("offset") or 0,
-        limit=call.parameters.number("limit") or 0,
+        limit=0 if is_unlimited else call.parameters.number("limit") or 0,
     )
     return await _stream(call, request, is_plain=True)
 

@@ -1,0 +1,372 @@
+"""The same requests go to real Nomad and to Muster. Each difference must be intended, and documented."""
+
+import copy
+import re
+import sys
+from contextlib import closing
+
+import pytest
+
+from tests.harness.muster import Cluster
+from tests.harness.network import private_network
+from tests.harness.nomad import real_nomad
+from tests.harness.programs import ROOT
+from tests.harness.waiting import eventually
+
+# By the first cell of its row in docs/compatibility.md: patterns for "request | place in the answer".
+INTENDED = {
+    "Status of a bad request": [
+        r"(POST jobs (invalid|no namespace)|POST search invalid|GET jobs\?region=mars) \| 500 becomes 400",
+        r"(POST namespace|DELETE namespace/default|POST .*/restart no task) \| 500 becomes 400",
+        r"(GET allocation/short|POST job/none/evaluate) \| 500 becomes 404",
+        r"DELETE (namespace|service/web)/none \| 500 becomes 404",
+        r"POST jobs conflict \| 500 becomes 409",
+        r"GET allocations\?prefix=zz \| 500 becomes 200",
+    ],
+    "Status of a failed file read": [
+        r"GET client/fs/cat/\{alloc\}(\?path=alloc)? \| 200 becomes 400",
+        r"GET client/fs/cat/\{alloc\}\?path=(\.\./\.\./x|main/secrets/key) \| 200 becomes 403",
+    ],
+    "Wording of errors": [
+        r"POST validate/job invalid \| body\.(Error|ValidationErrors)",
+        r"GET (job/web/submission|service/web\?choose=x|jobs\?(index|wait|per_page)=x|.*path=none) \| body",
+        r"POST (jobs not JSON|jobs/parse invalid) \| body",
+        r"GET none \| (body|headers\.Content-Type added)",
+    ],
+    "`filter`": [r"GET jobs\?filter=.* \| 200 becomes 400"],
+    "POST": [r"POST system/gc \| 405 becomes 200"],
+    "Content types": [r"GET client/fs/(stream/.*|logs/.*plain=true.*) \| headers\.Content-Type"],
+    "`X-Nomad-KnownLeader`": [r"GET job/web/actions \| headers\.X-Nomad-KnownLeader"],
+    "Deleting an instance": [r"DELETE service/web/\{instance\} \| 200 becomes 409"],
+    "Implicit constraints": [r".* \| body(\.Job|\.Versions)?\.TaskGroups\.Constraints"],
+    "Diffs": [r".* \| body\.Diffs?\..*\.Fields\.(Cores|DiskMB|IOPS|MemoryMaxMB|SecretsMB) absent"],
+    "Parsing with `Canonicalize`": [r"POST jobs/parse canonical \| .*\.(LogConfig|Resources)\.\w+ absent"],
+    "Plans": [r"POST job/too%2Fbig/plan \| body\.CreatedEvals"],
+    "Evaluations": [
+        r"GET .*eval.* \| body\.(ClassEligibility|PlanAnnotations|QueuedAllocations|SnapshotIndex) absent",
+    ],
+    "Placement metrics": [
+        r".* \| body\.FailedTGAllocs\.front\.(AllocationTime|ResourcesExhausted)",
+        r".* \| body\.Metrics\.(AllocationTime|NodesAvailable|NodesInPool|ScoreMetaData)",
+    ],
+    "Allocations": [r"GET .*allocation.* \| body\.(Job\.Status|NetworkStatus absent|SigningKeyID absent)"],
+    "Task events": [r".* \| body\.TaskStates\.main\.Events\.Task Setup absent"],
+    "Usage statistics": [r"GET client/(allocation/\{alloc\}/)?stats \| 200 becomes 404"],
+    "Secrets": [r"GET client/fs/ls/\{alloc\}\?path=main/secrets \| 200 becomes 403"],
+    "Nodes": [
+        r"GET node.* \| body\.(Attributes\..*|Meta\.connect\..* absent|Events\.CreateIndex)",
+        r"GET node.* \| body\.(CgroupParent|ComputedClass|IdentitySigningKeyID|Last\w+Index) absent",
+        r"GET node.* \| body\.NodeResources\.(Networks|(Cpu\.\w+Cores|NodeNetworks|Processors) absent)",
+    ],
+    "Versions": [r"GET (nodes|agent/).* \| body\.(Version|config\.Version\.Version|\w+\.Tags\.build)"],
+    "Agent": [
+        r"GET agent/self \| body\.(config|stats)\..* absent",
+        r"GET agent/self \| body\.config\.(Client\.Servers|UI\.Enabled|UI\.ShowCLIHints)",
+        r"GET agent/(self|members) \| body\.(member|Members)\.(Delegate|Protocol|Tags\.)\w+ absent",
+    ],
+    "Namespaces": [r"GET namespace.* \| body\.Hash"],
+    "Preemption": [
+        r"GET operator/.* \| body\.SchedulerConfig\.PreemptionConfig\.SystemSchedulerEnabled",
+        r"PUT operator/.* preemption \| 200 becomes 400",
+    ],
+    "`RejectJobRegistration`": [r"POST jobs rejected \| 200 becomes 400"],
+}
+
+NOBODY = "00000000-0000-0000-0000-000000000000"
+HEADERS = ("Content-Type", "X-Nomad-Index", "X-Nomad-KnownLeader", "X-Nomad-LastContact", "X-Nomad-NextToken")
+SERVER = (
+    "echo hello; echo hush > secrets/key; "
+    f"exec {sys.executable} -m http.server -b 127.0.0.1 $NOMAD_PORT_http >&2"
+)
+CHECK = {"Name": "up", "Type": "http", "Path": "/", "Interval": 10**9, "Timeout": 5 * 10**9}
+WEB = {
+    "ID": "web",
+    "Meta": {"team": "a"},
+    "TaskGroups": [
+        {
+            "Name": "front",
+            "Update": {"MaxParallel": 0},
+            "Networks": [{"DynamicPorts": [{"Label": "http"}]}],
+            "Services": [
+                {"Name": "web", "Provider": "nomad", "PortLabel": "http", "Tags": ["a"], "Checks": [CHECK]}
+            ],
+            "Tasks": [
+                {
+                    "Name": "main",
+                    "Driver": "raw_exec",
+                    "Config": {"command": "/bin/sh", "args": ["-c", SERVER]},
+                }
+            ],
+        }
+    ],
+}
+HCL = """
+variable "count" { default = 1 }
+job "parsed" {
+  group "g" {
+    count = var.count
+    task "t" {
+      driver = "raw_exec"
+      config { command = "/bin/true" }
+    }
+  }
+}
+"""
+
+
+def variant(job_id="web", *, count=1, memory=None, **fields):
+    job = copy.deepcopy(WEB) | {"ID": job_id, **fields}
+    job["TaskGroups"][0]["Count"] = count
+    if memory:
+        job["TaskGroups"][0]["Tasks"][0]["Resources"] = {"MemoryMB": memory}
+    return job
+
+
+class Transcript:
+    """One agent's answers, masked, by request."""
+
+    def __init__(self, api):
+        self.api = api
+        self.ids = {"nobody": NOBODY}
+        self.answers = {}
+
+    def send(self, method, path, body=None, note=""):
+        reply = self.api.request(method, "/v1/" + path.format(**self.ids), body)
+        label = f"{method} {path} {note}".strip()
+        assert label not in self.answers
+        is_json = reply.headers["Content-Type"] == "application/json" or reply.body.startswith(b"{")
+        headers = {name: reply.headers[name] for name in HEADERS if name in reply.headers}
+        self.answers[label] = {
+            "status": reply.status,
+            "headers": {name: re.sub(r"^\d+", "N", masked(value)) for name, value in headers.items()},
+            "body": masked(reply.json if is_json else reply.text),
+        }
+        return reply
+
+    def get(self, paths):
+        for path in paths.split():
+            self.send("GET", path)
+
+    def settle(self):
+        eventually(
+            lambda: all(each["Status"] != "pending" for each in self.api.get("/v1/evaluations?namespace=*"))
+        )
+
+
+def masked(value, key=""):
+    if isinstance(value, dict):
+        return {masked(name): masked(inner, name) for name, inner in value.items()}
+    if isinstance(value, list):
+        label = {"Events": "Type", "Fields": "Name"}.get(key)
+        if label and value and label in value[0]:
+            return {inner[label]: masked(inner) for inner in value}  # One that is missing hides no other.
+        return [masked(inner, key) for inner in value]
+    if key in ("DataDir", "port"):
+        return "<chosen by the harness>"
+    if isinstance(value, str):
+        value = re.sub(r"[0-9a-f]{8}(-?[0-9a-f]{4}){4}[0-9a-f]{8}", "<id>", value)
+        value = re.sub(r"^\d{4}-\d\d-\d\dT[\d:.]+Z$", "<time>", value)
+        return re.sub(r"127\.0\.0\.1:\d+", "<address>", value)
+    if value and re.search("(Index|Time|Timestamp|UpdatedAt|Port|^Value)$", key):
+        return "<number>"
+    return value
+
+
+def differences(nomad, muster, place):
+    if isinstance(nomad, dict) and isinstance(muster, dict):
+        for key in nomad | muster:
+            if key in nomad and key in muster:
+                yield from differences(nomad[key], muster[key], f"{place}.{key}")
+            else:
+                yield (
+                    f"{place}.{key} {'absent' if key in nomad else 'added'}",
+                    nomad.get(key),
+                    muster.get(key),
+                )
+    elif isinstance(nomad, list) and isinstance(muster, list) and len(nomad) == len(muster):
+        for ours, theirs in zip(muster, nomad, strict=True):
+            yield from differences(theirs, ours, place)
+    elif nomad != muster:
+        yield place, nomad, muster
+
+
+def compare(nomad, muster):
+    """Where the statuses differ, the bodies are not comparable."""
+    assert list(nomad) == list(muster)
+    for label, theirs in nomad.items():
+        ours = muster[label]
+        if theirs["status"] != ours["status"]:
+            yield f"{label} | {theirs['status']} becomes {ours['status']}", theirs["body"], ours["body"]
+        else:
+            for part in ("headers", "body"):
+                yield from differences(theirs[part], ours[part], f"{label} | {part}")
+
+
+def submit_jobs(side):
+    side.send("POST", "validate/job", {"Job": WEB})
+    side.send("POST", "validate/job", {"Job": {"ID": "empty"}}, "invalid")
+    side.send("POST", "job/web/plan", {"Job": WEB})
+    submission = {"Source": "text", "Format": "hcl2", "VariableFlags": {"a": "b"}}
+    side.ids["eval"] = side.send("PUT", "jobs", {"Job": WEB, "Submission": submission}).json["EvalID"]
+    (instance,) = eventually(lambda: side.api.get("/v1/service/web"))
+    side.ids |= {"alloc": instance["AllocID"], "node": instance["NodeID"], "instance": instance["ID"]}
+    path = f"/v1/allocation/{instance['AllocID']}"
+    eventually(lambda: side.api.get(path)["ClientStatus"] == "running")
+    eventually(lambda: [each["Status"] for each in side.api.get(f"{path}/checks").values()] == ["success"])
+    eventually(
+        lambda: (
+            side.api.request("GET", f"/v1/client/fs/logs/{instance['AllocID']}?task=main&type=stdout").body
+        )
+    )
+    huge = variant("too/big", count=2, memory=9_000_000)
+    side.send("POST", "job/too%2Fbig/plan", {"Job": huge})
+    side.ids["failed"] = side.send("POST", "job/too/big", {"Job": huge}).json["EvalID"]
+    side.settle()
+    side.send("POST", "job/web/plan", {"Job": variant(count=2), "Diff": True}, "count")
+    side.send("POST", "job/web/plan", {"Job": variant(memory=64), "Diff": True}, "memory")
+    side.send("POST", "jobs/parse", {"JobHCL": HCL, "Variables": "count = 3"})
+    side.send("POST", "jobs/parse", {"JobHCL": HCL, "Canonicalize": True}, "canonical")
+
+
+def read_everything(side):
+    side.get("""
+        jobs jobs?prefix=w&meta=true jobs?per_page=1 jobs?per_page=1&next_token=default.web jobs?namespace=*
+        jobs?namespace=none jobs?reverse=true job/web job/web?pretty job/web/summary job/too/big/summary
+        job/web/versions job/web/submission?version=0 job/web/allocations job/web/evaluations
+        job/too%2Fbig/evaluations job/web/deployments job/web/deployment job/web/scale job/web/services
+        job/web/actions deployments
+        evaluations evaluations?job=web evaluations?status=blocked evaluations?per_page=1 evaluations/count
+        evaluation/{eval} evaluation/{failed}?related=true evaluation/{eval}/allocations
+        allocations allocations?resources=true&task_states=false allocation/{alloc}
+        allocation/{alloc}/services allocation/{alloc}/checks client/allocation/{alloc}/checks
+        nodes nodes?resources=true&os=true node/{node} node/{node}/allocations
+        services services?namespace=* services?namespace=none services?prefix=zz service/web service/none
+        service/web?choose=1|key namespaces namespaces?prefix=zz namespace/default
+        operator/scheduler/configuration regions status/leader status/peers
+        agent/self agent/health agent/health?type=server agent/members agent/servers
+        client/fs/ls/{alloc}?path=main/local client/fs/stat/{alloc}?path=alloc/logs/main.stdout.0
+        client/fs/cat/{alloc}?path=alloc/logs/main.stdout.0
+        client/fs/readat/{alloc}?path=alloc/logs/main.stdout.0&offset=1&limit=2
+        client/fs/stream/{alloc}?path=alloc/logs/main.stdout.0&follow=false
+        client/fs/logs/{alloc}?task=main&type=stdout client/fs/logs/{alloc}?task=main&type=stdout&offset=2
+        client/fs/logs/{alloc}?task=main&type=stdout&plain=true&origin=end&offset=3
+        client/stats client/allocation/{alloc}/stats
+    """)
+    side.send("POST", "search", {"Prefix": "w", "Context": "all"})
+    side.send("POST", "search", {"Prefix": side.ids["alloc"][:7], "Context": "allocs"}, "allocs")
+
+
+def ask_badly(side):
+    side.get("""
+        job/none job/web?namespace=* job/none/versions job/none/summary job/none/allocations
+        job/none/evaluations job/none/scale job/none/services job/none/deployment job/web/submission
+        job/web/submission?version=9
+        evaluation/{nobody} evaluation/{nobody}/allocations allocation/{nobody} allocation/{nobody}/services
+        allocation/short allocations?prefix=zz node/{nobody} node/{nobody}/allocations namespace/none
+        service/web?choose=x jobs?index=x jobs?wait=x jobs?per_page=x
+        jobs?region=mars jobs?filter=Stop==true none
+        client/fs/ls/{nobody} client/fs/ls/{alloc}?path=none client/fs/ls/{alloc}?path=main/secrets
+        client/fs/cat/{alloc} client/fs/cat/{alloc}?path=../../x client/fs/cat/{alloc}?path=alloc
+        client/fs/cat/{alloc}?path=main/secrets/key client/fs/logs/{alloc} client/fs/logs/{alloc}?task=main
+        client/fs/logs/{alloc}?task=none&type=stdout
+    """)
+    side.send("PATCH", "jobs")
+    side.send("POST", "jobs", {}, "no job")
+    side.send("POST", "jobs", b"{", "not JSON")
+    side.send("POST", "jobs", {"Job": {"ID": "empty"}}, "invalid")
+    side.send("POST", "jobs", {"Job": variant(Namespace="none")}, "no namespace")
+    side.send("POST", "jobs", {"Job": WEB, "EnforceIndex": True}, "conflict")
+    side.send("POST", "job/other", {"Job": WEB})
+    side.send("POST", "job/none/evaluate")
+    side.send("POST", "job/web/scale", {"Count": 2, "Target": {"Group": "none"}}, "no group")
+    side.send("POST", "jobs/parse", {}, "empty")
+    side.send("POST", "jobs/parse", {"JobHCL": "job"}, "invalid")
+    side.send("POST", "search", {"Context": "none"}, "invalid")
+    side.send("POST", "client/allocation/{alloc}/restart", {"TaskName": "none"}, "no task")
+    side.send("POST", "namespace", {"Name": "a b"})
+    side.send("DELETE", "namespace/none")
+    side.send("DELETE", "namespace/default")
+    side.send("DELETE", "service/web/none")
+    side.send("DELETE", "job/none")
+
+
+def change_things(side):
+    side.send("POST", "namespace/other", {"Name": "other", "Description": "text", "Meta": {"a": "b"}})
+    side.get("namespace/other")
+    idle = variant("idle", count=0, Namespace="default")
+    side.send("POST", "jobs?namespace=other", {"Job": idle})
+    side.send(
+        "POST",
+        "jobs",
+        {"Job": variant("too/big", count=5, memory=8_000_000), "PreserveCounts": True},
+        "counts",
+    )
+    side.settle()
+    side.get("job/idle job/idle/scale?namespace=other job/too/big/scale job/too/big/versions?diffs=true")
+    side.send("POST", "job/web/evaluate", {"JobID": "web"})
+    side.send("POST", "job/too/big/scale", {"Count": 3, "Target": {"Group": "front"}, "Message": "more"})
+    side.send(
+        "POST", "job/too/big/scale", {"Target": {"Group": "front"}, "Error": True, "Meta": {"a": 1}}, "note"
+    )
+    side.send("GET", "job/too/big/scale", note="scaled")
+    side.send("POST", "client/allocation/{alloc}/signal", {"Signal": "SIGCONT"})
+    side.send("DELETE", "service/web/{instance}")
+    side.send("POST", "client/allocation/{alloc}/restart")
+    side.send("POST", "allocation/{alloc}/stop")
+    side.send("DELETE", "job/too/big")
+    side.send("DELETE", "job/web?purge=true")
+    side.settle()
+    side.send("GET", "jobs", note="stopped")
+    side.send("PUT", "system/gc")
+    side.send("POST", "system/gc")
+    side.send("PUT", "system/reconcile/summaries")
+    path = "operator/scheduler/configuration"
+    side.send("PUT", path + "?cas=99999", {"SchedulerAlgorithm": "spread"})
+    side.send("PUT", path, {"PreemptionConfig": {"BatchSchedulerEnabled": True}}, "preemption")
+    side.send("PUT", path, {"SchedulerAlgorithm": "spread", "RejectJobRegistration": True})
+    side.send("GET", path, note="changed")
+    side.send("POST", "jobs", {"Job": idle}, "rejected")
+
+
+def transcribe(api):
+    side = Transcript(api)
+    for chapter in (submit_jobs, read_everything, ask_badly, change_things):
+        chapter(side)
+    return side.answers
+
+
+@pytest.fixture(scope="module")
+def found(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("differential")
+    with private_network():
+        with real_nomad(folder / "nomad") as nomad:
+            theirs = transcribe(nomad.api)
+        with closing(Cluster(folder)) as cluster:
+            capacity = {"cpu_total_compute": 100000, "memory_total_mb": 100000}  # As Nomad's.
+            muster = cluster.add("peer", server={}, client=capacity).start()
+            eventually(lambda: muster.api.get("/v1/nodes"))
+            ours = transcribe(muster.api)
+    return list(compare(theirs, ours))
+
+
+def test_every_difference_is_intended(found):
+    patterns = [pattern for group in INTENDED.values() for pattern in group]
+    surprises = [
+        f"{place}: Nomad {theirs!r:.200}, Muster {ours!r:.200}"
+        for place, theirs, ours in found
+        if not any(re.fullmatch(pattern, place) for pattern in patterns)
+    ]
+    assert not surprises, "\n".join(surprises)
+
+
+def test_every_intended_difference_still_exists(found):
+    places = [place for place, _, _ in found]
+    patterns = [pattern for group in INTENDED.values() for pattern in group]
+    assert [
+        pattern for pattern in patterns if not any(re.fullmatch(pattern, place) for place in places)
+    ] == []
+
+
+def test_every_intended_difference_is_documented():
+    rows = re.findall(r"^\| (.+?) \|", (ROOT / "docs/compatibility.md").read_text(), re.MULTILINE)
+    assert [name for name in INTENDED if name not in rows] == []
