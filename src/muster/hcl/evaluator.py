@@ -80,7 +80,8 @@ def _follow(value: Value, steps: list[syntax.Step], scope: Scope, owner: str = "
         step = steps[index]
         index += 1
         if step.key is not None:
-            value = _member(value, step, evaluate(step.key, scope), owner if index == 1 else "")
+            key = scope.context.weigh(evaluate(step.key, scope))
+            value = _member(value, step, key, owner if index == 1 else "")
             continue
         # `[*]` applies all later steps to each element, and `.*` only those written with a dot.
         end = index

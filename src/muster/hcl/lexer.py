@@ -34,7 +34,7 @@ _EXPLANATIONS = {
     "\u00a0": "a no-break space; write a plain space",
     ";": "a semicolon; put each argument on its own line",
     "/*": "a comment that is never closed with */",
-    "<<": "<< without a marker that ends the line, as in <<EOT",
+    "<<": "a heredoc that does not start like <<EOT, with nothing after it on the line, not even a space",
     '"': "a string",
 }
 

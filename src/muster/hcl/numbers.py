@@ -1,12 +1,15 @@
 """Exact numbers: an `int` when whole, and otherwise a `Fraction`."""
 
 import re
-from fractions import Fraction
+from typing import TYPE_CHECKING, TypeAlias, TypeGuard
 
 from muster.hcl.errors import BadValueError, quote
 from muster.hcl.limits import MAX_NUMBER_DIGITS
 
-Number = int | Fraction
+if TYPE_CHECKING:
+    from fractions import Fraction
+
+Number: TypeAlias = "int | Fraction"
 
 _BOUND = 10**MAX_NUMBER_DIGITS
 _DECIMAL = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE]([+-]?[0-9]+))?"
@@ -15,8 +18,16 @@ _SIGNIFICANT_DIGITS = 154
 _TOO_LONG = f"a number may have at most {MAX_NUMBER_DIGITS} digits"
 
 
-def is_number(value: object) -> bool:
-    return type(value) is int or type(value) is Fraction
+def is_number(value: object) -> TypeGuard[Number]:
+    return hasattr(value, "denominator") and not isinstance(value, bool)
+
+
+def divide(left: Number, right: Number) -> Number:
+    from fractions import Fraction  # Takes 4 ms, and most job files have only whole numbers.
+
+    if right == 0:
+        raise BadValueError("a number cannot be divided by zero")
+    return Fraction(left, right)
 
 
 def normalize(number: Number) -> Number:
@@ -33,6 +44,8 @@ def parse_number(text: str) -> Number:
         raise BadValueError(f"a number is required, not {quote(text)}")
     if len(text) > MAX_NUMBER_DIGITS or abs(int(match[1] or 0)) > MAX_NUMBER_DIGITS:
         raise BadValueError(_TOO_LONG)
+    from fractions import Fraction
+
     return normalize(Fraction(text))
 
 

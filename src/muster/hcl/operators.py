@@ -2,29 +2,21 @@
 
 import operator
 from collections.abc import Callable
-from fractions import Fraction
 
-from muster.hcl.errors import BadValueError
-from muster.hcl.numbers import Number, normalize
+from muster.hcl.numbers import Number, divide, normalize
 from muster.hcl.values import Value, identity, to_bool, to_number
-
-
-def _divide(left: Number, right: Number) -> Number:
-    if right == 0:
-        raise BadValueError("a number cannot be divided by zero")
-    return Fraction(left, right)
 
 
 def _remainder(left: Number, right: Number) -> Number:
     """Has the sign of `left`, unlike Python's."""
-    return left - right * int(Fraction(left, right)) if right else left
+    return left - right * int(divide(left, right)) if right else left
 
 
 _ARITHMETIC: dict[str, Callable[[Number, Number], Number]] = {
     "+": operator.add,
     "-": operator.sub,
     "*": operator.mul,
-    "/": _divide,
+    "/": divide,
     "%": _remainder,
 }
 _COMPARISONS: dict[str, Callable[[Number, Number], bool]] = {

@@ -1,11 +1,11 @@
 """What an expression can see, and how much work it may still do."""
 
 from collections.abc import Callable, Mapping
-from fractions import Fraction
 from typing import Protocol
 
 from muster.hcl.errors import TooMuchError
 from muster.hcl.limits import CHARACTERS_PER_STEP, MAX_EVALUATION_STEPS, MAX_NESTING
+from muster.hcl.numbers import is_number
 from muster.hcl.syntax import Reference
 from muster.hcl.values import Value, check_string_length
 
@@ -64,8 +64,8 @@ class Context:
                 self.weigh(element, depth + 1)
         elif isinstance(value, int):
             self.spend(value.bit_length() // 64)
-        elif isinstance(value, Fraction):
-            self.spend(10 + (value.numerator.bit_length() + value.denominator.bit_length()) // 64)
+        elif is_number(value):
+            self.spend(10 + (value.numerator.bit_length() + value.denominator.bit_length()) // 16)
         return value
 
 

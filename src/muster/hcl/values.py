@@ -5,7 +5,6 @@ objects when it compares values. No value is changed once it is made.
 """
 
 from collections.abc import Iterable
-from fractions import Fraction
 from typing import Any
 
 from muster.hcl.errors import BadValueError, TooMuchError, quote
@@ -32,8 +31,6 @@ class MapValue(dict[str, Value]):
 _KINDS: dict[type, str] = {
     type(None): "null",
     bool: "bool",
-    int: "number",
-    Fraction: "number",
     str: "string",
     list: "tuple",
     ListValue: "list",
@@ -44,7 +41,7 @@ _KINDS: dict[type, str] = {
 
 
 def kind_of(value: Value) -> str:
-    return _KINDS[type(value)]
+    return _KINDS.get(type(value), "number")
 
 
 def describe(value: Value) -> str:
@@ -72,7 +69,7 @@ def to_string(value: Value) -> str:
 def to_number(value: Value) -> Number:
     if isinstance(value, str):
         return parse_number(value)
-    if isinstance(value, bool) or not isinstance(value, int | Fraction):
+    if not is_number(value):
         raise mismatch("a number", value)
     return value
 
@@ -140,7 +137,7 @@ def to_plain(value: Value) -> Any:
         return [to_plain(element) for element in value]
     if isinstance(value, dict):
         return {key: to_plain(element) for key, element in value.items()}
-    return to_float(value) if type(value) is Fraction else value
+    return to_float(value) if is_number(value) and not isinstance(value, int) else value
 
 
 def check_string_length(length: int) -> None:

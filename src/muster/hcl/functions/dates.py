@@ -75,6 +75,6 @@ def _timeadd(moment: datetime, duration: str) -> str:
 
 
 FUNCTIONS = {
-    "formatdate": Function(_formatdate, to_string, _to_time),
+    "formatdate": Function(_formatdate, to_string, _to_time, slowness=8),
     "timeadd": Function(_timeadd, _to_time, to_string),
 }

@@ -23,13 +23,16 @@ _NAMES_BY_MODULE = {
     "network": "cidrhost cidrnetmask cidrsubnet cidrsubnets",
 }
 FUNCTION_NAMES = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names.split()}
-_STEPS_PER_CALL = 5
+_STEPS_PER_CALL = 10
 
 Conversion = Callable[[Value], Value]
 
 
 class Function:
-    """`parameters` convert the required arguments, and `more` any further ones, up to `most` in all."""
+    """`parameters` convert the required arguments, and `more` any further ones, up to `most` in all.
+
+    A call costs the size of its arguments, times `slowness` for a function that does much with each part.
+    """
 
     def __init__(
         self,
@@ -38,10 +41,12 @@ class Function:
         more: Conversion | None = None,
         most: int | None = None,
         takes_context: bool = False,
+        slowness: int = 1,
     ) -> None:
         self.implementation = implementation
         self.parameters = parameters
         self.more = more
+        self.slowness = slowness
         self.most = most if more else len(parameters)
         self.takes_context = takes_context
 
@@ -68,7 +73,9 @@ def anything(value: Value) -> Value:
 
 def call_function(name: str, arguments: list[Value], context: Context) -> Value:
     function: Function = import_module(f"muster.hcl.functions.{FUNCTION_NAMES[name]}").FUNCTIONS[name]
+    steps_before = context.steps_left
     context.spend(_STEPS_PER_CALL)
     converted = function.convert_arguments([context.weigh(argument) for argument in arguments])
+    context.spend((function.slowness - 1) * (steps_before - context.steps_left))
     result = function.implementation(*([context] if function.takes_context else []), *converted)
     return context.weigh(composed(result) if isinstance(result, str) else result)

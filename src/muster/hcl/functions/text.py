@@ -8,6 +8,10 @@ from muster.hcl.functions.library import Function
 from muster.hcl.scope import Context
 from muster.hcl.values import ListValue, check_string_length, to_integer, to_string, to_strings
 
+MAX_PATTERN_BYTES = 2 * 1024 * 1024  # Once compiled.
+_STEPS_PER_PATTERN_CHARACTER = 20
+_STEPS_PER_REFUSED_PATTERN = 50_000
+
 
 def characters(text: str) -> Sequence[str]:
     """HCL counts what a reader sees as one character, such as a flag or a letter with its accents."""
@@ -15,7 +19,8 @@ def characters(text: str) -> Sequence[str]:
         return text
     import regex
 
-    return regex.findall(r"\X", text)
+    # On its own, \X counts back through a run of flags for each one of them.
+    return regex.findall(r"[\U0001F1E6-\U0001F1FF]{2}(?=[\U0001F1E6-\U0001F1FF])|\X", text)
 
 
 def _upper(text: str) -> str:
@@ -71,10 +76,12 @@ def _regex_replace(context: Context, text: str, pattern: str, replacement: str) 
 
     options = re2.Options()
     options.log_errors = False
-    context.spend(len(pattern))
+    options.max_mem = MAX_PATTERN_BYTES
+    context.spend(_STEPS_PER_PATTERN_CHARACTER * len(pattern))
     try:
         compiled = re2.compile(pattern, options)
     except re2.error as error:
+        context.spend(_STEPS_PER_REFUSED_PATTERN)
         reason = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else error
         raise BadValueError(f"the pattern is not valid: {reason!s:.200}") from None
     context.spend(compiled.programsize * (1 + len(text) // 256))
@@ -85,7 +92,7 @@ def _regex_replace(context: Context, text: str, pattern: str, replacement: str) 
     position, previous_end, length = 0, -1, 0
     for match in compiled.finditer(text):
         # One search may read all the rest of the text.
-        context.spend(5 + len(parts) + compiled.groups + (len(text) - position) // 512)
+        context.spend(5 + len(parts) + compiled.groups + (len(text) - position) // 128)
         if match.end() == previous_end:
             continue
         pieces.append(text[position : match.start()])
@@ -111,7 +118,7 @@ FUNCTIONS = {
     "strlen": Function(lambda text: len(characters(text)), to_string),
     "strrev": Function(lambda text: "".join(reversed(characters(text))), to_string),
     "substr": Function(_substr, to_string, to_integer, to_integer),
-    "title": Function(_title, to_string),
+    "title": Function(_title, to_string, slowness=4),
     "trim": Function(_trim, to_string, to_string),
     "trimprefix": Function(str.removeprefix, to_string, to_string),
     "trimspace": Function(str.strip, to_string),

@@ -121,5 +121,5 @@ def _yamlencode(value: Value) -> str:
 
 FUNCTIONS = {
     "yamldecode": Function(_yamldecode, to_string, takes_context=True),
-    "yamlencode": Function(_yamlencode, anything),
+    "yamlencode": Function(_yamlencode, anything, slowness=10),
 }

@@ -41,7 +41,7 @@ def parse_job_file(
     if len(text) > MAX_JOB_FILE_BYTES or len(text.encode(errors="replace")) > MAX_JOB_FILE_BYTES:
         raise LimitError(Source("", filename), 0, f"a job file may have at most {MAX_JOB_FILE_BYTES} bytes")
     if is_json(text):
-        if strict and (variables or variable_files):
+        if variables or variable_files:
             raise HclError(
                 Source("", filename), 0, "a JSON job has no variables for -var or -var-file to set"
             )
