@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from muster.control.refusal import ConflictError, NotFoundError, RefusedError
 from muster.model.evaluation import new_evaluation
-from muster.model.job import Job, JobKey
+from muster.model.job import MAX_GROUP_COUNT, Job, JobKey
 from muster.model.job_entry import JobEntry, ScalingEvent, Submission
 from muster.model.moment import Moment
 from muster.scheduler.reconcile import Plan, reconcile
@@ -15,7 +15,6 @@ from muster.state.state import State
 
 KEPT_VERSIONS = 6
 KEPT_SCALING_EVENTS = 20
-MAX_GROUP_COUNT = 50_000
 
 
 def register_job(

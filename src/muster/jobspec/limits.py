@@ -1,7 +1,5 @@
 """How large a job may be. Every allocation's assignment carries its job, so these bound memory too."""
 
-MAX_GROUP_COUNT = 50_000
-
 MAX_JOB_CHARACTERS = 4 * 1024 * 1024
 MAX_JOB_VALUES = 200_000
 MAX_JOB_NESTING = 32

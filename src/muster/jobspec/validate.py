@@ -9,7 +9,7 @@ from muster.jobspec.errors import Place, quote
 from muster.jobspec.validate_policy import validate_policies
 from muster.jobspec.validate_service import validate_services
 from muster.jobspec.validate_task import validate_task
-from muster.model.job import Group, Job
+from muster.model.job import MAX_GROUP_COUNT, Group, Job
 
 _NAMESPACE = re.compile(r"[a-zA-Z0-9-]{1,128}")
 
@@ -54,7 +54,7 @@ def _validate_totals(job: Job, place: Place) -> None:
 
 def _validate_group(job: Job, group: Group, place: Place) -> None:
     _validate_folder_name(group.name, place.at("name"))
-    most = limits.MAX_GROUP_COUNT
+    most = MAX_GROUP_COUNT
     place.require(0 <= group.count <= most, "count", f"must be from 0 to {most:,}, not {group.count}")
     place.require((group.shutdown_delay or 0) >= 0, "shutdown_delay", "must not be negative")
     place.require(group.ephemeral_disk.size_mb >= 10, "ephemeral_disk.size", "must be at least 10 (MB)")

@@ -15,6 +15,8 @@ from muster.model.policy import (
 from muster.model.service import Service
 from muster.model.task import Task
 
+MAX_GROUP_COUNT = 50_000
+
 JobKey = tuple[str, str]
 """Namespace and id."""
 

@@ -22,7 +22,6 @@ from muster.template.render import Rendering, render
 from muster.text.decoding import EncodingError, decode
 from muster.text.duration import SECOND
 
-MAX_QUERIES = 1000
 _PATIENCE = 3 * SECOND  # Before a task event says what is missing.
 _RETRY_DELAY = 5 * SECOND  # After a file could not be read or written.
 
@@ -99,8 +98,6 @@ class TemplateKeeper:
         while True:  # An answer can lead to further queries.
             answers = await self._complete_answers(subscription, complain=last is None)
             rendering = await offload(partial(self._render, environment, answers))
-            if len(rendering.queries) > MAX_QUERIES:
-                raise OSError(f"it asks for more than {MAX_QUERIES} services")
             if rendering.text is not None:
                 break
             subscription.follow({*subscription.queries, *rendering.queries})
@@ -120,19 +117,20 @@ class TemplateKeeper:
 
     def _render(self, environment: dict[str, str], answers: dict[Query, Answer]) -> Rendering:
         template = self._template
-        source = self._read(template.source_path) if template.source_path else template.embedded_tmpl
+        path = template.source_path
+        source = decode(self._read(path), path) if path else template.embedded_tmpl
         return render(
             parse_template(source, template.left_delim, template.right_delim),
             environment=environment,
             answers=answers,
             now_ns=self._node.runtime.wall(),
-            read_file=self._read,
+            read_file=lambda path: self._read(path).decode(errors="surrogateescape"),
             error_on_missing_key=template.err_missing_key,
         )
 
-    def _read(self, path: str) -> str:
+    def _read(self, path: str) -> bytes:
         full_path = self._context.task_path(self._task.name, path)
-        return decode(self._node.workspace.read(self._context.assignment.id, full_path), path)
+        return self._node.workspace.read(self._context.assignment.id, full_path)
 
     def _write(self, content: bytes) -> None:
         template = self._template

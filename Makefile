@@ -1,0 +1,39 @@
+VENV := .venv
+BIN := $(VENV)/bin
+
+# Where PYTHONDONTWRITEBYTECODE is set, every start of the CLI would otherwise compile it anew.
+COMPILE := @$(BIN)/python -m compileall -q src
+
+.PHONY: run test lint bench programs clean
+
+run: $(VENV)/.run
+	$(COMPILE)
+	@exec $(BIN)/python examples/demo.py
+
+test: $(VENV)/.dev
+	$(COMPILE)
+	$(BIN)/python -m pytest -n 3 --dist worksteal $(TESTS)
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(VENV)/.dev
+	$(COMPILE)
+	$(BIN)/python -m bench
+
+programs:
+	sh scripts/install-programs.sh
+
+$(VENV)/.run: pyproject.toml constraints.txt
+	@sh scripts/install.sh $(VENV) .
+	@touch $@
+
+$(VENV)/.dev: pyproject.toml constraints.txt
+	@sh scripts/install.sh $(VENV) '.[dev]'
+	@touch $@ $(VENV)/.run
+
+clean:
+	rm -rf $(VENV) .programs dist
