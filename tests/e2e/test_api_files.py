@@ -149,3 +149,12 @@ def test_a_log_is_followed_across_rotation_until_its_task_ends(cluster, is_plain
     assert read("origin=end&offset=1500000") == expected[-1500000:]
     assert read("origin=end&offset=99999999") == expected
     assert read("origin=end") == read("offset=99999999") == b""
+
+
+def test_the_stream_that_nomads_cli_cannot_see_end_outlives_its_task(cluster):
+    files = Files(cluster)
+    files.agent.api.delete("/v1/job/web")
+    eventually(lambda: files.agent.api.get(f"/v1/allocation/{files.id}")["ClientStatus"] == "complete")
+    assert files.get("logs", "task=main&type=stdout&follow=true").body == b""
+    with files.open("logs", "task=main&type=stdout&follow=true&origin=end&offset=0") as stream:
+        assert stream.read(4) == b"{}{}"

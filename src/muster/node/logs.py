@@ -17,11 +17,11 @@ from muster.text.duration import MILLISECOND, SECOND
 from muster.wire.decode import printable
 
 CHUNK_BYTES = 128 * 1024
+HEARTBEAT_INTERVAL = SECOND
 
 _LOG_FOLDER = Path("alloc/logs")
 _SHORTEST_PAUSE = 20 * MILLISECOND
 _LONGEST_PAUSE = 250 * MILLISECOND
-_HEARTBEAT_INTERVAL = SECOND
 
 
 class Poller:
@@ -29,13 +29,13 @@ class Poller:
 
     def __init__(self) -> None:
         self._pause = _SHORTEST_PAUSE
-        self._silence = _HEARTBEAT_INTERVAL  # The first reply is due at once: the answer's head waits for it.
+        self._silence = HEARTBEAT_INTERVAL  # The first reply is due at once: the answer's head waits for it.
 
     def reset(self) -> None:
         self._pause, self._silence = _SHORTEST_PAUSE, 0
 
     def take_heartbeat(self) -> bool:
-        is_due = self._silence >= _HEARTBEAT_INTERVAL
+        is_due = self._silence >= HEARTBEAT_INTERVAL
         if is_due:
             self._silence = 0
         return is_due

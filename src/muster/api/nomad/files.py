@@ -7,6 +7,8 @@ from typing import Any
 from muster.api.call import Call
 from muster.api.messages import JSON, TEXT, HttpError, Response, Stream, json_response
 from muster.api.nomad.allocations import ask_node
+from muster.host.runtime import sleep
+from muster.node.logs import HEARTBEAT_INTERVAL
 from muster.rpc.requests import FileChunk, FileInfos, ListFiles, ReadFile, ReadLogs, StatFile
 from muster.wire.files import encode_frame, file_to_wire
 
@@ -61,7 +63,10 @@ async def stream_logs(call: Call) -> Response:
         from_end=_counts_from_end(call),
         follow=parameters.flag("follow"),
     )
-    return await _stream(call, request, is_plain=parameters.flag("plain"))
+    is_plain = parameters.flag("plain")
+    # `nomad alloc logs -f` asks for both streams in just this way, and spins on a core if either one ends.
+    is_endless = request.follow and not is_plain and request.from_end and request.offset == 0
+    return await _stream(call, request, is_plain=is_plain, is_endless=is_endless)
 
 
 def _path(call: Call) -> str:
@@ -85,7 +90,9 @@ async def _describe(call: Call, request: ListFiles | StatFile) -> list[dict[str,
     ]
 
 
-async def _stream(call: Call, request: ReadFile | ReadLogs, *, is_plain: bool) -> Response:
+async def _stream(
+    call: Call, request: ReadFile | ReadLogs, *, is_plain: bool, is_endless: bool = False
+) -> Response:
     encode: Callable[[FileChunk], bytes] = _data if is_plain else _frame
     replies = ask_node(call, request)
     first = await anext(replies, None)  # A refusal comes before any reply, and can still set the status.
@@ -96,6 +103,9 @@ async def _stream(call: Call, request: ReadFile | ReadLogs, *, is_plain: bool) -
             if encoded := encode(reply):
                 yield encoded
             reply = await anext(replies, None)
+        while is_endless:
+            yield encode(FileChunk())
+            await sleep(HEARTBEAT_INTERVAL)
 
     return Response(200, {"Content-Type": TEXT if is_plain else JSON}, Stream(chunks(), replies))
 
