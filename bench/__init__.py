@@ -1,0 +1,1 @@
+"""Measures Muster beside real Nomad, on the same work, in one run."""

@@ -1,0 +1,73 @@
+"""`make bench`: prints one table. Run it as root, on a machine that does nothing else meanwhile."""
+
+import platform
+import sys
+import tempfile
+from pathlib import Path
+
+import psutil
+import pytest
+
+from bench import contenders, work
+from tests.harness.network import private_network
+from tests.harness.programs import NOMAD_VERSION, require, require_nomad
+
+CLI_LIMIT_MS = 150
+
+
+def measure(contender):
+    """By the name of the work: the figure, its unit, and how many times better than Nomad it should be."""
+    many_ms, each_mb, idle_mb = work.start_many(contender)  # First, while the agent's memory is fresh.
+    return {
+        "Submit to a task that answers": (work.submit_to_answer(contender), "ms", 3),
+        "Crash to unlisted": (work.crash_to_unlisted(contender), "ms", 2),
+        f"Start {work.MANY} tasks": (many_ms, "ms", 10),
+        "Memory for each task": (each_mb, "MB", 50),
+        "Memory of an idle agent": (idle_mb, "MB", None),
+        **{f"CLI: {name}": (ms, "ms", None) for name, ms in work.cli_commands(contender).items()},
+    }
+
+
+def verdict(name, ours, theirs, factor):
+    if factor:
+        return f"{factor}x: {'met' if ours * factor <= theirs else 'MISSED'}"
+    if name.startswith("CLI"):
+        return f"under {CLI_LIMIT_MS} ms: {'met' if ours < CLI_LIMIT_MS else 'MISSED'}"
+    return ""
+
+
+def figure(value):
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def main():
+    require_nomad()
+    require("busybox")
+    results = []
+    # Not under /tmp, which may be in memory: both sides must pay for their writes.
+    with tempfile.TemporaryDirectory(prefix="bench-", dir="/var/tmp") as folder, private_network():
+        for start in (contenders.nomad, contenders.muster):
+            print(f"Measuring {start.__name__} ...", file=sys.stderr)
+            with start(Path(folder, start.__name__)) as contender:
+                results.append(measure(contender))
+    memory_gib = psutil.virtual_memory().total / 2**30
+    print(f"\n{psutil.cpu_count()} cores, {memory_gib:.0f} GiB, Python {platform.python_version()}\n")
+    print(f"| Work | Nomad {NOMAD_VERSION} | Muster | Ratio | Target |\n|---|---|---|---|---|")
+    for name, (ours, unit, factor) in results[1].items():
+        theirs = results[0][name][0]
+        ratio = f"{theirs / ours:.1f}x" if ours > 0 else "no growth"
+        cells = (
+            name,
+            f"{figure(theirs)} {unit}",
+            f"{figure(ours)} {unit}",
+            ratio,
+            verdict(name, ours, theirs, factor),
+        )
+        print(f"| {' | '.join(cells)} |")
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except (pytest.skip.Exception, pytest.fail.Exception) as missing:
+        sys.exit(f"Cannot run the benchmark: {missing}")

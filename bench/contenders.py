@@ -1,0 +1,41 @@
+"""The two agents that are measured. Each is server and node at once, and writes durably to one disk."""
+
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from tests.harness.api import Api
+from tests.harness.muster import Cluster
+from tests.harness.nomad import real_nomad
+from tests.harness.programs import MUSTER, require_nomad
+
+
+@dataclass(frozen=True)
+class Contender:
+    api: Api
+    pid: int
+    cli: str
+    folder: Path
+
+
+@contextmanager
+def nomad(folder):
+    with real_nomad(folder) as peer:
+        yield Contender(peer.api, peer.process.pid, require_nomad(), folder)
+
+
+@contextmanager
+def muster(folder):
+    folder.mkdir()
+    cluster = Cluster(folder)
+    try:
+        agent = cluster.start_agent(
+            cpu_total_compute=100_000,
+            memory_total_mb=100_000,
+            min_dynamic_port=20_000,
+            max_dynamic_port=32_000,
+            drain_delay="3s",
+        )
+        yield Contender(agent.api, agent.process.pid, MUSTER, folder)
+    finally:
+        cluster.close()

@@ -1,0 +1,145 @@
+"""The work that is timed. Each function leaves the agent empty."""
+
+import os
+import signal
+import statistics
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from itertools import count
+
+import psutil
+
+from tests.harness import jobs
+from tests.harness.api import Api
+from tests.harness.programs import ROOT, clean_environment, require
+from tests.harness.waiting import eventually
+
+ROUNDS = 15
+MANY = 100
+_PATIENCE_SECONDS = 300
+_numbers = count(1)
+
+
+def _web_job():
+    """A web server that starts in about a millisecond, on a port that is known beforehand."""
+    number = next(_numbers)
+    name, port = f"web-{number}", 9000 + number
+    task = jobs.task(
+        "web", require("busybox"), "httpd", "-f", "-p", f"127.0.0.1:{port}", KillSignal="SIGKILL"
+    )
+    group = jobs.group(
+        {**task, "Services": [jobs.service(name, Checks=[])]},
+        Networks=[{"ReservedPorts": [{"Label": "http", "Value": port}]}],
+        RestartPolicy=jobs.restart_policy(Attempts=1, Delay=600 * jobs.SECOND),
+    )
+    return jobs.job(group, name=name), port
+
+
+@contextmanager
+def _submitted(contender, job):
+    """Gives the time at which the request was sent."""
+    started = time.perf_counter()
+    contender.api.post("/v1/jobs", {"Job": job})
+    yield started
+    contender.api.delete(f"/v1/job/{job['ID']}?no_shutdown_delay=true")
+
+    def has_ended():
+        allocations = contender.api.get(f"/v1/job/{job['ID']}/allocations")
+        return all(each["ClientStatus"] in ("complete", "failed") for each in allocations)
+
+    eventually(has_ended, timeout=_PATIENCE_SECONDS, interval=0.1)
+    time.sleep(0.2)
+
+
+def _median_ms(one_round, contender):
+    one_round(contender)  # Warms up.
+    return statistics.median(one_round(contender) for _ in range(ROUNDS)) * 1000
+
+
+def submit_to_answer(contender):
+    def one_round(contender):
+        job, port = _web_job()
+        with _submitted(contender, job) as started:
+            eventually(lambda: Api(port).request("GET", "/"), interval=0.001)
+            return time.perf_counter() - started
+
+    return _median_ms(one_round, contender)
+
+
+def _until_unlisted(contender, disturb):
+    """As a blocking query that is already parked sees it."""
+    job, port = _web_job()
+    path = f"/v1/service/{job['ID']}"
+
+    def watch():
+        reply = contender.api.request("GET", path)
+        while reply.json:
+            reply = contender.api.request("GET", f"{path}?index={reply.index}&wait=30s")
+        return time.perf_counter()
+
+    with _submitted(contender, job), ThreadPoolExecutor(1) as pool:
+        eventually(lambda: Api(port).request("GET", "/") and contender.api.get(path))
+        (pid,) = [
+            each.pid
+            for each in psutil.net_connections()
+            if each.laddr.port == port and each.status == "LISTEN"
+        ]
+        unlisted = pool.submit(watch)
+        time.sleep(0.5)
+        started = time.perf_counter()
+        disturb(job, pid)
+        return unlisted.result() - started
+
+
+def crash_to_unlisted(contender):
+    return _median_ms(
+        lambda each: _until_unlisted(each, lambda _, pid: os.kill(pid, signal.SIGKILL)), contender
+    )
+
+
+def _overhead_mb(contender):
+    """The proportional set size of the agent and all of its helpers, without the tasks themselves."""
+    agent = psutil.Process(contender.pid)
+    total = 0
+    for process in [agent, *agent.children(recursive=True)]:
+        with suppress(psutil.NoSuchProcess):
+            if process.name() != "sleep":
+                total += process.memory_full_info().pss
+    return total / 1e6
+
+
+def start_many(contender):
+    """The ms until the last of many tasks runs, the MB that each one costs, and the idle agent's MB."""
+    ledger = contender.folder / "ledger"
+    ledger.write_text("")
+    task = jobs.shell_task("sleep", f"echo >> {ledger}; exec sleep 100000")
+    job = jobs.job(jobs.group(task, Count=MANY, Services=[jobs.service("many", Checks=[])]), name="many")
+    idle_mb = _overhead_mb(contender)
+    with _submitted(contender, job) as started:
+        eventually(lambda: ledger.stat().st_size >= MANY, timeout=_PATIENCE_SECONDS, interval=0.005)
+        elapsed = time.perf_counter() - started
+        time.sleep(5)
+        return elapsed * 1000, (_overhead_mb(contender) - idle_mb) / MANY, idle_mb
+
+
+def cli_commands(contender):
+    """The wall time of whole commands, in ms."""
+    job, _ = _web_job()
+    example = str(ROOT / "examples" / "hello.nomad.hcl")
+    commands = {
+        "job status": ["job", "status", job["ID"]],
+        "service info": ["service", "info", job["ID"]],
+        "job validate": ["job", "validate", example],
+    }
+
+    def timed(arguments):
+        environment = clean_environment(NOMAD_ADDR=contender.api.url)
+        started = time.perf_counter()
+        subprocess.run([contender.cli, *arguments], env=environment, check=True, capture_output=True)
+        return time.perf_counter() - started
+
+    with _submitted(contender, job):
+        eventually(lambda: contender.api.get(f"/v1/service/{job['ID']}"))
+        return {name: _median_ms(timed, arguments) for name, arguments in commands.items()}
