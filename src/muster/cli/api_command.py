@@ -10,9 +10,9 @@ import click
 from muster.cli.command import Command, Flag, as_text
 from muster.cli.errors import CommandError
 from muster.cli.output import warn
-from muster.client.endpoint import TlsSettings
 from muster.client.errors import ClientError, UnreachableError
-from muster.client.nomad import DEFAULT_ADDRESS, NomadClient, Settings
+from muster.client.nomad import NomadClient
+from muster.client.settings import DEFAULT_ADDRESS, Settings, TlsSettings
 
 _SHARED_OPTIONS = (
     ("-address", "URL", "NOMAD_ADDR", f"The agent's address, by default {DEFAULT_ADDRESS}."),

@@ -1,24 +1,13 @@
 """Opens connections to an agent over HTTP, HTTPS or a Unix socket."""
 
-import http.client
 import socket
-import ssl
-from functools import cached_property
-from typing import NamedTuple, cast
+from typing import cast
 from urllib.parse import unquote, urlsplit
 
 from muster.client.errors import ClientError, UnreachableError
+from muster.client.settings import TlsSettings
 
 CONNECT_TIMEOUT_SECONDS = 10
-
-
-class TlsSettings(NamedTuple):
-    ca_cert: str = ""
-    ca_path: str = ""
-    client_cert: str = ""
-    client_key: str = ""
-    server_name: str = ""
-    skip_verify: bool = False
 
 
 class Endpoint:
@@ -38,18 +27,20 @@ class Endpoint:
         self._socket_path = url.netloc + url.path if url.scheme == "unix" else ""
         self.base_path = "" if self._socket_path else url.path.rstrip("/")
         self.credentials = unquote(url.netloc.rpartition("@")[0])
-        if not self._socket_path and (url.scheme not in ("http", "https") or not self._host):
+        host = self._encoded_host.decode()
+        is_host = host.isprintable() and host != "" and " " not in host
+        if not self._socket_path and (url.scheme not in ("http", "https") or not is_host):
             raise _bad_address(self.name)
+        bracketed = f"[{host}]" if ":" in host else host
+        self.authority = "localhost" if self._socket_path else f"{bracketed}:{self._port}"
 
-    def connect(self, timeout: float | None) -> http.client.HTTPConnection:
+    def connect(self, timeout: float | None) -> socket.socket:
         """`timeout` bounds each later read and write, in seconds."""
-        try:
-            connection = http.client.HTTPConnection(
-                "localhost" if self._socket_path else self._host, self._port
-            )
-        except http.client.InvalidURL:
-            raise _bad_address(self.name) from None
-        context = self._tls_context if self._scheme == "https" else None
+        context = None
+        if self._scheme == "https":
+            from muster.client.tls import tls_context
+
+            context = tls_context(self._tls)
         try:
             stream = self._open_socket()
         except OSError as error:
@@ -59,10 +50,14 @@ class Endpoint:
                 stream = context.wrap_socket(stream, server_hostname=self._tls.server_name or self._host)
             except (OSError, ValueError) as error:
                 stream.close()
-                raise ClientError(f"TLS with {self.name} failed: {explain_tls_error(error)}") from None
+                raise self.tls_failure(error) from None
         stream.settimeout(timeout)
-        connection.sock = stream
-        return connection
+        return stream
+
+    def tls_failure(self, error: Exception) -> ClientError:
+        from muster.client.tls import explain_tls_error
+
+        return ClientError(f"TLS with {self.name} failed: {explain_tls_error(error)}")
 
     def _open_socket(self) -> socket.socket:
         if not self._socket_path:
@@ -81,60 +76,6 @@ class Endpoint:
             stream.close()
             raise
         return stream
-
-    @cached_property
-    def _tls_context(self) -> ssl.SSLContext:
-        tls = self._tls
-        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        try:
-            if tls.skip_verify:
-                context.check_hostname = False
-                context.verify_mode = ssl.CERT_NONE
-            elif tls.ca_cert or tls.ca_path:
-                for path in [tls.ca_cert] if tls.ca_cert else _files_in(tls.ca_path):
-                    context.load_verify_locations(path)
-            else:
-                context.load_default_certs()
-        except OSError as error:
-            raise ClientError(
-                f"cannot load CA certificates from {tls.ca_cert or tls.ca_path}: {_file_problem(error)}"
-            ) from None
-        if bool(tls.client_cert) != bool(tls.client_key):
-            raise ClientError("a client certificate and its key must be given together")
-        if tls.client_cert:
-            try:
-                # Without a password OpenSSL would stop to ask for one.
-                context.load_cert_chain(tls.client_cert, tls.client_key, password="")
-            except OSError as error:
-                raise ClientError(
-                    f"cannot load the client certificate {tls.client_cert} with the key {tls.client_key}: "
-                    f"{_file_problem(error)}"
-                ) from None
-        return context
-
-
-def explain_tls_error(error: Exception) -> str:
-    if isinstance(error, ssl.SSLCertVerificationError):
-        return f"{error.verify_message.rstrip('.')}. Check NOMAD_CACERT and NOMAD_TLS_SERVER_NAME"
-    reason = str(getattr(error, "reason", None) or error).replace("_", " ").lower()
-    if reason in ("wrong version number", "record layer failure"):
-        return "the agent does not speak TLS; use an http:// address"
-    if "certificate" in reason or "unknown ca" in reason:
-        return f"{reason}. Check NOMAD_CLIENT_CERT and NOMAD_CLIENT_KEY"
-    return reason
-
-
-def _files_in(folder: str) -> list[str]:
-    """OpenSSL's own folder option finds only files that are named by their hash."""
-    from pathlib import Path
-
-    return sorted(str(path) for path in Path(folder).iterdir() if path.is_file())
-
-
-def _file_problem(error: OSError) -> str:
-    if isinstance(error, ssl.SSLError):
-        return "not valid, unencrypted PEM"
-    return error.strerror or str(error)
 
 
 def _bad_address(address: str) -> ClientError:

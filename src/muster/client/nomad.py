@@ -1,40 +1,29 @@
 """A small blocking client for Nomad's HTTP API. Every failure is a `ClientError`."""
 
 import binascii
-import http.client
 import json
-import ssl
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import cached_property
 from typing import Any, NamedTuple
 from urllib.parse import quote, urlencode
 
-from muster.client.endpoint import Endpoint, TlsSettings, explain_tls_error
+from muster.client.endpoint import Endpoint
 from muster.client.errors import ClientError, RefusedError
+from muster.client.exchange import NotHttpError, Response, send_request
+from muster.client.settings import Settings
 
-DEFAULT_ADDRESS = "http://127.0.0.1:4646"
 READ_TIMEOUT_SECONDS = 60
 WRITE_TIMEOUT_SECONDS = 600  # A restart answers only when the task has stopped.
 MAX_BLOCK_SECONDS = 30
 MAX_ANSWER_BYTES = 512 * 1024 * 1024
 MAX_ERROR_BYTES = 64 * 1024
-_CHUNK_BYTES = 64 * 1024
 _MIN_POLL_SECONDS = 0.1
 
 Json = Any
 # Parameters that are None, False or "" are left out.
 Parameter = str | int | bool | None
-
-
-class Settings(NamedTuple):
-    address: str = DEFAULT_ADDRESS
-    namespace: str = ""
-    region: str = ""
-    token: str = ""
-    http_auth: str = ""  # "user:password"
-    tls: TlsSettings = TlsSettings()
 
 
 class Answer(NamedTuple):
@@ -76,7 +65,7 @@ class NomadClient:
         timeout = READ_TIMEOUT_SECONDS if method == "GET" else WRITE_TIMEOUT_SECONDS
         content = bytearray()
         with self._exchange(method, route, query, body, timeout) as response:
-            for chunk in _chunks(response):
+            for chunk in response.chunks():
                 content += chunk
                 if len(content) > MAX_ANSWER_BYTES:
                     raise ClientError(
@@ -84,12 +73,12 @@ class NomadClient:
                     )
         try:
             document = json.loads(content) if content or method == "GET" else None
-            index = int(response.getheader("X-Nomad-Index") or 0)
+            index = int(response.headers.get("x-nomad-index") or 0)
         except (ValueError, RecursionError):
             raise ClientError(
                 f"the answer from {self.endpoint.name} is not JSON; is that a Muster or Nomad agent?"
             ) from None
-        return Answer(document, index, response.getheader("X-Nomad-NextToken", ""))
+        return Answer(document, index, response.headers.get("x-nomad-nexttoken", ""))
 
     def watch(self, *route: str, seconds: float = float("inf")) -> Iterator[Json]:
         """Yield the answer now and after each blocking query, for about `seconds`. Answers may repeat."""
@@ -109,7 +98,7 @@ class NomadClient:
         """The body as it arrives. With `follow`, it may stay silent for any length of time."""
         timeout = None if query.get("follow") else READ_TIMEOUT_SECONDS
         with self._exchange("GET", route, query, None, timeout) as response:
-            yield from _chunks(response)
+            yield from response.chunks()
 
     @contextmanager
     def _exchange(
@@ -119,25 +108,28 @@ class NomadClient:
         query: Mapping[str, Parameter],
         body: Json,
         timeout: float | None,
-    ) -> Iterator[http.client.HTTPResponse]:
+    ) -> Iterator[Response]:
         target, headers, name = self._target(route, query), self._headers(), self.endpoint.name
-        content = None if body is None else json.dumps(body).encode()
+        content = b"" if body is None else json.dumps(body).encode()
         doubt = "" if method == "GET" else ". The change may or may not have been made"
-        with closing(self.endpoint.connect(timeout)) as connection:
+        with self.endpoint.connect(timeout) as stream, closing(Response(stream)) as response:
             try:
-                with closing(_send(connection, method, target, content, headers)) as response:
-                    if self._on_stale and (reason := response.getheader("X-Muster-Stale")):
-                        self._on_stale(reason)
-                    if not 200 <= response.status < 300:
-                        raise self._refusal(response)
-                    yield response
+                # An agent says why before it hangs up on a huge body or on a missing certificate.
+                with suppress(OSError):
+                    send_request(stream, method, target, headers, content)
+                response.read_head()
+                if self._on_stale and (reason := response.headers.get("x-muster-stale")):
+                    self._on_stale(reason)
+                if not 200 <= response.status < 300:
+                    raise self._refusal(response)
+                yield response
             except TimeoutError:
                 raise ClientError(f"{name} did not answer within {timeout} s{doubt}") from None
-            except ssl.SSLError as error:
-                raise ClientError(f"TLS with {name} failed: {explain_tls_error(error)}") from None
-            except (OSError, http.client.IncompleteRead):
+            except OSError as error:
+                if type(error).__module__ == "ssl":
+                    raise self.endpoint.tls_failure(error) from None
                 raise ClientError(f"{name} closed the connection before its answer ended{doubt}") from None
-            except (http.client.HTTPException, ValueError):
+            except NotHttpError:
                 raise ClientError(f"{name} does not speak HTTP; is that the agent's HTTP port?") from None
 
     def _target(self, route: Sequence[str], query: Mapping[str, Parameter]) -> str:
@@ -152,7 +144,7 @@ class NomadClient:
         return f"{base}/v1/{path}?{urlencode(given, errors='replace')}".removesuffix("?")
 
     def _headers(self) -> dict[str, str]:
-        headers = {"Content-Type": "application/json"}
+        headers = {"Host": self.endpoint.authority, "Content-Type": "application/json"}
         if token := self.settings.token.strip():
             if not (token.isascii() and token.isprintable()):
                 raise ClientError("the token holds characters that no token has")
@@ -162,32 +154,14 @@ class NomadClient:
             headers["Authorization"] = f"Basic {binascii.b2a_base64(pair, newline=False).decode()}"
         return headers
 
-    def _refusal(self, response: http.client.HTTPResponse) -> RefusedError:
-        text = response.read(MAX_ERROR_BYTES).decode(errors="replace").strip()
-        if text and "html" not in response.getheader("Content-Type", ""):
+    def _refusal(self, response: Response) -> RefusedError:
+        content = b""
+        for chunk in response.chunks():
+            if len(content := content + chunk) >= MAX_ERROR_BYTES:
+                break
+        text = content[:MAX_ERROR_BYTES].decode(errors="replace").strip()
+        if text and "html" not in response.headers.get("content-type", ""):
             return RefusedError(response.status, f"{text} (HTTP {response.status})")
         return RefusedError(
             response.status, f"{self.endpoint.name} answered HTTP {response.status} {response.reason}"
         )
-
-
-def _send(
-    connection: http.client.HTTPConnection,
-    method: str,
-    target: str,
-    content: bytes | None,
-    headers: dict[str, str],
-) -> http.client.HTTPResponse:
-    try:
-        connection.request(method, target, content, headers)
-    except (ConnectionError, ssl.SSLEOFError):
-        # An agent hangs up on a body that is too large, or on a missing certificate, after it has said why.
-        return connection.getresponse()
-    return connection.getresponse()
-
-
-def _chunks(response: http.client.HTTPResponse) -> Iterator[bytes]:
-    while chunk := response.read1(_CHUNK_BYTES):
-        yield chunk
-    if response.length:
-        raise http.client.IncompleteRead(b"", response.length)

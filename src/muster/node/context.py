@@ -97,7 +97,9 @@ class Context:
                 if template.envvars:
                     with suppress(OSError, TemplateError):  # Then `lacks_environment` has it rendered again.
                         path = self.task_path(task.name, template.dest_path)
-                        text = self._node.workspace.read(self.assignment.id, path).decode(errors="surrogateescape")
+                        text = self._node.workspace.read(self.assignment.id, path).decode(
+                            errors="surrogateescape"
+                        )
                         self._rendered[task.name, position] = parse_environment_file(text)
 
     def lacks_environment(self, task: Task, position: int) -> bool:

@@ -1,0 +1,23 @@
+"""Where an agent is, and how to talk to it."""
+
+from typing import NamedTuple
+
+DEFAULT_ADDRESS = "http://127.0.0.1:4646"
+
+
+class TlsSettings(NamedTuple):
+    ca_cert: str = ""
+    ca_path: str = ""
+    client_cert: str = ""
+    client_key: str = ""
+    server_name: str = ""
+    skip_verify: bool = False
+
+
+class Settings(NamedTuple):
+    address: str = DEFAULT_ADDRESS
+    namespace: str = ""
+    region: str = ""
+    token: str = ""
+    http_auth: str = ""  # "user:password"
+    tls: TlsSettings = TlsSettings()
