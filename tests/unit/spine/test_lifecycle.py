@@ -1,0 +1,240 @@
+import random
+
+import msgspec
+import pytest
+from msgspec.structs import replace
+
+from muster.catalog.condition import observed_condition
+from muster.catalog.declared import declared_services
+from muster.jobspec.admit import admit_job
+from muster.lifecycle.actions import NotifyTask, StartTask, StopTask, wanted_actions
+from muster.lifecycle.admission import obstacle
+from muster.lifecycle.circumstances import Circumstances
+from muster.lifecycle.observations import (
+    Assigned,
+    Exited,
+    Probed,
+    Rendered,
+    RestartRequested,
+    Restored,
+    Started,
+)
+from muster.lifecycle.report import describe
+from muster.lifecycle.run import AllocationRun, Render
+from muster.lifecycle.step import new_run, next_deadline, step
+from muster.model.assignment import AssignedPort, Assignment
+from muster.model.node import Capacity
+from muster.model.process import Exit
+from tests.harness import jobs
+from tests.harness.jobs import SECOND
+
+ASSIGNMENT = Assignment(
+    id="a", namespace="default", job_id="web", job_index=1, group="app", slot=0, size=Capacity(memory_mb=600)
+)
+
+
+def group_of(document):
+    return admit_job(document).job.task_groups[0]
+
+
+class Scene:
+    """One allocation, on a clock that the test sets. It goes through the stored format at each step."""
+
+    def __init__(self, document, *first):
+        self.now = Circumstances(
+            wall=1,
+            steady=1000 * SECOND,
+            random=random.Random(0),
+            groups={1: group_of(document)},
+            is_batch=False,
+            drain_delay=3 * SECOND,
+            max_kill_timeout=30 * SECOND,
+            is_connected=True,
+            acknowledged=None,
+            obstacle="",
+        )
+        self.run = new_run(ASSIGNMENT, self.now.groups[1])
+        self.see(*first)
+
+    def see(self, *observed, after=0, **circumstances):
+        self.now = replace(self.now, steady=self.now.steady + after, **circumstances)
+        stored = msgspec.json.encode(self.run)
+        result = step(self.run, list(observed), self.now)
+        assert msgspec.json.encode(self.run) == stored, "step must leave its input alone"
+        self.run = msgspec.json.decode(msgspec.json.encode(result), type=AllocationRun)
+
+    def probe(self, *statuses, after=0):
+        for status in statuses:
+            self.see(*(Probed(key, status, "output") for key in self.run.checks), after=after)
+
+    def actions(self, kind):
+        return [action for action in wanted_actions(self.run, self.now) if isinstance(action, kind)]
+
+    @property
+    def report(self):
+        return describe(self.run, self.now.groups[self.run.job_index])
+
+    @property
+    def state(self):
+        (declared,) = declared_services(self.now.groups[self.run.job_index])
+        return observed_condition(declared, self.report.tasks, self.report.checks).state
+
+    @property
+    def wait(self):
+        return next_deadline(self.run, self.now.steady) - self.now.steady
+
+
+def running(check=None, **group_fields):
+    scene = Scene(
+        jobs.web_job(Services=[jobs.service(Checks=[jobs.http_check(**check or {})])], **group_fields)
+    )
+    scene.see(Started("web", 0))
+    return scene
+
+
+def test_thresholds_count_results_in_a_row():
+    scene = running({"SuccessBeforePassing": 2, "FailuresBeforeWarning": 2, "FailuresBeforeCritical": 3})
+    seen = []
+    for mark in "+-++--+---+-++":
+        scene.probe("passing" if mark == "+" else "critical")
+        (result,) = scene.report.checks.values()
+        seen.append("w" if result.status == "warning" else scene.state[0])
+    assert "".join(seen) == "sssrrwwwwffffr"
+
+
+def test_a_steady_check_changes_nothing_that_would_be_written():
+    scene = running()
+    scene.probe("passing")
+    before = scene.run
+    scene.see(wall=2)
+    scene.probe("passing", after=SECOND)
+    assert scene.run == before
+
+
+def test_check_restart_waits_out_its_grace_and_its_limit_however_often_it_is_probed():
+    scene = running({"Interval": 10 * SECOND, "CheckRestart": {"Limit": 3, "Grace": 5 * SECOND}})
+    scene.probe(*["critical"] * 24, after=SECOND)
+    assert scene.state == "starting"
+    scene.probe("critical", after=SECOND)
+    assert scene.state == "draining"
+
+
+@pytest.mark.parametrize(("ignore", "state"), [(True, "ready"), (False, "draining")])
+def test_check_restart_and_warnings(ignore, state):
+    scene = running({"CheckRestart": {"Limit": 1, "IgnoreWarnings": ignore}})
+    scene.probe("warning", after=2 * SECOND)
+    assert scene.state == state
+
+
+@pytest.mark.parametrize("release", ["acknowledged", "disconnected", "timed out"])
+def test_the_delay_starts_when_the_withdrawal_is_acknowledged_or_cannot_be(release):
+    scene = running()
+    scene.probe("passing")
+    scene.see(RestartRequested("", False), acknowledged=scene.report)
+    scene.see(after=4 * SECOND)
+    assert (scene.state, scene.run.tasks["web"].phase) == ("draining", "withdrawing")
+    ways = {
+        "acknowledged": {"acknowledged": scene.report},
+        "disconnected": {"is_connected": False},
+        "timed out": {"after": SECOND},
+    }
+    scene.see(**ways[release])
+    scene.see(after=3 * SECOND - 1)
+    assert scene.actions(StopTask) == []
+    scene.see(after=1)
+    assert scene.actions(StopTask) == [StopTask("web", 0, "", 5 * SECOND)]
+
+
+def test_a_group_that_states_a_delay_of_zero_does_not_get_the_agents():
+    scene = running(ShutdownDelay=0)
+    scene.probe("passing")
+    scene.see(RestartRequested("", False), is_connected=False)
+    assert len(scene.actions(StopTask)) == 1
+
+
+def test_restart_mode_delay_waits_for_the_end_of_the_interval():
+    scene = running(
+        RestartPolicy={"Attempts": 1, "Interval": 100 * SECOND, "Delay": 8 * SECOND, "Mode": "delay"}
+    )
+    scene.see(Exited("web", 0, Exit(code=1)))
+    first = scene.wait
+    assert (scene.state, 8 * SECOND <= first <= 10 * SECOND) == ("failing", True)
+    scene.see(after=first)
+    scene.see(Started("web", 1), Exited("web", 1, Exit(code=1)))
+    assert first + scene.wait == pytest.approx(100 * SECOND, abs=SECOND // 100)
+
+
+def test_news_that_is_late_or_comes_twice_changes_nothing():
+    scene = running()
+    scene.see(Exited("web", 0, Exit(code=1)))
+    scene.see(after=SECOND)
+    scene.see(Started("web", 1))
+    before = scene.run
+    scene.see(Exited("web", 0, Exit(code=1)), Started("web", 0), Started("web", 1), Assigned(ASSIGNMENT))
+    assert scene.run == before
+
+
+def test_a_stop_during_a_start_waits_for_the_process_and_is_never_taken_back():
+    scene = Scene(jobs.job(jobs.group(jobs.web_task())))
+    scene.see(Assigned(replace(ASSIGNMENT, stop=True)), Assigned(ASSIGNMENT))
+    assert (scene.report.status, scene.actions(StartTask)) == ("pending", [StartTask("web", 0)])
+    scene.see(Started("web", 0))
+    assert len(scene.actions(StopTask)) == 1
+
+
+def test_after_a_reboot_a_task_waits_for_the_server_and_is_not_blamed():
+    scene = running(RestartPolicy=jobs.restart_policy(Attempts=0))
+    scene.see(
+        Restored(rebooted=True),
+        Exited("web", 0, Exit(code=-1), by_reboot=True),
+        after=-999 * SECOND,
+        obstacle="no server",
+    )
+    assert scene.actions(StartTask) == []
+    scene.see(obstacle="")
+    assert scene.actions(StartTask) == [StartTask("web", 1)]
+
+
+def test_a_template_that_changes_during_the_start_is_not_missed():
+    def rendered(digest):
+        return Rendered("web", 0, Render(queries=(), inputs_digest=digest, output_digest=digest))
+
+    template = {
+        "EmbeddedTmpl": "x",
+        "DestPath": "local/x",
+        "Splay": 0,
+        "ChangeMode": "signal",
+        "ChangeSignal": "SIGHUP",
+    }
+    scene = Scene(jobs.job(jobs.group(jobs.web_task(Templates=[template]))), rendered("a"))
+    scene.see(rendered("b"))
+    assert scene.actions(NotifyTask) == []
+    scene.see(Started("web", 0))
+    assert len(scene.actions(NotifyTask)) == 1
+
+
+def test_a_version_with_a_new_check_is_reported_only_once_that_check_has_a_result():
+    scene = running()
+    scene.probe("passing")
+    newer = group_of(jobs.web_job(Services=[jobs.service(Checks=[jobs.http_check(Path="/new")])]))
+    scene.see(Assigned(replace(ASSIGNMENT, job_index=2)), groups={**scene.now.groups, 2: newer})
+    assert (scene.report.job_index, scene.state) == (1, "ready")
+    scene.probe("passing")
+    assert (scene.report.job_index, scene.state, len(scene.report.checks)) == (2, "ready", 1)
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"previous_id": "a"}, "which it replaces"),
+        ({"ports": (AssignedPort("other", 80),)}, "port 80"),
+        ({"size": Capacity(memory_mb=401)}, "their memory"),
+        ({"size": Capacity(memory_mb=400)}, None),
+    ],
+)
+def test_a_new_allocation_waits_only_for_what_is_in_its_way(fields, cause):
+    old = replace(ASSIGNMENT, ports=(AssignedPort("http", 80),))
+    leaving = AllocationRun(assignment=old, job_index=1, tasks={}, ending="stopped")
+    new = replace(ASSIGNMENT, **{"id": "b", "size": Capacity(), **fields})
+    reason = obstacle(new, [leaving], Capacity(memory_mb=1000))
+    assert cause in reason if cause else reason == ""

@@ -1,0 +1,100 @@
+"""The server's decisions on a state in memory, with a clock that the test sets."""
+
+import random
+from functools import partial
+
+from muster.control.allocations import accept_reports
+from muster.control.cluster import found_cluster
+from muster.control.jobs import register_job
+from muster.control.nodes import admit_node
+from muster.jobspec.admit import admit_job
+from muster.model.moment import Moment
+from muster.model.node import Capacity, NodeProfile
+from muster.model.report import Report, TaskReport
+from muster.scheduler.evaluate import evaluate
+from muster.state.catalog_index import CatalogIndex
+from muster.state.changes import Changes
+from muster.state.state import State
+
+
+def profile(name="n1", memory_mb=1000, **fields):
+    defaults = {"datacenter": "dc1", "address": "192.0.2.1", "drivers": ("raw_exec",)}
+    capacity = Capacity(cpu=10_000, memory_mb=memory_mb, disk_mb=1_000_000)
+    return NodeProfile(id=name, name=name, region="global", capacity=capacity, **(defaults | fields))
+
+
+class World:
+    def __init__(self, *profiles):
+        self.state = State()
+        self.catalog = CatalogIndex(self.state)
+        self.time = 10**18
+        self.random = random.Random(0)
+        self.sequence = 0
+        self.decide(found_cluster)
+        for each in profiles:
+            self.connect(each)
+
+    def decide(self, decision, **arguments):
+        index = self.state.index + 1
+        changes = decision(self.state, Moment(index=index, time=self.time, random=self.random), **arguments)
+        if changes:
+            self.state.apply(changes, index)
+            update = self.catalog.prepare(self.state, [changes])
+            self.state.apply(Changes(update.marks), index)
+            self.catalog.apply(update)
+        return changes
+
+    def connect(self, node, incarnation=1, reports=None, secret="s", connected=()):
+        if reports is None:
+            reports = [each.report for each in self.state.allocations.by("node", node.id) if each.report]
+        return self.decide(
+            admit_node,
+            profile=node,
+            secret=secret,
+            incarnation=incarnation,
+            reports=reports,
+            connected=connected,
+        )
+
+    def run(self, document):
+        self.decide(register_job, job=admit_job(document).job)
+        self.schedule()
+
+    def schedule(self, budget=500):
+        """Until nothing is due, and the blocked evaluations have nothing more to do."""
+        while due := [
+            each for each in self.state.evaluations if each.is_open and each.wait_until <= self.time
+        ]:
+            passes = [partial(evaluate, evaluation_id=each.id, budget=budget) for each in due]
+            changed = [
+                self.decide(one)
+                for one, each in zip(passes, due, strict=True)
+                if self.state.evaluations[each.id].is_open
+            ]
+            if not any(changed):
+                return
+
+    def report_of(self, allocation, status="running", **task_fields):
+        self.sequence += 1
+        state = {"running": "running", "pending": "pending"}.get(status, "dead")
+        task = TaskReport(
+            state=state, failed=status == "failed", started_at=int(status != "pending"), **task_fields
+        )
+        names = [spec.name for spec in self.state.running_group(allocation).tasks]
+        return Report(
+            allocation_id=allocation.key,
+            incarnation=1,
+            sequence=self.sequence,
+            job_index=allocation.assignment.job_index,
+            status=status,
+            tasks=dict.fromkeys(names, task),
+        )
+
+    def report(self, allocation, status="running", **task_fields):
+        reports = [self.report_of(allocation, status, **task_fields)]
+        return self.decide(accept_reports, node_id=allocation.node_id, reports=reports)
+
+    def live(self):
+        return sorted(
+            (each for each in self.state.allocations if each.is_live), key=lambda each: each.assignment.name
+        )
