@@ -2,7 +2,7 @@
 
 import http.client
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass
@@ -28,6 +28,7 @@ class Reply:
 class Api:
     port: int
     host: str = "127.0.0.1"
+    headers: dict = field(default_factory=dict)  # Sent with every request.
 
     @property
     def url(self):
@@ -39,7 +40,7 @@ class Api:
             body = json.dumps(body).encode()
         connection = http.client.HTTPConnection(self.host, self.port, timeout=timeout)
         try:
-            connection.request(method, path, body, headers or {})
+            connection.request(method, path, body, self.headers | (headers or {}))
             response = connection.getresponse()
             return Reply(response.status, response.headers, response.read())
         finally:
@@ -50,6 +51,9 @@ class Api:
 
     def post(self, path, body=None):
         return self._json("POST", path, body)
+
+    def put(self, path, body=None):
+        return self._json("PUT", path, body)
 
     def delete(self, path):
         return self._json("DELETE", path)

@@ -77,7 +77,7 @@ def real_nomad(folder):
         yield Nomad(process, api)
     finally:
         _kill(process)
-        _unmount_below(folder)
+        unmount_below(folder)
 
 
 def _start(config, log):
@@ -104,7 +104,7 @@ def _kill(process):
     process.wait()
 
 
-def _unmount_below(folder):
+def unmount_below(folder):
     """Nomad mounts a tmpfs for each task's secrets."""
     for partition in psutil.disk_partitions(all=True):
         if partition.mountpoint.startswith(f"{folder}/"):

@@ -12,6 +12,7 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 MUSTER = str(Path(sys.executable).with_name("muster"))
 NOMAD_VERSION = "1.11.3"
+OLD_NOMAD_VERSION = "1.6.3"
 
 
 def unavailable(reason):
@@ -32,12 +33,13 @@ def require(name):
 
 
 @cache
-def require_nomad():
-    path = require("nomad")
-    version = subprocess.check_output([path, "version"], env=clean_environment(), text=True).split()[1]
-    if version != f"v{NOMAD_VERSION}":
-        unavailable(f"these tests need nomad {NOMAD_VERSION}, not {version}; `make programs` installs it")
-    return path
+def require_nomad(version=NOMAD_VERSION):
+    for path in filter(None, (_find("nomad"), shutil.which(ROOT / ".programs/old/bin/nomad"))):
+        if f"Nomad v{version}" in subprocess.check_output(
+            [path, "version"], env=clean_environment(), text=True
+        ):
+            return str(path)
+    return unavailable(f"nomad {version} is not installed; `make programs` installs it")
 
 
 def _find(name):
