@@ -36,7 +36,7 @@ def parse_legacy(text: str, filename: str) -> Body:
     else:
         parser = _Parser(source)
         root = parser.members(0)
-        parser.expect(END, "a key")
+        parser.expect_end_of_file()
     return _as_body(root)
 
 
@@ -80,13 +80,15 @@ class _Parser(Lexer):
         offset = self.start
         if self.accept("{"):
             members = self.members(offset)
-            if not self.accept("}"):
-                raise members.error('this "{" has no closing "}"')
+            if self.kind == END:
+                raise self.braces.missing(offset, '"{"')
+            self.braces.record(offset, self.start)
+            self.advance()
             return members
         if self.accept("["):
             return self._list(offset)
         if self.kind == '"':
-            raise self.error("this string is not closed on its line")
+            raise self.unclosed_string(offset)
         if self.at_word("true") or self.at_word("false"):
             return Literal(self.source, offset, self.expect(NAME) == "true")
         read = {PLAIN_STRING: self._string, NUMBER: self._number, HEREDOC: self._heredoc}.get(self.kind)

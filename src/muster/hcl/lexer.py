@@ -2,6 +2,7 @@
 
 import re
 
+from muster.hcl.braces import Braces
 from muster.hcl.errors import HclError, LimitError, Source, quote
 from muster.hcl.limits import MAX_NESTING, MAX_SOURCE_CHARACTERS, MAX_TOKENS
 from muster.text.decoding import clean
@@ -32,6 +33,8 @@ _EXPLANATIONS = {
     "\u201c": _CURLY_QUOTE,
     "\u201d": _CURLY_QUOTE,
     "\u00a0": "a no-break space; write a plain space",
+    **dict.fromkeys("\u2002\u2003\u2007\u2009\u202f\u3000", "an unusual space; write a plain one"),
+    **dict.fromkeys("\u00ad\u200b\u200c\u200d\u2060\ufeff", "an invisible character; delete it"),
     ";": "a semicolon; put each argument on its own line",
     "/*": "a comment that is never closed with */",
     "<<": "a heredoc that does not start like <<EOT, with nothing after it on the line, not even a space",
@@ -65,6 +68,7 @@ class Lexer:
         self.starts_line = False
         self._tokens = 0
         self.depth = 0
+        self.braces = Braces(source)
         self.advance()
 
     def advance(self) -> None:
@@ -112,7 +116,22 @@ class Lexer:
     def error(self, problem: str) -> HclError:
         return HclError(self.source, self.start, problem)
 
+    def unclosed_string(self, opening: int, advice: str = "") -> HclError:
+        line = self.source.text[opening:].partition("\n")[0]
+        if (curly := max(map(line.rfind, "\u201c\u201d"))) > 0:
+            return HclError(self.source, opening + curly, f"this string ends with {_CURLY_QUOTE}")
+        return HclError(self.source, opening, f"this string is not closed on its line{advice}")
+
+    def expect_end_of_file(self) -> None:
+        """A file's body stops only there or at a closing brace."""
+        if self.kind != END:
+            raise self.braces.surplus(self.start)
+
     def unexpected(self, wanted: str) -> HclError:
+        if self.kind == NAME and self.source.text[self.start - 1 : self.start].isdigit():
+            return self.error(
+                'a number takes no unit: write a size as 256, and a duration in quotes, as "30s"'
+            )
         if self.kind == END:
             found = "the end of the file"
         elif self.kind == PLAIN_STRING:

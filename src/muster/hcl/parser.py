@@ -9,7 +9,7 @@ from muster.hcl.syntax import Attribute, Block, Body, Expression, Literal
 def parse(text: str, filename: str) -> Body:
     parser = _Parser(open_source(text, filename))
     body = parser.body(0)
-    parser.expect(END, "an argument or a block")
+    parser.expect_end_of_file()
     return body
 
 
@@ -55,7 +55,8 @@ class _Parser(ExpressionParser):
         self.advance()
         body = self.body(offset)
         if self.kind == END:
-            raise HclError(self.source, offset, f'this {quote(name)} block has no closing "}}"')
+            raise self.braces.missing(offset, f"{quote(name)} block")
+        self.braces.record(offset, self.start)
         self.advance()
         self.ascend()
         return Block(self.source, offset, name, labels, body)

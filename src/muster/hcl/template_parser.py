@@ -61,8 +61,7 @@ class TemplateParser(Lexer, ABC):
                 self.resume_at(position + 1)
                 return pieces
             if not text.startswith(("${", "%{"), position):
-                problem = "this string is not closed on its line; for several lines use \\n or a heredoc"
-                raise HclError(self.source, opening, problem)
+                raise self.unclosed_string(opening, "; for several lines use \\n or a heredoc")
             pieces.append(self._sequence(position, depth))
             position = self.end
 

@@ -76,7 +76,11 @@ def _scan(source: str, left: str, right: str) -> Iterator[Token]:
                     raise error_at(source, start, f"this action has no closing {excerpt(right)}")
                 found = source[next_start]
                 problem = "this quote is never closed" if found in "\"'`" else f'unexpected "{found}"'
-                if source.startswith("/*", next_start):
+                if found in "\u2018\u2019\u201c\u201d":
+                    problem = 'this is a curly quotation mark; write a straight one (")'
+                elif found == "\u00a0":
+                    problem = "this is a no-break space; write a plain space"
+                elif source.startswith("/*", next_start):
                     problem = f"a comment must come directly after {excerpt(left)}"
                 raise error_at(source, next_start, problem)
             kind = match[0] if match.lastgroup == "mark" else str(match.lastgroup)

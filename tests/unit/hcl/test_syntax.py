@@ -24,8 +24,16 @@ def tree(body):
     ("text", "start"),
     [
         ('a {\n  b = "c\n}', "f:2:7: this string is not closed on its line"),
-        ("a {\n  b {\n}", 'f:1:1: this "a" block has no closing "}"'),
-        ("a = 1\n}", 'f:2:1: expected an argument or a block, but found "}"'),
+        ("a {\n  b {\n  }", 'f:1:1: this "a" block has no closing "}"'),
+        ("a {\n  b {\n  c {}\n}", 'f:2:3: a "}" is missing, probably this block\'s: the one on line 4'),
+        ("a {\n  b {\n  }\n  }\n}", 'f:4:3: there is one "}" too many, probably this one'),
+        ("a = 1\n}", 'f:2:1: this "}" closes nothing'),
+        ("a = 30s", "f:1:7: a number takes no unit"),
+        ('a = "b”', "f:1:7: this string ends with a curly quotation mark"),
+        (
+            "a\u200b = 1",
+            'f:1:2: expected "{" on the line of "a", or "=" right after that name, but found an in',
+        ),
         ("a = 1\na = 2", 'f:2:1: "a" was already set on line 1'),
         ("a =\nb = 1", "f:1:4: expected a value before the end of the line"),
         ("a = 1, b = 2", 'f:1:6: expected a new line, but found ","'),
