@@ -32,6 +32,8 @@ def _group(group: Json, width: int, verbose: bool) -> Iterator[str]:
     yield f"{_marker(group, width)}Task Group: {_quoted(group['Name'])}{_notes(updates)}"
     detailed = verbose or group["Type"] == "Edited"
     inner = _marker_width(_children(group, "Tasks", *(("Fields", "Objects") if detailed else ())))
+    if group["Type"] == "None":
+        inner = width  # Its tasks have no marker, and would start to the left of it.
     if detailed:
         yield from _members(group, "  ", inner)
     for task in _children(group, "Tasks"):

@@ -1,12 +1,15 @@
 """Reads the job file that validate, plan and run are given, with its variables."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from muster.cli.command import argument, as_text, combined, key_values, option, switch
 from muster.cli.errors import CommandError
 from muster.cli.local_files import LocalFiles, display_name, read_text
+from muster.client.errors import RefusedError
 from muster.client.nomad import Json, NomadClient
 from muster.hcl.errors import HclError
 from muster.jobspec.parse.job_file import MAX_JOB_FILE_BYTES, parse_job_file
@@ -26,6 +29,7 @@ job_file_options = combined(
 class JobSource(NamedTuple):
     job: dict[str, Any]
     submission: Json  # What the job was made from, which the server keeps for `job inspect -hcl`.
+    filename: str
 
     @property
     def id(self) -> str:
@@ -37,6 +41,29 @@ class JobSource(NamedTuple):
     def scope(self, client: NomadClient) -> NomadClient:
         """A job's own namespace and region win over the flags and the environment."""
         return client.scoped(self._text("namespace"), self._text("region"))
+
+    def with_positions(self, refusal: str) -> str:
+        """Put `file:line:column` before each problem that the same checks find here too."""
+        if self.submission["Format"] == "json":
+            return refusal
+        from muster.jobspec.locate import locate_problems  # Admission is slow to import.
+
+        located = locate_problems(self.job, self.submission["Source"], self.filename)
+        lines = []
+        for line in refusal.split("\n"):
+            problem = line.removeprefix("  * ")
+            lines.append(line.removesuffix(problem) + located.get(problem, problem))
+        return "\n".join(lines)
+
+    @contextmanager
+    def locating_problems(self) -> Iterator[None]:
+        try:
+            yield
+        except RefusedError as error:
+            refusal = str(error).removesuffix(" (HTTP 400)")
+            if error.status != 400 or (located := self.with_positions(refusal)) == refusal:
+                raise
+            raise CommandError(located) from None
 
     def _text(self, field: str) -> str:
         """A JSON job's keys may be in any case."""
@@ -72,7 +99,7 @@ def load_job(
     except HclError as error:
         raise CommandError(str(error)) from None
     if looks_like_json:
-        return JobSource(job, {"Source": text, "Format": "json"})
+        return JobSource(job, {"Source": text, "Format": "json"}, display_name(path))
     from_environment = {name.removeprefix(_VARIABLE_PREFIX): value for name, value in environment.items()}
     submission = {
         "Source": text,
@@ -80,4 +107,4 @@ def load_job(
         "VariableFlags": from_environment | flags,
         "Variables": "".join(f"{content}\n" for _, content in file_texts),
     }
-    return JobSource(job, submission)
+    return JobSource(job, submission, display_name(path))

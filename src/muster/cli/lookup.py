@@ -1,12 +1,13 @@
 """Finds the one job, allocation, node or evaluation that an id or its prefix means."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from muster.cli import rows
 from muster.cli.errors import CommandError, NotFoundError
 from muster.cli.output import records
 from muster.client.nomad import Json, NomadClient
+from muster.text.suggest import did_you_mean
 
 MAX_CANDIDATES_SHOWN = 20
 
@@ -57,6 +58,7 @@ def only_match(
     prefix: str,
     matches: Sequence[Json],
     row: Callable[[Json], Mapping[str, object]],
+    known: Iterable[str] = (),
 ) -> Json:
     """`searched` is the client whose namespace was searched, or None for things that have no namespace."""
     if len(matches) == 1:
@@ -64,7 +66,8 @@ def only_match(
     namespace = (searched.settings.namespace or "default") if searched else None
     if not matches:
         where = "" if namespace in ("*", None) else f' in namespace "{namespace}"'
-        raise NotFoundError(f'no {noun} matches "{prefix}"{where}')
+        suggestion = did_you_mean(prefix, known)
+        raise NotFoundError(f'no {noun} matches "{prefix}"{where}{suggestion and "."}{suggestion}')
     remedy = "more of it, or a namespace" if namespace == "*" else "more of it"
     hidden = len(matches) - MAX_CANDIDATES_SHOWN
     raise CommandError(

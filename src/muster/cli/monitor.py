@@ -132,9 +132,12 @@ def _report_outcome(allocation: Json, verbose: bool) -> None:
     for task, state in _task_states(allocation):
         events = state.get("Events") or []
         telling = [event for event in events if event["Type"] in _TROUBLE_EVENTS][-2:]
+        telling = telling or [event for event in events if event.get("FailsTask")]
         for event in telling if telling and _task_is_troubled(state) else events[-1:]:
             say(one_line(f'      Task "{task}": {event["Type"]}: {event.get("DisplayMessage") or ""}'))
-    say(f"      See: muster alloc status {name}, and muster alloc logs -stderr {name}")
+    namespace = allocation.get("Namespace") or "default"
+    target = name if namespace == "default" else f"-namespace={namespace} {name}"
+    say(one_line(f"      See: muster alloc status {target}, and muster alloc logs -stderr {target}"))
 
 
 def _report(text: str, *, heading: bool = False, color: str | None = None) -> None:

@@ -18,8 +18,9 @@ def read_driver_config(driver: str, config: dict[str, Any], task: Place) -> dict
             task.at("driver").report("is missing")
         else:
             suggestion = "" if driver in NOMAD_DRIVERS else hint(driver, _SCHEMAS)
+            verdict = "is not a driver" if suggestion else "is not supported yet"
             known = " and ".join(_SCHEMAS)
-            task.at("driver").report(f"{quote(driver)} is not supported yet; Muster has {known}{suggestion}")
+            task.at("driver").report(f"{quote(driver)} {verdict}; Muster has {known}{suggestion}")
         return {}
     schema, place = _SCHEMAS[driver], task.at("config")
     for key in config:

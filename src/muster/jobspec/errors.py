@@ -1,6 +1,6 @@
 """What is wrong with a job, and where in it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import islice
 
@@ -13,7 +13,8 @@ MAX_PROBLEMS = 50
 class JobError(Exception):
     """The job cannot be admitted. Each problem is one line that names its group, task and field."""
 
-    def __init__(self, problems: Iterable[str]) -> None:
+    def __init__(self, problems: Iterable[str], places: Mapping[str, "Place"] | None = None) -> None:
+        self.places = places or {}
         self.problems = tuple(dict.fromkeys(problems))
         super().__init__(self.problems)
 
@@ -33,23 +34,24 @@ def quote(text: str) -> str:
 class Place:
     """A position in a job, spelt as in a job file. All places of one job add to one list of problems."""
 
-    problems: list[str] = field(default_factory=list)
-    blocks: str = ""  # The blocks that have a name: 'group "web", task "server"'.
+    problems: list[tuple[str, "Place"]] = field(default_factory=list)
+    trail: tuple[tuple[str, str], ...] = ()  # The blocks that have a name: ("group", "web"), ("task", "db").
     path: str = ""  # What follows them: "resources.cpu".
 
     def block(self, kind: str, name: str) -> "Place":
-        label = f"{kind} {quote(name)}" if name else kind
-        return Place(self.problems, f"{self.blocks}, {label}" if self.blocks else label)
+        is_made_up = kind == "check" and name.startswith('service: "')  # Nomad's name for one without.
+        return Place(self.problems, (*self.trail, (kind, "" if is_made_up else name)))
 
     def at(self, name: str) -> "Place":
-        return Place(self.problems, self.blocks, f"{self.path}.{name}" if self.path else name)
+        return Place(self.problems, self.trail, f"{self.path}.{name}" if self.path else name)
 
     def report(self, predicate: str) -> None:
         """Add a sentence whose subject is this place."""
-        subject = ": ".join(part for part in (self.blocks, self.path) if part) or "the job"
+        blocks = ", ".join(f"{kind} {quote(name)}" if name else kind for kind, name in self.trail)
+        subject = ": ".join(part for part in (blocks, self.path) if part) or "the job"
         if len(self.problems) == MAX_PROBLEMS:
-            raise JobError([*self.problems, "and more"])
-        self.problems.append(f"{subject} {predicate}")
+            raise JobError([*dict(self.problems), "and more"], dict(self.problems))
+        self.problems.append((f"{subject} {predicate}", self))
 
     def require(self, condition: object, name: str, predicate: str) -> None:
         if not condition:
@@ -63,7 +65,7 @@ class Place:
 
     def raise_problems(self) -> None:
         if self.problems:
-            raise JobError(self.problems)
+            raise JobError(dict(self.problems), dict(self.problems))
 
 
 def hint(name: str, known: Iterable[str]) -> str:

@@ -30,7 +30,7 @@ def _refuse_in_group(job: Job, group: Group, place: Place) -> None:
         _allow(network_place, "mode", network.mode, ("", "host"))
         for port in (*network.reserved_ports, *network.dynamic_ports):
             port_place = network_place.block("port", port.label)
-            port_place.require(not port.to, "to", _UNSUPPORTED)
+            port_place.require(port.to in (0, port.value), "to", _UNSUPPORTED)
             _allow(port_place, "host_network", port.host_network, ("default",))
     for service in group.services:
         _refuse_in_service(service, place.block("service", service.name))

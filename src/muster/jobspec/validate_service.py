@@ -49,7 +49,8 @@ def _validate_service(
         place.require(service.address_mode == "auto", "address_mode", 'must be "auto" when address is set')
         is_one_word = service.address.isprintable() and " " not in service.address
         place.require(is_one_word, "address", "must be an IP address or a host's name")
-    _validate_port(service.port_label, service, labels, place.at("port"))
+    may_be_number = task is None or bool(service.address)
+    _validate_port(service.port_label, may_be_number, labels, place.at("port"))
     _validate_task_name(service.task_name, group, task, place.at("task"))
     names = set()
     for check in service.checks:
@@ -58,7 +59,7 @@ def _validate_service(
             place.at("check").report(f"{quote(check.name)} is defined twice; give each check its own name")
         names.add(check.name)
         check_place = place.block("check", check.name)
-        _validate_port(check.port_label, service, labels, check_place.at("port"))
+        _validate_port(check.port_label, may_be_number, labels, check_place.at("port"))
         if check.task_name != service.task_name:
             _validate_task_name(check.task_name, group, task, check_place.at("task"))
         if check.on_update != service.on_update:
@@ -66,13 +67,13 @@ def _validate_service(
         _validate_check(service, check, check_place)
 
 
-def _validate_port(label: str, service: Service, labels: set[str], place: Place) -> None:
+def _validate_port(label: str, may_be_number: bool, labels: set[str], place: Place) -> None:
     if not label or label in labels:
         return
     if not (label.isascii() and label.isdigit()):
         place.report(f"{quote(label)} is not a port of the group's network{hint(label, sorted(labels))}")
-    elif not service.address:
-        place.report(f"{quote(label)} may be a number only when address is set; use a port's label")
+    elif not may_be_number:
+        place.report(f"{quote(label)} may be a number only when address is set, or in a group's service")
     elif len(label) > 5 or not 1 <= int(label) <= 65535:
         place.report(f"must be from 1 to 65535, not {quote(label)}")
 

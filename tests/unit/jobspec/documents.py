@@ -53,6 +53,8 @@ VALID = [
     {"group": {"Scaling": {"Min": 2, "Max": 3}}},
     {"group": {"Count": 0, "Scaling": {"Max": 3, "Enabled": False}, "ShutdownDelay": 0}},
     {"group": _static(80, 443)},
+    {"group": {"Networks": [{"ReservedPorts": [{"Label": "http", "Value": 80, "To": 80}]}]}},
+    {"service": {"PortLabel": "8080"}, "check": {"PortLabel": "8081"}},
     {"task": {"KillSignal": "SIGINT", "KillTimeout": 0, "Leader": True, "Env": {"a.b": "é"}}},
     {"task": {"LogConfig": {"MaxFiles": 2, "Disabled": True}, "Resources": {"CPU": 1}}},
     {"task": {"Services": [{"PortLabel": "http", "Provider": "nomad", "Checks": [TCP_CHECK]}]}},

@@ -28,6 +28,7 @@ def task(text, before=""):
     ("text", "expected"),
     [
         ('drivr = "a"', 'f:3:1: the task block has no argument "drivr". Did you mean "driver"?'),
+        ("memory = 1", 'f:3:1: "memory" does not go directly in the task block, but in resources { ... }'),
         ("resource {}", 'f:3:1: the task block has no block "resource". Did you mean "resources"?'),
         ("resources = {}", 'f:3:1: "resources" is a block: write resources { ... }, without "="'),
         ("user {}", 'f:3:1: "user" is an argument, not a block: write user = ...'),

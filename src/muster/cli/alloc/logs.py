@@ -8,7 +8,7 @@ from muster.cli.api_command import api_command
 from muster.cli.command import argument, option, switch
 from muster.cli.errors import CommandError
 from muster.cli.output import copy_bytes
-from muster.client.nomad import NomadClient
+from muster.client.nomad import Json, NomadClient
 
 _MAX_QUEUED_CHUNKS = 16
 
@@ -40,6 +40,8 @@ def command(
         raise CommandError("-stdout and -stderr can be used together only with -f")
     client, allocation = choose_allocation(client, prefix, by_job, group, verbose)
     task = named_task(allocation, task_flag, task_name) or only_task(allocation)
+    if _has_logs_disabled(allocation, task):
+        raise CommandError(f'task "{task}" keeps no logs: its job says logs {{ disabled = true }}')
     both = follow and (stdout == stderr) and (stdout or (not tail and lines is None and size is None))
 
     def read(kind: str) -> Iterable[bytes]:
@@ -58,6 +60,15 @@ def command(
         _copy_both(read("stdout"), read("stderr"))
     else:
         copy_bytes(read("stderr" if stderr else "stdout"))
+
+
+def _has_logs_disabled(allocation: Json, name: str) -> bool:
+    return any(
+        (task.get("LogConfig") or {}).get("Disabled")
+        for group in (allocation.get("Job") or {}).get("TaskGroups") or ()
+        for task in group["Tasks"]
+        if (group["Name"], task["Name"]) == (allocation["TaskGroup"], name)
+    )
 
 
 def _copy_both(stdout: Iterable[bytes], stderr: Iterable[bytes]) -> None:

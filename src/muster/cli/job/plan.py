@@ -28,7 +28,8 @@ def command(client: NomadClient, diff: bool, policy_override: bool, verbose: boo
     """
     source = load_job(**job_file)
     request = {"Job": source.job, "Diff": diff, "PolicyOverride": policy_override}
-    plan = source.scope(client).put("job", source.id, "plan", body=request)
+    with source.locating_problems():
+        plan = source.scope(client).put("job", source.id, "plan", body=request)
     if diff and plan.get("Diff"):
         say_diff(plan["Diff"], verbose)
         say()

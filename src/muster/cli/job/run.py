@@ -51,7 +51,8 @@ def command(
         "PreserveCounts": preserve_counts,
         "PreserveResources": preserve_resources,
     }
-    answer = client.put("jobs", body=request)
+    with source.locating_problems():
+        answer = client.put("jobs", body=request)
     if answer.get("Warnings"):
         warn(answer["Warnings"].strip())
     if detach or not answer["EvalID"]:

@@ -99,7 +99,10 @@ def _say_details(node: Json, allocations: Json, verbose: bool) -> None:
     if events:
         say_section("Node Events", records(events))
     say_section("Allocated Resources", records([_usage(node, allocations)]))
-    say_section("Allocations", records(rows.allocations(allocations, verbose), "No allocations placed"))
+    listed = [
+        {**rows.allocation(each, verbose), "Job ID": each["JobID"]} for each in rows.newest_first(allocations)
+    ]
+    say_section("Allocations", records(listed, "No allocations placed"))
     for part in ("Attributes", "Meta") if verbose else ():
         if node.get(part):
             say_section(part, fields(dict(sorted(node[part].items()))))

@@ -44,7 +44,8 @@ def _find_service(client: NomadClient, prefix: str) -> Json:
     services = flatten(client.get("services", all=True))
     matches = [service for service in services if service["ServiceName"].startswith(prefix)]
     exact = [service for service in matches if service["ServiceName"] == prefix]
-    return only_match(client, "service", prefix, exact or matches, service_row)
+    names = (service["ServiceName"] for service in services)
+    return only_match(client, "service", prefix, exact or matches, service_row, names)
 
 
 def _row(instance: Json) -> dict[str, object]:

@@ -62,8 +62,17 @@ def _finish(block: Block, schema: Schema, result: Json) -> None:
 
 
 def _unexpected(item: Attribute | Block, parent: Block, schema: Schema) -> HclError:
+    if item.name not in schema.by_name and (homes := _homes(item.name, schema)):
+        problem = f"{quote(item.name)} does not go directly in the {parent.name} block, but in {homes}"
+        return item.error(problem, item.name, schema.by_name)
     arguments = [name for name, (_, field) in schema.by_name.items() if isinstance(field, Argument)]
     return unexpected(item, f"the {parent.name} block", arguments, sorted(schema.by_name.keys() - arguments))
+
+
+def _homes(name: str, schema: Schema) -> str:
+    """The blocks one level down that take this name."""
+    children = ((child, field) for child, (_, field) in schema.by_name.items() if isinstance(field, One))
+    return " or ".join(f"{child} {{ ... }}" for child, field in children if name in field.schema.by_name)
 
 
 def _argument(attribute: Attribute, field: Argument | Pairs, scope: Scope) -> Any:
