@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 # Where PYTHONDONTWRITEBYTECODE is set, every start of the CLI would otherwise compile it anew.
 COMPILE := @$(BIN)/python -m compileall -q src
 
-.PHONY: run test lint bench programs clean
+.PHONY: run test test-slow lint bench programs clean
 
 run: $(VENV)/.run
 	$(COMPILE)
@@ -12,7 +12,11 @@ run: $(VENV)/.run
 
 test: $(VENV)/.dev
 	$(COMPILE)
-	$(BIN)/python -m pytest -n 3 --dist worksteal $(TESTS)
+	$(BIN)/python -m pytest -n 3 --dist worksteal -m 'not slow' $(TESTS)
+
+test-slow: $(VENV)/.dev
+	$(COMPILE)
+	$(BIN)/python -m pytest -n 4 --dist worksteal -m slow $(TESTS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

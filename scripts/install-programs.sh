@@ -5,7 +5,9 @@ set -eu
 missing=
 command -v ip >/dev/null || missing="$missing iproute2"
 command -v busybox >/dev/null || missing="$missing busybox-static"
-command -v git >/dev/null || missing="$missing git"
+for program in curl git openssl; do
+    command -v $program >/dev/null || missing="$missing $program"
+done
 if [ -n "$missing" ]; then
     if [ "$(id -u)" != 0 ] || ! command -v apt-get >/dev/null; then
         echo "Install these packages, or run this as root on Debian:$missing" >&2
@@ -16,10 +18,16 @@ if [ -n "$missing" ]; then
     DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends $missing
 fi
 
-if [ ! -x .programs/bin/nomad ]; then
+from_conda_forge() {
+    prefix=$1
+    shift
     conda=$(command -v micromamba || command -v mamba || command -v conda) || {
-        echo "Nomad comes from conda-forge: install micromamba, or put nomad 1.11.3 on the PATH." >&2
+        echo "Install micromamba, or put these on the PATH: $*" >&2
         exit 1
     }
-    "$conda" create --yes --quiet --prefix "$PWD/.programs" --override-channels --channel conda-forge nomad=1.11.3
-fi
+    rm -rf "$prefix"
+    "$conda" create --yes --quiet --prefix "$PWD/$prefix" --override-channels --channel conda-forge "$@"
+}
+
+[ -x .programs/bin/nomad ] && [ -x .programs/bin/consul ] || from_conda_forge .programs nomad=1.11.3 consul=1.7.3
+[ -x .programs/old/bin/nomad ] || from_conda_forge .programs/old nomad=1.6.3
