@@ -1,5 +1,6 @@
 """Starting and stopping an agent, and what stands in the way."""
 
+import signal
 import socket
 import sqlite3
 import subprocess
@@ -177,4 +178,33 @@ def test_a_node_with_a_full_disk_still_reports_and_stops_its_tasks(small_disk, c
 
     fill(small_disk)
     server.api.delete("/v1/job/web")
+    eventually(lambda: not cluster.tasks())
+
+
+def start_dev_agent(cluster):
+    agent = cluster.add("agent", server={}, client={})
+    command = agent.command
+    agent.command = lambda: [*command(), "-dev"]
+    return agent.start()
+
+
+def test_a_dev_agent_renders_and_runs_poststop_tasks_as_it_ends(cluster, tmp_path):
+    template = {"EmbeddedTmpl": '{{ nomadService "other" | len }}', "DestPath": "local/out"}
+    last = jobs.task("last", "/bin/cp", "local/out", str(tmp_path / "copy"), Templates=[template])
+    group = jobs.group(jobs.web_task(), last | {"Lifecycle": {"Hook": "poststop"}}, Services=[jobs.service()])
+    agent = start_dev_agent(cluster)
+    agent.run(jobs.job(group))
+    settle(cluster, agent, 1)
+    assert (agent.stop(signal.SIGINT), cluster.tasks(), (tmp_path / "copy").read_text()) == (0, [], "0")
+
+
+def test_a_second_interrupt_kills_what_a_dev_agent_waits_for(cluster):
+    last = jobs.task("last", "/bin/sleep", "1000", Lifecycle={"Hook": "poststop"})
+    agent = start_dev_agent(cluster)
+    agent.run(jobs.job(jobs.group(jobs.web_task(), last, Services=[jobs.service()])))
+    settle(cluster, agent, 1)
+    agent.process.send_signal(signal.SIGINT)
+    eventually(lambda: cluster.tasks(task="last"))
+    agent.process.send_signal(signal.SIGINT)
+    assert agent.process.wait(30) == 0
     eventually(lambda: not cluster.tasks())

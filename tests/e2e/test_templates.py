@@ -1,5 +1,7 @@
 """Templates on a node: when they render, and what a change does to the task."""
 
+import os
+import signal
 import stat
 
 import pytest
@@ -8,9 +10,11 @@ from tests.harness import jobs
 from tests.harness.catalog import (
     event_types,
     events,
+    listed,
     local_file,
     only_allocation,
     output,
+    serving,
     settle,
     states,
     wait_for_status,
@@ -163,3 +167,47 @@ def test_a_first_render_that_cannot_be_done_fails_the_task_and_says_why(agent, t
     (event,) = [each for each in events(agent, failed["ID"]) if each["Type"] == "Template"]
     assert cause in event["DisplayMessage"]
     assert [path.name for path in outside.iterdir()] == ["private"]
+
+
+def job_with_tag(text, **template_fields):
+    task = jobs.web_task(
+        Templates=[template(text, Envvars=True, **template_fields)], Services=[jobs.service(Tags=["${TAG}"])]
+    )
+    return jobs.job(jobs.group(task))
+
+
+def test_a_service_keeps_the_values_that_its_process_was_started_with(cluster, agent):
+    agent.run(job_with_tag(f"TAG={COUNT}", ChangeMode="noop"))
+    (web,) = settle(cluster, agent, 1)
+    agent.run(jobs.web_job("other"))
+    eventually(lambda: local_file(agent, web.allocation_id, "out").read_text() == "TAG=1")
+    agent.kill()
+    agent.start()
+    settle(cluster, agent, 1)
+    consistently(lambda: listed(agent)[0]["Tags"] == ["0"], 0.5)
+    agent.api.post(f"/v1/client/allocation/{web.allocation_id}/restart", {})
+    eventually(lambda: [each["Tags"] for each in listed(agent)] == [["1"]])
+
+
+def test_a_variable_that_is_not_text_reaches_the_catalog_with_a_mark(cluster, agent):
+    agent.run(job_with_tag('TAG=caf{{ base64Decode "6Q==" }}'))
+    settle(cluster, agent, 1)
+    assert listed(agent)[0]["Tags"] == ["caf?"]
+
+
+def test_a_task_that_renders_on_restart_comes_back_while_the_server_is_away(cluster):
+    server = cluster.start_server()
+    node = cluster.start_node(server)
+    text = f'{COUNT} {{{{ file "local/input" }}}}'
+    first = jobs.shell_task("first", "printf old > ../web/local/input", Lifecycle={"Hook": "prestart"})
+    policy = jobs.restart_policy(RenderTemplates=True)
+    group = jobs.group(
+        first, jobs.web_task(Templates=[template(text)]), Services=[jobs.service()], RestartPolicy=policy
+    )
+    server.run(jobs.job(group))
+    (web,) = settle(cluster, server, 1)
+    server.kill()
+    local_file(node, web.allocation_id, "input").write_text("new")
+    os.kill(web.pid, signal.SIGKILL)
+    eventually(lambda: [each for each in serving(cluster) if each.pid != web.pid])
+    eventually(lambda: local_file(node, web.allocation_id, "out").read_text().endswith("new"))

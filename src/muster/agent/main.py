@@ -37,6 +37,7 @@ from muster.store.sqlite import SqliteStore
 from muster.store.store import StoreError
 
 _OWN_NODE_WAIT_SECONDS = 2
+_DEV_STOP_SECONDS = 60
 
 log = structlog.get_logger()
 
@@ -82,12 +83,18 @@ class _Agent:
             node = await self._start()
             await self._signalled.wait()
             if node and self._config.dev:
-                log.info("Stopping all tasks, as this is a -dev agent")
-                await node.stop_all_tasks()
+                await self._end_tasks(node)
             if node:
                 await node.let_go()
             log.info("The agent has stopped")
             raise _Shutdown
+
+    async def _end_tasks(self, node: LocalNode) -> None:
+        log.info("Stopping all tasks, as this is a -dev agent. Interrupt again to kill them")
+        self._signalled.clear()
+        endings = [self._tasks.create_task(each) for each in (node.stop_all_tasks(), self._signalled.wait())]
+        await asyncio.wait(endings, timeout=_DEV_STOP_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+        await node.kill_all_tasks()
 
     async def _start(self) -> LocalNode | None:
         config, limits = self._config, self._config.limits

@@ -24,8 +24,7 @@ def accept_reports(state: State, moment: Moment, node_id: str, reports: Iterable
         new = replace(old, report=report, modify_index=moment.index, modify_time=moment.time)
         if new.is_finished and not old.is_finished:
             new = replace(new, finish_time=moment.time)
-            is_done = report.status == "complete" and state.assigned_job(new).type == "batch"
-            if old.is_live and not is_done:
+            if old.is_live and not _has_done_its_work(state, new):
                 failed.append(new)
         accepted[new.key] = new
     return Changes([*accepted.values(), *evaluations_for(state, moment, failed, "alloc-failure")])
@@ -39,7 +38,7 @@ def stop_allocation(
     if allocation is None:
         raise NotFoundError("alloc not found")
     evaluations = evaluations_for(state, moment, [allocation], "alloc-stop")
-    if allocation.assignment.stop:
+    if allocation.assignment.stop or _has_done_its_work(state, allocation):
         return Changes(evaluations)
     stopped = allocation.stopped("an operator stopped it", moment, skip_shutdown_delay=skip_shutdown_delay)
     return Changes([stopped, *evaluations])
@@ -54,6 +53,10 @@ def evaluations_for(
         new_evaluation(state.job(key) or job, triggered_by, moment, node_id=node_id)
         for key, job in jobs.items()
     ]
+
+
+def _has_done_its_work(state: State, allocation: Allocation) -> bool:
+    return allocation.status == "complete" and state.assigned_job(allocation).type == "batch"
 
 
 def _supersedes(report: Report, known: Report | None) -> bool:

@@ -3,14 +3,17 @@
 import asyncio
 import random
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import asynccontextmanager, suppress
 from typing import Protocol, TypeVar
 
 from muster.model.moment import Random
-from muster.text.duration import SECOND
+from muster.text.duration import MILLISECOND, SECOND
 
 Result = TypeVar("Result")
+Item = TypeVar("Item")
+
+_BEAT = 100 * MILLISECOND
 
 
 class Runtime(Protocol):
@@ -50,3 +53,32 @@ async def wait_and_clear(event: asyncio.Event, timeout_ns: int | None = None) ->
         async with asyncio.timeout(None if timeout_ns is None else timeout_ns / SECOND):
             await event.wait()
     event.clear()
+
+
+async def in_slices(items: Iterable[Item], size: int) -> AsyncIterator[Item]:
+    """Lets the loop turn after each `size` items."""
+    for number, item in enumerate(list(items)):
+        if number and number % size == 0:
+            await asyncio.sleep(0)
+        yield item
+
+
+@asynccontextmanager
+async def timeout_without_lag(nanoseconds: int) -> AsyncIterator[None]:
+    """Counts in beats, so the time for which this process was held up does not count against a peer."""
+    loop = asyncio.get_running_loop()
+    timer: asyncio.TimerHandle
+
+    def beat(left: int) -> None:
+        nonlocal timer
+        if left > 0:
+            timer = loop.call_later(min(left, _BEAT) / SECOND, beat, left - _BEAT)
+        else:
+            timeout.reschedule(loop.time())
+
+    async with asyncio.timeout(None) as timeout:
+        timer = loop.call_later(min(nanoseconds, _BEAT) / SECOND, beat, nanoseconds - _BEAT)
+        try:
+            yield
+        finally:
+            timer.cancel()

@@ -26,7 +26,7 @@ def validate_services(group: Group, place: Place) -> None:
     for task, services, owner_place in owners:
         seen = set()
         for service in services:
-            identity = (service.name, service.port_label, service.task_name)
+            identity = (service.name, service.port_label)  # These make an instance's id.
             owner_place.require(
                 identity not in seen, "service", f"{quote(service.name)} is defined twice with the same port"
             )

@@ -10,6 +10,7 @@ from muster.lifecycle.tasks import ask_to_restart
 from muster.model.job import Group
 from muster.model.report import CheckResult, CheckStatus
 from muster.model.service import Check
+from muster.text.decoding import encodable
 from muster.text.duration import MILLISECOND, SECOND
 
 MAX_OUTPUT_CHARACTERS = 4096
@@ -96,7 +97,7 @@ def _judge(state: CheckRun, check: Check, probe: Probed, wall: int) -> CheckRun:
         old,
         status=status,
         has_passed=old.has_passed or status in ("passing", "warning"),
-        output=probe.output[:MAX_OUTPUT_CHARACTERS].encode(errors="replace").decode(),
+        output=encodable(probe.output[:MAX_OUTPUT_CHARACTERS]),
         status_code=probe.status_code,
     )
     if result != old:

@@ -6,6 +6,7 @@ from muster.lifecycle.run import TaskRun
 from muster.model.job import Group
 from muster.model.moment import Random
 from muster.model.report import Report, TaskEvent
+from muster.text.decoding import encodable
 
 KEPT_TASK_EVENTS = 10
 MAX_EVENT_CHARACTERS = 1000
@@ -40,5 +41,4 @@ def record_event(
 
 
 def _printable(text: str) -> str:
-    """A file's name may hold bytes that are not text, which no report could carry."""
-    return text[:MAX_EVENT_CHARACTERS].encode(errors="replace").decode()
+    return encodable(text[:MAX_EVENT_CHARACTERS])

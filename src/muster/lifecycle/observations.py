@@ -28,6 +28,7 @@ class Restored(Struct, frozen=True):
 class Started(Struct, frozen=True):
     task: str
     attempt: int
+    variables: dict[str, str] = {}
 
 
 class StartFailed(Struct, frozen=True):

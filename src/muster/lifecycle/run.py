@@ -55,10 +55,12 @@ class TaskRun(Struct, kw_only=True, omit_defaults=True):
 
     renders: dict[int, Render] = {}  # By the template's position. Replaced, never changed in place.
     changed_templates: tuple[int, ...] = ()  # Rendered anew since the process started.
-    change_deadline: int = 0
+    stale_templates: tuple[int, ...] = ()  # To be rendered anew before the next start.
+    change_deadline: int = 0  # When the changes are applied, or a start no longer waits for the stale ones.
     notifying: tuple[int, ...] = ()  # Those whose signal or script is on its way.
     notifications: int = 0
 
+    variables: dict[str, str] = {}  # What its services name of the environment that the process got.
     started_at: int = 0
     finished_at: int = 0
     last_restart: int = 0

@@ -38,7 +38,9 @@ def step(run: AllocationRun, observed: list[Observation], now: Circumstances) ->
 def next_deadline(run: AllocationRun, steady: int) -> int | None:
     """When `step` has something to do even if nothing is observed."""
     deadlines = [task.deadline for task in run.tasks.values()]
-    deadlines += [task.change_deadline for task in run.tasks.values() if task.changed_templates]
+    deadlines += [
+        task.change_deadline for task in run.tasks.values() if task.changed_templates or task.stale_templates
+    ]
     return min((deadline for deadline in deadlines if deadline > steady), default=None)
 
 
@@ -54,6 +56,8 @@ def _observe(run: AllocationRun, observation: Observation, now: Circumstances) -
             if not run.assignment.stop:
                 run.assignment = replace(run.assignment, stop=True, stop_reason="the server has given it up")
         case observations.Restored(rebooted):
+            # The time that the agent was away is not time that a check was seen to fail.
+            run.checks = {key: replace(check, unhealthy_since=0) for key, check in run.checks.items()}
             if rebooted:
                 _forget_the_old_boot(run)
         case observations.Probed():
@@ -69,13 +73,13 @@ def _observe_task(task: TaskRun, spec: Task, observation: Observation, now: Circ
     """News of an earlier attempt, or news that comes twice, changes nothing."""
     match observation:
         case observations.Started(attempt=task.attempt) if task.phase == "starting":
-            tasks.note_started(task, now)
+            tasks.note_started(task, observation.variables, now)
         case observations.StartFailed(attempt=task.attempt, cause=cause) if task.phase == "starting":
             record_event(task, now, "Driver Failure", cause, driver_error=cause)
             tasks.give_up(task, "Error was unrecoverable", now)
         case observations.Exited(attempt=task.attempt) if task.is_up or task.phase == "starting":
             if task.phase == "starting":
-                tasks.note_started(task, now)
+                tasks.note_started(task, {}, now)
             tasks.note_exit(task, spec, observation.exit, now, by_reboot=observation.by_reboot)
         case observations.Rendered():
             templates.note_render(task, spec, observation, now)
@@ -124,7 +128,7 @@ def _settle(run: AllocationRun, now: Circumstances) -> None:
     for spec in group.tasks:
         task = run.tasks[spec.name]
         is_due = task.phase == "waiting" and run.is_admitted and now.steady >= task.deadline
-        if is_due and len(task.renders) == len(spec.templates) and not awaited_task(run, group, spec):
+        if is_due and templates.are_rendered(task, spec, now) and not awaited_task(run, group, spec):
             tasks.begin_start(task)
 
 

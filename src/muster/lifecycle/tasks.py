@@ -4,24 +4,29 @@ from muster.lifecycle.circumstances import Circumstances, record_event
 from muster.lifecycle.run import TaskRun
 from muster.model.process import Exit
 from muster.model.task import Task
-from muster.text.duration import MILLISECOND, format_duration
+from muster.text.decoding import encodable
+from muster.text.duration import MILLISECOND, SECOND, format_duration
+
+# Then a restart goes on with the last render, so that a server's absence keeps no task down.
+_RENDER_PATIENCE = 3 * SECOND
 
 
 def begin_start(task: TaskRun) -> None:
     task.enter("starting")
     task.backing_off, task.reason = False, ""
-    task.changed_templates = task.notifying = ()  # The new process reads the files as they are now.
+    # The new process reads the files as they are now.
+    task.changed_templates = task.stale_templates = task.notifying = ()
 
 
-def note_started(task: TaskRun, now: Circumstances) -> None:
+def note_started(task: TaskRun, variables: dict[str, str], now: Circumstances) -> None:
     task.enter("running")
-    task.started_at = now.wall
+    task.started_at, task.variables = now.wall, variables
     record_event(task, now, "Started", "Task started by client")
 
 
 def ask_to_restart(task: TaskRun, reason: str, now: Circumstances, *, is_to_blame: bool = False) -> None:
     if task.phase == "running" and not task.withdrawal:
-        task.withdrawal, task.reason, task.is_to_blame = "restart", reason, is_to_blame
+        task.withdrawal, task.reason, task.is_to_blame = "restart", encodable(reason), is_to_blame
         record_event(task, now, "Restart Signaled", reason, restart_reason=reason)
 
 
@@ -29,7 +34,7 @@ def ask_to_stop(task: TaskRun, reason: str, now: Circumstances, *, is_to_blame: 
     """A task that is being started is stopped once it has a process."""
     if task.phase == "dead" or task.withdrawal == "stop":
         return
-    task.withdrawal, task.reason, task.is_to_blame = "stop", reason, is_to_blame
+    task.withdrawal, task.reason, task.is_to_blame = "stop", encodable(reason), is_to_blame
     if task.phase == "waiting":
         record_event(task, now, "Killed", f"Task stopped while it was not running: {reason}")
         finish(task, now, failed=is_to_blame)
@@ -69,7 +74,8 @@ def restart(task: TaskRun, spec: Task, delay: int, now: Circumstances, why: str 
     task.last_restart, task.finished_at = now.wall, 0
     task.withdrawal, task.reason, task.is_to_blame, task.was_listed = "", "", False, False
     if spec.restart_policy.render_templates:
-        task.renders = {}
+        task.stale_templates = tuple(task.renders)
+        task.change_deadline = now.steady + max(delay, _RENDER_PATIENCE)
     message = f"Task restarting in {format_duration(delay)}"
     record_event(task, now, "Restarting", message, start_delay=str(delay), restart_reason=why)
 
@@ -78,6 +84,7 @@ def finish(task: TaskRun, now: Circumstances, *, failed: bool) -> None:
     task.enter("dead")
     task.failed, task.finished_at = failed, now.wall
     task.withdrawal, task.reason, task.backing_off, task.was_listed = "", "", False, False
+    task.changed_templates = task.stale_templates = ()
 
 
 def give_up(task: TaskRun, why: str, now: Circumstances) -> None:
@@ -94,12 +101,13 @@ def _restart_by_policy(task: TaskRun, spec: Task, cause: str, now: Circumstances
         # Up to a quarter more, so that tasks which failed together do not return together.
         jitter = now.random.randrange(policy.delay // 4 // MILLISECOND + 1) * MILLISECOND
         restart(task, spec, policy.delay + jitter, now, "Restart within policy")
-    elif policy.mode == "delay":
+    elif policy.mode == "delay" and spec.hook != "poststop":  # Or its allocation would never end.
         delay = (task.window_start + policy.interval - now.steady) // MILLISECOND * MILLISECOND + MILLISECOND
         restart(task, spec, delay, now, "Exceeded allowed attempts, applying a delay")
     else:
         interval = format_duration(policy.interval)
-        exceeded = f'Exceeded allowed attempts {policy.attempts} in interval {interval} and mode is "fail"'
+        why = 'mode is "fail"' if policy.mode == "fail" else "the allocation is ending"
+        exceeded = f"Exceeded allowed attempts {policy.attempts} in interval {interval} and {why}"
         give_up(task, exceeded if policy.attempts else "Policy allows no restarts", now)
         return
     task.backing_off, task.reason = True, cause

@@ -12,6 +12,7 @@ def note_render(task: TaskRun, spec: Task, rendered: Rendered, now: Circumstance
     position, template = rendered.position, spec.templates[rendered.position]
     previous = task.renders.get(position)
     task.renders = {**task.renders, position: rendered.render}
+    _no_longer_stale(task, position)
     is_news = previous is not None and previous.output_digest != rendered.render.output_digest
     if not is_news or template.change_mode == "noop" or task.phase in ("waiting", "dead"):
         return
@@ -24,10 +25,20 @@ def note_render_failure(task: TaskRun, spec: Task, failure: RenderFailed, now: C
     """A task that has had its files keeps the last render and goes on."""
     message = f"Template {spec.templates[failure.position].dest_path} failed: {failure.cause}"
     if failure.position in task.renders:
+        _no_longer_stale(task, failure.position)
         record_event(task, now, "Template", f"{message}; the last render stays")
     else:
         record_event(task, now, "Template", message, fails_task=True)
         ask_to_stop(task, message, now, is_to_blame=True)
+
+
+def are_rendered(task: TaskRun, spec: Task, now: Circumstances) -> bool:
+    is_awaited = task.stale_templates and now.steady < task.change_deadline
+    return len(task.renders) == len(spec.templates) and not is_awaited
+
+
+def _no_longer_stale(task: TaskRun, position: int) -> None:
+    task.stale_templates = tuple(each for each in task.stale_templates if each != position)
 
 
 def apply_changes(task: TaskRun, spec: Task, now: Circumstances) -> None:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 
 from muster.catalog.declared import Declared
+from muster.lifecycle.run import TaskRun
 from muster.model.assignment import Assignment
 from muster.model.interpolation import interpolate, references
 from muster.model.job import Group, Job
@@ -104,6 +105,11 @@ def variables_used_by(declared: Declared) -> list[str]:
     service = declared.service
     texts = (service.name, service.port_label, service.address, *service.tags, *service.meta.values())
     return [name for text in texts for name in references(text)]
+
+
+def variables_at_start(tasks: Mapping[str, TaskRun], owner: str) -> dict[str, str]:
+    task = tasks.get(owner)
+    return task.variables if task and task.is_up else {}
 
 
 def join_address(host: str, port: int) -> str:

@@ -1,14 +1,15 @@
 """All of a node's allocations: matches them with the server's assignments and the drivers' processes."""
 
 import asyncio
-from collections.abc import Iterable
+from contextlib import suppress
 from functools import partial
 
 import structlog
+from msgspec.structs import replace
 
-from muster.drivers.driver import Driver
-from muster.host.runtime import wait_and_clear
-from muster.lifecycle.admission import obstacle
+from muster.drivers.driver import Driver, DriverError
+from muster.host.runtime import in_slices, sleep, wait_and_clear
+from muster.lifecycle.admission import Occupancy
 from muster.lifecycle.observations import Assigned, Dismissed, Exited, Observation, Restored, Started
 from muster.lifecycle.run import AllocationRun, split_process_id
 from muster.lifecycle.step import new_run
@@ -19,8 +20,9 @@ from muster.node.facilities import Facilities
 from muster.node.journal import Contents
 from muster.node.runner import Runner
 from muster.rpc.messages import Assignments
-from muster.text.duration import SECOND
+from muster.text.duration import MILLISECOND, SECOND
 
+_STEPS_PER_SLICE = 40  # About 10 ms of work.
 _STRAY_KILL_TIMEOUT = 5 * SECOND
 _VANISHED = Exit(code=-1, message="its process was gone when the agent returned")
 
@@ -31,7 +33,10 @@ class Allocations:
     def __init__(self, node: Facilities) -> None:
         self._node = node
         self._jobs: dict[VersionKey, Job] = {}
+        self._occupancy = Occupancy(node.profile.capacity)
+        self._rearranging = asyncio.Lock()  # Held across slices, while assignments are half taken.
         self._has_heard_server = False
+        self._is_closing = False
         # Running processes that no record knows, since the data folder was wiped.
         self._strays: dict[str, Driver] = {}
         self._unheard_exits: list[tuple[Driver, Process]] | None = []
@@ -61,33 +66,53 @@ class Allocations:
         self._tidy.set()
         node.tasks.create_task(self._keep_tidy())
 
-    def take(self, news: Assignments, *, is_complete: bool) -> None:
+    async def take(self, news: Assignments, *, is_complete: bool) -> None:
         """Stops come first, so that a new allocation sees what it must wait for."""
-        self._has_heard_server = True
-        for job in news.jobs:
-            if job.version_key not in self._jobs:
-                self._jobs[job.version_key] = job
-                self._node.journal.put_job(job.version_key, job)
-        removed = news.removed
-        if is_complete:
-            named = {*news.finished, *(assignment.id for assignment in news.unfinished)}
-            removed = [key for key in self.runners if key not in named]
-            for process_id, driver in self._strays.items():
-                log.warning("Stopping a task that this node has no record of", process=process_id)
-                self._node.tasks.create_task(driver.stop(process_id, "", _STRAY_KILL_TIMEOUT))
-        for keys, is_removed in ((news.finished, False), (removed, True)):
-            for runner in self._known(keys):
-                runner.tell(Dismissed(is_removed))
-        fresh = [assignment for assignment in news.unfinished if assignment.id not in self.runners]
-        for assignment in news.unfinished:
-            if assignment.id in self.runners:
-                self.runners[assignment.id].tell(Assigned(assignment))
-        for assignment in fresh:
-            group = self._jobs[assignment.version_key].group(assignment.group)
-            assert group is not None
-            self._add(new_run(assignment, group))
-        self._admit()
+        async with self._rearranging:
+            for job in news.jobs:
+                if job.version_key not in self._jobs:
+                    self._jobs[job.version_key] = job
+                    self._node.journal.put_job(job.version_key, job)
+            removed = news.removed
+            if is_complete:
+                named = {*news.finished, *(assignment.id for assignment in news.unfinished)}
+                removed = [key for key in self.runners if key not in named]
+                for process_id, driver in self._strays.items():
+                    log.warning("Stopping a task that this node has no record of", process=process_id)
+                    self._node.tasks.create_task(driver.stop(process_id, "", _STRAY_KILL_TIMEOUT))
+            orders: list[tuple[str, Observation]] = [
+                *((key, Dismissed(is_removed=False)) for key in news.finished),
+                *((key, Dismissed(is_removed=True)) for key in removed),
+                *((assignment.id, Assigned(assignment)) for assignment in news.unfinished),
+            ]
+            async for key, order in in_slices(orders, _STEPS_PER_SLICE):
+                if key in self.runners:
+                    self.runners[key].tell(order)
+            self._has_heard_server = True
+            async for assignment in in_slices(news.unfinished, _STEPS_PER_SLICE):
+                if assignment.id not in self.runners and not self._is_closing:
+                    group = self._jobs[assignment.version_key].group(assignment.group)
+                    assert group is not None
+                    self._add(new_run(assignment, group)).tell()
         self._tidy.set()
+
+    async def stop_all(self, reason: str) -> None:
+        """With no delay, and without taking on replacements. Returns when all have ended."""
+        self._is_closing = True
+        runners = list(self.runners.values())
+        for runner in runners:
+            order = replace(runner.run.assignment, stop=True, stop_reason=reason, skip_shutdown_delay=True)
+            runner.tell(Assigned(order))
+        while not all(runner.run.is_finished for runner in runners):
+            await sleep(10 * MILLISECOND)
+
+    async def kill_all(self) -> None:
+        self.halt()
+        for runner in self.runners.values():
+            for name, task in runner.run.tasks.items():
+                if task.is_up or task.phase == "starting":
+                    with suppress(DriverError):
+                        await runner.driver(name).stop(runner.process_id(name), "SIGKILL", 0)
 
     def acknowledge(self, reports: list[Report]) -> None:
         for report in reports:
@@ -108,16 +133,20 @@ class Allocations:
             runner.halt()
 
     def _add(self, run: AllocationRun) -> Runner:
-        runner = Runner(run, self._jobs, self._node, self._obstacle, self._tidy.set)
+        runner = Runner(run, self._jobs, self._node, self._obstacle, self._on_change)
         self.runners[run.assignment.id] = runner
+        self._occupancy.note(run)
         return runner
 
-    def _known(self, keys: Iterable[str]) -> list[Runner]:
-        return [self.runners[key] for key in keys if key in self.runners]
+    def _on_change(self, run: AllocationRun) -> None:
+        self._occupancy.note(run)
+        if run.is_finished:
+            self._tidy.set()
 
-    def _admit(self) -> None:
-        for runner in self.runners.values():
-            if runner.report is None or not (runner.run.is_admitted or runner.run.is_finished):
+    async def _admit(self) -> None:
+        waiting = [runner for runner in self.runners.values() if runner.held_by]
+        async for runner in in_slices(waiting, _STEPS_PER_SLICE):
+            if not runner.run.is_finished and runner.held_by != self._obstacle(runner.run):
                 runner.tell()
 
     def _obstacle(self, run: AllocationRun) -> str:
@@ -125,9 +154,7 @@ class Allocations:
             return "it waits for a server to confirm that it is still wanted"
         if self._strays:
             return "it waits for tasks from before the data folder was wiped to end"
-        runs = (runner.run for runner in self.runners.values())
-        occupants = [each for each in runs if each.is_admitted and not each.is_finished]
-        return obstacle(run.assignment, occupants, self._node.profile.capacity)
+        return self._occupancy.obstacle(run.assignment)
 
     def _owns(self, process_id: str) -> bool:
         allocation_id, task, _ = split_process_id(process_id)
@@ -157,14 +184,15 @@ class Allocations:
         leftovers = set(await node.runtime.offload(node.workspace.allocation_ids)) - set(self.runners)
         while True:
             await wait_and_clear(self._tidy)
-            self._admit()
-            for key, runner in list(self.runners.items()):
-                if runner.run.is_removed and runner.run.is_finished:
-                    del self.runners[key]
-                    node.outbox.drop(key)
-                    node.journal.put_run(key, None)
-                    leftovers.add(key)
-            self._drop_unused_jobs()
+            async with self._rearranging:
+                await self._admit()
+                for key, runner in list(self.runners.items()):
+                    if runner.run.is_removed and runner.run.is_finished:
+                        self.runners.pop(key).halt()
+                        node.outbox.drop(key)
+                        node.journal.put_run(key, None)
+                        leftovers.add(key)
+                self._drop_unused_jobs()
             if leftovers and self._has_heard_server and not self._strays:
                 node.tasks.create_task(self._delete_folders(sorted(leftovers - set(self.runners))))
                 leftovers = set()

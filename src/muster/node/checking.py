@@ -14,14 +14,20 @@ from muster.text.duration import format_duration
 
 
 async def probe_once(
-    check_id: str, declared: Declared, check: Check, group: Group, context: Context, node: Facilities
+    check_id: str,
+    declared: Declared,
+    check: Check,
+    group: Group,
+    at_start: dict[str, str],
+    context: Context,
+    node: Facilities,
 ) -> Probed:
     service = declared.service
     if check.type == "script":
         return await _run_script(check_id, check, declared, group, context, node)
     texts = (service.address, service.port_label, check.port_label, check.path, check.body, check.method)
     needs_variables = check.header or check.tls_server_name or any("${" in text for text in texts)
-    variables = context.variables(declared.owner) if needs_variables else {}
+    variables = context.variables(declared.owner) | at_start if needs_variables else {}
     check = replace(
         check,
         path=interpolate(check.path, variables),

@@ -1,15 +1,17 @@
 """The folders, variables and launch settings of one allocation's tasks."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
 
 from muster.catalog.declared import declared_services
-from muster.lifecycle.run import process_id
+from muster.lifecycle.run import TaskRun, process_id
 from muster.lifecycle.variables import (
     environment_of,
     exported,
     inherited_environment,
     node_variables,
+    variables_at_start,
     variables_used_by,
 )
 from muster.model.assignment import Assignment
@@ -20,6 +22,7 @@ from muster.model.task import Task
 from muster.node.facilities import Facilities
 from muster.template.environment_file import parse_environment_file
 from muster.template.errors import TemplateError
+from muster.text.decoding import encodable
 
 
 class Context:
@@ -60,14 +63,14 @@ class Context:
     def variables(self, task_name: str) -> dict[str, str]:
         return node_variables(self._node.profile) | self.environment(task_name)
 
-    def service_variables(self, group: Group) -> dict[str, dict[str, str]]:
-        """The part of a report that only the node can know."""
+    def service_variables(self, group: Group, tasks: Mapping[str, TaskRun]) -> dict[str, dict[str, str]]:
+        """The part of a report that only the node can know. A later render changes no process's values."""
         found: dict[str, dict[str, str]] = {}
         for declared in declared_services(group):
             if names := variables_used_by(declared):
-                known = self.variables(declared.owner)
+                known = self.variables(declared.owner) | variables_at_start(tasks, declared.owner)
                 found.setdefault(declared.owner, {}).update(
-                    (name, known[name]) for name in names if name in known
+                    (name, encodable(known[name])) for name in names if name in known
                 )
         return found
 

@@ -5,8 +5,6 @@ from contextlib import aclosing
 
 from msgspec.structs import replace
 
-from muster.host.runtime import sleep
-from muster.lifecycle.observations import Assigned
 from muster.model.moment import new_id
 from muster.model.report import TaskReport
 from muster.node.allocations import Allocations
@@ -22,7 +20,6 @@ from muster.rpc.calls import CallError, Replies
 from muster.rpc.requests import ForwardHttp, Request, RestartTasks, SignalTasks
 from muster.rpc.transport import Dialer
 from muster.store.store import Store, StoreError
-from muster.text.duration import MILLISECOND
 
 
 class LocalNode:
@@ -74,18 +71,10 @@ class LocalNode:
 
     async def stop_all_tasks(self) -> None:
         """For the end of a -dev agent, whose catalog goes with it, so nothing waits for a delay."""
-        self._connection.cancel()
-        await asyncio.wait([self._connection])
-        runners = list(self._allocations.runners.values())
-        for runner in runners:
-            reason = "the agent is shutting down"
-            runner.tell(
-                Assigned(
-                    replace(runner.run.assignment, stop=True, stop_reason=reason, skip_shutdown_delay=True)
-                )
-            )
-        while not all(runner.run.is_finished for runner in runners):
-            await sleep(10 * MILLISECOND)
+        await self._allocations.stop_all("the agent is shutting down")
+
+    async def kill_all_tasks(self) -> None:
+        await self._allocations.kill_all()
 
     async def let_go(self) -> None:
         """Stop acting, and leave the tasks running for the next agent."""

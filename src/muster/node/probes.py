@@ -8,11 +8,12 @@ import aiohttp
 from yarl import URL
 
 from muster import __version__
+from muster.host.runtime import timeout_without_lag
 from muster.lifecycle.checks import MAX_OUTPUT_CHARACTERS
 from muster.lifecycle.observations import Probed
 from muster.lifecycle.variables import join_address
 from muster.model.service import Check
-from muster.text.duration import SECOND, format_duration
+from muster.text.duration import format_duration
 
 _MAX_REDIRECTS = 10
 
@@ -40,7 +41,7 @@ class NetworkProber:
     async def probe(self, check_id: str, check: Check, host: str, port: int) -> Probed:
         target = f"{check.type} {join_address(host, port)}"
         try:
-            async with asyncio.timeout(check.timeout / SECOND):
+            async with timeout_without_lag(check.timeout):
                 if check.type == "http":
                     return await self._request(check_id, check, host, port)
                 transport, _ = await asyncio.get_running_loop().create_connection(

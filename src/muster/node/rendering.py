@@ -42,9 +42,9 @@ class TemplateKeeper:
         self._node = node
         self._tell = tell
 
-    async def run(self, last: Render | None) -> None:
+    async def run(self, last: Render | None, *, is_stale: bool) -> None:
         """Renders only when an answer differs from the last render's, also across a restart of the agent."""
-        must_render = last is None or self._context.lacks_environment(self._task, self._position)
+        must_render = is_stale or last is None or self._context.lacks_environment(self._task, self._position)
         seen = last.inputs_digest if last else ""
         complaint = ""
         with self._node.feed.subscription(self._context.assignment.namespace) as subscription:

@@ -23,6 +23,7 @@ from muster.lifecycle.observations import Assigned, Exited, Notified, Observatio
 from muster.lifecycle.report import describe
 from muster.lifecycle.run import AllocationRun, process_id
 from muster.lifecycle.step import next_deadline, step
+from muster.lifecycle.variables import variables_at_start
 from muster.model.interpolation import interpolate
 from muster.model.job import Group, Job, VersionKey
 from muster.model.report import Report
@@ -43,15 +44,16 @@ class Runner:
         jobs: dict[VersionKey, Job],
         node: Facilities,
         obstacle: Callable[[AllocationRun], str],
-        on_finished: Callable[[], None],
+        on_change: Callable[[AllocationRun], None],
     ) -> None:
         self.run = run
         self.report: Report | None = None
         self.acknowledged: Report | None = None
+        self.held_by = ""  # The obstacle that its report names.
         self._jobs = jobs
         self._node = node
         self._obstacle = obstacle
-        self._on_finished = on_finished
+        self._on_change = on_change
         self._actions: dict[Action, asyncio.Task[None]] = {}
         self._is_halted = False
         self._timer: asyncio.TimerHandle | None = None
@@ -69,15 +71,15 @@ class Runner:
         self.run = run = step(before, list(observed), now)
         if run != before:
             self._node.journal.put_run(run.assignment.id, run)
+            self._on_change(run)
+        self.held_by = now.obstacle
         # A report need not wait for the disk: after a crash the next incarnation's reports replace it.
         report = describe(run, self.group, now.obstacle)
-        report = replace(report, variables=self.context.service_variables(self.group))
+        report = replace(report, variables=self.context.service_variables(self.group, run.tasks))
         if report != self.report:
             self.report = report
             self._node.outbox.put(report)
         self._keep_going(dict.fromkeys(wanted_actions(run, now)), next_deadline(run, now.steady))
-        if run.is_finished and not before.is_finished:
-            self._on_finished()
 
     def halt(self) -> None:
         """Stop acting. The tasks' processes are left as they are."""
@@ -135,7 +137,8 @@ class Runner:
                 )
             case KeepRendered(task=name, position=position):
                 keeper = TemplateKeeper(self._task(name), position, self.context, self._node, self.tell)
-                await keeper.run(self.run.tasks[name].renders.get(position))
+                task = self.run.tasks[name]
+                await keeper.run(task.renders.get(position), is_stale=position in task.stale_templates)
             case NotifyTask():
                 await self._notify(action)
             case RunCheck():
@@ -145,6 +148,7 @@ class Runner:
         try:
             await self.context.prepare_folders()
             await self._node.journal.written()  # Or a crash could leave a process that no record knows.
+            variables = self.context.service_variables(self.group, {}).get(action.task, {})
             process = await self.driver(action.task).start(
                 self.context.launch(self._task(action.task), action.attempt)
             )
@@ -154,7 +158,7 @@ class Runner:
             self.tell(StartFailed(action.task, action.attempt, f"cannot make the task's folders: {error}"))
         else:
             ended = [Exited(action.task, action.attempt, process.exit)] if process.exit else []
-            self.tell(Started(action.task, action.attempt), *ended)
+            self.tell(Started(action.task, action.attempt, variables), *ended)
 
     async def _notify(self, action: NotifyTask) -> None:
         task = self._task(action.task)
@@ -187,7 +191,10 @@ class Runner:
         while True:
             groups = (self.group, self._group(self.run.assignment.job_index))
             declared, check = live_checks(self.run, *groups)[check_id]
-            self.tell(await probe_once(check_id, declared, check, self.group, self.context, self._node))
+            at_start = variables_at_start(self.run.tasks, declared.owner)
+            self.tell(
+                await probe_once(check_id, declared, check, self.group, at_start, self.context, self._node)
+            )
             if check_id not in self.run.checks:
                 return
             await sleep(next_probe_delay(check, self.run.checks[check_id], self._node.runtime.steady()))

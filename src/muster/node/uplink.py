@@ -72,7 +72,7 @@ class Uplink:
             async with calls_over(link, self._handler) as calls:
                 log.info("Connected to a server", server=address)
                 outbox.link, self.calls, self.trouble = link, calls, ""
-                self._take(welcome.assignments, is_complete=True)
+                await self._take(welcome.assignments, is_complete=True)
                 outbox.send_unacknowledged(only_overdue=False)
                 self._node.feed.announce()
                 self.welcomed.set()
@@ -125,7 +125,7 @@ class Uplink:
             self._silence = 0
             message = await link.receive()
             if isinstance(message, Assignments):
-                self._take(message, is_complete=False)
+                await self._take(message, is_complete=False)
             elif isinstance(message, Acknowledgement):
                 self._allocations.acknowledge(self._node.outbox.acknowledge(message.sequences))
             elif isinstance(message, Answers):
@@ -145,10 +145,10 @@ class Uplink:
             self._node.outbox.send_unacknowledged(only_overdue=True)
         link.close()
 
-    def _take(self, news: Assignments, *, is_complete: bool) -> None:
+    async def _take(self, news: Assignments, *, is_complete: bool) -> None:
         if news.position >= self._identity.position:
             self._remember(replace(self._identity, position=news.position))
-            self._allocations.take(news, is_complete=is_complete)
+            await self._allocations.take(news, is_complete=is_complete)
 
     def _remember(self, identity: Identity) -> None:
         if identity != self._identity:

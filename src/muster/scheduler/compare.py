@@ -17,6 +17,21 @@ def group_needs_restart(old_job: Job, old_group: Group, new_job: Job, new_group:
     return old_tasks != {task.name: _fixed_at_start(new_job, new_group, task) for task in new_group.tasks}
 
 
+def rollout_warnings(old_job: Job | None, new_job: Job) -> tuple[str, ...]:
+    """For each group whose copies Nomad would replace one at a time, and Muster replaces together."""
+    if old_job is None or old_job.stop:
+        return ()
+    return tuple(
+        f'all copies of group "{group.name}" are replaced at once: Muster has no rolling updates yet'
+        for group in new_job.task_groups
+        if (old_group := old_job.group(group.name))
+        and min(old_group.count, group.count) > 1
+        and group.update
+        and group.update.max_parallel
+        and group_needs_restart(old_job, old_group, new_job, group)
+    )
+
+
 def _fixed_at_start(job: Job, group: Group, task: Task) -> tuple[object, ...]:
     return (
         task.driver,

@@ -50,6 +50,9 @@ def reconcile(
             )
             plan.allocations[allocation.key] = allocation
             plan.updates[assignment.group]["stop"] += 1
+        elif group and is_surplus and allocation.status == "failed" and not assignment.stop:
+            # So that its slot starts afresh if the count rises again.
+            allocation = plan.allocations[allocation.key] = allocation.stopped(_NOT_NEEDED, moment)
         # What ended under a purged job of the same name is no concern of this one.
         if job and (allocation.is_live or assignment.job_index >= job.create_index):
             rival = holders.get((assignment.group, assignment.slot))

@@ -29,3 +29,8 @@ def decode(content: bytes, filename: str) -> str:
             f"{filename}:{len(lines)}:{len(lines[-1]) + 1}: byte 0x{error.object[error.start]:02x} "
             "is not valid text here; save the file as UTF-8"
         ) from None
+
+
+def encodable(text: str) -> str:
+    """A file's name or a variable may hold bytes that are not text, which no message could carry."""
+    return text.encode(errors="replace").decode()

@@ -115,6 +115,7 @@ INVALID = [
     ({"group": _static(65536)}, "static must be from 1 to 65535"),
     ({"group": {"Networks": [{"DynamicPorts": [{"Label": "a"}] * 2}]}}, 'port "a" is defined 2 times'),
     ({"group": {"Services": [{"Name": "a"}] * 2}}, 'service "a" is defined twice'),
+    ({"group": {"Services": [{"Name": "a"}, {"Name": "a", "TaskName": "t"}]}}, '"a" is defined twice'),
     (
         {"group": {"Services": [{"Name": "a"}, {"Name": "b", "Provider": "nomad"}]}},
         "provider must be the same",

@@ -8,11 +8,12 @@ from muster.catalog.condition import observed_condition
 from muster.catalog.declared import declared_services
 from muster.jobspec.admit import admit_job
 from muster.lifecycle.actions import NotifyTask, StartTask, StopTask, wanted_actions
-from muster.lifecycle.admission import obstacle
+from muster.lifecycle.admission import Occupancy
 from muster.lifecycle.circumstances import Circumstances
 from muster.lifecycle.observations import (
     Assigned,
     Exited,
+    Notified,
     Probed,
     Rendered,
     RestartRequested,
@@ -20,7 +21,7 @@ from muster.lifecycle.observations import (
     Started,
 )
 from muster.lifecycle.report import describe
-from muster.lifecycle.run import AllocationRun, Render
+from muster.lifecycle.run import AllocationRun, Render, TaskRun
 from muster.lifecycle.step import new_run, next_deadline, step
 from muster.model.assignment import AssignedPort, Assignment
 from muster.model.node import Capacity
@@ -226,7 +227,7 @@ def test_a_version_with_a_new_check_is_reported_only_once_that_check_has_a_resul
 @pytest.mark.parametrize(
     ("fields", "cause"),
     [
-        ({"previous_id": "a"}, "which it replaces"),
+        ({"slot": 0, "previous_id": "one that never started"}, "which it replaces"),
         ({"ports": (AssignedPort("other", 80),)}, "port 80"),
         ({"size": Capacity(memory_mb=401)}, "their memory"),
         ({"size": Capacity(memory_mb=400)}, None),
@@ -234,7 +235,52 @@ def test_a_version_with_a_new_check_is_reported_only_once_that_check_has_a_resul
 )
 def test_a_new_allocation_waits_only_for_what_is_in_its_way(fields, cause):
     old = replace(ASSIGNMENT, ports=(AssignedPort("http", 80),))
-    leaving = AllocationRun(assignment=old, job_index=1, tasks={}, ending="stopped")
-    new = replace(ASSIGNMENT, **{"id": "b", "size": Capacity(), **fields})
-    reason = obstacle(new, [leaving], Capacity(memory_mb=1000))
+    run = AllocationRun(assignment=old, job_index=1, tasks={"web": TaskRun()}, is_admitted=True)
+    new = replace(ASSIGNMENT, **{"id": "b", "slot": 1, "size": Capacity(), **fields})
+    occupancy = Occupancy(Capacity(memory_mb=1000))
+    for each in (run, replace(run, ending="stopped"), replace(run, ending="stopped")):
+        occupancy.note(each)
+    reason = occupancy.obstacle(new)
     assert cause in reason if cause else reason == ""
+    occupancy.note(replace(run, ending="stopped", tasks={"web": TaskRun(phase="dead")}))
+    assert occupancy.obstacle(new) == ""
+
+
+def test_the_agents_absence_does_not_count_toward_check_restart():
+    scene = running({"Interval": 10 * SECOND, "CheckRestart": {"Limit": 3}})
+    scene.probe("passing", "critical", after=2 * SECOND)
+    scene.see(Restored(rebooted=False), after=60 * SECOND)
+    scene.probe("critical")
+    assert scene.state == "failing"
+
+
+def test_a_failing_poststop_task_ends_its_allocation_even_in_mode_delay():
+    last = jobs.shell_task("last", "false", Lifecycle={"Hook": "poststop"})
+    policy = jobs.restart_policy(Attempts=1, Mode="delay")
+    scene = Scene(jobs.job(jobs.group(jobs.web_task(), last, RestartPolicy=policy)))
+    scene.see(Started("web", 0), Assigned(replace(ASSIGNMENT, stop=True)))
+    scene.see(Exited("web", 0, Exit(code=0)))
+    for attempt in (0, 1):
+        scene.see(after=SECOND)
+        scene.see(Exited("last", attempt, Exit(code=1)))
+    assert scene.report.status == "failed"
+
+
+@pytest.mark.parametrize("is_answered", [True, False])
+def test_a_restart_that_renders_anew_waits_for_that_but_not_for_ever(is_answered):
+    rendered = Rendered("web", 0, Render(queries=(), inputs_digest="a", output_digest="a"))
+    task = jobs.web_task(Templates=[{"EmbeddedTmpl": "x", "DestPath": "local/x"}])
+    scene = Scene(
+        jobs.job(jobs.group(task, RestartPolicy=jobs.restart_policy(RenderTemplates=True))), rendered
+    )
+    scene.see(Exited("web", 0, Exit(code=1)))
+    scene.see(after=SECOND)
+    assert scene.actions(StartTask) == []
+    scene.see(rendered) if is_answered else scene.see(after=scene.wait)
+    assert scene.actions(StartTask) == [StartTask("web", 1)]
+
+
+def test_a_cause_that_is_not_text_can_be_stored_and_reported():
+    scene = Scene(jobs.job(jobs.group(jobs.web_task())))
+    scene.see(Started("web", 0), Notified("web", "no file \udcff", is_fatal=True))
+    assert scene.report.tasks["web"].reason == "no file ?"

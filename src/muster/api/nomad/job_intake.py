@@ -20,6 +20,7 @@ from muster.jobspec.parse.job_file import parse_job_file
 from muster.jobspec.parse.variables import is_json
 from muster.model.evaluation import Evaluation
 from muster.model.job_entry import Submission
+from muster.scheduler.compare import rollout_warnings
 from muster.text.decoding import clean
 from muster.wire.bodies import JobBody, ParseBody
 from muster.wire.decode import decode_request
@@ -78,7 +79,8 @@ async def plan(call: Call) -> Response:
 
     diff = await call.compute(annotated_diff, encoded_size(old, new)) if body.diff else None
     index = old.job_modify_index if old else 0
-    return write_response(plan_to_wire(planned, diff, index, admitted.warnings), index)
+    warnings = (*admitted.warnings, *rollout_warnings(old, new))
+    return write_response(plan_to_wire(planned, diff, index, warnings), index)
 
 
 async def register(call: Call) -> Response:
@@ -87,7 +89,8 @@ async def register(call: Call) -> Response:
         raise HttpError(400, "PreserveResources is not supported yet")
     if body.eval_priority:
         raise HttpError(400, "EvalPriority is not supported yet; set the job's priority")
-    warnings, submission = admitted.warnings, None
+    warnings = (*admitted.warnings, *rollout_warnings(call.state.job(admitted.job.key), admitted.job))
+    submission = None
     if (given := body.submission) and given.source:
         texts = (
             given.source,
