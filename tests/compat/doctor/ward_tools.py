@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 import psutil
+import pytest
 
 from tests.harness import jobs
 from tests.harness.programs import ROOT, require
@@ -13,6 +14,11 @@ from tests.harness.waiting import eventually
 
 _POLICIES = ROOT / "examples" / "doctor"
 _OLD_CONSUL_WILL_DO = {"LTarget": "${attr.consul.version}", "Operand": "semver", "RTarget": ">= 1.7.0"}
+
+# To save time, the run without ACLs, which tests less, is left to the slow tests.
+open_is_slow = pytest.mark.parametrize(
+    "acl", [pytest.param(True, id="acl"), pytest.param(False, id="open", marks=pytest.mark.slow)]
+)
 
 
 def httpd(name="web", port="http", **fields):
