@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from muster.cli.output import one_line, say
-from muster.client.nomad import Json
+from muster.client.http import Json
 
 _MARKERS = {"Added": "+ ", "Deleted": "- ", "Edited": "+/- "}
 _COLORS = {"+": "green", "-": "red", "+/-": "yellow"}

@@ -10,7 +10,8 @@ from muster.cli.command import argument, as_text, combined, key_values, option, 
 from muster.cli.errors import CommandError
 from muster.cli.local_files import LocalFiles, display_name, read_text
 from muster.client.errors import RefusedError
-from muster.client.nomad import Json, NomadClient
+from muster.client.http import Json
+from muster.client.nomad import NomadClient
 from muster.hcl.errors import HclError
 from muster.jobspec.parse.job_file import MAX_JOB_FILE_BYTES, parse_job_file
 

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from muster.cli import rows
 from muster.cli.errors import CommandError, NotFoundError
 from muster.cli.output import records
-from muster.client.nomad import Json, NomadClient
+from muster.client.http import Json
+from muster.client.nomad import NomadClient
 from muster.text.suggest import did_you_mean
 
 MAX_CANDIDATES_SHOWN = 20

@@ -7,7 +7,8 @@ from muster.cli.formats import plural, short_id, timestamp
 from muster.cli.output import one_line, say, warn
 from muster.cli.placement import explain_failures
 from muster.client.errors import ClientError, RefusedError
-from muster.client.nomad import Json, NomadClient
+from muster.client.http import Json
+from muster.client.nomad import NomadClient
 
 EXIT_NOT_PLACED = 2
 FOLLOW_ALLOCATIONS_SECONDS = 5

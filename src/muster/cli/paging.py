@@ -4,7 +4,8 @@ from typing import Any
 
 from muster.cli.command import COUNT, combined, option
 from muster.cli.output import complain
-from muster.client.nomad import Json, NomadClient
+from muster.client.http import Json
+from muster.client.nomad import NomadClient
 
 # Their names are the API's, so a command passes the values on to `read_page` as keyword arguments.
 paging_options = combined(

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from muster.cli.formats import plural
 from muster.cli.output import one_line
-from muster.client.nomad import Json
+from muster.client.http import Json
 
 # For a dimension: its field in `ResourcesExhausted`, its name and its unit.
 _RESOURCES = {

@@ -1,7 +1,7 @@
 """The columns that each kind of record has in a table."""
 
 from muster.cli.formats import age, short_id, timestamp
-from muster.client.nomad import Json
+from muster.client.http import Json
 
 Row = dict[str, object]
 

@@ -1,1 +1,1 @@
-"""An HTTP client for Nomad's API."""
+"""HTTP clients for Nomad's and Consul's APIs."""

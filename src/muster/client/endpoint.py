@@ -7,12 +7,11 @@ from urllib.parse import unquote, urlsplit
 from muster.client.errors import ClientError, UnreachableError
 from muster.client.settings import TlsSettings
 
-CONNECT_TIMEOUT_SECONDS = 10
-
 
 class Endpoint:
-    def __init__(self, address: str, tls: TlsSettings) -> None:
+    def __init__(self, address: str, tls: TlsSettings, connect_timeout_seconds: float) -> None:
         self._tls = tls
+        self._connect_timeout = connect_timeout_seconds
         try:
             url = urlsplit(address)
             # Messages show this, so it leaves out any password.
@@ -57,12 +56,12 @@ class Endpoint:
     def tls_failure(self, error: Exception) -> ClientError:
         from muster.client.tls import explain_tls_error
 
-        return ClientError(f"TLS with {self.name} failed: {explain_tls_error(error)}")
+        return ClientError(f"TLS with {self.name} failed: {explain_tls_error(error, self._tls)}")
 
     def _open_socket(self) -> socket.socket:
         if not self._socket_path:
             stream = socket.create_connection(
-                cast(tuple[str, int], (self._encoded_host, self._port)), CONNECT_TIMEOUT_SECONDS
+                cast(tuple[str, int], (self._encoded_host, self._port)), self._connect_timeout
             )
             stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             return stream
@@ -70,7 +69,7 @@ class Endpoint:
             raise OSError("this system has no Unix sockets")
         stream = socket.socket(socket.AF_UNIX)
         try:
-            stream.settimeout(CONNECT_TIMEOUT_SECONDS)
+            stream.settimeout(self._connect_timeout)
             stream.connect(self._socket_path)
         except OSError:
             stream.close()

@@ -12,6 +12,7 @@ class UnreachableError(ClientError):
 class RefusedError(ClientError):
     """The agent answered with a status other than success."""
 
-    def __init__(self, status: int, message: str) -> None:
+    def __init__(self, status: int, message: str, retry_after: str = "") -> None:
         super().__init__(message)
         self.status = status
+        self.retry_after = retry_after  # The header, as it came.

@@ -12,6 +12,7 @@ class TlsSettings(NamedTuple):
     client_key: str = ""
     server_name: str = ""
     skip_verify: bool = False
+    variable_prefix: str = "NOMAD"  # Of the variables that a message tells the user to check.
 
 
 class Settings(NamedTuple):
@@ -21,3 +22,4 @@ class Settings(NamedTuple):
     token: str = ""
     http_auth: str = ""  # "user:password"
     tls: TlsSettings = TlsSettings()
+    connect_timeout_seconds: float = 10

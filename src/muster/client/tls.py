@@ -38,14 +38,15 @@ def tls_context(tls: TlsSettings) -> ssl.SSLContext:
     return context
 
 
-def explain_tls_error(error: Exception) -> str:
+def explain_tls_error(error: Exception, tls: TlsSettings) -> str:
+    prefix = tls.variable_prefix
     if isinstance(error, ssl.SSLCertVerificationError):
-        return f"{error.verify_message.rstrip('.')}. Check NOMAD_CACERT and NOMAD_TLS_SERVER_NAME"
+        return f"{error.verify_message.rstrip('.')}. Check {prefix}_CACERT and {prefix}_TLS_SERVER_NAME"
     reason = str(getattr(error, "reason", None) or error).replace("_", " ").lower()
     if reason in ("wrong version number", "record layer failure"):
         return "the agent does not speak TLS; use an http:// address"
     if "certificate" in reason or "unknown ca" in reason:
-        return f"{reason}. Check NOMAD_CLIENT_CERT and NOMAD_CLIENT_KEY"
+        return f"{reason}. Check {prefix}_CLIENT_CERT and {prefix}_CLIENT_KEY"
     return reason
 
 

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from muster.client import nomad
+from muster.client import http
 from tests.harness.programs import require
 
 MUSTER = [sys.executable, "-m", "muster"]
@@ -54,9 +54,9 @@ def test_a_strange_answer_gets_one_line(muster, agent, raw, message):
 
 def test_limits_of_size_and_time(muster, agent, monkeypatch):
     agent.answer("/v1/jobs", b"[" + b" " * 100 + b"]")
-    monkeypatch.setattr(nomad, "MAX_ANSWER_BYTES", 100)
+    monkeypatch.setattr(http, "MAX_ANSWER_BYTES", 100)
     assert "over 100 bytes" in muster("job", "status").err
-    monkeypatch.setattr(nomad, "WRITE_TIMEOUT_SECONDS", 0.01)
+    monkeypatch.setattr(http, "WRITE_TIMEOUT_SECONDS", 0.01)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         result = muster("system", "gc", f"-address=http://127.0.0.1:{silent.getsockname()[1]}")
     assert "may or may not have been made" in result.err

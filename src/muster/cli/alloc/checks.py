@@ -5,7 +5,8 @@ from muster.cli.command import argument, json_switch, verbose_switch
 from muster.cli.formats import plural, timestamp
 from muster.cli.lookup import find_allocation
 from muster.cli.output import fields, say, say_json
-from muster.client.nomad import Json, NomadClient
+from muster.client.http import Json
+from muster.client.nomad import NomadClient
 from muster.text.duration import SECOND
 
 

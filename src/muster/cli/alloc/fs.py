@@ -11,7 +11,8 @@ from muster.cli.command import argument, json_switch, switch
 from muster.cli.errors import CommandError
 from muster.cli.formats import byte_size, timestamp
 from muster.cli.output import complain, copy_bytes, records, say, say_json
-from muster.client.nomad import Json, NomadClient
+from muster.client.http import Json
+from muster.client.nomad import NomadClient
 
 MAX_FRAME_BYTES = 16 * 1024 * 1024
 

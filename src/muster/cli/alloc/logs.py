@@ -8,7 +8,8 @@ from muster.cli.api_command import api_command
 from muster.cli.command import argument, option, switch
 from muster.cli.errors import CommandError
 from muster.cli.output import copy_bytes
-from muster.client.nomad import Json, NomadClient
+from muster.client.http import Json
+from muster.client.nomad import NomadClient
 
 _MAX_QUEUED_CHUNKS = 16
 

@@ -6,7 +6,8 @@ from muster.cli.command import COUNT, combined, option, switch
 from muster.cli.errors import CommandError
 from muster.cli.lookup import find_allocation, find_allocation_of_job
 from muster.cli.output import complain
-from muster.client.nomad import Json, NomadClient
+from muster.client.http import Json
+from muster.client.nomad import NomadClient
 
 DEFAULT_TAIL_LINES = 10
 MAX_TAIL_BYTES = 64 * 1024 * 1024

@@ -9,7 +9,8 @@ from muster.cli.formats import age, host_port, megabytes, short_id, timestamp
 from muster.cli.lookup import find_allocation
 from muster.cli.output import fields, one_line, records, say, say_json, say_section, warn
 from muster.client.errors import ClientError
-from muster.client.nomad import Json, NomadClient
+from muster.client.http import Json
+from muster.client.nomad import NomadClient
 
 MAX_CHECK_OUTPUT_SHOWN = 160
 

@@ -1,7 +1,7 @@
 """Chooses the task of an allocation that a command is about."""
 
 from muster.cli.errors import CommandError, NotFoundError
-from muster.client.nomad import Json
+from muster.client.http import Json
 from muster.text.suggest import did_you_mean
 
 

@@ -7,7 +7,8 @@ from muster.cli.errors import CommandError, NotFoundError
 from muster.cli.formats import timestamp
 from muster.cli.lookup import find_job
 from muster.cli.output import fields, say, say_json
-from muster.client.nomad import Json, NomadClient
+from muster.client.http import Json
+from muster.client.nomad import NomadClient
 
 
 @api_command("muster job history -p example")

@@ -10,7 +10,8 @@ from muster.cli.formats import plural
 from muster.cli.job_source import job_file_options, load_job
 from muster.cli.output import say, warn
 from muster.cli.placement import explain_failures
-from muster.client.nomad import Json, NomadClient
+from muster.client.http import Json
+from muster.client.nomad import NomadClient
 
 _EXIT_ERROR = 255
 _CREATING_OR_DESTROYING = ("Place", "Stop", "Migrate", "DestructiveUpdate", "Canary")

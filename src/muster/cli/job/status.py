@@ -7,7 +7,8 @@ from muster.cli.formats import timestamp
 from muster.cli.lookup import find_job
 from muster.cli.output import fields, records, say, say_json, say_section
 from muster.cli.placement import explain_failures
-from muster.client.nomad import Json, NomadClient
+from muster.client.http import Json
+from muster.client.nomad import NomadClient
 
 _SUMMARY_COLUMNS = ("Queued", "Starting", "Running", "Failed", "Complete", "Lost", "Unknown")
 

@@ -8,7 +8,8 @@ from muster.cli.errors import CommandError
 from muster.cli.local_files import display_name, read_text
 from muster.cli.output import say
 from muster.client.errors import RefusedError
-from muster.client.nomad import Json, NomadClient
+from muster.client.http import Json
+from muster.client.nomad import NomadClient
 
 MAX_NAMESPACE_FILE_BYTES = 1024 * 1024
 _FIELDS = {"name": "Name", "description": "Description", "meta": "Meta"}

@@ -10,7 +10,8 @@ from muster.cli.formats import megabytes, timestamp
 from muster.cli.lookup import find_node
 from muster.cli.output import fields, records, say, say_json, say_section
 from muster.cli.paging import paging_options, read_page
-from muster.client.nomad import Json, NomadClient
+from muster.client.http import Json
+from muster.client.nomad import NomadClient
 
 
 @api_command("muster node status\nmuster node status -self -verbose")

@@ -10,7 +10,8 @@ from muster.cli.lookup import only_match
 from muster.cli.output import fields, records, say, say_json
 from muster.cli.paging import paging_options, read_page
 from muster.cli.service.list import flatten, service_row
-from muster.client.nomad import Json, NomadClient
+from muster.client.http import Json
+from muster.client.nomad import NomadClient
 
 
 @api_command("muster service info example-web\nmuster service info -all example-web")

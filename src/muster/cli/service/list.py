@@ -4,7 +4,8 @@ from muster.cli.api_command import api_command
 from muster.cli.command import json_switch, switch
 from muster.cli.formats import plural
 from muster.cli.output import complain, records, say, say_json
-from muster.client.nomad import Json, NomadClient
+from muster.client.http import Json
+from muster.client.nomad import NomadClient
 
 
 @api_command("muster service list\nmuster service list -all -namespace '*'")

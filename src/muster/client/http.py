@@ -1,0 +1,127 @@
+"""A small blocking client for what Nomad's and Consul's APIs share. Every failure is a `ClientError`."""
+
+import binascii
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
+from functools import cached_property
+from typing import Any, ClassVar
+from urllib.parse import quote, urlencode
+
+from muster.client.endpoint import Endpoint
+from muster.client.errors import ClientError, RefusedError
+from muster.client.exchange import NotHttpError, Response, send_request
+from muster.client.settings import Settings
+
+READ_TIMEOUT_SECONDS = 60
+WRITE_TIMEOUT_SECONDS = 600  # A restart answers only when the task has stopped.
+MAX_ANSWER_BYTES = 512 * 1024 * 1024
+MAX_ERROR_BYTES = 64 * 1024
+
+Json = Any
+# Parameters that are None, False or "" are left out.
+Parameter = str | int | bool | None
+
+
+class HttpClient:
+    """A route is the segments after /v1. Each is quoted here, so that no name can become part of the URL."""
+
+    token_header: ClassVar[str]
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+
+    @cached_property
+    def endpoint(self) -> Endpoint:
+        return Endpoint(self.settings.address, self.settings.tls, self.settings.connect_timeout_seconds)
+
+    def fetch(
+        self,
+        method: str,
+        route: Sequence[str],
+        query: Mapping[str, Parameter],
+        body: Json = None,
+        timeout: float | None = None,
+    ) -> tuple[bytearray, Mapping[str, str]]:
+        """The answer's body, and its headers by lowercase name."""
+        timeout = timeout or (READ_TIMEOUT_SECONDS if method == "GET" else WRITE_TIMEOUT_SECONDS)
+        content = bytearray()
+        with self._exchange(method, route, query, body, timeout) as response:
+            for chunk in response.chunks():
+                content += chunk
+                if len(content) > MAX_ANSWER_BYTES:
+                    raise ClientError(
+                        f"the answer from {self.endpoint.name} is over {MAX_ANSWER_BYTES} bytes"
+                    )
+        return content, response.headers
+
+    def _notice(self, headers: Mapping[str, str]) -> None:
+        """Sees the headers of every answer."""
+
+    @contextmanager
+    def _exchange(
+        self,
+        method: str,
+        route: Sequence[str],
+        query: Mapping[str, Parameter],
+        body: Json,
+        timeout: float | None,
+    ) -> Iterator[Response]:
+        target, headers, name = self._target(route, query), self._headers(), self.endpoint.name
+        content = b"" if body is None else json.dumps(body).encode()
+        doubt = "" if method == "GET" else ". The change may or may not have been made"
+        with self.endpoint.connect(timeout) as stream, closing(Response(stream)) as response:
+            try:
+                # An agent says why before it hangs up on a huge body or on a missing certificate.
+                with suppress(OSError):
+                    send_request(stream, method, target, headers, content)
+                response.read_head()
+                self._notice(response.headers)
+                if not 200 <= response.status < 300:
+                    raise self._refusal(response)
+                yield response
+            except TimeoutError:
+                raise ClientError(f"{name} did not answer within {timeout} s{doubt}") from None
+            except OSError as error:
+                if type(error).__module__ == "ssl":
+                    raise self.endpoint.tls_failure(error) from None
+                raise ClientError(f"{name} closed the connection before its answer ended{doubt}") from None
+            except NotHttpError:
+                raise ClientError(f"{name} does not speak HTTP; is that the agent's HTTP port?") from None
+
+    def _target(self, route: Sequence[str], query: Mapping[str, Parameter]) -> str:
+        parameters = {"namespace": self.settings.namespace, "region": self.settings.region, **query}
+        given = {
+            name: "true" if value is True else value
+            for name, value in parameters.items()
+            if value is not None and value is not False and value != ""
+        }
+        base = quote(self.endpoint.base_path, safe="/%", errors="replace")
+        path = "/".join(quote(segment, safe="", errors="replace") for segment in route)
+        return f"{base}/v1/{path}?{urlencode(given, errors='replace')}".removesuffix("?")
+
+    def _headers(self) -> dict[str, str]:
+        headers = {"Host": self.endpoint.authority, "Content-Type": "application/json"}
+        if token := self.settings.token.strip():
+            if not (token.isascii() and token.isprintable()):
+                raise ClientError("the token holds characters that no token has")
+            headers[self.token_header] = token
+        if credentials := self.settings.http_auth or self.endpoint.credentials:
+            pair = (credentials if ":" in credentials else f"{credentials}:").encode(errors="replace")
+            headers["Authorization"] = f"Basic {binascii.b2a_base64(pair, newline=False).decode()}"
+        return headers
+
+    def _refusal(self, response: Response) -> RefusedError:
+        content = b""
+        for chunk in response.chunks():
+            if len(content := content + chunk) >= MAX_ERROR_BYTES:
+                break
+        text = content[:MAX_ERROR_BYTES].decode(errors="replace").strip()
+        message = f"{text} (HTTP {response.status})"
+        if not text or "html" in response.headers.get("content-type", ""):
+            message = f"{self.endpoint.name} answered HTTP {response.status} {response.reason}"
+        return RefusedError(response.status, message, response.headers.get("retry-after", ""))
+
+
+class ConsulClient(HttpClient):
+    token_header = "X-Consul-Token"
