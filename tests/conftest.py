@@ -1,6 +1,11 @@
+import signal
+
 import pytest
 
 from tests.harness.muster import Cluster
+
+# A shell starts a background job with SIGINT ignored, and the programs under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture
