@@ -33,11 +33,14 @@ _SHARED_OPTIONS = (
 class ApiCommand(Command):
     """Its function takes the client as its first argument."""
 
+    omitted_options: tuple[str, ...] = ()
+
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)
         self._shared = [
             Flag([flag], metavar=metavar, envvar=variable or None, help=help, type=str if metavar else bool)
             for flag, metavar, variable, help in _SHARED_OPTIONS
+            if flag not in self.omitted_options
         ]
         self.params += self._shared
 
@@ -82,8 +85,8 @@ def api_command(example: str, error_code: int = 1) -> Callable[[Callable[..., in
 def _settings(shared: dict[str, Any]) -> Settings:
     return Settings(
         address=shared["-address"].strip() or DEFAULT_ADDRESS,
-        namespace=as_text(shared["-namespace"]),
-        region=as_text(shared["-region"]),
+        namespace=as_text(shared.get("-namespace", "")),
+        region=as_text(shared.get("-region", "")),
         token=shared["-token"],
         http_auth=os.environ.get("NOMAD_HTTP_AUTH", ""),
         tls=TlsSettings(

@@ -23,6 +23,14 @@ def as_text(value: str) -> str:
         raise CommandError(f'"{value}" is not valid UTF-8') from None
 
 
+def duration_seconds(value: str) -> float:
+    from muster.text.duration import HOUR, SECOND, parse_duration
+
+    if not 0 <= (duration := parse_duration(value)) <= 24 * HOUR:
+        raise ValueError(f'"{value}" is not between 0s and 24h')
+    return duration / SECOND
+
+
 class Flag(click.Option):
     """Switches are options with a value too, which is what lets `-detach=false` work."""
 
@@ -103,8 +111,12 @@ def local_command(example: str) -> Callable[[Callable[..., int | None]], Command
     return click.command(cls=Command, example=example)
 
 
-def switch(flag: str, help: str, name: str = "", default: bool | None = False) -> Decorator[Any]:
-    return click.option(flag, *filter(None, [name]), cls=Flag, type=click.BOOL, default=default, help=help)
+def switch(
+    flag: str, help: str, name: str = "", default: bool | None = False, **settings: Any
+) -> Decorator[Any]:
+    return click.option(
+        flag, *filter(None, [name]), cls=Flag, type=click.BOOL, default=default, help=help, **settings
+    )
 
 
 def option(flag: str, metavar: str, help: str, name: str = "", **settings: Any) -> Decorator[Any]:

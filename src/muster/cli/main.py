@@ -15,8 +15,8 @@ from muster.text.suggest import did_you_mean
 # Each command is `command` in the module of the same name: "job run" is in muster.cli.job.run.
 GROUPS = {
     "": (
-        "agent", "alloc", "eval", "job", "namespace", "node", "operator", "service", "status", "system",
-        "version",
+        "agent", "alloc", "doctor", "eval", "job", "namespace", "node", "operator", "service", "status",
+        "system", "version",
     ),
     "alloc": ("checks", "fs", "logs", "restart", "signal", "status", "stop"),
     "eval": ("list", "status"),

@@ -3,12 +3,13 @@
 import time
 
 from muster.cli.errors import CommandError
-from muster.cli.formats import plural, short_id, timestamp
+from muster.cli.formats import short_id, timestamp
 from muster.cli.output import one_line, say, warn
 from muster.cli.placement import explain_failures
 from muster.client.errors import ClientError, RefusedError
 from muster.client.http import Json
 from muster.client.nomad import NomadClient
+from muster.text.counting import counted
 
 EXIT_NOT_PLACED = 2
 FOLLOW_ALLOCATIONS_SECONDS = 5
@@ -99,7 +100,9 @@ def _follow_allocations(client: NomadClient, evaluation_id: str, created: Json, 
         return list(watched.values())
 
     if starting := follow(created, "pending", FOLLOW_ALLOCATIONS_SECONDS):
-        _report(f"{plural(len(starting), 'allocation')} still starting after {FOLLOW_ALLOCATIONS_SECONDS} s:")
+        _report(
+            f"{counted(len(starting), 'allocation')} still starting after {FOLLOW_ALLOCATIONS_SECONDS} s:"
+        )
         for allocation in starting:
             _report_outcome(allocation, verbose)
     if running:

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from muster.cli.formats import plural
 from muster.cli.output import one_line
 from muster.client.http import Json
+from muster.text.counting import counted
 
 # For a dimension: its field in `ResourcesExhausted`, its name and its unit.
 _RESOURCES = {
@@ -18,7 +18,7 @@ def explain_failures(failed_groups: Json, indent: str = "") -> str:
     """`failed_groups` is the `FailedTGAllocs` of an evaluation or a plan."""
     lines = []
     for group, metrics in sorted(failed_groups.items()):
-        count = plural((metrics.get("CoalescedFailures") or 0) + 1, "allocation")
+        count = counted((metrics.get("CoalescedFailures") or 0) + 1, "allocation")
         lines.append(f'Task Group "{group}" (failed to place {count}):')
         lines += [f"  * {reason}" for reason in list(_reasons(metrics)) or ["The scheduler gave no reason"]]
     return "\n".join(indent + one_line(line) for line in lines)
@@ -34,16 +34,16 @@ def _reasons(metrics: Json) -> Iterator[str]:
         if not count:
             yield f'Datacenter "{datacenter}" has no ready node'
     for node_class, count in counts("ClassFiltered"):
-        yield f'Class "{node_class}" rules out {plural(count, "node")}'
+        yield f'Class "{node_class}" rules out {counted(count, "node")}'
     for constraint, count in counts("ConstraintFiltered"):
         if constraint == "missing drivers":
-            yield f"A task's driver is missing or not enabled on {plural(count, 'node')}"
+            yield f"A task's driver is missing or not enabled on {counted(count, 'node')}"
         else:
-            yield f'Constraint "{constraint}" rules out {plural(count, "node")}'
+            yield f'Constraint "{constraint}" rules out {counted(count, "node")}'
     for dimension, count in counts("DimensionExhausted"):
-        yield _shortage(dimension, plural(count, "node"), metrics.get("ResourcesExhausted") or {})
+        yield _shortage(dimension, counted(count, "node"), metrics.get("ResourcesExhausted") or {})
     if metrics.get("NodesExhausted") and not metrics.get("DimensionExhausted"):
-        yield f"No room is left on {plural(metrics['NodesExhausted'], 'node')}"
+        yield f"No room is left on {counted(metrics['NodesExhausted'], 'node')}"
     for quota in metrics.get("QuotaExhausted") or ():
         yield f"A quota is used up: {quota}"
 

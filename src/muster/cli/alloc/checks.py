@@ -2,11 +2,12 @@
 
 from muster.cli.api_command import api_command
 from muster.cli.command import argument, json_switch, verbose_switch
-from muster.cli.formats import plural, timestamp
+from muster.cli.formats import timestamp
 from muster.cli.lookup import find_allocation
 from muster.cli.output import fields, say, say_json
 from muster.client.http import Json
 from muster.client.nomad import NomadClient
+from muster.text.counting import counted
 from muster.text.duration import SECOND
 
 
@@ -20,7 +21,7 @@ def command(client: NomadClient, as_json: bool, verbose: bool, prefix: str) -> N
     if as_json:
         say_json(results)
         return
-    say(f"Status of {plural(len(results), 'check')}" + (f" of {allocation['ID']}" if verbose else ""))
+    say(f"Status of {counted(len(results), 'check')}" + (f" of {allocation['ID']}" if verbose else ""))
     for check in in_order(results):
         first_line, *more_lines = (check.get("Output") or "").strip().split("\n")
         described = {

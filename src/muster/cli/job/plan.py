@@ -6,12 +6,12 @@ from typing import Any
 from muster.cli.api_command import api_command
 from muster.cli.command import switch
 from muster.cli.diff import say_diff
-from muster.cli.formats import plural
 from muster.cli.job_source import job_file_options, load_job
 from muster.cli.output import say, warn
 from muster.cli.placement import explain_failures
 from muster.client.http import Json
 from muster.client.nomad import NomadClient
+from muster.text.counting import counted
 
 _EXIT_ERROR = 255
 _CREATING_OR_DESTROYING = ("Place", "Stop", "Migrate", "DestructiveUpdate", "Canary")
@@ -53,7 +53,7 @@ def _say_dry_run(plan: Json) -> None:
     else:
         say("- All tasks successfully allocated.", "green")
     if preempted := (plan.get("Annotations") or {}).get("PreemptedAllocs"):
-        say(f"- WARNING: {plural(len(preempted), 'allocation')} of other jobs would be preempted.", "yellow")
+        say(f"- WARNING: {counted(len(preempted), 'allocation')} of other jobs would be preempted.", "yellow")
 
 
 def _run_command(client: NomadClient, index: int, job_file: dict[str, Any]) -> str:

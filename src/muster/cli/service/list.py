@@ -2,10 +2,10 @@
 
 from muster.cli.api_command import api_command
 from muster.cli.command import json_switch, switch
-from muster.cli.formats import plural
 from muster.cli.output import complain, records, say, say_json
 from muster.client.http import Json
 from muster.client.nomad import NomadClient
+from muster.text.counting import counted
 
 
 @api_command("muster service list\nmuster service list -all -namespace '*'")
@@ -20,7 +20,7 @@ def command(client: NomadClient, unready_too: bool, as_json: bool) -> None:
     with_namespace = client.settings.namespace == "*"
     say(records((service_row(each, with_namespace) for each in services), "No service registrations found"))
     if not services and not unready_too and (hidden := flatten(client.get("services", all=True))):
-        complain(f"There is no ready instance of {plural(len(hidden), 'service')}; -all lists those too.")
+        complain(f"There is no ready instance of {counted(len(hidden), 'service')}; -all lists those too.")
 
 
 def flatten(listing: Json) -> list[Json]:

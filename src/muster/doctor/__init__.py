@@ -1,0 +1,1 @@
+"""`muster doctor`: finds and repairs drift in clusters of real Nomad and Consul."""

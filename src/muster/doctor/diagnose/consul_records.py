@@ -1,0 +1,68 @@
+"""What the doctor reads of Consul's answers."""
+
+from muster.doctor.diagnose.source import Record
+
+SERF_CHECK = "serfHealth"
+
+
+class Tags(Record, frozen=True, array_like=True):
+    """Reads a list and keeps none of it."""
+
+
+class Entry(Record, frozen=True):
+    """As the list of one service has it."""
+
+    node: str
+    service_id: str
+    service_name: str
+
+
+class CheckStub(Record, frozen=True):
+    node: str
+    check_id: str
+    status: str
+    service_id: str = ""
+    service_name: str = ""
+
+    @property
+    def is_critical(self) -> bool:
+        return self.status == "critical"
+
+
+class Check(CheckStub, frozen=True):
+    name: str = ""
+    output: str = ""
+    notes: str = ""
+
+
+class Service(Record, frozen=True):
+    """As a node or its agent has it."""
+
+    id: str
+    service: str
+    address: str = ""
+    port: int = 0
+    create_index: int = 0
+
+
+class Node(Record, frozen=True):
+    address: str
+
+
+class NodeServices(Record, frozen=True):
+    node: Node
+    services: dict[str, Service] | None = None
+
+
+class Identity(Record, frozen=True):
+    node_name: str
+    datacenter: str = ""
+    version: str = ""
+
+
+class AgentSelf(Record, frozen=True):
+    config: Identity
+
+
+class Permission(Record, frozen=True):
+    allow: bool = False

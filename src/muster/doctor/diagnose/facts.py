@@ -1,0 +1,77 @@
+"""One look at everything: each region of Nomad, each datacenter of Consul, and the ports of workloads."""
+
+import ipaddress
+from typing import Literal, NamedTuple, cast
+
+from muster.doctor.diagnose.consul_facts import ConsulFacts
+from muster.doctor.diagnose.consul_records import Identity
+from muster.doctor.diagnose.nomad_facts import NomadFacts
+from muster.doctor.diagnose.nomad_records import Allocation, Node
+from muster.doctor.diagnose.source import Question, Source, UnknownError
+
+Knock = Literal["accepts", "refuses", "silent"]
+
+
+class Layout(NamedTuple):
+    """All regions and datacenters, whatever the filters: an allocation is gone only if none has it."""
+
+    regions: tuple[str, ...] = ()
+    datacenters: tuple[str, ...] = ()  # The nearest first. Empty without Consul.
+    own_agent: Identity | None = None  # The Consul agent that the doctor was pointed at.
+
+
+class Facts:
+    def __init__(self, source: Source, layout: Layout) -> None:
+        self.source = source
+        self.layout = layout
+
+    def nomad(self, region: str) -> NomadFacts:
+        return NomadFacts(self.source, region)
+
+    def consul(self, datacenter: str) -> ConsulFacts:
+        return ConsulFacts(self.source, datacenter)
+
+    def find_allocation(self, allocation_id: str) -> tuple[str, Allocation] | None:
+        """With its region. None only if every region says that it has no such allocation."""
+        failure = None
+        for region in self.layout.regions:
+            try:
+                if allocation := self.nomad(region).allocation(allocation_id):
+                    return region, allocation
+            except UnknownError as error:
+                failure = error
+        if failure:
+            raise failure
+        return None
+
+    def clients_of(self, datacenter: str, consul_node: str) -> list[tuple[str, Node]]:
+        """This Nomad's nodes that use that Consul agent, with their regions."""
+        return [
+            (region, node)
+            for region in self.layout.regions
+            for stub in self.nomad(region).nodes_with("unique.consul.name", consul_node)
+            if (node := self.nomad(region).node(stub.id)) and node.consul.consul_datacenter == datacenter
+        ]
+
+    def knock(self, address: str, port: int, node_address: str) -> Knock:
+        """Whether anything listens there, as seen from the doctor's machine."""
+        # Another machine's loopback is out of reach, and this machine's would answer in its place.
+        if not (address and 0 < port < 2**16) or (is_loopback(address) and not is_loopback(node_address)):
+            return "silent"
+        return cast(Knock, self.source.ask(Question("port", (address, str(port))), Knock))
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return host == "localhost"
+    return address.is_loopback or address.is_unspecified
+
+
+def host_and_port(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def host_of(address: str) -> str:
+    return address.rpartition(":")[0].strip("[]")

@@ -1,0 +1,92 @@
+"""One Consul node: what the catalog says of it, and what its own agent says."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import NamedTuple
+
+from muster.doctor.diagnose.consul_facts import AgentFacts
+from muster.doctor.diagnose.consul_records import SERF_CHECK, Check, Service
+from muster.doctor.diagnose.facts import Facts, Knock, host_and_port
+from muster.doctor.diagnose.ids import CHECK_PREFIX
+from muster.doctor.diagnose.remedy import Deregister
+from muster.doctor.diagnose.source import UnknownError
+
+
+class Agent(NamedTuple):
+    route: tuple[str, ...]
+    services: Mapping[str, Service]
+    checks: Mapping[str, Check]
+
+
+class Site:
+    def __init__(self, facts: Facts, datacenter: str, name: str) -> None:
+        self._facts = facts
+        self.datacenter = datacenter
+        self.name = name
+        found = facts.consul(datacenter).node(name)
+        self.is_in_catalog = found is not None
+        self.address = found.node.address if found else ""
+        self.services = (found.services if found else None) or {}
+        self.checks = facts.consul(datacenter).node_checks(name)
+        serf = [check for check in self.checks if check.check_id == SERF_CHECK]
+        # A node that was written straight into the catalog has no agent, and is neither.
+        self.is_dead = any(check.is_critical for check in serf)
+        self.is_alive = bool(serf) and not self.is_dead
+        self.why_unreachable = ""
+
+    @cached_property
+    def agent(self) -> Agent | None:
+        """None if it has none that lives, or `why_unreachable`."""
+        if not self.is_alive:
+            return None
+        own = self._facts.layout.own_agent
+        is_own = own and (own.node_name, self._facts.layout.datacenters[0]) == (self.name, self.datacenter)
+        agent = AgentFacts(self._facts.source, () if is_own else (self.name, self.address))
+        try:
+            # Any agent says 200 to a deregistration, and another one might hold a live entry of that id.
+            found = agent.identity()
+            if found.node_name != self.name or found.datacenter not in ("", self.datacenter):
+                raise UnknownError(f'the agent at its address is "{found.node_name}"')
+            return Agent(agent.route, agent.services(), agent.checks())
+        except UnknownError as error:
+            self.why_unreachable = str(error)
+            return None
+
+    def own_checks(self, service_id: str) -> list[Check]:
+        """Those that Nomad declared for the service."""
+        return [
+            each
+            for each in self.checks
+            if each.service_id == service_id and each.check_id.startswith(CHECK_PREFIX)
+        ]
+
+    def has_passing_check(self, service_id: str) -> bool:
+        return any(each.service_id == service_id and not each.is_critical for each in self.checks)
+
+    def takes_traffic(self, service_id: str) -> bool:
+        """Whether DNS hands it out."""
+        return not any(each.is_critical for each in self.checks if each.service_id in ("", service_id))
+
+    def where(self, service: Service) -> str:
+        return host_and_port(service.address or self.address, service.port)
+
+    def knock(self, service: Service) -> Knock:
+        return self._facts.knock(service.address or self.address, service.port, self.address)
+
+    def successor_of(self, service: Service) -> str:
+        """The live node that has taken over an entry of this one, which has no live agent."""
+        if self.is_alive:
+            return ""
+        for entry in self._facts.consul(self.datacenter).entries(service.service):
+            if entry.service_id == service.id and Site(self._facts, self.datacenter, entry.node).is_alive:
+                return entry.node
+        return ""
+
+    def removal(self, service_ids: tuple[str, ...] = (), check_ids: tuple[str, ...] = ()) -> Deregister:
+        """Anti-entropy puts back whatever the agent still holds, so the agent has to be told first."""
+        remedy = Deregister(self.datacenter, self.name, "catalog", service_ids, check_ids)
+        if self.is_alive and self.agent is None:
+            return remedy._replace(via="script")
+        if self.agent and not {*self.agent.services, *self.agent.checks}.isdisjoint(service_ids + check_ids):
+            return remedy._replace(via="agent", agent=self.agent.route)
+        return remedy

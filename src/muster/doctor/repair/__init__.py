@@ -1,0 +1,1 @@
+"""Carries out the remedies that a diagnosis names, and watches whether they hold."""

@@ -1,0 +1,1 @@
+"""-watch: the doctor as a service."""
