@@ -26,7 +26,7 @@ lint: $(VENV)/.dev
 
 bench: $(VENV)/.dev
 	$(COMPILE)
-	$(BIN)/python -m bench
+	$(BIN)/python -m bench $(BENCH)
 
 programs:
 	sh scripts/install-programs.sh

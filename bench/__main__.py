@@ -1,4 +1,4 @@
-"""`make bench`: prints one table. Run it as root, on a machine that does nothing else meanwhile."""
+"""`make bench`: prints its tables. Run it as root, on a machine that does nothing else meanwhile."""
 
 import platform
 import sys
@@ -9,6 +9,7 @@ import psutil
 import pytest
 
 from bench import contenders, work
+from bench.doctor import doctor_table
 from tests.harness.network import private_network
 from tests.harness.programs import NOMAD_VERSION, require, require_nomad
 
@@ -40,19 +41,13 @@ def figure(value):
     return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
-def main():
-    require_nomad()
-    require("busybox")
+def agents_table(folder):
+    folder.mkdir()
     results = []
-    # Not under /tmp, which may be in memory: both sides must pay for their writes.
-    with tempfile.TemporaryDirectory(prefix="bench-", dir="/var/tmp") as folder, private_network():
-        for start in (contenders.nomad, contenders.muster):
-            print(f"Measuring {start.__name__} ...", file=sys.stderr)
-            with start(Path(folder, start.__name__)) as contender:
-                results.append(measure(contender))
-    memory_gib = psutil.virtual_memory().total / 2**30
-    print(f"\n{psutil.cpu_count()} cores, {memory_gib:.0f} GiB, Python {platform.python_version()}\n")
-    print(f"| Work | Nomad {NOMAD_VERSION} | Muster | Ratio | Target |\n|---|---|---|---|---|")
+    for start in (contenders.nomad, contenders.muster):
+        with start(folder / start.__name__) as contender:
+            results.append(measure(contender))
+    lines = [f"| Work | Nomad {NOMAD_VERSION} | Muster | Ratio | Target |", "|---|---|---|---|---|"]
     for name, (ours, unit, factor) in results[1].items():
         theirs = results[0][name][0]
         ratio = f"{theirs / ours:.1f}x" if ours > 0 else "no growth"
@@ -63,7 +58,24 @@ def main():
             ratio,
             verdict(name, ours, theirs, factor),
         )
-        print(f"| {' | '.join(cells)} |")
+        lines.append(f"| {' | '.join(cells)} |")
+    return "\n".join(lines)
+
+
+def main():
+    tables = {"agents": agents_table, "doctor": doctor_table}
+    chosen = sys.argv[1:] or list(tables)
+    if not set(chosen) <= tables.keys():
+        sys.exit(f"The benchmarks are: {', '.join(tables)}")
+    require_nomad()
+    require("busybox")
+    memory_gib = psutil.virtual_memory().total / 2**30
+    print(f"{psutil.cpu_count()} cores, {memory_gib:.0f} GiB, Python {platform.python_version()}")
+    # Not under /tmp, which may be in memory: both sides must pay for their writes.
+    with tempfile.TemporaryDirectory(prefix="bench-", dir="/var/tmp") as folder, private_network():
+        for name in chosen:
+            print(f"\nMeasuring: {name}\n", flush=True)
+            print(tables[name](Path(folder, name)), flush=True)
 
 
 if __name__ == "__main__":

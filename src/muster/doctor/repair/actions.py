@@ -54,9 +54,9 @@ class Actions:
                     self._deregister_on_agent(remedy.agent, kind, each)
                 # The agent's own sync uses the token that registered the entry, which may be dead.
                 target = Question("consul", ("catalog", "deregister"), (("dc", remedy.datacenter),))
-                self._peers.write(
-                    "PUT", target, {"Datacenter": remedy.datacenter, "Node": remedy.node, field: each}
-                )
+                body = {"Datacenter": remedy.datacenter, "Node": remedy.node, field: each}
+                with _unless_gone(f"Unknown {kind}"):
+                    self._peers.write("PUT", target, body)
 
     def reregister(self, remedy: Reregister) -> None:
         self.record(
