@@ -1,5 +1,6 @@
 """The doctor's modes: one examination, its replay, the watch, and undo."""
 
+import gc
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -30,6 +31,7 @@ from muster.text.counting import counted
 
 def run_doctor(nomad: Settings, given: dict[str, Any]) -> int:
     check_flags(given)
+    gc.set_threshold(50_000)  # A survey makes a great many objects, and no cycles.
     try:
         if given["saved"]:
             saved = SavedObserver(Path(given["saved"]))

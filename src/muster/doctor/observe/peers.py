@@ -58,7 +58,8 @@ class Peers:
             pause = self._resume_at.get(address, 0) - time.monotonic()
             if pause > MAX_PAUSE_SECONDS:
                 break
-            time.sleep(max(pause, 0))
+            if pause > 0:
+                time.sleep(pause)
             with self._lock:
                 self.request_count += 1
             try:
