@@ -6,8 +6,10 @@ import multiprocessing
 import socket
 import uuid
 from collections import defaultdict
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from urllib.parse import urlsplit
+
+import uvloop
 
 from tests.compat.doctor import consul_hosts as hosts
 from tests.compat.doctor.ward_tools import nomad_entries, run, tcp_check, web_job
@@ -130,17 +132,19 @@ class Traffic:
 
 async def _serve(listeners, tables, traffic, ready):
     async def answer(table, reader, writer):
-        head = await reader.readuntil(b"\r\n\r\n")
-        await reader.readexactly(int(head.rpartition(b"Content-Length:")[2].split()[0]))
-        url = urlsplit(head.split()[1].decode())
-        status, body = 200, b"[]" if "muster-doctor-probe" in url.query else table.get(url.path)
-        if url.path in _NOT_FOUND or body is None:
-            status, body = 404, _NOT_FOUND.get(url.path, url.path).encode()
-        traffic.requests.value += 1
-        traffic.sent_bytes.value += len(body)
-        writer.write(b"HTTP/1.1 %d -\r\nContent-Length: %d\r\n\r\n%s" % (status, len(body), body))
-        await writer.drain()
-        writer.close()
+        with closing(writer), suppress(asyncio.IncompleteReadError):
+            while True:
+                head = await reader.readuntil(b"\r\n\r\n")
+                await reader.readexactly(int(head.rpartition(b"Content-Length:")[2].split()[0]))
+                url = urlsplit(head.split()[1].decode())
+                status, body = 200, b"[]" if "muster-doctor-probe" in url.query else table.get(url.path)
+                if url.path in _NOT_FOUND or body is None:
+                    status, body = 404, _NOT_FOUND.get(url.path, url.path).encode()
+                traffic.requests.value += 1
+                traffic.sent_bytes.value += len(body)
+                writer.write(b"HTTP/1.1 %d -\r\nContent-Length: %d\r\n\r\n" % (status, len(body)))
+                writer.write(body)
+                await writer.drain()
 
     for listener, table in zip(listeners, tables, strict=True):
         await asyncio.start_server(lambda *streams, table=table: answer(table, *streams), sock=listener)
@@ -154,7 +158,7 @@ def large_cluster(samples, instances):
     listeners = [socket.create_server(("127.0.0.1", 0)) for _ in range(2)]
     traffic, ready = Traffic(), multiprocessing.Event()
     server = multiprocessing.get_context("fork").Process(
-        target=lambda: asyncio.run(_serve(listeners, _answers(samples, instances), traffic, ready))
+        target=lambda: uvloop.run(_serve(listeners, _answers(samples, instances), traffic, ready))
     )
     server.start()
     try:

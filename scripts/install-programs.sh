@@ -29,5 +29,7 @@ from_conda_forge() {
     "$conda" create --yes --quiet --prefix "$PWD/$prefix" --override-channels --channel conda-forge "$@"
 }
 
-[ -x .programs/bin/nomad ] && [ -x .programs/bin/consul ] || from_conda_forge .programs nomad=1.11.3 consul=1.7.3
+for program in nomad consul prometheus; do
+    [ -x .programs/bin/$program ] || from_conda_forge .programs nomad=1.11.3 consul=1.7.3 prometheus=2.34
+done
 [ -x .programs/old/bin/nomad ] || from_conda_forge .programs/old nomad=1.6.3

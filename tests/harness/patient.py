@@ -110,7 +110,8 @@ class Ward:
         )
         self.consul = self.consul or agent
         agent.start()
-        eventually(lambda: self.consul.api.get(f"/v1/health/node/{agent.name}"), timeout=90, interval=0.2)
+        own_record = f"/v1/health/node/{agent.name}?dc={settings.get('datacenter', 'dc1')}"
+        eventually(lambda: self.consul.api.get(own_record), timeout=90, interval=0.2)
         return agent
 
     def consul_token(self, rules=_NOMAD_IN_CONSUL):

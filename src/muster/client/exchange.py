@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 
 MAX_HEADERS = 200
 MAX_LINE_BYTES = 64 * 1024
-_CHUNK_BYTES = 64 * 1024
+_CHUNK_BYTES = 256 * 1024
 
 
 class NotHttpError(Exception):
@@ -17,7 +17,7 @@ def send_request(
     stream: socket.socket, method: str, target: str, headers: Mapping[str, str], content: bytes
 ) -> None:
     """The target and the headers are already free of anything that would need quoting."""
-    fields = {**headers, "Connection": "close", "Content-Length": str(len(content))}
+    fields = {**headers, "Content-Length": str(len(content))}
     lines = [f"{method} {target} HTTP/1.1", *(f"{name}: {value}" for name, value in fields.items()), "", ""]
     stream.sendall("\r\n".join(lines).encode() + content)
 
@@ -30,6 +30,7 @@ class Response:
         self.status = 100
         self.reason = ""
         self.headers: dict[str, str] = {}  # By lowercase name.
+        self.is_reusable = False  # Its body has been read to a known end, and the peer expects more.
 
     def read_head(self) -> None:
         while 100 <= self.status < 200:
@@ -51,10 +52,14 @@ class Response:
             while size := _size(self._line().partition(";")[0], 16):
                 yield from self._exactly(size)
                 self._line()
+            is_delimited = not self._line()  # Anything else is a trailer, which nobody sends.
         elif "content-length" in self.headers:
             yield from self._exactly(_size(self.headers["content-length"], 10))
+            is_delimited = True
         else:
             yield from iter(lambda: self._file.read1(_CHUNK_BYTES), b"")
+            is_delimited = False
+        self.is_reusable = is_delimited and self.headers.get("connection", "").lower() != "close"
 
     def close(self) -> None:
         self._file.close()

@@ -2,8 +2,9 @@
 
 import binascii
 import json
+import socket
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import cached_property
 from typing import Any, ClassVar
 from urllib.parse import quote, urlencode
@@ -30,6 +31,7 @@ class HttpClient:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
+        self._idle: list[socket.socket] = []
 
     @cached_property
     def endpoint(self) -> Endpoint:
@@ -70,24 +72,63 @@ class HttpClient:
         target, headers, name = self._target(route, query), self._headers(), self.endpoint.name
         content = b"" if body is None else json.dumps(body).encode()
         doubt = "" if method == "GET" else ". The change may or may not have been made"
-        with self.endpoint.connect(timeout) as stream, closing(Response(stream)) as response:
-            try:
-                # An agent says why before it hangs up on a huge body or on a missing certificate.
-                with suppress(OSError):
-                    send_request(stream, method, target, headers, content)
-                response.read_head()
+        may_share = self.settings.keep_alive and method == "GET"
+        headers["Connection"] = "keep-alive" if may_share else "close"
+        try:
+            with ExitStack() as cleanup:
+                stream, response = self._begin(
+                    (method, target, headers, content), timeout, may_share, cleanup
+                )
                 self._notice(response.headers)
                 if not 200 <= response.status < 300:
                     raise self._refusal(response)
                 yield response
-            except TimeoutError:
-                raise ClientError(f"{name} did not answer within {timeout} s{doubt}") from None
-            except OSError as error:
-                if type(error).__module__ == "ssl":
-                    raise self.endpoint.tls_failure(error) from None
-                raise ClientError(f"{name} closed the connection before its answer ended{doubt}") from None
-            except NotHttpError:
-                raise ClientError(f"{name} does not speak HTTP; is that the agent's HTTP port?") from None
+                if may_share and response.is_reusable:
+                    cleanup.pop_all()
+                    response.close()
+                    self._idle.append(stream)
+        except TimeoutError:
+            raise ClientError(f"{name} did not answer within {timeout} s{doubt}") from None
+        except OSError as error:
+            if type(error).__module__ == "ssl":
+                raise self.endpoint.tls_failure(error) from None
+            raise ClientError(f"{name} closed the connection before its answer ended{doubt}") from None
+        except NotHttpError:
+            raise ClientError(f"{name} does not speak HTTP; is that the agent's HTTP port?") from None
+
+    def _begin(
+        self,
+        request: tuple[str, str, dict[str, str], bytes],
+        timeout: float | None,
+        may_share: bool,
+        cleanup: ExitStack,
+    ) -> tuple[socket.socket, Response]:
+        idle = self._take_idle() if may_share else None
+        stream = cleanup.enter_context(idle or self.endpoint.connect(timeout))
+        stream.settimeout(timeout)
+        response = cleanup.enter_context(closing(Response(stream)))
+        # An agent says why before it hangs up on a huge body or on a missing certificate.
+        with suppress(OSError):
+            send_request(stream, *request)
+        try:
+            response.read_head()
+        except OSError:
+            if idle is None:
+                raise
+            # The peer, or a firewall, has dropped it meanwhile. A read can safely be sent again.
+            cleanup.close()
+            return self._begin(request, timeout, False, cleanup)
+        return stream, response
+
+    def _take_idle(self) -> socket.socket | None:
+        try:
+            return self._idle.pop()
+        except IndexError:
+            return None
+
+    def close_idle(self) -> None:
+        while stream := self._take_idle():
+            stream.close()
 
     def _target(self, route: Sequence[str], query: Mapping[str, Parameter]) -> str:
         parameters = {"namespace": self.settings.namespace, "region": self.settings.region, **query}

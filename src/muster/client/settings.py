@@ -23,3 +23,4 @@ class Settings(NamedTuple):
     http_auth: str = ""  # "user:password"
     tls: TlsSettings = TlsSettings()
     connect_timeout_seconds: float = 10
+    keep_alive: bool = False  # Reads share connections, which pays when there are thousands.

@@ -1,5 +1,6 @@
 """Machines with a Consul agent and a Nomad client, and what the agents and the catalog hold."""
 
+import uuid
 from dataclasses import dataclass
 from functools import partial
 
@@ -138,3 +139,11 @@ def lose_consul(ward, host):
         return [each["Status"] for each in checks if each["CheckID"] == "serfHealth"]
 
     wait(lambda: serf_health() == ["critical"])
+
+
+def register_unknown(consul, name, port, **fields):
+    """An entry of Nomad's form, of an allocation that never was. Returns its id."""
+    service_id = f"_nomad-task-{uuid.uuid4()}-group-app-{name}-http"
+    entry = {"ID": service_id, "Name": name, "Address": "127.0.0.1", "Port": port, **fields}
+    consul.api.put("/v1/agent/service/register", entry)
+    return service_id

@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from muster.client import http
+from muster.client.settings import Settings
 from tests.harness.programs import require
 
 MUSTER = [sys.executable, "-m", "muster"]
@@ -143,3 +144,12 @@ def test_ctrl_c_is_silent(muster):
             connection.recv(1)
             process.send_signal(signal.SIGINT)
             assert (process.communicate()[1], process.returncode) == (b"", 130)
+
+
+def test_a_shared_connection_that_was_dropped_is_replaced(agent):
+    """This server hangs up after each answer, without saying that it will."""
+    agent.answer("/v1/jobs", [])
+    client = http.ConsulClient(Settings(os.environ["NOMAD_ADDR"], keep_alive=True))
+    assert [client.fetch("GET", ["jobs"], {})[0] for _ in range(3)] == [b"[]"] * 3
+    client.close_idle()
+    assert len(agent.requests) == 3

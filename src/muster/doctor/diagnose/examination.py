@@ -35,8 +35,7 @@ class Examination:
 
     def run(self) -> Diagnosis:
         latest = self.review(self.survey())
-        if due := self.casebook.due_times():
-            seconds = math.ceil(max(due) - latest)
+        if (seconds := math.ceil(max(self.casebook.due_times(), default=latest) - latest)) > 0:
             self._tell(
                 f"Looking again for up to {seconds} s, in case it passes by itself (-settle sets this)."
             )

@@ -76,6 +76,7 @@ class LiveObserver:
     def look(self, not_before: float = 0) -> LiveLook:
         while (pause := not_before - time.monotonic()) > 0:
             time.sleep(pause)
+        self._peers.hang_up()
         look = LiveLook(self._peers)
         if self._keep_looks:
             self.looks.append(look)

@@ -25,7 +25,8 @@ _MAX_MESSAGE_CHARACTERS = 300
 class Peers:
     def __init__(self, nomad: Settings, consul: Settings, agent_url: str = "") -> None:
         """`agent_url` has {address} or {node} in it. It is "none" to leave other agents alone."""
-        self._nomad, self._consul = NomadClient(nomad), ConsulClient(consul)
+        self._nomad = NomadClient(nomad._replace(keep_alive=True))
+        self._consul = ConsulClient(consul._replace(keep_alive=True))
         self._agent_url = agent_url or _agent_url_like(consul.address)
         self._lock = threading.Lock()
         self._resume_at: dict[str, float] = {}  # By address. One 429 holds back every thread.
@@ -36,6 +37,11 @@ class Peers:
         """Whether this machine's loopback could be the cluster's."""
         url = urlsplit(self._nomad.settings.address)
         return url.scheme == "unix" or is_loopback(url.hostname or "")
+
+    def hang_up(self) -> None:
+        """After a pause, in which a firewall may have dropped the connections without a word."""
+        self._nomad.close_idle()
+        self._consul.close_idle()
 
     def read(self, question: Question) -> tuple[bytearray, Mapping[str, str]]:
         if question.body:
@@ -85,7 +91,9 @@ class Peers:
         url = self._agent_url.replace("{node}", node).replace(
             "{address}", f"[{address}]" if ":" in address else address
         )
-        settings = self._consul.settings._replace(address=url, connect_timeout_seconds=_AGENT_CONNECT_SECONDS)
+        settings = self._consul.settings._replace(
+            address=url, keep_alive=False, connect_timeout_seconds=_AGENT_CONNECT_SECONDS
+        )
         return ConsulClient(settings)
 
 

@@ -1,5 +1,6 @@
 """What the doctor removes, written down before it does so: one JSON line for each entry."""
 
+import json
 import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -43,7 +44,8 @@ class Journal:
         self._is_used = False
 
     def append(self, removals: list[Removal]) -> None:
-        lines = b"".join(msgspec.json.encode(each) + b"\n" for each in removals)
+        # In ASCII, so that a line that is cut short anywhere is still text.
+        lines = "".join(json.dumps(msgspec.to_builtins(each)) + "\n" for each in removals).encode()
         with (
             explained("write the journal", self.path),
             open(self.path, "a+b", opener=_open_privately) as file,

@@ -20,7 +20,7 @@ class Result(NamedTuple):
 @pytest.fixture
 def muster(monkeypatch, capsys, tmp_path):
     """Runs a command in this process, with NOMAD_ADDR at a port of our own where nothing listens."""
-    for name in [name for name in os.environ if name.startswith(("NOMAD_", "MUSTER_"))]:
+    for name in [name for name in os.environ if name.startswith(("NOMAD_", "CONSUL_", "MUSTER_"))]:
         monkeypatch.delenv(name)
     monkeypatch.chdir(tmp_path)
     with socket.socket() as reserved:

@@ -1,0 +1,20 @@
+"""The doctor's rule is Muster's own, so it finds nothing in Muster, whatever the instances' health."""
+
+import json
+
+from tests.harness import jobs
+from tests.harness.waiting import eventually
+
+
+def test_the_doctor_finds_no_drift_in_muster(agent):
+    sick = jobs.service("sick", Checks=[jobs.http_check(Type="tcp", Path="", PortLabel="closed")])
+    network = [{"DynamicPorts": [{"Label": "http"}, {"Label": "closed"}]}]
+    services = [jobs.service("web"), sick]
+    agent.run(jobs.web_job(Services=services, Networks=network, Count=2))
+    agent.run(jobs.web_job("other", Services=[jobs.service("other", Provider="consul")]))
+    eventually(lambda: len(agent.api.get("/v1/service/web")) == 2 and agent.api.get("/v1/service/other"))
+
+    done = agent.cli("doctor", "-json", "-consul=false", "-settle=0s")
+
+    assert json.loads(done.stdout) == {"Findings": [], "Blind": []}
+    assert "Read 3 allocations and 5 entries" in done.stderr
