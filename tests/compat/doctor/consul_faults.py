@@ -89,7 +89,7 @@ def rewritten_zombie(ward, server, host, name="rewritten"):
     return entry
 
 
-def _replace_token(ward, server, host):
+def delete_token(ward, host):
     """The agent goes on using the deleted token for whatever was registered with it."""
     [own] = hosts.client_entries(ward, host)
     wait(lambda: statuses(catalog_checks(ward, own)) == ["passing"])  # Or this check would freeze too.
@@ -98,8 +98,13 @@ def _replace_token(ward, server, host):
     accessor = ward.consul.api.request("GET", "/v1/acl/token/self", headers=old).json["AccessorID"]
     ward.consul.api.delete(f"/v1/acl/token/{accessor}")
     wait(lambda: host.consul.api.request("GET", "/v1/agent/services", headers=old).status == 403)
+
+
+def _replace_token(ward, server, host):
+    [own] = hosts.client_entries(ward, host)
+    delete_token(ward, host)
     host.nomad.kill()
-    link["token"] = ward.consul_token()["SecretID"]
+    host.nomad.config["consul"]["token"] = ward.consul_token()["SecretID"]
     host.nomad.start()
     wait(lambda: statuses(host.checks(own["ServiceID"])) == ["passing"])
     wait(lambda: hosts.node_status(server, host) == "ready")

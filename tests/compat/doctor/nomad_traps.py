@@ -12,7 +12,7 @@ from tests.compat.doctor.ward_tools import (
     submit,
     web_job,
 )
-from tests.harness.jobs import shell_task
+from tests.harness.jobs import http_check, shell_task
 from tests.harness.programs import require
 from tests.harness.waiting import eventually
 
@@ -72,3 +72,36 @@ def in_half_done_batch_job(ward, server, name="batch"):
 def scale_to_current_count(server, job_id):
     count = server.api.get(f"/v1/job/{job_id}")["TaskGroups"][0]["Count"]
     return server.api.request("POST", f"/v1/job/{job_id}/scale", {"Count": count, "Target": {"Group": "app"}})
+
+
+def on_node_that_no_longer_qualifies(ward, server, client, name="misplaced"):
+    """Scaling would stop the allocation, or leave it behind on the old version."""
+
+    def set_role(role):
+        client.api.post("/v1/client/metadata", {"Meta": {"role": role}})
+        node_id = next(each["ID"] for each in server.api.get("/v1/nodes") if each["Name"] == client.name)
+        eventually(lambda: server.api.get(f"/v1/node/{node_id}")["Meta"].get("role") == role, interval=0.2)
+
+    set_role("web")
+    entry = start(
+        ward,
+        server,
+        web_job(name, Constraints=[{"LTarget": "${meta.role}", "Operand": "=", "RTarget": "web"}]),
+    )
+    set_role("database")
+    return delete_live_entry(ward, server, entry)
+
+
+def beside_a_sick_allocation(ward, server, client, name="sickly"):
+    """Scaling would start a deployment that fails, after which Nomad reschedules nothing."""
+    group = {"Count": 2, "Update": {**_ONE_BY_ONE, "HealthCheck": "checks"}}
+    template = {"DestPath": "local/well", "EmbeddedTmpl": "yes"}
+    services = [service(name, Checks=[http_check(Path="/local/well")])]
+    entry = start(ward, server, job(name, httpd(Templates=[template]), services=services, group=group))
+    wait_for_deployment(server, name, "successful")
+    [other] = [each["ID"] for each in running(server, name) if each["ID"] != entry["AllocID"]]
+    (client.data / "alloc" / other / "web/local/well").unlink()
+    eventually(
+        lambda: "failure" in str(server.api.get(f"/v1/client/allocation/{other}/checks")), interval=0.2
+    )
+    return delete_live_entry(ward, server, entry)

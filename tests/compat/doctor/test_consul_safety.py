@@ -18,6 +18,7 @@ from tests.compat.doctor.ward_tools import (
     pids,
     run,
     service,
+    tcp_check,
     together,
     web_job,
 )
@@ -211,3 +212,49 @@ def test_nothing_is_repaired_without_a_leader(ward, leaderless):
 
     wait(lambda: examine(ward, server, *FIX).code == 0)
     assert zombie["ServiceID"] not in host.services()
+
+
+@pytest.mark.parametrize(("version", "acl"), [(NOMAD_VERSION, False)])
+def test_a_machine_that_moved_to_another_nomad_and_a_closed_port_with_a_passing_check(ward):
+    ours = hosts.start_servers(ward)
+    moved, cut_off, theirs = together(
+        lambda: hosts.start_host(ward, ours, 11),
+        lambda: hosts.start_host(ward, ours, 12),
+        lambda: ward.start_nomad_server("127.0.0.20"),
+    )
+    ports = {"Networks": [{"DynamicPorts": [{"Label": "http"}, {"Label": "udp"}]}]}
+    over_udp = [service("dns", "consul", PortLabel="udp", Checks=[tcp_check(PortLabel="http")])]
+    run(ours, job("dns", services=over_udp, on=cut_off.nomad, group=ports))
+    wait(lambda: hosts.in_rotation(ward, "dns"))
+    together(*(partial(hosts.lose_nomad, ward, ours, each, tasks_too=False) for each in (moved, cut_off)))
+    ward.start_nomad_client(theirs, moved.nomad.address, moved.consul, name="nomad-moved")
+    run(theirs, job("portless", services=[service("portless", "consul", PortLabel="")]))
+    hosts.listed(ward, "portless")
+
+    report = examine(ward, ours, *FIX)
+
+    assert [(each["ServiceName"], each["Kind"]) for each in report.findings] == [
+        ("dns", "unverified"),
+        ("portless", "unverified"),
+    ]
+    assert hosts.in_rotation(ward, "dns")
+    assert hosts.in_rotation(ward, "portless")
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(500)
+@pytest.mark.parametrize(("version", "acl"), [(NOMAD_VERSION, True)])
+def test_when_nomad_cannot_register_only_one_frozen_entry_is_tried(ward):
+    server = hosts.start_servers(ward)
+    host = hosts.start_host(ward, server, 11)
+    run(server, web_job("frozen", "consul", on=host.nomad, checks=[hosts.file_check()], group={"Count": 2}))
+    entries = wait(lambda: len(found := consul_entries(ward, "frozen")) == 2 and found)
+    wait(lambda: len(ward.consul.api.get("/v1/health/checks/frozen")) == 2)
+    faults.delete_token(ward, host)
+    for entry in entries:
+        (host.nomad.data / "alloc" / hosts.alloc_id(entry) / "web/local/ready").touch()
+        wait(lambda entry=entry: hosts.statuses(host.checks(entry["ServiceID"])) == ["passing"])
+
+    assert [outcome(each) for each in examine(ward, server, *FIX).findings] == ["failed", "refused"]
+    assert sum(each["ServiceID"] in host.services() for each in entries) == 1
+    assert [each["Kind"] for each in examine(ward, server, "-settle=1s").findings] == ["frozen-check"] * 2

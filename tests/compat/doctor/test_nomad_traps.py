@@ -45,8 +45,12 @@ def token_that_may_restart(ward, server):
 @pytest.mark.timeout(400)
 def test_no_scaling_where_it_is_unsafe_and_a_restart_only_if_allowed(ward):
     server = ward.start_nomad_server("127.0.0.10", server=PATIENT_SERVER)
-    ward.start_nomad_client(server, "127.0.0.11")
-    planted = together(*(lambda trap=trap: trap(ward, server) for trap in TRAPS))
+    client = ward.start_nomad_client(server, "127.0.0.11")
+    planted = together(
+        *(lambda trap=trap: trap(ward, server) for trap in TRAPS),
+        lambda: traps.on_node_that_no_longer_qualifies(ward, server, client),
+        lambda: traps.beside_a_sick_allocation(ward, server, client),
+    )
     faults = {fault.entry["JobID"]: fault for fault in planted}
     before = {name: rollout(server, name) for name in faults}
     tokens = doctor_tokens(ward, server)

@@ -52,6 +52,7 @@ def test_filters_pick_findings_and_one_that_matches_nothing_is_blind(ward):
     expected = {
         "": ["api", "cart", "ghost", "web"],
         "-namespace=*": ["api", "cart", "ghost", "web"],
+        "-region=global": ["api", "cart", "ghost", "web"],
         "-datacenter=dc1": ["api", "cart", "ghost", "web"],
         "-namespace=shop": ["cart"],
         "-namespace=default": ["api", "web"],
@@ -66,8 +67,16 @@ def test_filters_pick_findings_and_one_that_matches_nothing_is_blind(ward):
     for flags, names in expected.items():
         report = examine(ward, server, "-settle=0s", *flags.split(), NOMAD_NAMESPACE="other")
         assert (named(report), report.blind, report.code) == (names, [], 2), flags
-    for flag in ("-namespace", "-job", "-service", "-node", "-region"):
-        report = examine(ward, server, "-settle=0s", f"{flag}=wbe")
+    for flag in (
+        "-namespace",
+        "-job",
+        "-service",
+        "-node",
+        "-region",
+        "-node=nomad-11 -job",
+        "-local -service",
+    ):
+        report = examine(ward, server, "-settle=0s", *f"{flag}=wbe".split())
         assert (report.findings, report.code) == ([], 1), flag
         assert '"wbe"' in report.blind[0]
 
@@ -129,7 +138,8 @@ def test_a_saved_observation_gives_the_same_diagnosis_and_no_secret(ward):
 
 
 @on_new_nomad
-def test_all_regions_are_audited_and_an_absent_one_proves_nothing(ward):
+@pytest.mark.parametrize("until_forgotten", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_all_regions_are_audited_and_an_absent_one_proves_nothing(ward, until_forgotten):
     server = hosts.start_servers(ward, server=PATIENT_SERVER)
     joined = PATIENT_SERVER | {"server_join": {"retry_join": [server.address]}}
     far = ward.start_nomad_server("127.0.0.20", region="far", server=joined)
@@ -151,6 +161,8 @@ def test_all_regions_are_audited_and_an_absent_one_proves_nothing(ward):
     assert fault.is_listed(far)
 
     far.kill()
+    if until_forgotten:
+        wait(lambda: server.api.get("/v1/regions") == ["global"])
     report = examine(ward, server, *FIX)
     assert (report.findings, report.code) == ([], 1)
     assert '"far"' in report.blind[0]
@@ -181,11 +193,18 @@ def test_an_unknown_allocation_on_a_foreign_agent_goes_only_if_it_shows_no_life(
             hosts.register_unknown(ward.consul, "passes", 1, Check={"TTL": "1h", "Status": "passing"}),
             hosts.register_unknown(ward.consul, "portless", 0),
         ]
+        copied = {"ID": kept[1], "Service": "copied", "Address": "127.0.0.1", "Port": 1}
+        check = {"Name": "held", "Status": "passing", "ServiceID": kept[1]}
+        ward.consul.api.put(
+            "/v1/catalog/register", {"Node": "x", "Address": "127.0.0.9", "Service": copied, "Check": check}
+        )
         hosts.register_unknown(ward.consul, "refuses", 1, Check={"TTL": "1h"})
         wait(lambda: consul_entries(ward, "refuses"))
         report = examine(ward, server, *FIX)
     kinds = {each["ServiceName"]: each["Kind"] for each in report.findings}
-    assert kinds == dict.fromkeys(("listens", "passes", "portless"), "unverified") | {"refuses": "zombie"}
+    assert kinds == dict.fromkeys(("listens", "passes", "portless", "copied"), "unverified") | {
+        "refuses": "zombie"
+    }
     assert report.code == 1
     assert consul_entries(ward, "refuses") == []
     assert set(kept) <= ward.consul.api.get("/v1/agent/services").keys()

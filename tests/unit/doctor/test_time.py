@@ -6,9 +6,12 @@ import pytest
 
 from muster.doctor.diagnose import casebook, causes
 from muster.doctor.diagnose.examination import Examination
+from muster.doctor.diagnose.facts import Facts, Layout
 from muster.doctor.diagnose.finding import Doubt, Finding, Outcome
+from muster.doctor.diagnose.judge import judge
 from muster.doctor.diagnose.remedy import Deregister
 from muster.doctor.diagnose.scope import Scope
+from muster.doctor.diagnose.source import UnknownError
 from muster.doctor.diagnose.subject import ConsulNode
 from muster.doctor.watch.ration import Ration
 
@@ -81,3 +84,11 @@ def test_a_repair_that_did_not_hold_rests_for_an_hour():
     assert ration.recall(ZOMBIE, 1).outcome is None
     ration.note(ZOMBIE._replace(outcome=returned), 0)
     assert [ration.recall(ZOMBIE, now).outcome for now in (3599, 3600)] == [returned, None]
+
+
+def test_a_case_that_is_carried_into_an_outage_becomes_a_doubt():
+    """After a failed preflight, -watch knows of no region or datacenter."""
+    nowhere = Facts(Clock(), Layout())
+    assert isinstance(judge(nowhere, SUBJECT), Doubt)
+    with pytest.raises(UnknownError):
+        nowhere.find_allocation("any")

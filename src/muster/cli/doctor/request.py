@@ -16,7 +16,7 @@ from muster.doctor.files import require_writable
 from muster.doctor.observe.live import LiveObserver
 from muster.doctor.observe.peers import Peers
 from muster.doctor.repair.actions import Actions
-from muster.doctor.repair.clinic import Clinic
+from muster.doctor.repair.clinic import Clinic, RestartBrake
 from muster.doctor.repair.journal import Journal
 from muster.doctor.repair.plan import Permits
 
@@ -73,9 +73,8 @@ def open_clinic(peers: Peers, examination: Examination, given: dict[str, Any]) -
     if given["scripts"]:
         require_writable(scripts / "muster-doctor.sh")
     permits = Permits(given["force"], given["allow_restart"])
-    return Clinic(
-        LiveObserver(peers), examination, Actions(peers, journal), permits, scripts, given["verify"]
-    ), journal
+    observer, actions = LiveObserver(peers), Actions(peers, journal)
+    return Clinic(observer, examination, actions, permits, scripts, given["verify"], RestartBrake()), journal
 
 
 def _flag(name: str) -> str:

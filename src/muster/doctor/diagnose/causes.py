@@ -93,6 +93,11 @@ FROZEN = Cause(
     "The agent syncs a check with the token that registered it, which no longer works (consul#9577).",
     _AGENT_TOKEN,
 )
+UNCHECKED = Cause(
+    "Consul's catalog shows checks that nobody runs",
+    "The entry was taken off its agent, which cannot sync, and Consul does not let Nomad put it back.",
+    _AGENT_TOKEN,
+)
 SILENT = Cause(
     "Checks fail, and Consul's catalog does not say why",
     "They have failed from the start. Consul holds back new output for minutes unless the status changes.",

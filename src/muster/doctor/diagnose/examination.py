@@ -70,6 +70,8 @@ class Examination:
                 f"Read {counted(len(survey.workloads), 'allocation')} "
                 f"and {counted(entries, 'entry', 'entries')}."
             )
+            if screen.passed_over:
+                self._tell(f"Not examined: {screen.passed_over:,} in Consul, of other jobs or of none.")
         return suspects
 
     def review(self, suspects: list[Subject], not_before: float = 0) -> float:

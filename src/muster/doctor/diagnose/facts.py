@@ -29,11 +29,13 @@ class Facts:
         return NomadFacts(self.source, region)
 
     def consul(self, datacenter: str) -> ConsulFacts:
+        if datacenter not in self.layout.datacenters:
+            raise UnknownError(f'Consul\'s datacenter "{datacenter}" cannot be reached')
         return ConsulFacts(self.source, datacenter)
 
     def find_allocation(self, allocation_id: str) -> tuple[str, Allocation] | None:
         """With its region. None only if every region says that it has no such allocation."""
-        failure = None
+        failure = None if self.layout.regions else UnknownError("Nomad cannot be reached")
         for region in self.layout.regions:
             try:
                 if allocation := self.nomad(region).allocation(allocation_id):
@@ -59,6 +61,12 @@ class Facts:
         if not (address and 0 < port < 2**16) or (is_loopback(address) and not is_loopback(node_address)):
             return "silent"
         return cast(Knock, self.source.ask(Question("port", (address, str(port))), Knock))
+
+
+def describe_knock(knock: Knock, where: str) -> str:
+    if where.endswith(":0"):
+        return "it has no port to try"
+    return f"{where} did not answer from here" if knock == "silent" else f"{where} {knock} connections"
 
 
 def is_loopback(host: str) -> bool:

@@ -48,7 +48,7 @@ def is_listed(facts: Facts, region: str, wish: Wish) -> bool:
         return any(
             wish.is_met_by(each.id) for each in facts.nomad(region).allocation_entries(wish.allocation)
         )
-    site = _site(facts, wish.node)
+    site = site_of(facts, wish.node)
     ids = list(site.services)
     if wish.expected.is_literal:  # Nomad is slow to notice that its Consul agent has a new name.
         consul = facts.consul(site.datacenter)
@@ -78,7 +78,7 @@ def judge_absence(facts: Facts, subject: Absence) -> Finding | None:
         remedy=restart,
     )
     if expected.provider == "consul":
-        return _in_consul(_site(facts, node), wish, finding)
+        return _in_consul(site_of(facts, node), wish, finding)
     scale = _scaling(facts.nomad(subject.region), allocation, restart)
     if isinstance(scale, str):
         return finding._replace(advice=f"Scaling is unsafe, because {scale}. {_RESTART_CLIENT} Failing that,")
@@ -119,7 +119,7 @@ def _scaling(nomad: NomadFacts, allocation: Allocation, fallback: Restart) -> Sc
     return Scale(allocation.job_id, group.name, group.count, job.job_modify_index, fallback)
 
 
-def _site(facts: Facts, node: Node) -> Site:
+def site_of(facts: Facts, node: Node) -> Site:
     if not node.consul.consul_name:
         raise UnknownError("a Nomad client does not say which Consul agent it uses")
     if node.consul.consul_datacenter not in facts.layout.datacenters:

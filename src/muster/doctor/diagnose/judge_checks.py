@@ -46,8 +46,12 @@ def judge_checks(facts: Facts, subject: ConsulChecks) -> Finding | None:
 
 
 def _compare(site: Site, agent: Agent, subject: ConsulChecks, checks: list[Check]) -> Finding | None:
-    if subject.service_id not in agent.services:  # Nomad or anti-entropy is about to settle that.
-        return None
+    if subject.service_id not in agent.services:
+        evidence = (
+            "Its workload runs and the catalog lists it, but its agent does not have it, and runs no check."
+        )
+        finding = _finding(site, subject, "frozen-check", evidence, causes.UNCHECKED, checks)
+        return finding._replace(advice="Give its Nomad client a valid Consul token, and restart that client.")
     if dropped := [each for each in checks if each.check_id not in agent.checks]:
         return _orphans(site, subject, dropped, "The Consul agent has the service, and no such check.")
     pairs = [(each, agent.checks[each.check_id]) for each in checks]
@@ -57,7 +61,9 @@ def _compare(site: Site, agent: Agent, subject: ConsulChecks, checks: list[Check
                 f'Check "{listed.name}" is {listed.status} in the catalog, and {actual.status} on the agent.'
             )
             # One of the two calls it critical, so it gets no traffic, or should get none.
-            remedy = Reregister(site.datacenter, site.name, subject.service_id, agent.route)
+            remedy = Reregister(
+                site.datacenter, site.name, subject.service_id, agent.route, unlist=actual.is_critical
+            )
             return _finding(site, subject, "frozen-check", evidence, causes.FROZEN, [listed])._replace(
                 remedy=remedy
             )

@@ -3,7 +3,7 @@
 from muster.doctor.diagnose import causes
 from muster.doctor.diagnose.causes import Cause
 from muster.doctor.diagnose.consul_records import Service
-from muster.doctor.diagnose.facts import Facts
+from muster.doctor.diagnose.facts import Facts, describe_knock
 from muster.doctor.diagnose.finding import Finding, Outcome, Owner
 from muster.doctor.diagnose.ids import agent_role, allocation_of
 from muster.doctor.diagnose.nomad_records import Node
@@ -74,39 +74,48 @@ def _weigh(
 ) -> tuple[Cause | None, str]:
     """Where no client has said that the workload ended: a reason to leave it alone, and the evidence."""
     knock, where = site.knock(service), site.where(service)
-    # A check that only the catalog has, or that no agent runs, keeps its last status for ever.
-    is_checked = site.is_alive and (site.agent is None or service.id in site.agent.services)
-    passes = is_checked and site.has_passing_check(service.id)
+    sign = describe_knock(knock, where)
+    passes, has_ready_client = site.has_passing_check(service.id), _any_is_ready(clients)
 
     if standing.verdict == "gone" and not site.is_dead:
         if stranger := _foreign_client(site, clients):
             return (
                 causes.MAY_BE_FOREIGN,
-                f"The Nomad client at {stranger} uses this agent, and is not this cluster's.",
+                f"The Nomad client at {stranger} uses its agent, and is not in touch with this cluster.",
             )
         if not clients and (knock != "refuses" or passes):
-            sign = "its check passes" if passes else f"{where} does not refuse connections"
+            sign = "its check passes" if passes else sign
             return causes.MAY_BE_FOREIGN, f"No client of this Nomad uses its Consul agent, and {sign}."
-    if knock == "refuses":
-        return None, f"{where} refuses connections."
+    # A check that only the catalog has, or that no agent runs, keeps its last status for ever.
+    is_checked = site.is_alive and (site.agent is None or service.id in site.agent.services)
+    is_well = passes and is_checked
+    # A port may be UDP, or behind a firewall. Only beside a live client does its refusal outweigh a check.
+    if knock == "refuses" and not (is_well and (standing.verdict != "gone" or not has_ready_client)):
+        return None, f"{sign}."
     if heir := heir_of_port(facts, clients, service.port, allocation_of(service.id)):
         return None, heir
-    if site.is_alive and not is_checked and _any_is_ready(clients):
+    if site.is_alive and not is_checked and has_ready_client:
         return None, ""  # A live client would have put it back on the agent.
-    if knock == "accepts" or standing.verdict == "redeclared":
-        return causes.MAY_BE_ALIVE, f"Yet {where} does not refuse connections."
-    if passes:
+    if is_well:
         return causes.MAY_BE_ALIVE, "Yet its check passes."
+    if knock == "accepts" or standing.verdict == "redeclared":
+        return causes.MAY_BE_ALIVE, f"Yet {sign}."
     return None, ""
 
 
 def _foreign_client(site: Site, clients: list[tuple[str, Node]]) -> str:
-    ours = {node.http_addr for _, node in clients}
+    # A machine that has moved to another cluster keeps its address, and is a down node in this one.
+    ours = {node.http_addr for _, node in clients if node.status == "ready"}
     for each in site.services.values():
         is_foreign = agent_role(each.id) == "client" and site.where(each) not in ours
-        if is_foreign and (site.has_passing_check(each.id) or site.knock(each) == "accepts"):
+        if is_foreign and _shows_life(site, each):
             return site.where(each)
     return ""
+
+
+def _shows_life(site: Site, client: Service) -> bool:
+    knock = site.knock(client)
+    return knock == "accepts" or (knock == "silent" and site.has_passing_check(client.id))
 
 
 def _likely_cause(

@@ -1,7 +1,7 @@
 """Is an entry of Nomad's own catalog a zombie?"""
 
 from muster.doctor.diagnose import causes
-from muster.doctor.diagnose.facts import Facts, host_and_port, host_of
+from muster.doctor.diagnose.facts import Facts, describe_knock, host_and_port, host_of
 from muster.doctor.diagnose.finding import Finding, Owner
 from muster.doctor.diagnose.nomad_records import Entry
 from muster.doctor.diagnose.remedy import DeleteEntry
@@ -62,7 +62,7 @@ def judge_nomad_entry(facts: Facts, subject: NomadEntry) -> Finding | None:
         return zombie._replace(evidence=f"{standing.evidence} {heir}")
     return zombie._replace(
         kind="unverified",
-        evidence=f"{standing.evidence} Yet {where} does not refuse connections.",
+        evidence=f"{standing.evidence} Yet {describe_knock(knock, where)}.",
         cause=causes.MAY_BE_ALIVE,
         remedy=None,
         advice="See what listens there. If it is a leftover, end it and run the doctor again.",

@@ -1,6 +1,7 @@
 """The questions that the doctor asks of one Nomad region. Its leader answers them all."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 from muster.doctor.diagnose import nomad_records as records
@@ -15,7 +16,11 @@ class NomadFacts:
         self.region = region
 
     def regions(self) -> Sequence[str]:
-        return self._list(str, "regions")
+        """Nomad's own list drops a region once its servers have failed, though its tasks run on."""
+        found = set(self._list(str, "regions"))
+        with suppress(HiddenError):  # The lack of node:read is noted by itself.
+            found.update(each.tags.region for each in self._members() if each.status != "left")
+        return sorted(filter(None, found))
 
     def require_leader(self) -> None:
         name = f'Nomad\'s region "{self.region}"' if self.region else "Nomad"
@@ -27,7 +32,7 @@ class NomadFacts:
             raise UnknownError(f"{name} has no leader")
 
     def server_versions(self) -> list[str]:
-        return [member.tags.build for member in self._get(records.Members, "agent", "members").members]
+        return [member.tags.build for member in self._members() if member.tags.region in ("", self.region)]
 
     def may_read_jobs(self, namespace: str) -> bool:
         """Asked for one namespace, Nomad refuses. Asked for all, it would leave that one out in silence."""
@@ -82,6 +87,11 @@ class NomadFacts:
                 raise HiddenError("Nomad's token may not read an allocation (it needs read-job)") from None
             raise
 
+    def checks(self, allocation: records.Allocation | records.AllocationStub) -> list[records.CheckResult]:
+        route = ("client", "allocation", allocation.id, "checks")
+        found = self._ask(dict[str, records.CheckResult] | None, route, {"namespace": allocation.namespace})
+        return list((found or {}).values())
+
     def service_names(self, namespace: str) -> list[tuple[str, str]]:
         """Namespaces and names. Muster needs `all` to show instances whatever their health, as Nomad does."""
         listed = self._list(records.ServiceNames, "services", namespace=namespace, all="true")
@@ -93,6 +103,9 @@ class NomadFacts:
     def allocation_entries(self, allocation: records.Allocation) -> Sequence[records.Entry]:
         route = ("allocation", allocation.id, "services")
         return self._list(records.Entry, *route, namespace=allocation.namespace, all="true")
+
+    def _members(self) -> Sequence[records.Member]:
+        return NomadFacts(self._source)._get(records.Members, "agent", "members").members
 
     def _get(self, shape: type[Shape], *route: str, **query: str) -> Shape:
         return cast(Shape, self._ask(shape, route, query))

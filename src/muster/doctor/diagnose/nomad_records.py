@@ -48,6 +48,8 @@ class Task(Record, frozen=True):
 
 
 class Update(Record, frozen=True):
+    max_parallel: int = 0  # 0 makes no deployments.
+    health_check: str = ""
     auto_revert: bool = False
 
 
@@ -85,6 +87,10 @@ class JobStub(Record, frozen=True):
 
 
 class Deployment(Record, frozen=True):
+    status: str
+
+
+class CheckResult(Record, frozen=True):
     status: str
 
 
@@ -200,9 +206,11 @@ class Entry(Record, frozen=True):
 
 class MemberTags(Record, frozen=True):
     build: str = field(default="", name="build")
+    region: str = field(default="", name="region")
 
 
 class Member(Record, frozen=True):
+    status: str = ""
     tags: MemberTags = MemberTags()
 
 

@@ -64,6 +64,7 @@ class Reregister(NamedTuple):
     node: str
     service_id: str
     agent: tuple[str, ...]
+    unlist: bool = False  # It is sick and the catalog hides that, so it leaves the catalog too.
 
     def describe(self) -> str:
         return (

@@ -20,10 +20,6 @@ class Scope(Struct, frozen=True, kw_only=True, rename="pascal"):
     local_host: str = ""  # For -local: this machine's name, which serves where there is no Consul agent.
     settle_seconds: float | None = None
 
-    @property
-    def picks_workloads(self) -> bool:
-        return bool(self.regions or self.namespaces or self.jobs)
-
     def has_job(self, namespace: str, job_id: str) -> bool:
         """A periodic or parameterized job stands for its children too."""
         parent = job_id.partition("/dispatch-")[0].partition("/periodic-")[0]

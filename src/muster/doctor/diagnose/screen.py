@@ -39,6 +39,7 @@ class Screen:
         shared: dict[object, _Wishes] = {}
         self._wishes = {key: _wishes_of(each, shared) for key, each in survey.workloads.items()}
         self._declared_names = {each.name for wishes in shared.values() for each in wishes.expected}
+        self.passed_over = 0  # Consul's entries that could not be tied to a chosen job.
         self.failures: list[tuple[str, str]] = []
 
     def suspects(self) -> list[Subject]:
@@ -92,11 +93,13 @@ class Screen:
             elif not expected or is_dead.get(entry.node, True):
                 if self._may_be_in_scope(allocation_id, entry.service_name):
                     yield ConsulEntry(datacenter, *place)
+                else:
+                    self.passed_over += 1
             elif expected.presence == "required" and (
                 place in doubtful or check_count > expected.check_count
             ):
                 yield ConsulChecks(datacenter, *place, entry.service_name)
-        if self._scope.picks_workloads:
+        if not self._survey.sees_all_jobs:
             return
         for (node, role), entries in agent_entries.items():
             if len(entries) > _AGENT_ENTRIES[role]:

@@ -50,7 +50,7 @@ def take_survey(facts: Facts, scope: Scope, preflight: Preflight) -> Survey:
 class _Surveyor:
     def __init__(self, facts: Facts, scope: Scope, preflight: Preflight) -> None:
         self._facts, self._scope, self._preflight = facts, scope, preflight
-        self._survey = Survey(sees_all_jobs=preflight.sees_all_jobs and not scope.picks_workloads)
+        self._survey = Survey(sees_all_jobs=preflight.sees_all_jobs and not (scope.namespaces or scope.jobs))
         self._node_names = scope.nodes
         if scope.local_host:
             own = facts.layout.own_agent
@@ -136,18 +136,21 @@ class _Surveyor:
         self, nomad: NomadFacts, node_ids: set[str]
     ) -> list[tuple[nomad_records.Allocation, nomad_records.Group | None]]:
         found = [each for node_id in sorted(node_ids) for each in nomad.node_allocations(node_id)]
-        self._matched |= {("job", each.job_id) for each in found} | {
-            ("namespace", each.namespace) for each in found
-        }
+        if self._scope.jobs or self._scope.namespaces:
+            self._list_jobs(nomad)
         return [(each, each.group) for each in found if self._scope.has_job(each.namespace, each.job_id)]
+
+    def _list_jobs(self, nomad: NomadFacts) -> list[nomad_records.JobStub]:
+        jobs = [job for namespace in self._scope.namespaces or ("*",) for job in nomad.jobs(namespace)]
+        self._matched |= {("job", job.id) for job in jobs} | {("namespace", job.namespace) for job in jobs}
+        return jobs
 
     def _read_jobs(
         self, nomad: NomadFacts
     ) -> list[tuple[nomad_records.AllocationStub, nomad_records.Group | None]]:
         # With a filter, Consul's entries are matched to jobs by allocation and name, so dead jobs count too.
         with_finished = not self._survey.sees_all_jobs
-        jobs = [job for namespace in self._scope.namespaces or ("*",) for job in nomad.jobs(namespace)]
-        self._matched |= {("job", job.id) for job in jobs} | {("namespace", job.namespace) for job in jobs}
+        jobs = self._list_jobs(nomad)
 
         def read(
             job: nomad_records.JobStub,
@@ -174,13 +177,14 @@ class _Surveyor:
         return [pair for each in self._each(read, wanted, lambda job: f'the job "{job.id}"') for pair in each]
 
     def _read_datacenter(self, consul: ConsulFacts) -> None:
+        if self._scope.services:
+            self._matched |= {("service", name) for name in consul.service_names()}
         if self._node_names:
             catalog = self._read_consul_nodes(consul)
         else:
             names = [name for name in consul.service_names() if allows(self._scope.services, name)]
             lists = self._each(consul.entries, names, lambda name: self._unread("consul", name))
             catalog = Catalog([entry for each in lists for entry in each], consul.checks())
-            self._matched |= {("service", name) for name in names}
             if consul.lists_were_filtered():
                 self._survey.gaps.append("Consul says that its token may not read some services or nodes")
         self._survey.catalogs[consul.datacenter] = catalog
@@ -197,7 +201,7 @@ class _Surveyor:
                 ]
                 entries += [consul_records.Entry(name, each.id, each.service) for each in services]
                 checks += consul.node_checks(name)
-                self._matched |= {("node", name), *(("service", each.service) for each in services)}
+                self._matched.add(("node", name))
         return Catalog(entries, checks)
 
     def _each(
@@ -223,9 +227,12 @@ class _Surveyor:
             groups = {id(each.group): each.group for each in survey.workloads.values() if each.group}
             owners = [owner for group in groups.values() for owner in group.owners]
             self._matched |= {("service", each.name) for owner in owners for each in owner.services or ()}
-        filters = {"node": self._node_names}
-        if not self._node_names:  # It is normal for one node to have nothing of a job.
-            filters = {"namespace": scope.namespaces, "job": scope.jobs, "service": scope.services}
+        filters = {
+            "node": self._node_names,
+            "namespace": scope.namespaces,
+            "job": scope.jobs,
+            "service": scope.services,
+        }
         for noun, names in filters.items():
             for name in names:
                 if self._preflight.regions and (noun, name) not in self._matched:

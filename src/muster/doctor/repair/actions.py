@@ -1,5 +1,6 @@
 """The requests that change a cluster. Nothing is removed before it is in the journal."""
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -24,6 +25,19 @@ class Actions:
         self._journal.append(nomad_removals(self._peers, remedy))
         with _unless_gone("service registration not found"):
             self._peers.write("DELETE", _in_nomad(remedy, "service", remedy.name, remedy.id))
+
+    def rehearse_scaling(self, remedy: Scale) -> str:
+        """Why a new version could not be applied in place, as when a node no longer meets a constraint."""
+        job = self._peers.read_json(_in_nomad(remedy.fallback, "job", remedy.job_id))
+        # An unchanged job plans as nothing. The priority is a change that by itself restarts no task.
+        job["Priority"] = job["Priority"] - 1 or 2
+        question = _in_nomad(remedy.fallback, "job", remedy.job_id, "plan")._replace(
+            body=json.dumps({"Job": job})
+        )
+        updates = self._peers.read_json(question)["Annotations"]["DesiredTGUpdates"].values()
+        harms = ("DestructiveUpdate", "Stop", "Migrate", "Canary", "Preemptions")
+        is_harmful = any(each.get(harm) for each in updates for harm in harms)
+        return "Nomad's own plan for a new version replaces allocations" if is_harmful else ""
 
     def scale(self, remedy: Scale) -> None:
         body = {
@@ -59,10 +73,14 @@ class Actions:
                     self._peers.write("PUT", target, body)
 
     def reregister(self, remedy: Reregister) -> None:
-        self.record(
-            Deregister(remedy.datacenter, remedy.node, "agent", (remedy.service_id,), agent=remedy.agent)
+        removal = Deregister(
+            remedy.datacenter, remedy.node, "agent", (remedy.service_id,), agent=remedy.agent
         )
-        self._deregister_on_agent(remedy.agent, "service", remedy.service_id)
+        if remedy.unlist:
+            self.deregister(removal)
+        else:
+            self.record(removal)
+            self._deregister_on_agent(remedy.agent, "service", remedy.service_id)
 
     def start_maintenance(self, agent: tuple[str, ...], service_id: str) -> None:
         query = (("enable", "true"), ("reason", MAINTENANCE_NOTE))

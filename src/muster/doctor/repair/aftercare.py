@@ -3,9 +3,11 @@
 import math
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
+from muster.doctor.diagnose import causes
 from muster.doctor.diagnose.facts import Facts
 from muster.doctor.diagnose.finding import Finding, Outcome
 from muster.doctor.diagnose.judge import effect_of_repair, judge
@@ -44,12 +46,14 @@ class Aftercare:
         )
         self._patients.append(_Patient(finding, time.monotonic(), self._hold_seconds(finding), is_instant))
 
-    def wait_for_cure(self, finding: Finding) -> bool:
+    def wait_for_cure(self, finding: Finding, is_well: Callable[[Facts], bool] = lambda _: True) -> bool:
         deadline = time.monotonic() + CURE_SECONDS
-        while _effect(self._clinic.look(time.monotonic() + 1), finding) != "cured":
-            if time.monotonic() > deadline:
-                return False
-        return True
+        while time.monotonic() < deadline:
+            facts = self._clinic.look(time.monotonic() + 1)
+            with suppress(UnknownError):
+                if effect_of_repair(facts, finding) == "cured" and is_well(facts):
+                    return True
+        return False
 
     def follow(self, findings: list[Finding]) -> list[Finding]:
         outcomes: dict[Subject, Outcome] = {}
@@ -71,7 +75,9 @@ class Aftercare:
             is_late = age > patient.hold_seconds + (0 if patient.was_cured else CURE_SECONDS) + 5
             return Outcome("failed", f"it was done, and could not be verified: {effect}") if is_late else None
         if effect == "moot":
-            return Outcome("gone", "its workload has ended since")
+            return Outcome(
+                "failed", "its workload ended after the repair; see whether the repair caused that"
+            )
         if effect == "cured":
             patient.was_cured, patient.relapses = True, 0
             return (
@@ -91,7 +97,8 @@ class Aftercare:
         deadline, is_asked = time.monotonic() + _CONTAIN_SECONDS, False
         while time.monotonic() < deadline:
             fresh = judge(self._clinic.look(time.monotonic() + is_asked), finding.subject)
-            if not isinstance(fresh, Finding) or fresh.kind != "zombie":
+            # If no client of this Nomad is there to write it, its return shows that somebody else does.
+            if not isinstance(fresh, Finding) or fresh.cause not in (causes.CLIENT_KEEPS, causes.UNDECLARED):
                 return None
             if fresh.outcome == CONTAINED:
                 return CONTAINED

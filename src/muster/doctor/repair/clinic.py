@@ -9,6 +9,19 @@ from muster.doctor.repair.actions import Actions
 from muster.doctor.repair.plan import Permits
 
 
+class RestartBrake:
+    """One restart that did not help holds back all others, also those of later rounds of -watch."""
+
+    def __init__(self) -> None:
+        self._until = float("-inf")
+
+    def pull(self, now: float) -> None:
+        self._until = now + 3600
+
+    def is_on(self, now: float) -> bool:
+        return now < self._until
+
+
 class Clinic(NamedTuple):
     observer: Observer
     examination: Examination
@@ -16,6 +29,7 @@ class Clinic(NamedTuple):
     permits: Permits
     scripts: Path
     verify_seconds: float | None  # None for as long as each kind of repair needs.
+    restart_brake: RestartBrake
 
     def look(self, not_before: float = 0) -> Facts:
         return Facts(self.observer.look(not_before), self.examination.preflight.layout)

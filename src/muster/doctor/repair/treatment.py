@@ -6,12 +6,13 @@ from pathlib import Path
 
 from muster.doctor.diagnose.facts import Facts
 from muster.doctor.diagnose.finding import Doubt, Finding, Outcome
+from muster.doctor.diagnose.health import deployment_hazard, has_recovered
 from muster.doctor.diagnose.judge import judge
 from muster.doctor.diagnose.preflight import require_leaders
 from muster.doctor.diagnose.remedy import DeleteEntry, Deregister, Remedy, Reregister, Restart, Scale
 from muster.doctor.diagnose.source import UnknownError
 from muster.doctor.files import FileError
-from muster.doctor.repair.aftercare import Aftercare
+from muster.doctor.repair.aftercare import CURE_SECONDS, Aftercare
 from muster.doctor.repair.clinic import Clinic
 from muster.doctor.repair.plan import NO_RESTART
 from muster.doctor.repair.scripts import script_path, write_scripts
@@ -30,7 +31,7 @@ class _Treatment:
         self.aftercare = Aftercare(clinic, tell)
         self._covered: set[object] = set()  # One scaling or restart restores all the entries that it reaches.
         self._scripted: dict[Path, list[Deregister]] = {}
-        self._restart_has_failed = False
+        self._nomad_registers: dict[tuple[str, str], bool] = {}
 
     def attempt(self, planned: Finding) -> Finding:
         """Its outcome stays None if the repair has been made, and is yet to be verified."""
@@ -75,36 +76,59 @@ class _Treatment:
             case Deregister():
                 actions.deregister(remedy)
             case Reregister():
-                actions.reregister(remedy)
+                return self._reregister(finding, remedy)
             case Scale():
-                return self._scale(finding, remedy)
+                return self._scale(facts, finding, remedy)
             case Restart():
                 return self._restart(finding, remedy)
         return None
 
-    def _scale(self, finding: Finding, remedy: Scale) -> Outcome | None:
+    def _reregister(self, finding: Finding, remedy: Reregister) -> Outcome | None:
+        """It rests on Nomad's present token, so the first on each node shows whether that works."""
+        node = (remedy.datacenter, remedy.node)
+        if self._nomad_registers.get(node) is False:
+            return Outcome("refused", "Nomad did not register another entry of this node again")
+        self._clinic.actions.reregister(remedy)
+        if node not in self._nomad_registers:
+            self._nomad_registers[node] = self.aftercare.wait_for_cure(finding)
+        if self._nomad_registers[node]:
+            return None
+        return Outcome("failed", "it stays off its agent until its Nomad client has a valid Consul token")
+
+    def _scale(self, facts: Facts, finding: Finding, remedy: Scale) -> Outcome | None:
         try:
-            self._clinic.actions.scale(remedy)
+            obstacle = deployment_hazard(facts, remedy) or self._clinic.actions.rehearse_scaling(remedy)
         except UnknownError as error:
-            if error.status != 400:  # Nomad 1.6 says that for a system job.
-                raise
-            if not self._clinic.permits.allow_restart:
-                return NO_RESTART._replace(detail=f"scaling was refused ({error}); {NO_RESTART.detail}")
+            obstacle = f"its effect could not be foreseen: {error}"
+        if not obstacle:
+            try:
+                self._clinic.actions.scale(remedy)
+                self._covered.add(_reaches(remedy)[0])
+                return None
+            except UnknownError as error:
+                if error.status != 400:  # Nomad 1.6 says that for a system job.
+                    raise
+                obstacle = str(error)
+        if self._clinic.permits.allow_restart:
             return self._restart(finding, remedy.fallback)
-        self._covered.add(_reaches(remedy)[0])
-        return None
+        return NO_RESTART._replace(detail=f"the job was not scaled ({obstacle}); {NO_RESTART.detail}")
 
     def _restart(self, finding: Finding, remedy: Restart) -> Outcome | None:
-        """The next restart waits for this one, so that a job is never down all at once."""
-        if self._restart_has_failed:
-            return Outcome("refused", "an earlier restart did not bring its entry back")
-        self._clinic.actions.restart(remedy)
+        """The next restart waits until this one is well, so that a job is never down all at once."""
+        brake = self._clinic.restart_brake
+        if brake.is_on(time.monotonic()):
+            return Outcome("refused", "an earlier restart did not end well")
+        try:
+            self._clinic.actions.restart(remedy)
+        except UnknownError as error:
+            if not error.status:  # No answer, so it may be under way.
+                brake.pull(time.monotonic())
+            raise
         self._covered.add(remedy)
-        started = time.monotonic()
-        if self.aftercare.wait_for_cure(finding):
+        if self.aftercare.wait_for_cure(finding, lambda facts: has_recovered(facts, remedy)):
             return None
-        self._restart_has_failed = True
-        return Outcome("failed", f"it was not listed {time.monotonic() - started:.0f} s after the restart")
+        brake.pull(time.monotonic())
+        return Outcome("failed", f"it was not listed and well {CURE_SECONDS} s after the restart")
 
     def _write_script(self, remedy: Deregister, home_datacenter: str) -> Outcome:
         self._clinic.actions.record(remedy)
