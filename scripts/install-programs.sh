@@ -5,7 +5,8 @@ set -eu
 missing=
 command -v ip >/dev/null || missing="$missing iproute2"
 command -v busybox >/dev/null || missing="$missing busybox-static"
-for program in curl git openssl; do
+command -v dig >/dev/null || missing="$missing bind9-dnsutils"
+for program in curl dnsperf git openssl wrk; do
     command -v $program >/dev/null || missing="$missing $program"
 done
 if [ -n "$missing" ]; then
@@ -29,7 +30,8 @@ from_conda_forge() {
     "$conda" create --yes --quiet --prefix "$PWD/$prefix" --override-channels --channel conda-forge "$@"
 }
 
-for program in nomad consul prometheus; do
-    [ -x .programs/bin/$program ] || from_conda_forge .programs nomad=1.11.3 consul=1.7.3 prometheus=2.34
+for program in nomad consul prometheus traefik; do
+    [ -x .programs/bin/$program ] ||
+        from_conda_forge .programs nomad=1.11.3 consul=1.7.3 prometheus=2.34 traefik=3.7.1
 done
 [ -x .programs/old/bin/nomad ] || from_conda_forge .programs/old nomad=1.6.3
