@@ -14,6 +14,7 @@ from pathlib import Path
 MUSTER = Path(sys.executable).with_name("muster")
 JOB = Path(__file__).with_name("hello.nomad.hcl")
 PATIENCE_SECONDS = 60
+USUAL_PORTS = {"http": 4646, "rpc": 4647, "consul": 8500, "dns": 8600}
 
 
 def usual_or_free_port(usual: int) -> int:
@@ -27,7 +28,7 @@ def usual_or_free_port(usual: int) -> int:
 
 class Demo:
     def __init__(self, folder: Path) -> None:
-        ports = {"http": usual_or_free_port(4646), "rpc": usual_or_free_port(4647)}
+        ports = {name: usual_or_free_port(usual) for name, usual in USUAL_PORTS.items()}
         config = folder / "ports.json"
         config.write_text(json.dumps({"ports": ports}))
         self.address = f"http://127.0.0.1:{ports['http']}"

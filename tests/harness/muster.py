@@ -35,6 +35,7 @@ class Agent:
         self.data = cluster.folder / name
         self.log = cluster.folder / f"{name}.log"
         self.api = Api(config["ports"]["http"])
+        self.consul = Api(config["ports"].get("consul", 8500))
         self.environment = dict(cluster.environment)
         self.process = None
 
@@ -77,7 +78,7 @@ class Agent:
         return self.api.post("/v1/jobs", {"Job": job})
 
     def cli(self, *arguments, program=MUSTER, **options):
-        environment = clean_environment(NOMAD_ADDR=self.api.url)
+        environment = clean_environment(NOMAD_ADDR=self.api.url, CONSUL_HTTP_ADDR=self.consul.url)
         return subprocess.run(
             [program, *map(str, arguments)],
             env=environment,
@@ -102,7 +103,10 @@ class Cluster:
         """`server` and `client` are the settings of each role, or None for off. It is not started yet."""
         first = self._first_port + len(self.agents) * _PORTS_PER_AGENT
         assert len(self.agents) < _PORTS_PER_CLUSTER // _PORTS_PER_AGENT
-        config = {"ports": {"http": first + 1, "rpc": first + 2}, **settings}
+        config = {
+            "ports": {"http": first + 1, "rpc": first + 2, "consul": first + 3, "dns": first + 4},
+            **settings,
+        }
         if server is not None:
             config["server"] = {"enabled": True, "bootstrap_expect": 1, **server}
         if client is not None:

@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from muster.model.outside import Definition
 from muster.text.duration import SECOND
 
 
@@ -9,6 +10,7 @@ class Listener(Struct, frozen=True, kw_only=True):
     host: str  # An IP address.
     port: int  # 0 lets the system choose.
     advertise: str = ""  # The "host:port" that others should use; empty for the one that is bound.
+    is_optional: bool = False  # Nobody asked for its port, so the agent starts even if that is taken.
 
 
 class Limits(Struct, frozen=True, kw_only=True):
@@ -35,6 +37,13 @@ class ClientConfig(Struct, frozen=True, kw_only=True):
     max_kill_timeout: int = 30 * SECOND
 
 
+class ConsulConfig(Struct, frozen=True, kw_only=True):
+    datacenter: str = "dc1"  # The server's counts for the whole cluster.
+    enable_script_checks: bool = False
+    node_meta: dict[str, str] = {}
+    definitions: tuple[Definition, ...] = ()
+
+
 class AgentConfig(Struct, frozen=True, kw_only=True):
     name: str  # The host's name unless set.
     data_dir: str  # Absolute. Empty in -dev, for a temporary folder.
@@ -45,6 +54,9 @@ class AgentConfig(Struct, frozen=True, kw_only=True):
     log_json: bool = False
     http: Listener | None = Listener(host="127.0.0.1", port=4646)  # None when turned off.
     rpc: Listener | None = Listener(host="127.0.0.1", port=4647)
+    consul_http: Listener | None = Listener(host="127.0.0.1", port=8500, is_optional=True)
+    dns: Listener | None = Listener(host="127.0.0.1", port=8600, is_optional=True)
+    consul: ConsulConfig = ConsulConfig()
     limits: Limits = Limits()
     server: ServerConfig | None = None  # None when the role is off.
     client: ClientConfig | None = None

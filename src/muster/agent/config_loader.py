@@ -1,14 +1,16 @@
 """Reads Nomad's agent config files, and the flags that go on top of them."""
 
+import re
 import socket
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
-from muster.agent.config import AgentConfig, ClientConfig, Limits, Listener, ServerConfig
+from muster.agent.config import AgentConfig, ClientConfig, ConsulConfig, Limits, Listener, ServerConfig
 from muster.agent.config_addresses import RPC_PORT, is_wildcard, join_host_port, split_host_port
 from muster.agent.config_schema import AGENT
+from muster.agent.config_services import definitions_in
 from muster.agent.config_settings import ConfigError, Setting, Settings
 from muster.agent.config_sockaddr import loopback_interface, private_ip
 from muster.hcl.errors import HclError
@@ -21,6 +23,8 @@ __all__ = ["ConfigError", "load_config"]
 MAX_FILE_BYTES = 1024 * 1024
 MAX_FILES_IN_FOLDER = 1000
 HTTP_PORT = 4646
+CONSUL_PORT = 8500
+DNS_PORT = 8600
 
 
 def load_config(
@@ -89,6 +93,9 @@ def _agent(settings: Settings, dev: bool) -> AgentConfig:
         dev=dev,
         http=http,
         rpc=rpc,
+        consul_http=_listener(settings, "consul", CONSUL_PORT, is_optional=True),
+        dns=_listener(settings, "dns", DNS_PORT, is_optional=True),
+        consul=_consul(settings),
         limits=Limits(**settings.below("limits")),
         server=server,
         client=client,
@@ -111,11 +118,17 @@ def _data_dir(settings: Settings, dev: bool) -> str:
     return str(Path(setting.value).absolute())
 
 
-def _listener(settings: Settings, name: str, default_port: int) -> Listener | None:
+def _listener(
+    settings: Settings, name: str, default_port: int, *, is_optional: bool = False
+) -> Listener | None:
     port = settings.get(f"ports.{name}", default_port)
     if port == -1:
         return None
     host = settings.get(f"addresses.{name}") or settings.get("bind_addr", "127.0.0.1")
+    if is_optional:
+        return Listener(
+            host=host, port=port, is_optional=not settings.first(f"ports.{name}", f"addresses.{name}")
+        )
     if advertised := settings.first(f"advertise.{name}"):
         return Listener(host=host, port=port, advertise=_advertised(advertised, host, port))
     reachable = private_ip() if port and is_wildcard(host) else ""
@@ -134,6 +147,18 @@ def _advertised(setting: Setting, bound_host: str, bound_port: int) -> str:
     if host != bound_host:
         raise setting.error("needs a port of its own, since the system chooses the one that is bound")
     return ""
+
+
+def _consul(settings: Settings) -> ConsulConfig:
+    allow_scripts = settings.get("consul.enable_script_checks", False)
+    in_files = allow_scripts or settings.get("consul.enable_local_script_checks", False)
+    own = re.sub("[^a-z0-9_-]", "-", settings.get("datacenter", "dc1").lower())[:63]
+    return ConsulConfig(
+        datacenter=settings.get("consul.datacenter", own),
+        enable_script_checks=allow_scripts,
+        node_meta=settings.below("consul.node_meta"),
+        definitions=definitions_in(settings, allow_scripts=in_files),
+    )
 
 
 def _server(settings: Settings) -> ServerConfig | None:

@@ -6,6 +6,7 @@ from fractions import Fraction
 from typing import Any
 
 from muster.agent.config_addresses import bind_address, interface_name, server_address
+from muster.agent.config_services import DEFINITION_RULES
 from muster.agent.config_settings import Rule, Setting, Settings
 from muster.hcl.numbers import format_number
 from muster.text.duration import MILLISECOND, format_duration, parse_duration
@@ -39,6 +40,13 @@ def _name(setting: Setting) -> str:
         raise setting.error(f'"{name}" must not contain a control character')
     if setting.key == "datacenter" and "*" in name:
         raise setting.error('must not contain "*", which is a wildcard in jobs')
+    return name
+
+
+def _consul_datacenter(setting: Setting) -> str:
+    name = text(setting).strip().lower()
+    if not re.fullmatch("[a-z0-9_-]{0,63}", name):
+        raise setting.error('must be up to 63 letters, digits, "-" and "_", since it is a label in DNS')
     return name
 
 
@@ -180,7 +188,7 @@ def _open_block(rules: dict[str, Rule]) -> Rule:
 _PORT = _last(_integer(-1, 65535))
 _UNFILTERED = "tasks would run without this restriction"
 _PLAIN_TEXT = "connections would be neither encrypted nor verified"
-_NO_LISTENER = _without_effect("serf consul dns")
+_NO_LISTENER = _without_effect("serf")
 
 _OPTIONS: dict[str, Rule] = {
     "driver.allowlist": _last(_names),
@@ -248,6 +256,22 @@ _CLIENT: dict[str, Rule] = {
     """),
 }
 
+_CONSUL: dict[str, Rule] = {
+    "datacenter": _last(_consul_datacenter),
+    "enable_script_checks": _last(_boolean),
+    "enable_local_script_checks": _last(_boolean),
+    "node_meta": _meta,
+    # How Nomad reaches a Consul, and what it writes there.
+    **_without_effect("""
+        address allow_unauthenticated auth auto_advertise ca_file ca_path cert_file checks_use_advertise
+        client_auto_join client_failures_before_critical client_failures_before_warning client_http_check_name
+        client_service_name grpc_address grpc_ca_file key_file name namespace server_auto_join
+        server_failures_before_critical server_failures_before_warning server_http_check_name
+        server_rpc_check_name server_serf_check_name server_service_name service_auth_method service_identity
+        share_ssl ssl tags task_auth_method task_identity timeout token verify_ssl
+    """),
+}
+
 _RAW_EXEC: dict[str, Rule] = {
     "args": _no_effect,
     "config": {
@@ -270,10 +294,12 @@ AGENT: dict[str, Rule] = {
     "addresses": {
         "http": _last(_address(bind_address)),
         "rpc": _last(_address(bind_address)),
+        "consul": _last(_address(bind_address)),
+        "dns": _last(_address(bind_address)),
         **_NO_LISTENER,
     },
     "advertise": {"http": _last(text), "rpc": _last(text), **_NO_LISTENER},
-    "ports": {"http": _PORT, "rpc": _PORT, **_NO_LISTENER},
+    "ports": {"http": _PORT, "rpc": _PORT, "consul": _PORT, "dns": _PORT, **_NO_LISTENER},
     "limits": {
         "http_max_conns_per_client": _last(_integer(0)),
         "rpc_max_conns_per_client": _last(_integer(0)),
@@ -282,6 +308,8 @@ AGENT: dict[str, Rule] = {
     },
     "server": _SERVER,
     "client": _CLIENT,
+    "consul": _CONSUL,
+    **DEFINITION_RULES,
     "plugin": _open_block({"raw_exec": _RAW_EXEC}),
     "acl": {
         "enabled": _only(_boolean, (False,), "the API would be open to everyone who can reach it"),
@@ -301,7 +329,7 @@ AGENT: dict[str, Rule] = {
         **_without_effect("filter sink"),
     },
     **_without_effect("""
-        autopilot consul disable_anonymous_signature disable_update_check enable_debug enable_syslog eventlog
+        autopilot disable_anonymous_signature disable_update_check enable_debug enable_syslog eventlog
         http_api_response_headers keyring leave_on_interrupt leave_on_terminate log_file log_include_location
         log_rotate_bytes log_rotate_duration log_rotate_max_files plugin_dir reporting rpc sentinel
         syslog_facility telemetry ui vault

@@ -5,10 +5,14 @@ import ipaddress
 import socket
 from contextlib import suppress
 
+import structlog
+
 from muster.agent.config import Listener
 from muster.agent.errors import StartError
 from muster.host.fingerprint import FingerprintError, task_address
 from muster.lifecycle.variables import join_address
+
+log = structlog.get_logger()
 
 
 def bind(name: str, listener: Listener) -> socket.socket:
@@ -30,6 +34,17 @@ def bind(name: str, listener: Listener) -> socket.socket:
         raise StartError(
             f"cannot listen for {name} on {join_address(listener.host, listener.port)}: {cause}"
         ) from None
+
+
+def bind_if_free(name: str, listener: Listener | None) -> socket.socket | None:
+    """A real Consul, or another agent, often has the usual port. Only a configured one has to be free."""
+    try:
+        return bind(name, listener) if listener else None
+    except StartError as error:
+        if not (listener and listener.is_optional):
+            raise
+        log.warning(f"The agent goes on without its {name} port", cause=str(error))
+        return None
 
 
 def local_address(bound: socket.socket) -> str:

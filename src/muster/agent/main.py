@@ -4,6 +4,7 @@ import asyncio
 import resource
 import signal
 import sys
+from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
 from functools import partial
 from pathlib import Path
@@ -15,11 +16,16 @@ from muster import __version__
 from muster.agent.config import AgentConfig, ClientConfig, ServerConfig
 from muster.agent.data_folder import claim_data_folder
 from muster.agent.errors import StartError
-from muster.agent.listeners import advertised_address, bind, local_address
+from muster.agent.listeners import advertised_address, bind, bind_if_free, local_address
 from muster.agent.logs import configure_logs
 from muster.agent.node_settings import node_settings
+from muster.agent.outside_services import open_registry, reload_definitions, reload_on, report_in_process
 from muster.api.about import AgentInfo
+from muster.api.call import Agent
+from muster.api.directory import Directory, NodeDirectory, ServerDirectory
 from muster.api.http_api import HttpApi
+from muster.api.listener import serve_http
+from muster.control.refusal import RefusedError
 from muster.drivers.driver import DriverError
 from muster.drivers.raw_exec import RawExec
 from muster.host.fingerprint import FingerprintError
@@ -28,7 +34,11 @@ from muster.node import journal
 from muster.node.facilities import Machine
 from muster.node.node import LocalNode, start_node
 from muster.node.probes import NetworkProber
+from muster.node.settings import NodeSettings
+from muster.node.uplink import Passenger
 from muster.node.workspace import DiskWorkspace
+from muster.outside import shelf
+from muster.outside.registry import Surroundings
 from muster.rpc import tcp
 from muster.server import records
 from muster.server.server import Server
@@ -46,39 +56,38 @@ class _Shutdown(Exception):  # noqa: N818
     """Raised inside the task group, to end all of its loops."""
 
 
-def run_agent(config: AgentConfig) -> int:
+def run_agent(config: AgentConfig, read_again: Callable[[], AgentConfig]) -> int:
     """Runs until SIGINT or SIGTERM, and returns the exit code."""
     configure_logs(config.log_level, as_json=config.log_json)
     exit_code = 0
     try:
         with claim_data_folder(config.data_dir) as folder:
-            uvloop.run(_Agent(config, folder).run())
+            uvloop.run(_Agent(config, read_again, folder).run())
     except* _Shutdown:
         pass
-    except* (StartError, StoreError, DriverError, FingerprintError) as errors:
+    except* (StartError, RefusedError, StoreError, DriverError, FingerprintError) as errors:
         print(f"Error: {errors.exceptions[0]}", file=sys.stderr)
         exit_code = 1
     return exit_code
 
 
 class _Agent:
-    def __init__(self, config: AgentConfig, folder: Path) -> None:
+    def __init__(self, config: AgentConfig, read_again: Callable[[], AgentConfig], folder: Path) -> None:
         self._config = config
+        self._read_again = read_again
         self._folder = folder
         self._runtime = SystemRuntime()
         self._stack = AsyncExitStack()
         self._tasks = asyncio.TaskGroup()
         self._signalled = asyncio.Event()
+        self._hung_up = asyncio.Event()
 
     async def run(self) -> None:
         loop = asyncio.get_running_loop()
         for number in (signal.SIGINT, signal.SIGTERM):
             loop.add_signal_handler(number, self._signalled.set)
         # Nomad's unit files reload with SIGHUP. In -dev it means that the terminal has gone.
-        on_hangup = (
-            self._signalled.set if self._config.dev else partial(log.info, "Nothing to reload on SIGHUP")
-        )
-        loop.add_signal_handler(signal.SIGHUP, on_hangup)
+        loop.add_signal_handler(signal.SIGHUP, (self._signalled if self._config.dev else self._hung_up).set)
         async with self._stack, self._tasks:
             node = await self._start()
             await self._signalled.wait()
@@ -98,9 +107,11 @@ class _Agent:
 
     async def _start(self) -> LocalNode | None:
         config, limits = self._config, self._config.limits
-        # Both are bound first, so that a port in use ends the start before anything is written.
+        # All are bound first, so that a port in use ends the start before anything is written.
         http = self._stack.enter_context(bind("http", config.http)) if config.http else None
         rpc = self._stack.enter_context(bind("rpc", config.rpc)) if config.rpc and config.server else None
+        if consul := bind_if_free("consul", config.consul_http):
+            self._stack.enter_context(consul)
         own_server = (local_address(rpc),) if rpc else ()
         about = AgentInfo(
             name=config.name,
@@ -113,10 +124,26 @@ class _Agent:
             rpc_address=advertised_address(config.rpc, rpc) if config.rpc and rpc else "",
             servers=(own_server or config.client.servers) if config.client else (),
         )
+        settings = self._node_settings(config.client, about) if config.client else None
+        prober = NetworkProber()
+        self._stack.push_async_callback(prober.close)
         server = await self._start_server(config.server) if config.server else None
-        node = await self._start_node(config.client, about) if config.client else None
+        store = self._open_store("services", shelf.FORMAT_VERSION)
+        registry = await open_registry(config, about, settings, store, prober, self._runtime, self._tasks)
+        node = await self._start_node(settings, prober, registry.reporter) if settings else None
+        directory: Directory
+        if server:
+            directory = ServerDirectory(server, self._runtime)
+        else:
+            assert node, "an agent has a role"
+            directory = NodeDirectory(node, self._runtime)
+        registry.start(Surroundings(directory.host, node.has_allocation if node else lambda _: False))
+        if server and not node:
+            await report_in_process(server, registry.reporter, self._stack)
+        reload = partial(reload_definitions, registry, self._read_again, self._runtime)
+        self._tasks.create_task(reload_on(self._hung_up, reload))
         _allow_many_connections()
-        api = HttpApi(about, server, node, self._runtime)
+        api = HttpApi(Agent(about, server, node, self._runtime, registry, directory, reload))
         if server and rpc:
             self._tasks.create_task(
                 tcp.serve(
@@ -130,16 +157,17 @@ class _Agent:
             # So that the first job finds the node, and the first answer has the node's fresh reports.
             with suppress(TimeoutError):
                 await asyncio.wait_for(node.wait_until_welcomed(), _OWN_NODE_WAIT_SECONDS)
-        if http:
-            self._tasks.create_task(
-                api.serve(http, max_connections_per_host=limits.http_max_conns_per_client)
-            )
+        for listener, answer in ((consul, api.consul.answer), (http, api.answer)):
+            if listener:
+                limit = limits.http_max_conns_per_client
+                self._tasks.create_task(serve_http(listener, answer, max_connections_per_host=limit))
         log.info(
             f"Muster {__version__} has started",
             name=config.name,
             roles="+".join(role for role, present in (("server", server), ("node", node)) if present),
             http=f"http://{local_address(http)}" if http else "off",
             rpc=about.rpc_address or "off",
+            consul=f"http://{local_address(consul)}" if consul else "off",
             data=about.data_dir,
         )
         return node
@@ -147,6 +175,7 @@ class _Agent:
     async def _start_server(self, config: ServerConfig) -> Server:
         settings = ServerSettings(
             region=self._config.region,
+            consul_datacenter=self._config.consul.datacenter,
             min_heartbeat_ttl=config.min_heartbeat_ttl,
             heartbeat_grace=config.heartbeat_grace,
             handshake_timeout=self._config.limits.rpc_handshake_timeout,
@@ -155,16 +184,19 @@ class _Agent:
         await server.start(self._tasks)
         return server
 
-    async def _start_node(self, config: ClientConfig, about: AgentInfo) -> LocalNode:
+    def _node_settings(self, config: ClientConfig, about: AgentInfo) -> NodeSettings:
         if not about.servers:
             raise StartError(
                 "this node has no server to connect to: set client.servers, or turn the rpc port on"
             )
-        settings = node_settings(self._config, config, self._folder, about.http_address, about.servers)
+        return node_settings(self._config, config, self._folder, about.http_address, about.servers)
+
+    async def _start_node(
+        self, settings: NodeSettings, prober: NetworkProber, passenger: Passenger
+    ) -> LocalNode:
         # Also when raw_exec has been turned off: tasks from before must still be watched and stopped.
-        raw_exec, prober = RawExec(self._folder / "supervisor"), NetworkProber()
+        raw_exec = RawExec(self._folder / "supervisor")
         self._stack.push_async_callback(raw_exec.close)
-        self._stack.push_async_callback(prober.close)
         machine = Machine(
             runtime=self._runtime,
             drivers={"raw_exec": raw_exec},
@@ -172,7 +204,12 @@ class _Agent:
             prober=prober,
         )
         return await start_node(
-            settings, self._open_store("node", journal.FORMAT_VERSION), machine, tcp.dial, self._tasks
+            settings,
+            self._open_store("node", journal.FORMAT_VERSION),
+            machine,
+            tcp.dial,
+            passenger,
+            self._tasks,
         )
 
     def _open_store(self, role: str, format_version: int) -> SqliteStore:

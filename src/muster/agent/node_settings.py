@@ -37,6 +37,8 @@ def node_settings(
         attributes={
             **fingerprint.attributes(),
             **{f"driver.{name}": "1" for name in client.drivers},
+            "consul.datacenter": config.consul.datacenter,
+            "unique.consul.name": config.name,
             "cpu.totalcompute": str(capacity.cpu),
             "memory.totalbytes": str(capacity.memory_mb << 20),
             "muster.version": __version__,

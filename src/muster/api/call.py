@@ -1,15 +1,17 @@
 """What a handler is given."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import TypeVar
 
 from muster.api.about import AgentInfo
 from muster.api.answer_cache import AnswerCache
+from muster.api.directory import Directory
 from muster.api.messages import HttpError, Request
 from muster.api.parameters import Parameters
 from muster.host.runtime import Runtime
 from muster.node.node import LocalNode
+from muster.outside.registry import Registry
 from muster.server.server import Server
 from muster.state.state import State
 from muster.wire.decode import decode_request, printable
@@ -26,6 +28,9 @@ class Agent:
     server: Server | None
     node: LocalNode | None
     runtime: Runtime
+    registry: Registry
+    directory: Directory
+    reload: Callable[[], Awaitable[None]]  # Reads the service definition files again.
     answers: AnswerCache = field(default_factory=AnswerCache)
 
 

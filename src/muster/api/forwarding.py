@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
+from typing import Literal
 
 from muster.api.messages import Request, Response, Stream
 from muster.node.node import LocalNode
@@ -11,10 +12,10 @@ from muster.rpc.requests import ForwardHttp, HttpHead
 _CHUNK_BYTES = 256 * 1024  # The node's reports share the connection, and must not wait behind more.
 
 
-async def forward(node: LocalNode, request: Request) -> Response:
+async def forward(node: LocalNode, request: Request, face: Literal["nomad", "consul"] = "nomad") -> Response:
     """No header goes along, since no handler reads one."""
     replies = node.call_server(
-        ForwardHttp(method=request.method, target=request.target, headers={}, body=request.body)
+        ForwardHttp(method=request.method, target=request.target, headers={}, body=request.body, face=face)
     )
     head = await anext(replies, None)
     if not isinstance(head, HttpHead):

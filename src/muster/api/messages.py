@@ -51,5 +51,11 @@ def json_response(value: Any, headers: dict[str, str] | None = None) -> Response
     return Response(200, {"Content-Type": JSON, **(headers or {})}, body)
 
 
+def made_pretty(response: Response) -> Response:
+    if isinstance(response.body, bytes) and response.headers.get("Content-Type") == JSON:
+        response.body = msgspec.json.format(response.body, indent=4) + b"\n"
+    return response
+
+
 def error_response(status: int, message: str, headers: dict[str, str] | None = None) -> Response:
     return Response(status, {"Content-Type": TEXT, **(headers or {})}, message.encode(errors="replace"))

@@ -29,6 +29,12 @@ class Parameters:
     def text(self, name: str, default: str = "") -> str:
         return self._values.get(name) or default
 
+    def has(self, name: str) -> bool:
+        return name in self._values
+
+    def without(self, names: tuple[str, ...]) -> tuple[tuple[str, str], ...]:
+        return tuple(sorted(pair for pair in self._pairs if pair[0] not in names))
+
     def all(self, name: str) -> list[str]:
         return [value for key, value in self._pairs if key == name and value]
 

@@ -61,8 +61,10 @@ def _checked_condition(declared: Declared, checks: Mapping[str, CheckResult]) ->
     return Condition("ready", "its tasks run and its checks pass" if results else "its tasks run")
 
 
+def quote_output(output: str) -> str:
+    shown = " ".join(output[:_QUOTED_OUTPUT_CHARACTERS].split())
+    return f": {shown}" if shown else ""
+
+
 def _quote(result: CheckResult) -> str:
-    output = " ".join(result.output[:_QUOTED_OUTPUT_CHARACTERS].split())
-    if result.status_code:
-        output = f"HTTP {result.status_code} {output}".rstrip()
-    return f": {output}" if output else ""
+    return quote_output(f"HTTP {result.status_code} {result.output}" if result.status_code else result.output)

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 
 from muster.catalog.condition import Condition, is_listed, observed_condition
 from muster.catalog.declared import Declared, declared_services
+from muster.catalog.hosts import HostView
+from muster.catalog.workload_entry import workload_entry
 from muster.model.allocation import Allocation
 from muster.model.instance import Instance
 from muster.model.interpolation import interpolate
@@ -15,7 +17,9 @@ from muster.model.node import Node
 from muster.model.query import Member
 
 
-def derive_instances(allocation: Allocation, group: Group, node: Node) -> Iterator[Instance]:
+def derive_instances(
+    allocation: Allocation, group: Group, node: Node, host: HostView | None
+) -> Iterator[Instance]:
     """`group` is from the version of the job that the node says it runs."""
     report = allocation.report
     if report is None or allocation.is_finished:
@@ -24,19 +28,23 @@ def derive_instances(allocation: Allocation, group: Group, node: Node) -> Iterat
         condition = observed_condition(declared, report.tasks, report.checks)
         if condition is None:
             continue
+        member = _entry(allocation, declared, node, report.variables.get(declared.owner, {}))
         if allocation.assignment.stop:
             reason = f"its allocation is being stopped: {allocation.assignment.stop_reason}"
             condition = Condition("draining", reason, leaving=True)
         elif node.status == "down":
             condition = Condition("suspect", f'its node "{node.profile.name}" is down', leaving=True)
+        elif host and condition.state == "ready":
+            condition = host.objection(member.id) or condition
         yield Instance(
-            entry=_entry(allocation, declared, node, report.variables.get(declared.owner, {})),
+            entry=member,
             namespace=allocation.assignment.namespace,
             create_index=allocation.create_index,
             state=condition.state,
             reason=condition.reason,
             is_listed=is_listed(declared, condition),
             is_member=not condition.leaving,
+            consul=workload_entry(member, allocation, report, declared, condition, host) if host else None,
         )
 
 

@@ -48,7 +48,7 @@ def command(
         warn(warning)
     from muster.agent.main import run_agent
 
-    return run_agent(config)
+    return run_agent(config, lambda: load_config(paths, dev=dev, overrides=overrides)[0])
 
 
 def _overrides(

@@ -11,6 +11,7 @@ from muster.cli.command import Command, Flag, as_text
 from muster.cli.errors import CommandError
 from muster.cli.output import warn
 from muster.client.errors import ClientError, UnreachableError
+from muster.client.http import HttpClient
 from muster.client.nomad import NomadClient
 from muster.client.settings import DEFAULT_ADDRESS, Settings, TlsSettings
 
@@ -33,31 +34,36 @@ _SHARED_OPTIONS = (
 class ApiCommand(Command):
     """Its function takes the client as its first argument."""
 
+    shared_options: tuple[tuple[str, str, str, str], ...] = _SHARED_OPTIONS
     omitted_options: tuple[str, ...] = ()
+    address_hint = "NOMAD_ADDR or -address"
 
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)
         self._shared = [
             Flag([flag], metavar=metavar, envvar=variable or None, help=help, type=str if metavar else bool)
-            for flag, metavar, variable, help in _SHARED_OPTIONS
+            for flag, metavar, variable, help in self.shared_options
             if flag not in self.omitted_options
         ]
         self.params += self._shared
 
+    def client(self, shared: dict[str, Any]) -> HttpClient:
+        warn_once = cache(lambda reason: warn(f"this answer may be out of date: {reason}"))
+        return NomadClient(_settings(shared), on_stale=warn_once)
+
     def invoke(self, ctx: click.Context) -> Any:
         shared = {flag.opts[0]: ctx.params.pop(str(flag.name)) or "" for flag in self._shared}
-        if shared["-no-color"] or os.environ.get("NOMAD_CLI_NO_COLOR"):
+        if shared.get("-no-color") or os.environ.get("NOMAD_CLI_NO_COLOR"):
             ctx.color = False
-        elif shared["-force-color"] or os.environ.get("NOMAD_CLI_FORCE_COLOR"):
+        elif shared.get("-force-color") or os.environ.get("NOMAD_CLI_FORCE_COLOR"):
             ctx.color = True
-        warn_once = cache(lambda reason: warn(f"this answer may be out of date: {reason}"))
-        client = NomadClient(_settings(shared), on_stale=warn_once)
+        client = self.client(shared)
         assert self.callback
         try:
             return self.callback(client, **ctx.params)
         except UnreachableError as error:
             raise CommandError(
-                f'{error}\nStart one with "muster agent -dev", or point NOMAD_ADDR or -address at yours.'
+                f'{error}\nStart one with "muster agent -dev", or point {self.address_hint} at yours.'
             ) from None
         except ClientError as error:
             raise CommandError(str(error)) from None

@@ -30,6 +30,11 @@ def found_cluster(state: State, moment: Moment) -> Changes:
     )
 
 
+def name_consul_datacenter(state: State, moment: Moment, name: str) -> Changes:
+    is_same = state.cluster.consul_datacenter == name
+    return Changes() if is_same else Changes([replace(state.cluster, consul_datacenter=name)])
+
+
 def set_scheduler_config(
     state: State, moment: Moment, config: SchedulerConfig, *, expected_index: int | None = None
 ) -> Changes:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from msgspec.structs import replace
 
 from muster.control.job_status import job_status
+from muster.control.outside_records import on_host
 from muster.model.allocation import Allocation
 from muster.model.job import JobKey
 from muster.model.moment import Moment
@@ -16,6 +17,7 @@ from muster.text.duration import HOUR
 JOB_AGE = 4 * HOUR
 ALLOCATION_AGE = HOUR
 NODE_AGE = 24 * HOUR
+TOMBSTONE_AGE = 90 * 24 * HOUR  # For an agent that never returns.
 KEPT_EMPTY_SERVICE_MARKS = 1000
 
 
@@ -25,23 +27,25 @@ def collect_jobs(state: State, moment: Moment, keys: Iterable[JobKey], *, force:
 
 
 def collect_nodes(state: State, moment: Moment, *, force: bool) -> Changes:
-    return Changes(
-        delete=[
-            node
-            for node in state.nodes
-            if node.status == "down"
-            and (force or moment.time - node.status_time > NODE_AGE)
-            and not state.allocations.by("node", node.key)
-        ]
-    )
+    """What their agents owned goes with them, and comes back if an agent does."""
+    garbage: list[Record] = [each for each in state.tombstones if moment.time - each.time > TOMBSTONE_AGE]
+    for node in state.nodes:
+        is_old = node.status == "down" and (force or moment.time - node.status_time > NODE_AGE)
+        if is_old and not state.allocations.by("node", node.key):
+            host = state.host_of_agent(node.key)
+            garbage += [node, host, *on_host(state, host.key)] if host else [node]
+    return Changes(delete=garbage)
 
 
 def collect_service_marks(state: State, moment: Moment, catalog: CatalogIndex) -> Changes:
     """This moves the index of every service that has no instances, so it waits until there are many."""
     empty = [mark for mark in state.service_marks if not catalog.instances(mark.key, "all")]
-    if len(empty) <= KEPT_EMPTY_SERVICE_MARKS:
+    in_consul = [
+        mark for mark in state.consul_marks if mark.name and not catalog.consul.has_service(mark.name)
+    ]
+    if max(len(empty), len(in_consul)) <= KEPT_EMPTY_SERVICE_MARKS:
         return Changes()
-    return Changes([replace(state.cluster, service_index_floor=moment.index)], delete=empty)
+    return Changes([replace(state.cluster, service_index_floor=moment.index)], delete=[*empty, *in_consul])
 
 
 def _job_garbage(state: State, moment: Moment, key: JobKey, force: bool) -> Iterator[Record]:

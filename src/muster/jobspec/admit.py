@@ -13,12 +13,8 @@ from muster.jobspec.errors import Place
 from muster.jobspec.reader import read_job
 from muster.jobspec.support import refuse_unsupported
 from muster.jobspec.validate import validate_job
-from muster.model.job import Group, Job
+from muster.model.job import Job
 
-CONSUL_WARNING = (
-    'services with provider "consul" (the default) are listed through Nomad\'s API and templates only: '
-    "Muster has no Consul API or DNS yet"
-)
 PERIODIC_WARNING = "periodic is switched off, so the job is stored as stopped and nothing runs"
 
 _NAME_VARIABLE = re.compile(r"\$\{(JOB|TASKGROUP|TASK|BASE)\}")
@@ -44,14 +40,7 @@ def admit_job(document: dict[str, Any], *, namespace: str = "default", region: s
     place.raise_problems()  # What is unsupported would only confuse the rules below.
     validate_job(job, place)
     place.raise_problems()
-    if any(_uses_consul(group) for group in job.task_groups):
-        warnings.append(CONSUL_WARNING)
     return Admitted(job, tuple(warnings))
-
-
-def _uses_consul(group: Group) -> bool:
-    services = (*group.services, *(service for task in group.tasks for service in task.services))
-    return any(service.provider == "consul" for service in services)
 
 
 def _settle_periodic(job: Block, place: Place) -> list[str]:

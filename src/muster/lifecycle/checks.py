@@ -45,7 +45,7 @@ def note_probe(run: AllocationRun, probe: Probed, now: Circumstances) -> None:
     if probe.check_id not in live or probe.check_id not in run.checks:
         return
     declared, check = live[probe.check_id]
-    state = _judge(run.checks[probe.check_id], check, probe, now.wall)
+    state = judge_probe(run.checks[probe.check_id], check, probe, now.wall)
     policy = check.check_restart
     if policy and policy.limit and probe.check_id in in_force and now.steady >= state.since + policy.grace:
         status = state.result.status
@@ -79,7 +79,7 @@ def _has_verdict(state: CheckRun) -> bool:
     return state.result.has_passed or state.failures > 0
 
 
-def _judge(state: CheckRun, check: Check, probe: Probed, wall: int) -> CheckRun:
+def judge_probe(state: CheckRun, check: Check, probe: Probed, wall: int) -> CheckRun:
     old = state.result
     to_pass, to_fail = max(check.success_before_passing, 1), max(check.failures_before_critical, 1)
     status = old.status

@@ -10,7 +10,8 @@ class Cluster(Struct, frozen=True, kw_only=True):
 
     id: str
     epoch: int = 1  # Orders indexes across a restore from a backup.
-    # The index of every service that has no ServiceMark. It rises when marks are collected.
+    consul_datacenter: str = "dc1"  # One for the cluster, however many datacenters its nodes are in.
+    # The index of every service that has no mark. It rises when marks are collected.
     service_index_floor: int = 1
 
 

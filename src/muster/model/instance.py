@@ -1,10 +1,11 @@
-"""One service of one allocation. Instances are derived, and never stored."""
+"""One service of one allocation, or one from outside. Instances are derived, and never stored."""
 
 from typing import Literal
 
 from msgspec import Struct
 
-from muster.model.query import Member
+from muster.model.entry import Entry
+from muster.model.query import ConsulView, Member
 
 InstanceState = Literal["starting", "ready", "failing", "suspect", "draining"]
 
@@ -15,6 +16,11 @@ ServiceKey = tuple[str, str]
 """Namespace and name."""
 
 
+SERVICE_VIEWS: tuple[ConsulView, ...] = ("catalog", "health", "passing")
+CATALOG_VIEWS: tuple[ConsulView, ...] = ("names", "hosts", "checks", "anything")
+WHOLE_CATALOG = ""
+
+
 class Instance(Struct, frozen=True, kw_only=True):
     entry: Member
     namespace: str
@@ -23,6 +29,7 @@ class Instance(Struct, frozen=True, kw_only=True):
     reason: str
     is_listed: bool
     is_member: bool
+    consul: Entry | None = None  # None where Consul's face does not show it.
 
     @property
     def service_key(self) -> ServiceKey:
@@ -42,3 +49,14 @@ class ServiceMark(Struct, frozen=True, kw_only=True):
     @property
     def key(self) -> ServiceKey:
         return (self.namespace, self.name)
+
+
+class ConsulMark(Struct, frozen=True, kw_only=True):
+    """The same for Consul's face: of one service, by its name in lower case, or of the WHOLE_CATALOG."""
+
+    name: str
+    indexes: dict[ConsulView, int]
+
+    @property
+    def key(self) -> str:
+        return self.name

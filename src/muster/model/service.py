@@ -11,7 +11,7 @@ class CheckRestart(Struct, frozen=True, kw_only=True, rename="pascal"):
 
 class Check(Struct, frozen=True, kw_only=True, rename="pascal"):
     name: str = ""
-    type: str = ""  # http, tcp or script
+    type: str = ""  # http, tcp, grpc or script
     command: str = ""
     args: tuple[str, ...] = ()
     path: str = ""
@@ -27,6 +27,8 @@ class Check(Struct, frozen=True, kw_only=True, rename="pascal"):
     method: str = ""
     header: dict[str, tuple[str, ...]] = {}
     body: str = ""
+    grpc_service: str = field(default="", name="GRPCService")
+    grpc_use_tls: bool = field(default=False, name="GRPCUseTLS")
     check_restart: CheckRestart | None = None  # Already merged with the service's own block.
     task_name: str = ""
     success_before_passing: int = 0

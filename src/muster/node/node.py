@@ -15,7 +15,7 @@ from muster.node.journal import Identity, Journal
 from muster.node.orders import restart_tasks, signal_tasks
 from muster.node.outbox import Outbox
 from muster.node.settings import NodeSettings
-from muster.node.uplink import Uplink
+from muster.node.uplink import Passenger, Uplink
 from muster.rpc.calls import CallError, Replies
 from muster.rpc.requests import ForwardHttp, Request, RestartTasks, SignalTasks
 from muster.rpc.transport import Dialer
@@ -24,18 +24,29 @@ from muster.store.store import Store, StoreError
 
 class LocalNode:
     def __init__(
-        self, identity: Identity, facilities: Facilities, allocations: Allocations, dial: Dialer
+        self,
+        identity: Identity,
+        facilities: Facilities,
+        allocations: Allocations,
+        dial: Dialer,
+        passenger: Passenger,
     ) -> None:
         """Use `start_node`."""
         self.profile = facilities.profile
+        self.feed = facilities.feed
         self._facilities = facilities
         self._allocations = allocations
-        self._uplink = Uplink(identity, facilities, allocations, dial, self.serve)
+        self._uplink = Uplink(identity, facilities, allocations, dial, self.serve, passenger)
         self._connection = facilities.tasks.create_task(self._uplink.run())
 
     @property
     def is_connected(self) -> bool:
         return self._uplink.calls is not None
+
+    @property
+    def last_contact(self) -> int:
+        """When a server was last heard, by the steady clock."""
+        return self._uplink.last_contact
 
     async def wait_until_welcomed(self) -> None:
         await self._uplink.welcomed.wait()
@@ -84,7 +95,12 @@ class LocalNode:
 
 
 async def start_node(
-    settings: NodeSettings, store: Store, machine: Machine, dial: Dialer, tasks: asyncio.TaskGroup
+    settings: NodeSettings,
+    store: Store,
+    machine: Machine,
+    dial: Dialer,
+    passenger: Passenger,
+    tasks: asyncio.TaskGroup,
 ) -> LocalNode:
     """Adopt what runs, and leave the node's loops running in `tasks`. Raises StoreError or DriverError."""
     journal, outbox = Journal(store), Outbox()
@@ -112,4 +128,4 @@ async def start_node(
     # In one write with what `restore` made of the reboot, so that a crash in between cannot hide it.
     identity = replace(identity, boot_id=settings.boot_id)
     journal.put_identity(identity)
-    return LocalNode(identity, facilities, allocations, dial)
+    return LocalNode(identity, facilities, allocations, dial, passenger)

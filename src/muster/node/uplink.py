@@ -1,12 +1,15 @@
 """The node's one connection to a server."""
 
 import asyncio
+from collections.abc import Callable
 from itertools import cycle
+from typing import Protocol
 
 import structlog
 from msgspec.structs import replace
 
 from muster.host.runtime import sleep
+from muster.model.outside import AgentNews, AgentReport
 from muster.node.allocations import Allocations
 from muster.node.facilities import Facilities
 from muster.node.journal import Identity
@@ -33,16 +36,37 @@ _SILENCE_LIMIT = 10 * SECOND
 log = structlog.get_logger()
 
 
+class Passenger(Protocol):
+    """The agent's own reports, which share the node's connection."""
+
+    def name(self, agent_id: str) -> None: ...
+
+    def greet(self, incarnation: int) -> AgentReport: ...
+
+    def connect(self, send: Callable[[AgentReport], None] | None) -> None: ...
+
+    def take(self, news: AgentNews) -> None: ...
+
+
 class Uplink:
     def __init__(
-        self, identity: Identity, node: Facilities, allocations: Allocations, dial: Dialer, handler: Handler
+        self,
+        identity: Identity,
+        node: Facilities,
+        allocations: Allocations,
+        dial: Dialer,
+        handler: Handler,
+        passenger: Passenger,
     ) -> None:
         self._identity = identity
         self._node = node
         self._allocations = allocations
         self._dial = dial
         self._handler = handler
+        self._passenger = passenger
+        passenger.name(identity.id)
         self._silence = 0
+        self.last_contact = node.runtime.steady()
         self.calls: Calls | None = None  # Set while it is connected.
         self.trouble = "it is starting"
         self.welcomed = asyncio.Event()
@@ -75,6 +99,7 @@ class Uplink:
                 await self._take(welcome.assignments, is_complete=True)
                 outbox.send_unacknowledged(only_overdue=False)
                 self._node.feed.announce()
+                self._passenger.connect(link.send)
                 self.welcomed.set()
                 heartbeats = self._node.tasks.create_task(self._beat(link, welcome.heartbeat_interval))
                 try:
@@ -82,6 +107,7 @@ class Uplink:
                 finally:
                     heartbeats.cancel()
                     outbox.link = self.calls = None
+                    self._passenger.connect(None)
         except LinkError:
             self._allocations.reconsider()  # A withdrawal need not wait for an answer that cannot come.
             raise
@@ -98,6 +124,7 @@ class Uplink:
                 cluster_id=identity.cluster_id,
                 position=identity.position,
                 reports=outbox.complete_set(),
+                agent=self._passenger.greet(identity.incarnation),
             )
         )
         try:
@@ -123,6 +150,7 @@ class Uplink:
     async def _listen(self, link: Link, calls: Calls) -> None:
         while True:
             self._silence = 0
+            self.last_contact = self._node.runtime.steady()
             message = await link.receive()
             if isinstance(message, Assignments):
                 await self._take(message, is_complete=False)
@@ -130,6 +158,8 @@ class Uplink:
                 self._allocations.acknowledge(self._node.outbox.acknowledge(message.sequences))
             elif isinstance(message, Answers):
                 self._node.feed.take(message.answers)
+            elif isinstance(message, AgentNews):
+                self._passenger.take(message)
             elif isinstance(message, CallMessage):
                 calls.handle(message)
             elif not isinstance(message, Heartbeat):

@@ -5,6 +5,7 @@ from msgspec import Struct
 from muster.model.assignment import Assignment
 from muster.model.job import Job
 from muster.model.node import NodeProfile
+from muster.model.outside import AgentNews, AgentReport
 from muster.model.query import Answer, Query
 from muster.model.report import Report
 from muster.rpc.requests import Reply, Request
@@ -22,6 +23,7 @@ class Hello(Struct, frozen=True, kw_only=True, tag=True):
     cluster_id: str  # Empty until it has joined one.
     position: tuple[int, int]  # The epoch and index of the last assignments that it took.
     reports: list[Report]  # One for every allocation that it has.
+    agent: AgentReport
 
 
 class Assignments(Struct, frozen=True, kw_only=True, tag=True):
@@ -58,7 +60,7 @@ class Heartbeat(Struct, frozen=True, tag=True):
 
 
 class Watch(Struct, frozen=True, tag=True):
-    """Everything that the node's templates depend on now."""
+    """Everything that the node's templates, DNS and stale reads depend on now."""
 
     queries: list[Watched]
 
@@ -101,6 +103,8 @@ Message = (
     | Assignments
     | Reports
     | Acknowledgement
+    | AgentReport
+    | AgentNews
     | Heartbeat
     | Watch
     | Answers

@@ -52,6 +52,7 @@ class ForwardHttp(Struct, frozen=True, kw_only=True, tag=True):
     target: str
     headers: dict[str, str]
     body: bytes
+    face: Literal["nomad", "consul"] = "nomad"
 
 
 class HttpHead(Struct, frozen=True, kw_only=True, tag=True):

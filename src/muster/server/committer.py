@@ -47,6 +47,7 @@ class Committer:
         self.committed = State()
         self.catalog = CatalogIndex(self.committed)
         self.failure = ""  # Why the store takes no writes, while it takes none.
+        self.failed_at = 0  # Since when, by the steady clock.
         self.on_decided: list[Callable[[Changes], None]] = []
         self.on_committed: list[Callable[[Sequence[Changes]], None]] = []
 
@@ -122,6 +123,7 @@ class Committer:
     def _drop(self, proposals: list[_Proposal], error: StoreError) -> None:
         if not self.failure:
             log.error("The store takes no writes; answers are the last known ones", cause=str(error))
+            self.failed_at = self._runtime.steady()
         self.failure = str(error)
         for proposal in proposals:
             self._undo(proposal.commit.changes)

@@ -11,14 +11,16 @@ from muster.control.nodes import StaleIncarnationError, admit_node, mark_down
 from muster.control.refusal import RefusedError
 from muster.host.runtime import Runtime, sleep
 from muster.model.allocation import Allocation
-from muster.model.instance import ServiceKey, ServiceMark
+from muster.model.query import Answer
 from muster.rpc.calls import Handler, calls_over
 from muster.rpc.link import Link
-from muster.rpc.messages import Hello, Refusal
+from muster.rpc.messages import Hello, Refusal, Watched
 from muster.rpc.transport import Connection, LinkError
+from muster.server.agents import Agents
 from muster.server.committer import Committer
 from muster.server.session import Session
 from muster.server.settings import ServerSettings
+from muster.state.answers import triggers_in
 from muster.state.changes import Changes
 from muster.store.store import StoreError
 from muster.text.duration import SECOND
@@ -27,8 +29,11 @@ log = structlog.get_logger()
 
 
 class Fleet:
-    def __init__(self, committer: Committer, runtime: Runtime, settings: ServerSettings) -> None:
+    def __init__(
+        self, committer: Committer, agents: Agents, runtime: Runtime, settings: ServerSettings
+    ) -> None:
         self._committer = committer
+        self._agents = agents
         self._runtime = runtime
         self._settings = settings
         self._liveness = Liveness(settings.min_heartbeat_ttl + settings.heartbeat_grace)
@@ -49,7 +54,8 @@ class Fleet:
             link.send(Refusal(reason=str(error), known_incarnation=known))
             raise LinkError(str(error)) from None
         async with calls_over(link, handler) as calls:
-            await self._converse(Session(hello.profile.id, link, calls, self._committer), hello.profile.name)
+            session = Session(hello.profile.id, link, calls, self._committer, self._agents)
+            await self._converse(session, hello.profile.name)
 
     async def watch_heartbeats(self) -> None:
         for node in self._committer.working.nodes:
@@ -71,6 +77,8 @@ class Fleet:
             raise RefusedError(
                 f'{who} is in region "{profile.region}", and this is "{self._settings.region}"'
             )
+        if hello.agent.profile.id != profile.id:
+            raise RefusedError(f"{who} reports as another agent")
         if hello.position > (state.cluster.epoch, state.index):
             raise RefusedError(f"{who} has seen a later state than this server has")
         admitted = self._committer.propose(
@@ -83,6 +91,7 @@ class Fleet:
                 connected=self.sessions,
             )
         )
+        self._agents.accept(hello.agent, is_first=True)  # It shares the write.
         self._liveness.heard(profile.id)
         await admitted
         self._liveness.heard(profile.id)
@@ -97,9 +106,10 @@ class Fleet:
         log.info("A node connected", node=name, id=node_id)
         try:
             session.welcome(heartbeat_interval=min(SECOND, self._settings.min_heartbeat_ttl // 2))
-            while self.sessions.get(node_id) is session:
-                self._liveness.heard(node_id)
-                session.handle(await session.link.receive())
+            with self._agents.telling(node_id, session.link.send):
+                while self.sessions.get(node_id) is session:
+                    self._liveness.heard(node_id)
+                    session.handle(await session.link.receive())
         except LinkError as error:
             log.info("A node disconnected", node=name, cause=str(error))
         finally:
@@ -118,20 +128,14 @@ class Fleet:
 
     def _push(self, committed: Sequence[Changes]) -> None:
         allocations: dict[str, dict[str, None]] = {}
-        services: set[ServiceKey] = set()
         for changes in committed:
             for record in (*changes.put, *changes.delete):
                 if isinstance(record, Allocation):
                     allocations.setdefault(record.node_id, {})[record.key] = None
-                elif (
-                    isinstance(record, ServiceMark)
-                    and record.indexes["members"] == self._committer.committed.index
-                ):
-                    services.add(record.key)
         for node_id, allocation_ids in allocations.items():
             if session := self.sessions.get(node_id):
                 session.push_assignments(allocation_ids)
-        if services:
-            namespaces = {namespace for namespace, _ in services}
-            for session in self.sessions.values():
-                session.push_answers(services, namespaces)
+        triggers = triggers_in(committed, self._committer.committed.index)
+        worked_out: dict[Watched, Answer] = {}  # Once, for all the nodes that follow it.
+        for session in self.sessions.values():
+            session.push_answers(triggers, worked_out)

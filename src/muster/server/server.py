@@ -5,16 +5,18 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 
-from muster.control.cluster import found_cluster
+from muster.control.cluster import found_cluster, name_consul_datacenter
 from muster.control.garbage import collect_jobs, collect_nodes, collect_service_marks
 from muster.host.runtime import Runtime, sleep
 from muster.model.moment import Moment
 from muster.rpc.calls import CallError, Handler, Replies
 from muster.rpc.requests import NodeRequest
 from muster.rpc.transport import Connection
+from muster.server.agents import Agents
 from muster.server.broker import Broker
 from muster.server.committer import Commit, Committer, Decision
 from muster.server.fleet import Fleet
+from muster.server.lock_sessions import LockSessions
 from muster.server.settings import ServerSettings
 from muster.server.watchers import Topic, Watchers
 from muster.state.catalog_index import CatalogIndex
@@ -31,7 +33,9 @@ class Server:
         self.settings = settings
         self._committer = Committer(store, runtime)
         self._broker = Broker(self._committer, runtime)
-        self._fleet = Fleet(self._committer, runtime, settings)
+        self.agents = Agents(self._committer)
+        self._fleet = Fleet(self._committer, self.agents, runtime, settings)
+        self.lock_sessions = LockSessions(self._committer, runtime)
         self._watchers = Watchers()
         self._committer.on_committed.append(self._watchers.notice)
 
@@ -40,7 +44,9 @@ class Server:
         await self._committer.load()
         tasks.create_task(self._committer.run())
         await self.submit(found_cluster)
+        await self.submit(partial(name_consul_datacenter, name=self.settings.consul_datacenter))
         tasks.create_task(self._broker.run())
+        tasks.create_task(self.lock_sessions.run())
         tasks.create_task(self._fleet.watch_heartbeats())
         tasks.create_task(self._collect_regularly())
 
@@ -57,6 +63,10 @@ class Server:
     def stale_reason(self) -> str:
         """Why answers are only the last known ones, or "" while they are current."""
         return self._committer.failure
+
+    @property
+    def stale_since(self) -> int:
+        return self._committer.failed_at
 
     def moment(self) -> Moment:
         """For a dry run of a decision against `state`."""

@@ -6,8 +6,8 @@ from functools import partial
 
 from muster.control.allocations import accept_reports
 from muster.model.allocation import Allocation
-from muster.model.instance import ServiceKey
-from muster.model.query import Answer, MembersQuery
+from muster.model.outside import AgentReport
+from muster.model.query import Answer
 from muster.model.report import Report
 from muster.rpc.calls import Calls
 from muster.rpc.link import Link
@@ -24,21 +24,25 @@ from muster.rpc.messages import (
     Welcome,
 )
 from muster.rpc.transport import LinkError
+from muster.server.agents import Agents
 from muster.server.committer import Commit, Committer
+from muster.state.answers import Trigger, answer, trigger_of
 from muster.state.changes import Changes
 
 _FINISHED = -1
 
 
 class Session:
-    def __init__(self, node_id: str, link: Link, calls: Calls, committer: Committer) -> None:
+    def __init__(self, node_id: str, link: Link, calls: Calls, committer: Committer, agents: Agents) -> None:
         self.node_id = node_id
         self.link = link
         self.calls = calls
         self._committer = committer
+        self._agents = agents
         self._state = committer.committed
         self._told: dict[str, int] = {}  # By allocation: the assignment's index, or _FINISHED.
         self._answered: dict[Watched, Answer | None] = {}
+        self._by_trigger: dict[Trigger, list[Watched]] = {}
 
     def welcome(self, heartbeat_interval: int) -> None:
         own = [allocation.key for allocation in self._state.allocations.by("node", self.node_id)]
@@ -55,6 +59,8 @@ class Session:
             self.link.send(message)
         elif isinstance(message, Reports):
             self._accept(message.reports)
+        elif isinstance(message, AgentReport) and message.profile.id == self.node_id:
+            self._agents.accept(message)
         elif isinstance(message, Watch):
             # Answered after the reports that came before it, so that a template's first render
             # already has the services that were placed beside it.
@@ -70,16 +76,11 @@ class Session:
         if news.unfinished or news.finished or news.removed:
             self.link.send(news)
 
-    def push_answers(self, services: set[ServiceKey], namespaces: set[str]) -> None:
-        self._answer(
-            (namespace, query)
-            for namespace, query in self._answered
-            if (
-                (namespace, query.name) in services
-                if isinstance(query, MembersQuery)
-                else namespace in namespaces
+    def push_answers(self, triggers: set[Trigger], worked_out: dict[Watched, Answer]) -> None:
+        if self._by_trigger:
+            self._answer(
+                [each for trigger in triggers for each in self._by_trigger.get(trigger, ())], worked_out
             )
-        )
 
     def _accept(self, reports: list[Report]) -> None:
         def acknowledge(done: asyncio.Future[Commit]) -> None:
@@ -91,11 +92,18 @@ class Session:
 
     def _watch(self, queries: list[Watched]) -> None:
         self._answered = {watched: self._answered.get(watched) for watched in queries}
-        self._answer(watched for watched, answer in self._answered.items() if answer is None)
+        self._by_trigger = {}
+        for watched in self._answered:
+            self._by_trigger.setdefault(trigger_of(*watched), []).append(watched)
+        self._answer([watched for watched, known in self._answered.items() if known is None], {})
 
-    def _answer(self, queries: Iterable[Watched]) -> None:
-        fresh = [(watched, self._committer.catalog.answer(*watched)) for watched in queries]
-        if changed := [(watched, answer) for watched, answer in fresh if answer != self._answered[watched]]:
+    def _answer(self, queries: list[Watched], worked_out: dict[Watched, Answer]) -> None:
+        for watched in queries:
+            if watched not in worked_out:
+                worked_out[watched] = answer(self._state, self._committer.catalog, *watched)
+        if changed := [
+            (each, worked_out[each]) for each in queries if worked_out[each] != self._answered[each]
+        ]:
             self._answered.update(changed)
             self.link.send(Answers(changed))
 

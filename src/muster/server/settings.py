@@ -5,6 +5,7 @@ from msgspec import Struct
 
 class ServerSettings(Struct, frozen=True, kw_only=True):
     region: str
+    consul_datacenter: str
     min_heartbeat_ttl: int
     heartbeat_grace: int
     handshake_timeout: int  # 0 is none.

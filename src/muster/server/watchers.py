@@ -3,12 +3,12 @@
 import asyncio
 from collections.abc import Callable, Hashable, Sequence
 
-from muster.model.instance import ServiceMark
+from muster.model.instance import ConsulMark, ServiceMark
 from muster.state.changes import Changes
 from muster.text.duration import SECOND
 
 Topic = Hashable
-"""A record type, for any change to its table, or a ServiceKey, for a change to that service."""
+"""A record type, for any change to its table, or a mark's key, for a change to that service."""
 
 
 class Watchers:
@@ -38,7 +38,7 @@ class Watchers:
         for changes in committed:
             for record in (*changes.put, *changes.delete):
                 topics[type(record)] = None
-                if isinstance(record, ServiceMark):
+                if isinstance(record, ServiceMark | ConsulMark):
                     topics[record.key] = None
         for topic in topics:
             for woken, is_ready in self._parked.get(topic, {}).items():

@@ -8,22 +8,31 @@ from msgspec import Struct
 from muster.model.allocation import Allocation
 from muster.model.cluster import Cluster, Namespace, SchedulerConfig
 from muster.model.evaluation import Evaluation
-from muster.model.instance import ServiceMark
+from muster.model.host import Host
+from muster.model.instance import ConsulMark, ServiceMark
 from muster.model.job import Job
 from muster.model.job_entry import JobEntry, Submission
+from muster.model.key_value import KeyValue
 from muster.model.node import Node
+from muster.model.outside import OutsideCheck, OutsideService, Tombstone
 
 Record = (
     Allocation
     | Cluster
+    | ConsulMark
     | Evaluation
+    | Host
     | Job
     | JobEntry
+    | KeyValue
     | Namespace
     | Node
+    | OutsideCheck
+    | OutsideService
     | SchedulerConfig
     | ServiceMark
     | Submission
+    | Tombstone
 )
 Kind = TypeVar("Kind", bound=Record)
 

@@ -6,10 +6,13 @@ from typing import Any
 from muster.model.allocation import Allocation
 from muster.model.cluster import Cluster, Namespace, SchedulerConfig
 from muster.model.evaluation import Evaluation
-from muster.model.instance import ServiceKey, ServiceMark
+from muster.model.host import Host
+from muster.model.instance import ConsulMark, ServiceKey, ServiceMark
 from muster.model.job import Group, Job, JobKey, VersionKey
 from muster.model.job_entry import JobEntry, Submission
+from muster.model.key_value import KeyValue
 from muster.model.node import Node
+from muster.model.outside import OutsideCheck, OutsideService, Tombstone
 from muster.state.changes import Changes, Record
 from muster.state.table import Table
 
@@ -40,6 +43,23 @@ class State:
         self.service_marks = Table[ServiceKey, ServiceMark](
             "service_marks", ServiceMark, namespace=attrgetter("namespace")
         )
+        self.consul_marks = Table[str, ConsulMark]("consul_marks", ConsulMark)
+        self.hosts = Table[str, Host](
+            "hosts",
+            Host,
+            agent=attrgetter("agent_id"),
+            is_server=lambda host: host.agent and host.agent.is_server,
+        )
+        self.outside_services = Table[tuple[str, str], OutsideService](
+            "outside_services", OutsideService, host=attrgetter("host")
+        )
+        self.outside_checks = Table[tuple[str, str], OutsideCheck](
+            "outside_checks", OutsideCheck, host=attrgetter("host")
+        )
+        self.tombstones = Table[tuple[str, int], Tombstone](
+            "tombstones", Tombstone, agent=attrgetter("agent_id")
+        )
+        self.key_values = Table[str, KeyValue]("key_values", KeyValue, session=attrgetter("session"))
         self.tables: dict[type[Record], Table[Any, Any]] = {
             table.row_type: table for table in vars(self).values() if isinstance(table, Table)
         }
@@ -51,6 +71,9 @@ class State:
     @property
     def scheduler_config(self) -> SchedulerConfig:
         return self.scheduler_configs[SchedulerConfig.key]
+
+    def host_of_agent(self, agent_id: str) -> Host | None:
+        return next(iter(self.hosts.by("agent", agent_id)), None)
 
     def job(self, key: JobKey) -> Job | None:
         """The current version."""

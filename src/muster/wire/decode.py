@@ -7,6 +7,8 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import inspect
 
+from muster.text.suggest import did_you_mean
+
 T = TypeVar("T")
 
 MAX_NESTING = 64
@@ -48,12 +50,15 @@ class InputError(Exception):
     """The request is at fault. The message is for whoever sent it."""
 
 
-def decode_request(body: bytes, type: type[T]) -> T:
-    """A struct's keys match in any case, null means unset, and keys that it lacks are skipped."""
+def decode_request(body: bytes, type: type[T], *, is_consuls: bool = False) -> T:
+    """A struct's keys match in any case, null means unset, and keys that it lacks are skipped.
+
+    Consul also takes keys in snake_case, and refuses those that it does not know.
+    """
     document = _parse(body.removeprefix(codecs.BOM_UTF8))
     _check_bounds(document)
     try:
-        return msgspec.convert(_normalize(document, _type_info(type), ()), type)  # type: ignore[arg-type]
+        return msgspec.convert(_normalize(document, _type_info(type), (), is_consuls), type)  # type: ignore[arg-type]
     except msgspec.ValidationError as error:
         raise InputError(f"the request body is not valid: {printable(str(error), 300)}") from None
 
@@ -115,7 +120,7 @@ def _check_bounds(document: Any) -> None:
             raise InputError(f"{_spell(path)} does not fit in 64 bits")
 
 
-def _normalize(value: Any, expected: inspect.Type, path: _Path) -> Any:
+def _normalize(value: Any, expected: inspect.Type, path: _Path, is_consuls: bool) -> Any:
     if value is None:  # An item of a list or a map, or the whole body.
         return _ZERO_VALUES.get(type(expected))
     expected = without_null(expected)
@@ -123,19 +128,30 @@ def _normalize(value: Any, expected: inspect.Type, path: _Path) -> Any:
         raise InputError(f"{_spell(path)} {mismatch}")
     if isinstance(expected, inspect.StructType):
         fields = {field.encode_name.lower(): field for field in expected.fields}
-        given = {
-            field.encode_name: _normalize(item, field.type, (*path, field.encode_name))
-            for key, item in value.items()
-            if item is not None and (field := fields.get(key.lower()))
-        }
+        given = {}
+        for key, item in value.items():
+            field = fields.get(key.lower().replace("_", "") if is_consuls else key.lower())
+            if field and item is not None:
+                given[field.encode_name] = _normalize(
+                    item, field.type, (*path, field.encode_name), is_consuls
+                )
+            elif is_consuls and item:
+                hint = did_you_mean(key[:100], [each.encode_name for each in expected.fields])
+                raise InputError(f"{_spell((*path, key))} is not a known field.{hint}".removesuffix("."))
         for field in expected.fields:
             if field.required and field.encode_name not in given:
                 raise InputError(f"{_spell((*path, field.encode_name))} is missing")
         return given
     if isinstance(expected, inspect.ListType | inspect.VarTupleType):
-        return [_normalize(item, expected.item_type, (*path, index)) for index, item in enumerate(value)]
+        return [
+            _normalize(item, expected.item_type, (*path, index), is_consuls)
+            for index, item in enumerate(value)
+        ]
     if isinstance(expected, inspect.DictType):
-        return {key: _normalize(item, expected.value_type, (*path, key)) for key, item in value.items()}
+        return {
+            key: _normalize(item, expected.value_type, (*path, key), is_consuls)
+            for key, item in value.items()
+        }
     return value
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from muster.agent import config_sockaddr
-from muster.agent.config import AgentConfig, ClientConfig, Limits, Listener, ServerConfig
+from muster.agent.config import AgentConfig, ClientConfig, ConsulConfig, Limits, Listener, ServerConfig
 from muster.agent.config_loader import MAX_FILE_BYTES, ConfigError, load_config
 from muster.agent.config_sockaddr import Address
 from muster.text.duration import SECOND
@@ -48,6 +48,9 @@ plugin "raw_exec" {
 }
 """
 EXPECTED = AgentConfig(
+    consul_http=Listener(host="0.0.0.0", port=8500, is_optional=True),
+    dns=Listener(host="0.0.0.0", port=8600, is_optional=True),
+    consul=ConsulConfig(datacenter="ams"),
     name="café",
     data_dir="/var/lib/muster",
     datacenter="ams",
@@ -164,14 +167,14 @@ def test_raw_exec_must_be_enabled_and_allowed(load, content, dev, enabled):
 
 def test_a_key_without_meaning_warns_once(load):
     content = """consul { address = "x" }
-consul { token = "y" }
+consul { address = "y" }
 ports { serf = 1 }
 plugin "docker" { config { anything = 1 } }
 client { options { "driver.alowlist" = "x" }, enabled = false }
 acl { enabled = false }
 """
     assert load(content, dev=True)[1] == [
-        "agent.hcl:1:1: consul has no effect in Muster",
+        "agent.hcl:1:10: consul.address has no effect in Muster",
         "agent.hcl:3:9: ports.serf has no effect in Muster",
         "agent.hcl:4:8: plugin.docker has no effect in Muster",
         "agent.hcl:5:20: client.options.driver.alowlist has no effect in Muster. "

@@ -94,7 +94,11 @@ def test_version(muster):
 
 def test_agent_flags_reach_the_config(muster, monkeypatch, tmp_path):
     started = []
-    monkeypatch.setitem(sys.modules, "muster.agent.main", type("Main", (), {"run_agent": started.append}))
+    monkeypatch.setitem(
+        sys.modules,
+        "muster.agent.main",
+        type("Main", (), {"run_agent": lambda config, _: started.append(config)}),
+    )
     (tmp_path / "agent.hcl").write_text('datacenter = "file"\nregion = "file"\nclient { enabled = true }')
     flags = (
         "-config agent.hcl -dc east -data-dir data -servers a:1,b:2 -retry-join c:3 -meta rack=r=1 -log-json"

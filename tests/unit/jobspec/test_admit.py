@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from muster.jobspec import limits
-from muster.jobspec.admit import CONSUL_WARNING, PERIODIC_WARNING, admit_job
+from muster.jobspec.admit import PERIODIC_WARNING, admit_job
 from muster.jobspec.defaults import canonical_document
 from muster.jobspec.errors import MAX_PROBLEMS, JobError
 from muster.model.job import Job
@@ -118,7 +118,7 @@ def test_a_periodic_job_that_is_switched_off_does_not_run():
 
 
 def test_consul_services_warn_once():
-    assert admit_job(document(service={}, task={"Services": [{}]})).warnings == (CONSUL_WARNING,)
+    assert admit_job(document(service={}, task={"Services": [{}]})).warnings == ()
     assert admit_job(document(service={"Provider": "nomad"})).warnings == ()
 
 

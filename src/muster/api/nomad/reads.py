@@ -10,36 +10,13 @@ import msgspec
 
 from muster.api.call import Call
 from muster.api.messages import HttpError, Response, json_response
-from muster.server.watchers import Topic
+from muster.api.waiting import block
 from muster.state.changes import Record
-from muster.text.duration import MINUTE, parse_duration
 
 Row = TypeVar("Row")
 Headers = dict[str, str]
 
-DEFAULT_WAIT = 5 * MINUTE
-MAX_WAIT = 10 * MINUTE
-
-_JITTER_FRACTION = 16  # Readers that started together must not all time out together.
 _ROWS_PER_SLICE = 100
-
-
-async def block(
-    call: Call, topics: Sequence[Topic], index: Callable[[], int], witness: Callable[[], object] | None = None
-) -> int:
-    """Wait as the request asks, and return the index of the state as it is then.
-
-    An index that other answers move too comes with a `witness`: the wait goes on until that changes.
-    """
-    known = call.parameters.number("index")
-    wait = _wait(call)
-    if known and index() <= known:
-        before = witness() if witness else None
-        jitter = call.agent.runtime.random.randrange(wait // _JITTER_FRACTION + 1)
-        await call.server.wait(
-            topics, lambda: index() > known and (witness is None or witness() != before), wait + jitter
-        )
-    return index()
 
 
 async def block_on_tables(
@@ -125,15 +102,6 @@ async def list_response(rows: Sequence[Row], to_wire: Callable[[Row], Any], head
             msgspec.json.encode([to_wire(row) for row in rows[start : start + _ROWS_PER_SLICE]])[1:-1]
         )
     return json_response(b"[%b]" % b",".join(parts), headers)
-
-
-def _wait(call: Call) -> int:
-    text = call.parameters.text("wait")
-    try:
-        wait = parse_duration(text) if text else 0
-    except ValueError:
-        raise HttpError(400, 'Invalid wait time: write a number and a unit, such as "30s"') from None
-    return min(wait, MAX_WAIT) if wait > 0 else DEFAULT_WAIT
 
 
 def _parse_token(call: Call, token: str, like: tuple[int | str, ...]) -> tuple[int | str, ...]:

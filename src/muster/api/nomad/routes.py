@@ -74,7 +74,7 @@ ROUTES = (
     Route("GET", "/v1/node/{}/allocations", allocations.list_of_node),
     Route("GET", "/v1/services", services.list_services),
     Route("GET", "/v1/service/{}", services.read_service),
-    Route("DELETE", "/v1/service/{}", services.refuse_deletion),
+    Route("DELETE", "/v1/service/{}", services.delete_instance),
     Route("PUT", "/v1/search", search.search),
     Route("GET", "/v1/namespaces", namespaces.list_namespaces),
     Route("PUT", "/v1/namespace", namespaces.put),

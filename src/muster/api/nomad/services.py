@@ -1,11 +1,14 @@
-"""Reading the catalog. Nothing here writes it, since it is derived."""
+"""The catalog. A workload's instances are derived, so only those from outside can be deleted."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 
 from muster.api.call import Call
 from muster.api.messages import HttpError, Response, json_response
 from muster.api.nomad.jobs import job_key
-from muster.api.nomad.reads import block, block_on_tables, not_found, page, read_response
+from muster.api.nomad.reads import block_on_tables, not_found, page, read_response
+from muster.api.waiting import block
+from muster.control.removal import choose_host, refuse_workload, remove_service
 from muster.model.instance import Instance, ServiceMark, View
 from muster.wire.decode import printable
 from muster.wire.service import choose_instances, instance_to_wire, names_to_wire
@@ -66,20 +69,23 @@ async def list_of_allocation(call: Call) -> Response:
     )
 
 
-async def refuse_deletion(call: Call) -> Response:
+async def delete_instance(call: Call) -> Response:
     name, _, instance_id = call.subject.partition("/")
     if not name or not instance_id:
         raise HttpError(400, "the path must name a service and one of its instances: /v1/service/NAME/ID")
-    for instance in call.server.catalog.instances((call.namespace, name), "all"):
-        if instance.entry.id == instance_id:
-            allocation_id = instance.entry.allocation_id
-            flag = "" if instance.namespace == "default" else f"-namespace={instance.namespace} "
-            raise HttpError(
-                409,
-                f'this instance of "{printable(name)}" cannot be deleted: it is listed because allocation '
-                f"{allocation_id} runs it. To stop that, run: muster alloc stop {flag}{allocation_id}",
-            )
-    raise HttpError(404, "service registration not found")
+    what = f'this instance of "{printable(name)}"'
+    found = [
+        each
+        for each in call.server.catalog.instances((call.namespace, name), "all")
+        if each.entry.id == instance_id
+    ]
+    if not found:
+        raise HttpError(404, "service registration not found")
+    if allocation_id := found[0].entry.allocation_id:
+        raise refuse_workload(what, allocation_id, call.namespace)
+    host_name = choose_host((each.consul.place.name for each in found if each.consul), "", what)
+    commit = await call.server.submit(partial(remove_service, host_name=host_name, service_id=instance_id))
+    return Response(200, {"X-Nomad-Index": str(commit.index)})
 
 
 async def _of_allocations(

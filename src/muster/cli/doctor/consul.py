@@ -1,16 +1,11 @@
 """How the doctor reaches Consul: Consul's own variables, and the flags that Nomad's agent has for them."""
 
-import os
-from pathlib import Path
 from typing import Any
 
-import click
-
 from muster.cli.command import combined, option, switch
+from muster.cli.consul_command import DEFAULT_ADDRESS, consul_settings
 from muster.cli.errors import CommandError
 from muster.client.settings import Settings, TlsSettings
-
-DEFAULT_ADDRESS = "127.0.0.1:8500"
 
 consul_options = combined(
     switch("-consul", "Audit Consul. By default, if it is named or answers on this machine.", default=None),
@@ -34,26 +29,17 @@ consul_options = combined(
 )
 
 
-def consul_settings(given: dict[str, Any]) -> Settings:
-    address = (given["consul_address"] or DEFAULT_ADDRESS).strip()
-    if "://" not in address:
-        address = f"http://{address}"
-    if given["consul_ssl"]:
-        address = address.replace("http://", "https://", 1)
-    return Settings(
-        address=address,
-        token=_token(given),
-        http_auth=os.environ.get("CONSUL_HTTP_AUTH", ""),
-        tls=TlsSettings(
-            ca_cert=given["consul_ca_file"] or "",
-            ca_path=given["consul_ca_path"] or "",
-            client_cert=given["consul_cert_file"] or "",
-            client_key=given["consul_key_file"] or "",
-            server_name=given["consul_tls_server_name"] or "",
-            skip_verify=not given["consul_verify_ssl"],
-            variable_prefix="CONSUL",
-        ),
+def settings_of(given: dict[str, Any]) -> Settings:
+    tls = TlsSettings(
+        ca_cert=given["consul_ca_file"] or "",
+        ca_path=given["consul_ca_path"] or "",
+        client_cert=given["consul_cert_file"] or "",
+        client_key=given["consul_key_file"] or "",
+        server_name=given["consul_tls_server_name"] or "",
+        skip_verify=not given["consul_verify_ssl"],
     )
+    token, token_file = given["consul_token"] or "", given["consul_token_file"] or ""
+    return consul_settings(given["consul_address"] or "", given["consul_ssl"], token, token_file, tls)
 
 
 def agent_url(given: dict[str, Any]) -> str:
@@ -64,16 +50,3 @@ def agent_url(given: dict[str, Any]) -> str:
             '-consul-agents takes "none", or an http or https URL with {address} or {node} in it'
         )
     return url
-
-
-def _token(given: dict[str, Any]) -> str:
-    """As with Consul's own command, a flag wins over a variable, and then a file over a token."""
-    from muster.doctor.files import read_text
-
-    is_flag = (
-        click.get_current_context().get_parameter_source("consul_token")
-        == click.core.ParameterSource.COMMANDLINE
-    )
-    if given["consul_token_file"] and not is_flag:
-        return read_text(Path(given["consul_token_file"])).strip()
-    return str(given["consul_token"] or "")

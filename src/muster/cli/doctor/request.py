@@ -4,7 +4,7 @@ import socket
 from pathlib import Path
 from typing import Any, Literal
 
-from muster.cli.doctor.consul import agent_url, consul_settings
+from muster.cli.doctor.consul import agent_url, settings_of
 from muster.cli.errors import CommandError
 from muster.cli.output import complain
 from muster.client.http import ConsulClient
@@ -49,7 +49,7 @@ def check_flags(given: dict[str, Any]) -> None:
 
 
 def peers_of(nomad: Settings, given: dict[str, Any]) -> Peers:
-    consul = consul_settings(given) if given["consul"] is not False else Settings()
+    consul = settings_of(given) if given["consul"] is not False else Settings()
     # A bad address is the user's mistake, and not a blind spot.
     _ = NomadClient(nomad).endpoint, ConsulClient(consul).endpoint
     return Peers(nomad, consul, agent_url(given))

@@ -1,0 +1,83 @@
+"""Consul's service definition files: `service`, `services`, `check` and `checks` in a config file."""
+
+from fractions import Fraction
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from muster.agent.config_settings import Rule, Setting, Settings
+from muster.hcl.evaluator import constant
+from muster.hcl.syntax import Body
+from muster.model.outside import Definition
+from muster.wire.consul.bodies import CheckBody, ServiceBody
+from muster.wire.consul.check_definitions import lone_check
+from muster.wire.consul.registrations import service_definition
+from muster.wire.decode import InputError, decode_request
+
+_KEY = "definitions"  # No file can name it: its value is a list of settings and what each one defines.
+
+
+def _reader(is_service: bool) -> Rule:
+    def read(settings: Settings, setting: Setting) -> None:
+        if setting.value == []:
+            return
+        if not isinstance(setting.value, Body):
+            raise setting.error("must be a block, in braces")
+        content = msgspec.json.encode(_plain(setting.value))
+        try:
+            if is_service:
+                definition = service_definition(decode_request(content, ServiceBody, is_consuls=True))
+            else:
+                definition = Definition(
+                    checks=(lone_check(decode_request(content, CheckBody, is_consuls=True)),)
+                )
+        except InputError as error:
+            raise setting.error(f"is wrong: {error}") from None
+        file = setting.source.filename if setting.source else ""
+        settings.by_key.setdefault(_KEY, Setting(_KEY, [])).value.append(
+            (setting, replace(definition, file=file))
+        )
+
+    return read
+
+
+DEFINITION_RULES: dict[str, Rule] = {
+    **dict.fromkeys(("service", "services"), _reader(is_service=True)),
+    **dict.fromkeys(("check", "checks"), _reader(is_service=False)),
+}
+
+
+def definitions_in(settings: Settings, *, allow_scripts: bool) -> tuple[Definition, ...]:
+    found: list[tuple[Setting, Definition]] = settings.get(_KEY, [])
+    service_ids = {definition.offer.id for _, definition in found if definition.offer}
+    seen: set[tuple[str, str]] = set()
+    for setting, definition in found:
+        keys = [("check", each.id) for each in definition.checks]
+        for key in [("service", definition.offer.id), *keys] if definition.offer else keys:
+            if key in seen:
+                raise setting.error(f'defines the {key[0]} "{key[1]}" a second time')
+            seen.add(key)
+        for check in definition.checks:
+            if check.type == "script" and not allow_scripts:
+                raise setting.error("runs a script, which takes consul { enable_local_script_checks = true }")
+            if check.service_id and check.service_id not in service_ids:
+                raise setting.error(f'is for the service "{check.service_id}", which no file defines')
+    return tuple(definition for _, definition in found)
+
+
+def _plain(value: Any) -> Any:
+    """As JSON would have it. HCL writes a list of objects as a block that repeats."""
+    if isinstance(value, Body):
+        found = {each.name: _plain(constant(each.expression)) for each in value.attributes.values()}
+        for block in value.blocks:
+            if block.name.lower() in ("check", "checks"):
+                found.setdefault("checks", []).append(_plain(block.body))
+            else:
+                found[block.name] = found.get(block.name, {}) | _plain(block.body)
+        return found
+    if isinstance(value, dict):
+        return {key: _plain(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(each) for each in value]
+    return float(value) if isinstance(value, Fraction) else value

@@ -1,0 +1,1 @@
+"""Consul's HTTP API: one resource a file."""

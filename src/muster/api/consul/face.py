@@ -1,0 +1,50 @@
+"""Answers a request to Consul's port here, or has the server answer it."""
+
+from muster.api.call import Agent, Call
+from muster.api.consul.last_answers import LastAnswers
+from muster.api.consul.reads import allows_stale, require_datacenter
+from muster.api.consul.routes import ROUTES
+from muster.api.failures import failure_response
+from muster.api.forwarding import forward
+from muster.api.messages import HttpError, Request, Response, made_pretty
+from muster.api.parameters import Parameters
+from muster.api.routing import Router
+from muster.wire.decode import printable
+
+
+class ConsulFace:
+    def __init__(self, agent: Agent) -> None:
+        self._agent = agent
+        self._router = Router(ROUTES)
+        self._last_answers = LastAnswers(agent)
+
+    async def answer(self, request: Request) -> Response:
+        try:
+            return await self._dispatch(request)
+        except Exception as error:
+            return failure_response(error, request)
+
+    async def _dispatch(self, request: Request) -> Response:
+        path, _, query = request.target.partition("?")
+        route, subject = self._router.find(request.method, path)
+        call = Call(self._agent, request, Parameters(query), subject)
+        require_datacenter(call, call.parameters.text("dc"))
+        for name in ("ns", "partition", "peer", "sameness-group"):
+            if (value := call.parameters.text(name)) not in ("", "default"):
+                raise HttpError(400, f'the parameter {name}="{printable(value)}" is not supported yet')
+        for name in route.refused:
+            call.parameters.refuse(name)
+        node, is_stale = self._agent.node, allows_stale(call)
+        if (
+            node
+            and not self._agent.server
+            and route.place != "agent"
+            and not (route.place == "name" and is_stale)
+        ):
+            if route.place == "name" and subject and node.is_connected:
+                self._agent.directory.remember(subject)
+            if request.method == "GET" and route.place == "server":
+                return await self._last_answers.read(call, node)
+            return await forward(node, request, "consul")
+        response = await route.handler(call)
+        return made_pretty(response) if call.parameters.switch("pretty") else response

@@ -1,0 +1,77 @@
+"""A node's memory of the reads that it forwarded, for `?stale` while no server can be reached."""
+
+import asyncio
+from collections import OrderedDict
+from contextlib import aclosing, suppress
+from typing import NamedTuple
+
+from muster.api.call import Agent, Call
+from muster.api.consul.reads import allows_stale, staleness_headers
+from muster.api.forwarding import forward
+from muster.api.messages import Response, Stream
+from muster.api.waiting import requested_wait
+from muster.node.node import LocalNode
+from muster.rpc.calls import CallError
+from muster.text.duration import SECOND
+
+MAX_KEPT_BYTES = 16 << 20
+MAX_ANSWER_BYTES = 2 << 20
+_OVERHEAD_BYTES = 1024
+_SILENCE_SECONDS = 2
+_POLL_SECONDS = 0.25
+_TIMING = ("index", "wait", "stale", "consistent", "cached", "token")
+
+
+class _Kept(NamedTuple):
+    status: int
+    headers: dict[str, str]
+    body: bytes
+    time: int
+
+
+class LastAnswers:
+    def __init__(self, agent: Agent) -> None:
+        self._agent = agent
+        self._kept: OrderedDict[object, _Kept] = OrderedDict()
+        self._bytes = 0
+
+    async def read(self, call: Call, node: LocalNode) -> Response:
+        key = (call.request.target.partition("?")[0], call.parameters.without(_TIMING))
+        kept = self._kept.get(key)
+        if not (kept and allows_stale(call)):
+            return await self._fetch(call, node, key)
+        known = call.parameters.number("index") or 0
+        is_blocking = known >= int(kept.headers.get("X-Consul-Index", 1))
+        patience = requested_wait(call) * 17 / 16 / SECOND if is_blocking else 0
+        with suppress(TimeoutError):
+            # A frozen server keeps its connection, and says nothing.
+            async with asyncio.timeout(patience + _SILENCE_SECONDS):
+                while True:
+                    with suppress(CallError):
+                        return await self._fetch(call, node, key)
+                    if not is_blocking:
+                        break
+                    await asyncio.sleep(_POLL_SECONDS)
+        age = max(self._agent.runtime.steady() - kept.time, 1)
+        return Response(kept.status, kept.headers | staleness_headers(age), kept.body)
+
+    async def _fetch(self, call: Call, node: LocalNode, key: object) -> Response:
+        response = await forward(node, call.request, "consul")
+        self._forget(key)
+        size = int(response.headers.get("Content-Length", MAX_ANSWER_BYTES + 1))
+        if response.status not in (200, 404) or size > MAX_ANSWER_BYTES:
+            return response
+        assert isinstance(response.body, Stream)
+        async with aclosing(response.body) as stream:
+            body = b"".join([chunk async for chunk in stream.chunks])
+        headers = {name: value for name, value in response.headers.items() if name != "Content-Length"}
+        self._forget(key)
+        self._kept[key] = _Kept(response.status, headers, body, self._agent.runtime.steady())
+        self._bytes += len(body) + _OVERHEAD_BYTES
+        while self._bytes > MAX_KEPT_BYTES:
+            self._forget(next(iter(self._kept)))
+        return Response(response.status, dict(headers), body)
+
+    def _forget(self, key: object) -> None:
+        if kept := self._kept.pop(key, None):
+            self._bytes -= len(kept.body) + _OVERHEAD_BYTES

@@ -1,0 +1,128 @@
+"""Reads of the whole catalog, and of one node."""
+
+from collections.abc import Iterator
+
+from muster.api.call import Call
+from muster.api.consul.reads import (
+    block_on_catalog,
+    filter_of,
+    has_node_meta,
+    nearest_first,
+    read_headers,
+    read_response,
+    subject_of,
+)
+from muster.api.messages import HttpError, Response, json_response
+from muster.api.nomad.reads import list_response
+from muster.host.runtime import in_slices
+from muster.model.query import HostPage
+from muster.wire.consul.entries import (
+    Document,
+    catalog_row,
+    check_to_wire,
+    member_to_wire,
+    node_to_wire,
+    service_to_wire,
+)
+
+_HOSTS_PER_SLICE = 20
+
+
+async def list_services(call: Call) -> Response:
+    consul, narrow = call.server.catalog.consul, filter_of(call)
+    if not (call.parameters.text("filter") or call.parameters.text("node-meta")):
+        index = await block_on_catalog(call, "names")
+        body = call.agent.answers.encoded(
+            "consul names", index, lambda: {each.name: each.tags for each in consul.names()}
+        )
+        return read_response(call, body, index)
+    index = await block_on_catalog(call, "anything")
+    tags: dict[str, set[str]] = {}
+    async for page in in_slices(consul.hosts(), _HOSTS_PER_SLICE):
+        for row in narrow(map(catalog_row, page.entries)) if has_node_meta(call, page.place) else ():
+            tags.setdefault(row["ServiceName"], set()).update(row["ServiceTags"])
+    return read_response(call, {name: sorted(each) for name, each in sorted(tags.items())}, index)
+
+
+async def list_nodes(call: Call) -> Response:
+    narrow = filter_of(call)
+    index = await block_on_catalog(call, "hosts")
+    places = [each for each in call.server.catalog.consul.places() if has_node_meta(call, each)]
+    return read_response(
+        call, narrow(map(node_to_wire, nearest_first(call, places, lambda each: each.name))), index
+    )
+
+
+async def list_checks(call: Call) -> Response:
+    state, narrow = subject_of(call, "check state"), filter_of(call)
+    if state not in ("any", "passing", "warning", "critical", "unknown"):
+        raise HttpError(400, "the state must be any, passing, warning or critical")
+    index = await block_on_catalog(call, "checks")
+    pages = [each for each in call.server.catalog.consul.hosts() if has_node_meta(call, each.place)]
+    rows: list[Document] = []
+    async for page in in_slices(nearest_first(call, pages, lambda each: each.place.name), _HOSTS_PER_SLICE):
+        rows += narrow(each for each in checks_of(page) if state in ("any", each["Status"]))
+    return await list_response(rows, lambda row: row, read_headers(call, index))
+
+
+async def read_node(call: Call) -> Response:
+    index, node, services = await _services_of_node(call)
+    return read_response(
+        call, node and {"Node": node, "Services": {each["ID"]: each for each in services}}, index
+    )
+
+
+async def list_node_services(call: Call) -> Response:
+    index, node, services = await _services_of_node(call)
+    return read_response(call, {"Node": node, "Services": services if node else None}, index)
+
+
+async def list_node_checks(call: Call) -> Response:
+    narrow = filter_of(call)
+
+    def rows() -> list[Document]:
+        page = _page(call)
+        return narrow(checks_of(page)) if page else []
+
+    index = await block_on_catalog(call, "checks", rows)
+    return read_response(call, rows(), index)
+
+
+async def list_members(call: Call) -> Response:
+    consul, datacenter = call.server.catalog.consul, call.state.cluster.consul_datacenter
+    hosts = [
+        each
+        for each in call.state.hosts
+        if each.agent and (each.agent.is_server or not call.parameters.flag("wan"))
+    ]
+    members = [
+        member_to_wire(each, datacenter, page.checks) for each in hosts if (page := consul.host(each.key))
+    ]
+    return json_response(filter_of(call)(sorted(members, key=lambda each: each["Name"])))
+
+
+def checks_of(page: HostPage) -> Iterator[Document]:
+    pairs = [(each, None) for each in page.checks] + [
+        (each, entry.offer) for entry in page.entries for each in entry.own_checks
+    ]
+    return (
+        check_to_wire(check, page.place.name, offer)
+        for check, offer in sorted(pairs, key=lambda pair: pair[0].id)
+    )
+
+
+def _page(call: Call) -> HostPage | None:
+    """By name or by id."""
+    name = subject_of(call, "node name")
+    host = call.state.hosts.get(name.lower()) or call.state.host_of_agent(name)
+    return call.server.catalog.consul.host(host.key) if host else None
+
+
+async def _services_of_node(call: Call) -> tuple[int, Document | None, list[Document]]:
+    narrow = filter_of(call)
+
+    def contents() -> tuple[Document | None, list[Document]]:
+        page = _page(call)
+        return (node_to_wire(page.place), narrow(map(service_to_wire, page.entries))) if page else (None, [])
+
+    return await block_on_catalog(call, "anything", contents), *contents()

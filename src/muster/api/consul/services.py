@@ -1,0 +1,71 @@
+"""Reads of one service. A node answers the stale ones itself."""
+
+from collections.abc import Callable, Iterable
+
+from muster.api.call import Call
+from muster.api.consul.reads import filter_of, has_node_meta, nearest_first, read_response, subject_of
+from muster.api.messages import Response
+from muster.api.waiting import jittered_wait
+from muster.model.entry import Entry
+from muster.model.query import ConsulView, ServicePage
+from muster.wire.consul.entries import Document, catalog_row, check_to_wire, health_row
+
+_NARROWING = ("tag", "filter", "node-meta", "near")
+
+
+async def read_catalog(call: Call) -> Response:
+    return await _read(call, "catalog", "catalog", lambda entry: [catalog_row(entry)])
+
+
+async def read_health(call: Call) -> Response:
+    view: ConsulView = "passing" if call.parameters.switch("passing") else "health"
+    return await _read(call, view, view, lambda entry: [health_row(entry)])
+
+
+async def read_checks(call: Call) -> Response:
+    def rows(entry: Entry) -> Iterable[Document]:
+        return (check_to_wire(each, entry.place.name, entry.offer) for each in entry.own_checks)
+
+    return await _read(call, "checks", "health", rows)
+
+
+async def read_mesh(call: Call) -> Response:
+    """No service has a proxy."""
+    return await _read(call, "mesh", "catalog", lambda _: [])
+
+
+async def _read(
+    call: Call, kind: str, view: ConsulView, rows_of: Callable[[Entry], Iterable[Document]]
+) -> Response:
+    name, directory = subject_of(call, "service name").lower(), call.agent.directory
+    narrowing = tuple(tuple(call.parameters.all(each)) for each in _NARROWING)
+    tags, narrow = {tag.lower() for tag in narrowing[0]}, filter_of(call)
+
+    def build(page: ServicePage) -> list[Document]:
+        entries = [
+            each
+            for each in page.entries
+            if (view != "passing" or each.health == "passing")
+            and tags <= {tag.lower() for tag in each.offer.tags}
+            and has_node_meta(call, each.place)
+        ]
+        return narrow(
+            row
+            for each in nearest_first(call, entries, lambda each: each.place.name)
+            for row in rows_of(each)
+        )
+
+    def encoded(page: ServicePage) -> bytes:
+        return call.agent.answers.encoded((kind, name, narrowing), page.indexes[view], lambda: build(page))
+
+    page, known, wait = await directory.service(name), call.parameters.number("index"), jittered_wait(call)
+    if known and page.indexes[view] <= known:
+        # A narrowed answer shares its service's index, and wakes only when it has itself changed.
+        before = encoded(page) if any(narrowing) or kind != view else None
+        await directory.wait(
+            name,
+            lambda later: later.indexes[view] > known and (before is None or encoded(later) != before),
+            wait,
+        )
+        page = await directory.service(name)
+    return read_response(call, encoded(page), page.indexes[view])

@@ -1,0 +1,180 @@
+"""Consul's face of the catalog as any agent has it at hand, for DNS and for stale reads.
+
+A server reads its own catalog. A node follows each name that it has been asked for, so that it can go on
+answering while no server can be reached.
+"""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections import OrderedDict
+from collections.abc import Callable
+from contextlib import suppress
+from typing import cast
+
+from muster.host.runtime import Runtime
+from muster.model.entry import Entry, Place
+from muster.model.query import (
+    AddressQuery,
+    Answer,
+    ConsulNamesQuery,
+    EntriesQuery,
+    HostPage,
+    HostQuery,
+    HostsQuery,
+    Query,
+    ServiceName,
+    ServicePage,
+)
+from muster.node.node import LocalNode
+from muster.rpc.calls import CallError
+from muster.server.server import Server
+from muster.state.answers import answer
+from muster.text.duration import SECOND
+
+MAX_FOLLOWED = 2_000
+_FIRST_ANSWER_SECONDS = 2
+_QUIET = 2 * SECOND  # Heartbeats are answered every second.
+
+
+class Directory(ABC):
+    """Its reads raise CallError if a node has no answer, and no server to ask."""
+
+    @property
+    @abstractmethod
+    def version(self) -> int:
+        """While this stays the same, so does every answer that has been given."""
+
+    @property
+    @abstractmethod
+    def age(self) -> int:
+        """For how many nanoseconds answers have been only the last known ones. 0 while they are current."""
+
+    @abstractmethod
+    async def entries(self, name: str) -> tuple[Entry, ...]:
+        """A name that does not exist costs nothing to ask for. The same object, for as long as it holds."""
+
+    @abstractmethod
+    async def wait(self, name: str, is_ready: Callable[[ServicePage], bool], timeout_ns: int) -> None: ...
+
+    @abstractmethod
+    def remember(self, name: str) -> None:
+        """It has been served by other means, and should be at hand in an outage."""
+
+    @abstractmethod
+    async def _ask(self, query: Query) -> Answer: ...
+
+    async def service(self, name: str) -> ServicePage:
+        return cast(ServicePage, (await self._ask(EntriesQuery(name.lower())))[0])
+
+    async def places(self) -> tuple[Place, ...]:
+        return cast(tuple[Place, ...], await self._ask(HostsQuery()))
+
+    async def host(self, name: str) -> HostPage | None:
+        return cast(HostPage | None, next(iter(await self._ask(HostQuery(name.lower()))), None))
+
+    async def at_address(self, address: str) -> tuple[Entry, ...]:
+        """Only the entries whose address is not their node's."""
+        return cast(tuple[Entry, ...], await self._ask(AddressQuery(address)))
+
+
+class ServerDirectory(Directory):
+    def __init__(self, server: Server, runtime: Runtime) -> None:
+        self._server, self._runtime = server, runtime
+
+    @property
+    def version(self) -> int:
+        return self._server.state.index
+
+    @property
+    def age(self) -> int:
+        return max(self._runtime.steady() - self._server.stale_since, 1) if self._server.stale_reason else 0
+
+    async def entries(self, name: str) -> tuple[Entry, ...]:
+        return self._server.catalog.consul.service(name).entries
+
+    async def wait(self, name: str, is_ready: Callable[[ServicePage], bool], timeout_ns: int) -> None:
+        consul = self._server.catalog.consul
+        await self._server.wait([name.lower()], lambda: is_ready(consul.service(name)), timeout_ns)
+
+    def remember(self, name: str) -> None:
+        """A server has every name at hand."""
+
+    async def _ask(self, query: Query) -> Answer:
+        return answer(self._server.state, self._server.catalog, "", query)
+
+
+class _Bell(asyncio.Event):
+    """The feed sets it when its answer has changed. It wakes those who wait, and is clear again."""
+
+    def __init__(self, on_ring: Callable[[], None]) -> None:
+        super().__init__()
+        self._on_ring = on_ring
+
+    def set(self) -> None:
+        self._on_ring()
+        super().set()
+        self.clear()
+
+
+class NodeDirectory(Directory):
+    def __init__(self, node: LocalNode, runtime: Runtime) -> None:
+        self._node, self._feed, self._runtime = node, node.feed, runtime
+        self._followed: OrderedDict[Query, _Bell] = OrderedDict()  # Least recently asked first.
+        self._version = 0
+        self._names: tuple[Answer, frozenset[str]] = ((), frozenset())
+
+    @property
+    def version(self) -> int:
+        return self._version
+
+    @property
+    def age(self) -> int:
+        quiet = self._runtime.steady() - self._node.last_contact
+        return 0 if self._node.is_connected and quiet < _QUIET else max(quiet, 1)
+
+    async def entries(self, name: str) -> tuple[Entry, ...]:
+        name = name.lower()
+        if self._feed.answer(("", EntriesQuery(name))) is None:
+            listed = await self._ask(ConsulNamesQuery())
+            if listed is not self._names[0]:
+                self._names = (listed, frozenset(cast(ServiceName, each).name.lower() for each in listed))
+            if name not in self._names[1]:
+                return ()
+        return (await self.service(name)).entries
+
+    async def wait(self, name: str, is_ready: Callable[[ServicePage], bool], timeout_ns: int) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(timeout_ns / SECOND):
+                while not is_ready(await self.service(name)):
+                    await self._follow(EntriesQuery(name.lower())).wait()
+
+    def remember(self, name: str) -> None:
+        self._follow(EntriesQuery(name.lower()))
+
+    async def _ask(self, query: Query) -> Answer:
+        if (known := self._feed.answer(("", query))) is not None:
+            self._follow(query)
+            return known
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_FIRST_ANSWER_SECONDS):
+                while self._node.is_connected:
+                    await self._follow(query).wait()
+                    if (known := self._feed.answer(("", query))) is not None:
+                        return known
+        raise CallError(503, "No path to a server, and this agent has not been asked for that before")
+
+    def _follow(self, query: Query) -> _Bell:
+        if query in self._followed:
+            self._followed.move_to_end(query)
+            return self._followed[query]
+        bell = self._followed[query] = _Bell(self._advance)
+        self._feed.add_reader(("", query), bell)
+        # In an outage, what has been served is all that there is.
+        while len(self._followed) > MAX_FOLLOWED and self._node.is_connected:
+            oldest, its_bell = self._followed.popitem(last=False)
+            self._feed.remove_reader(("", oldest), its_bell)
+            its_bell.set()
+        return bell
+
+    def _advance(self) -> None:
+        self._version += 1

@@ -1,0 +1,30 @@
+"""Every failure becomes a status and one message."""
+
+import structlog
+
+from muster.api.messages import HttpError, Request, Response, error_response
+from muster.control.refusal import ConflictError, NotFoundError, RefusedError
+from muster.jobspec.errors import JobError
+from muster.rpc.calls import CallError
+from muster.store.store import StoreError
+from muster.wire.decode import InputError, printable
+
+log = structlog.get_logger()
+
+
+def failure_response(error: Exception, request: Request) -> Response:
+    match error:
+        case HttpError():
+            return error_response(error.status, str(error), error.headers)
+        case CallError():
+            return error_response(error.status, str(error))
+        case NotFoundError():
+            return error_response(404, str(error))
+        case ConflictError():
+            return error_response(409, str(error))
+        case RefusedError() | InputError() | JobError():
+            return error_response(400, str(error))
+        case StoreError():
+            return error_response(503, f"the server cannot store changes: {error}")
+    log.exception("A request failed", method=request.method, path=printable(request.target.partition("?")[0]))
+    return error_response(500, "internal error; see the agent's log")

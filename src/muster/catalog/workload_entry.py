@@ -1,0 +1,77 @@
+"""A workload's instance, as Consul's face shows it."""
+
+from muster.catalog.condition import Condition
+from muster.catalog.declared import Declared
+from muster.catalog.hosts import HostView
+from muster.model.allocation import Allocation
+from muster.model.entry import Entry, Health, HealthCheck, Offer, worst_of
+from muster.model.interpolation import interpolate
+from muster.model.query import Member
+from muster.model.report import CheckResult, Report
+
+_NO_RESULT = CheckResult()
+
+
+def workload_entry(
+    member: Member,
+    allocation: Allocation,
+    report: Report,
+    declared: Declared,
+    condition: Condition,
+    host: HostView,
+) -> Entry | None:
+    service = declared.service
+    # Consul has no namespaces, so Nomad's own services would collide there outside the default one.
+    is_shown = service.provider == "consul" or allocation.assignment.namespace == "default"
+    if condition.state == "draining" or not is_shown:
+        return None
+    variables = report.variables.get(declared.owner, {})
+    # Nothing stores when a derived entry last changed. Its definition dates from the job's version.
+    created, modified = allocation.create_index, max(allocation.create_index, report.job_index)
+
+    def check(key: str, name: str, kind: str, status: Health, output: str, notes: str = "") -> HealthCheck:
+        return HealthCheck(
+            id=key,
+            name=name,
+            status=status,
+            service_id=member.id,
+            type=kind,
+            output=output,
+            notes=notes,
+            create_index=created,
+            modify_index=modified,
+        )
+
+    checks = host.checks + host.service_checks.get(member.id, ())
+    for key, each in declared.checks.items():
+        result = report.checks.get(key, _NO_RESULT)
+        status = "critical" if result.status == "pending" else result.status
+        name, check_id = interpolate(each.name, variables), f"_nomad-check-{allocation.key[:8]}{key}"
+        checks += (check(check_id, name, each.type, status, _output(result), each.notes),)
+    if condition.state != "ready" and worst_of(checks) != "critical":
+        checks += (check(f"_muster-state:{member.id}", "Instance state", "", "critical", condition.reason),)
+    offer = Offer(
+        id=member.id,
+        name=member.name,
+        tags=member.tags,
+        address=member.address,
+        port=member.port,
+        meta={"external-source": "nomad"}
+        | {key: interpolate(value, variables) for key, value in service.meta.items()},
+    )
+    return Entry(
+        place=host.place,
+        offer=offer,
+        checks=checks,
+        create_index=created,
+        modify_index=modified,
+        allocation_id=allocation.key,
+    )
+
+
+def _output(result: CheckResult) -> str:
+    return (
+        f"HTTP {result.status_code}: {result.output}".removesuffix(": ")
+        if result.status_code
+        else result.output
+    )

@@ -1,0 +1,83 @@
+"""An instance as Consul's API and DNS show it: a service on a node, with the checks of both."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Health = Literal["passing", "warning", "critical"]
+SERF_CHECK = "serfHealth"
+
+
+class Weights(Struct, frozen=True, kw_only=True, rename="pascal"):
+    passing: int = 1
+    warning: int = 1
+
+
+class TaggedAddress(Struct, frozen=True, kw_only=True, rename="pascal"):
+    address: str = ""
+    port: int = 0
+
+
+class Offer(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """The service itself."""
+
+    id: str
+    name: str
+    tags: tuple[str, ...] = ()
+    address: str = ""  # Empty for its node's.
+    port: int = 0
+    meta: dict[str, str] = {}
+    weights: Weights = Weights()
+    tagged_addresses: dict[str, TaggedAddress] = {}
+    enable_tag_override: bool = False
+
+
+class HealthCheck(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    id: str
+    name: str
+    status: Health
+    service_id: str = ""  # Empty for a check of the node.
+    type: str = ""
+    output: str = ""
+    notes: str = ""
+    create_index: int = 0
+    modify_index: int = 0
+
+
+class Place(Struct, frozen=True, kw_only=True, tag=True):
+    """A node."""
+
+    id: str
+    name: str
+    address: str
+    datacenter: str
+    meta: dict[str, str]
+    tagged_addresses: dict[str, str]
+    create_index: int
+    modify_index: int
+
+
+class Entry(Struct, frozen=True, kw_only=True, tag=True):
+    place: Place
+    offer: Offer
+    checks: tuple[HealthCheck, ...]  # Its node's, and then its own.
+    create_index: int
+    modify_index: int
+    allocation_id: str = ""  # Empty unless it is a workload's.
+
+    @property
+    def address(self) -> str:
+        return self.offer.address or self.place.address
+
+    @property
+    def health(self) -> Health:
+        return worst_of(self.checks)
+
+    @property
+    def own_checks(self) -> tuple[HealthCheck, ...]:
+        return tuple(check for check in self.checks if check.service_id)
+
+
+def worst_of(checks: tuple[HealthCheck, ...]) -> Health:
+    statuses = {check.status for check in checks}
+    return "critical" if "critical" in statuses else "warning" if "warning" in statuses else "passing"

@@ -1,0 +1,67 @@
+"""The stored format of what an agent owns: one JSON row for each service, check and check's last result."""
+
+from collections.abc import Iterator, Mapping
+
+import msgspec
+
+from muster.model.entry import Health
+from muster.outside.holdings import HeldCheck, HeldService, Holdings
+from muster.outside.monitor import Result
+from muster.store.store import Row, Store, StoreError, decode_row
+
+FORMAT_VERSION = 1
+
+
+class _StoredResult(msgspec.Struct):
+    status: Health
+    output: str
+
+
+class Shelf:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._writes = 0
+        self.holdings = Holdings()  # Both are always what is durable.
+        self.results: dict[str, Result] = {}
+
+    async def load(self) -> None:
+        self._writes, rows = await self._store.load()
+        for row in rows:
+            if row.table == "services":
+                self.holdings.services[row.key] = decode_row(row, HeldService)
+            elif row.table == "checks":
+                self.holdings.checks[row.key] = decode_row(row, HeldCheck)
+            elif row.table == "results":
+                stored = decode_row(row, _StoredResult)
+                self.results[row.key] = (stored.status, stored.output)
+            else:
+                raise StoreError(f'the store holds "{row.table}", which only a newer Muster knows')
+
+    async def put(self, holdings: Holdings, results: Mapping[str, Result]) -> None:
+        """One call at a time. If it raises StoreError, nothing has changed."""
+        # An output alone is not worth a write.
+        kept = {
+            key: known if (known := self.results.get(key)) and known[0] == result[0] else result
+            for key, result in results.items()
+            if key in holdings.checks
+        }
+        rows = [
+            *_differences("services", self.holdings.services, holdings.services),
+            *_differences("checks", self.holdings.checks, holdings.checks),
+            *_differences("results", _stored(self.results), _stored(kept)),
+        ]
+        if rows:
+            await self._store.write(self._writes + 1, rows)
+            self._writes += 1
+        self.holdings, self.results = holdings, kept
+
+
+def _stored(results: Mapping[str, Result]) -> dict[str, _StoredResult]:
+    return {key: _StoredResult(*each) for key, each in results.items()}
+
+
+def _differences(table: str, old: Mapping[str, object], new: Mapping[str, object]) -> Iterator[Row]:
+    yield from (Row(table, key, None) for key in old.keys() - new.keys())
+    yield from (
+        Row(table, key, msgspec.json.encode(each)) for key, each in new.items() if old.get(key) != each
+    )

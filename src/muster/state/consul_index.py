@@ -1,0 +1,185 @@
+"""The catalog as Consul's API and DNS read it. Names of services and nodes match in any case of letters."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+from muster.catalog.hosts import HostView
+from muster.model.entry import Entry, HealthCheck, Place
+from muster.model.instance import CATALOG_VIEWS, SERVICE_VIEWS, WHOLE_CATALOG, ConsulMark
+from muster.model.query import ConsulView, HostPage, ServiceName, ServicePage
+from muster.state.derivation import Source
+from muster.state.state import State
+
+_Slot = tuple[str, str, Source]
+
+
+class _Host(NamedTuple):
+    place: Place
+    checks: tuple[HealthCheck, ...]
+
+
+class ConsulUpdate(NamedTuple):
+    entries: Mapping[Source, list[Entry]]
+    hosts: Mapping[str, HostView | None]
+
+
+class ConsulIndex:
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self._hosts: dict[str, _Host] = {}
+        self._by_source: dict[Source, list[Entry]] = {}
+        self._by_name: dict[str, dict[_Slot, Entry]] = {}
+        self._by_host: dict[str, dict[_Slot, Entry]] = {}
+        self._by_address: dict[str, dict[_Slot, Entry]] = {}  # Only those that differ from their node's.
+        self._labels = Counter[tuple[str, str | None]]()  # Each name, alone and with each of its tags.
+        self._pages: dict[str, ServicePage] = {}
+
+    def service(self, name: str) -> ServicePage:
+        """The same object for as long as nothing in it changes."""
+        name = name.lower()
+        page = self._pages.get(name)
+        if page is None:
+            indexes = {view: self.index(name, view) for view in SERVICE_VIEWS}
+            page = ServicePage(indexes=indexes, entries=_in_order(self._by_name.get(name, {})))
+            if page.entries:
+                self._pages[name] = page
+        return page
+
+    def has_service(self, name: str) -> bool:
+        return name.lower() in self._by_name
+
+    def names(self) -> list[ServiceName]:
+        tags: dict[str, list[str]] = {}
+        for name, tag in self._labels:
+            tags.setdefault(name, []).extend([] if tag is None else [tag])
+        return [ServiceName(name=name, tags=tuple(sorted(each))) for name, each in sorted(tags.items())]
+
+    def places(self) -> list[Place]:
+        return [host.place for _, host in sorted(self._hosts.items())]
+
+    def host(self, name: str) -> HostPage | None:
+        found = self._hosts.get(name.lower())
+        if found is None:
+            return None
+        entries = _in_order(self._by_host.get(name.lower(), {}))
+        return HostPage(place=found.place, checks=found.checks, entries=entries)
+
+    def hosts(self) -> Iterator[HostPage]:
+        return filter(None, map(self.host, sorted(self._hosts)))
+
+    def at_address(self, address: str) -> tuple[Entry, ...]:
+        return _in_order(self._by_address.get(address, {}))
+
+    def of_source(self, source: Source) -> list[Entry]:
+        return self._by_source.get(source, [])
+
+    def index(self, name: str, view: ConsulView) -> int:
+        """Never goes backwards, and advances when that view changes. `name` is in lower case."""
+        mark = self._state.consul_marks.get(name)
+        return mark.indexes[view] if mark else self._state.cluster.service_index_floor
+
+    def marks(self, update: ConsulUpdate, index: int) -> list[ConsulMark]:
+        """For the views that this update changes."""
+        moved: dict[str, set[ConsulView]] = {WHOLE_CATALOG: set()}
+        labels = Counter[tuple[str, str | None]]()
+        for source, entries in update.entries.items():
+            old, new = (dict(_slots(source, each)) for each in (self.of_source(source), entries))
+            labels.update(_labels_of(entries))
+            labels.subtract(_labels_of(old.values()))
+            for slot in old | new:
+                before, after = old.get(slot), new.get(slot)
+                for name in {each.offer.name.lower() for each in (before, after) if each}:
+                    views = [
+                        view
+                        for view in SERVICE_VIEWS
+                        if _seen(before, name, view) != _seen(after, name, view)
+                    ]
+                    moved.setdefault(name, set()).update(views)
+                if _own_checks(before) != _own_checks(after):
+                    moved[WHOLE_CATALOG].add("checks")
+        if any(
+            bool(self._labels[label]) != bool(self._labels[label] + change)
+            for label, change in labels.items()
+        ):
+            moved[WHOLE_CATALOG].add("names")
+        for key, view in update.hosts.items():
+            known = self._hosts.get(key)
+            if (known and known.place) != (view and view.place):
+                moved[WHOLE_CATALOG].add("hosts")
+            if _node_checks(known) != _node_checks(view):
+                moved[WHOLE_CATALOG].add("checks")
+        if any(moved.values()):
+            moved[WHOLE_CATALOG].add("anything")
+        return [
+            ConsulMark(
+                name=name,
+                indexes={
+                    view: index if view in views else self.index(name, view)
+                    for view in (CATALOG_VIEWS if name == WHOLE_CATALOG else SERVICE_VIEWS)
+                },
+            )
+            for name, views in moved.items()
+            if views
+        ]
+
+    def apply(self, update: ConsulUpdate) -> None:
+        for key, view in update.hosts.items():
+            if view:
+                self._hosts[key] = _Host(view.place, view.checks)
+            else:
+                self._hosts.pop(key, None)
+        for source, entries in update.entries.items():
+            old = self._by_source.pop(source, [])
+            for slot, entry in _slots(source, old):
+                for groups, key in self._groups_of(entry):
+                    del groups[key][slot]
+                    if not groups[key]:
+                        del groups[key]
+            for slot, entry in _slots(source, entries):
+                for groups, key in self._groups_of(entry):
+                    groups.setdefault(key, {})[slot] = entry
+            self._labels.update(_labels_of(entries))
+            for label in _labels_of(old):
+                self._labels[label] -= 1
+                if not self._labels[label]:
+                    del self._labels[label]
+            for entry in (*old, *entries):
+                self._pages.pop(entry.offer.name.lower(), None)
+            if entries:
+                self._by_source[source] = entries
+
+    def _groups_of(self, entry: Entry) -> Iterator[tuple[dict[str, dict[_Slot, Entry]], str]]:
+        yield self._by_name, entry.offer.name.lower()
+        yield self._by_host, entry.place.name.lower()
+        if entry.address != entry.place.address:
+            yield self._by_address, entry.address
+
+
+def _slots(source: Source, entries: Iterable[Entry]) -> Iterable[tuple[_Slot, Entry]]:
+    return {(each.place.name.lower(), each.offer.id, source): each for each in entries}.items()
+
+
+def _in_order(entries: Mapping[_Slot, Entry]) -> tuple[Entry, ...]:
+    return tuple(
+        entries[slot] for slot in sorted(entries, key=lambda slot: (slot[0], slot[1], repr(slot[2])))
+    )
+
+
+def _labels_of(entries: Iterable[Entry]) -> list[tuple[str, str | None]]:
+    return [(each.offer.name, tag) for each in entries for tag in (None, *each.offer.tags)]
+
+
+def _seen(entry: Entry | None, name: str, view: ConsulView) -> object:
+    if entry is None or entry.offer.name.lower() != name or (view == "passing" and entry.health != "passing"):
+        return None
+    return (entry.place, entry.offer, entry.create_index, entry.modify_index) if view == "catalog" else entry
+
+
+def _own_checks(entry: Entry | None) -> object:
+    checks = entry.own_checks if entry else ()
+    return (checks, entry.place.name, entry.offer.name, entry.offer.tags) if entry and checks else None
+
+
+def _node_checks(host: _Host | HostView | None) -> object:
+    return (host.checks, host.place.name) if host and host.checks else None

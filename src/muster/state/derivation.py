@@ -1,0 +1,112 @@
+"""Which sources a change affects, and what each of them gives now."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from muster.catalog.derive import derive_instances
+from muster.catalog.hosts import HostView, agent_entries, outside_instance, view_host
+from muster.model.allocation import Allocation
+from muster.model.cluster import Cluster
+from muster.model.entry import Entry
+from muster.model.host import Host
+from muster.model.instance import Instance
+from muster.model.node import Node
+from muster.model.outside import OutsideCheck, OutsideService
+from muster.state.changes import Changes
+from muster.state.state import State
+
+Source = str | tuple[str] | tuple[str, str]
+"""An allocation's id, a host's key alone, or an outside service's key."""
+
+
+class Derived(NamedTuple):
+    instances: list[Instance]
+    entries: list[Entry]
+
+
+class Derivation:
+    """Holds for one unchanging state."""
+
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self._views: dict[str, HostView | None] = {}
+
+    def host(self, key: str) -> HostView | None:
+        if key not in self._views:
+            state, host = self._state, self._state.hosts.get(key)
+            self._views[key] = (
+                None
+                if host is None
+                else view_host(
+                    host,
+                    state.nodes.get(host.agent_id),
+                    state.outside_checks.by("host", key),
+                    state.cluster.consul_datacenter,
+                )
+            )
+        return self._views[key]
+
+    def of(self, source: Source) -> Derived:
+        state = self._state
+        if isinstance(source, str):
+            instances = self._of_allocation(source)
+        elif (view := self.host(source[0])) is None:
+            instances = []
+        elif len(source) == 1:
+            return Derived([], agent_entries(state.hosts[source[0]], view))
+        else:
+            service = state.outside_services.get(source)
+            instances = [outside_instance(service, view)] if service else []
+        return Derived(instances, [each.consul for each in instances if each.consul])
+
+    def _of_allocation(self, allocation_id: str) -> list[Instance]:
+        state = self._state
+        allocation = state.allocations.get(allocation_id)
+        if allocation is None or allocation.report is None or allocation.is_finished:
+            return []
+        host = state.host_of_agent(allocation.node_id)
+        view = self.host(host.key) if host else None
+        derived = derive_instances(
+            allocation, state.running_group(allocation), state.nodes[allocation.node_id], view
+        )
+        return list({instance.entry.id: instance for instance in derived}.values())
+
+
+def all_sources(state: State) -> Iterator[Source]:
+    yield from (each.key for each in state.allocations)
+    yield from ((each.key,) for each in state.hosts)
+    yield from (each.key for each in state.outside_services)
+
+
+def affected_sources(before: State, after: State, changes: Iterable[Changes]) -> Iterable[Source]:
+    """Job versions never change, so only these records can change an instance."""
+    affected: dict[Source, None] = {}
+    agents: set[str] = set()
+    hosts: set[str] = set()
+    for record in (record for change in changes for record in (*change.put, *change.delete)):
+        if isinstance(record, Allocation | OutsideService):
+            affected[record.key] = None
+        elif isinstance(record, Node):
+            agents.add(record.key)
+        elif isinstance(record, Host):
+            hosts.add(record.key)
+            agents.add(record.agent_id)
+        elif isinstance(record, OutsideCheck):
+            # It may have moved from one service to another.
+            for check in filter(None, (record, before.outside_checks.get(record.key))):
+                if (key := (check.host, check.check.service_id)) in after.outside_services:
+                    affected[key] = None
+                else:
+                    hosts.add(check.host)
+        elif isinstance(record, Cluster):
+            hosts.update(each.key for each in after.hosts)
+    agents.update(
+        host.agent_id for state in (before, after) for key in hosts if (host := state.hosts.get(key))
+    )
+    for agent_id in sorted(agents - {""}):
+        affected.update((each.key, None) for each in after.allocations.by("node", agent_id))
+        hosts.update(each.key for each in after.hosts.by("agent", agent_id))
+    for host_key in sorted(hosts):
+        affected[host_key,] = None
+        affected.update((each.key, None) for each in after.outside_services.by("host", host_key))
+    return affected

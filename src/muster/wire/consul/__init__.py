@@ -1,0 +1,1 @@
+"""Consul's JSON."""

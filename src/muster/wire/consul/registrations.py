@@ -1,0 +1,130 @@
+"""From what was sent to services and nodes. Everything here raises InputError."""
+
+import msgspec
+from msgspec.structs import replace
+
+from muster.control.external import Registration
+from muster.model.entry import HealthCheck, Offer, TaggedAddress, Weights
+from muster.model.host import Host
+from muster.model.outside import Definition
+from muster.wire.consul.bodies import (
+    CatalogCheckBody,
+    CatalogServiceBody,
+    CheckBody,
+    OfferBody,
+    RegisterBody,
+    ServiceBody,
+)
+from muster.wire.consul.check_definitions import define_check
+from muster.wire.consul.entries import ip_version
+from muster.wire.consul.fields import (
+    MAX_OUTPUT_CHARACTERS,
+    address_in,
+    health_in,
+    meta_in,
+    name_in,
+    port_in,
+    refuse_unsupported,
+)
+from muster.wire.decode import InputError, printable
+
+MAX_SERVICE_BYTES = 32 * 1024
+
+
+def service_definition(body: ServiceBody) -> Definition:
+    offer = _offer(body, body.name)
+    if version := ip_version(offer.address):
+        own = TaggedAddress(address=offer.address, port=offer.port)
+        defaults = dict.fromkeys((f"lan_ipv{version}", f"wan_ipv{version}"), own)
+        offer = replace(offer, tagged_addresses=defaults | offer.tagged_addresses)
+    given = [each for each in (body.check, *body.checks) if each and each != CheckBody()]
+    checks = tuple(
+        define_check(
+            each,
+            f"service:{offer.id}:{number}" if len(given) > 1 else f"service:{offer.id}",
+            f"Service '{offer.name}' check",
+            offer.id,
+        )
+        for number, each in enumerate(given, 1)
+    )
+    if len({each.id for each in checks}) < len(checks):
+        raise InputError("two of the service's checks have one id")
+    return Definition(offer=offer, checks=checks)
+
+
+def catalog_registration(body: RegisterBody) -> Registration:
+    refuse_unsupported(body, Locality=body.locality)
+    host = Host(
+        name=name_in("Node", body.node),
+        id=body.id and name_in("ID", body.id),
+        address=address_in("Address", body.address),
+        meta=meta_in("NodeMeta", body.node_meta),
+        tagged_addresses={
+            key: address_in("a tagged address", value) for key, value in body.tagged_addresses.items()
+        },
+        create_index=0,
+        modify_index=0,
+    )
+    checks = {each.id: each for each in map(catalog_check, filter(None, (body.check, *body.checks)))}
+    return Registration(
+        host=host,
+        skip_host_update=body.skip_node_update,
+        offer=catalog_offer(body.service) if body.service else None,
+        checks=tuple(checks.values()),
+    )
+
+
+def catalog_offer(body: CatalogServiceBody) -> Offer:
+    return _offer(body, body.service or body.name)
+
+
+def catalog_check(body: CatalogCheckBody) -> HealthCheck:
+    refuse_unsupported(body)
+    check_id = name_in("the check's CheckID or Name", body.check_id or body.name)
+    return HealthCheck(
+        id=check_id,
+        name=body.name and name_in("the check's Name", body.name),
+        status=health_in("the check's Status", body.status or "critical"),
+        service_id=body.service_id,
+        type=body.type[:MAX_OUTPUT_CHARACTERS],
+        output=body.output[:MAX_OUTPUT_CHARACTERS],
+        notes=body.notes[:MAX_OUTPUT_CHARACTERS],
+    )
+
+
+def _offer(body: OfferBody, name: str) -> Offer:
+    refuse_unsupported(
+        body,
+        Kind=body.kind.removeprefix("typical"),
+        Proxy=body.proxy,
+        Connect=body.connect or False,
+        SidecarService=any(
+            key.lower().startswith("sidecar") and value is not None for key, value in body.connect.items()
+        ),
+        SocketPath=body.socket_path,
+        Locality=body.locality,
+        Ports=body.ports,
+    )
+    # Go's client sends zeros for weights that nobody set.
+    weights = (
+        Weights() if body.weights in (None, Weights(passing=0, warning=0)) else body.weights or Weights()
+    )
+    if not (1 <= weights.passing <= 65535 and 0 <= weights.warning <= 65535):
+        raise InputError("Invalid Weights: Passing must be from 1 to 65535, and Warning from 0")
+    for key, each in body.tagged_addresses.items():
+        address_in(f'the tagged address "{printable(key)}"', each.address)
+        port_in(f'the port of "{printable(key)}"', each.port)
+    offer = Offer(
+        name=name_in("the service's name", name),
+        id=name_in("the service's ID", body.id or name),
+        tags=body.tags,
+        address=address_in("the service's Address", body.address),
+        port=port_in("the service's Port", body.port),
+        meta=meta_in("Meta", body.meta),
+        weights=weights,
+        tagged_addresses=body.tagged_addresses,
+        enable_tag_override=body.enable_tag_override,
+    )
+    if len(msgspec.json.encode(offer)) > MAX_SERVICE_BYTES:
+        raise InputError(f'the service "{printable(offer.id)}" is over {MAX_SERVICE_BYTES:,} bytes of JSON')
+    return offer
