@@ -48,8 +48,8 @@ plugin "raw_exec" {
 }
 """
 EXPECTED = AgentConfig(
-    consul_http=Listener(host="0.0.0.0", port=8500, is_optional=True),
-    dns=Listener(host="0.0.0.0", port=8600, is_optional=True),
+    consul_http=Listener(host="127.0.0.2", port=8500, is_optional=True),
+    dns=Listener(host="127.0.0.2", port=8600, is_optional=True),
     consul=ConsulConfig(datacenter="ams"),
     name="café",
     data_dir="/var/lib/muster",
