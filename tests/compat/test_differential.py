@@ -4,6 +4,7 @@ import copy
 import re
 import sys
 from contextlib import closing
+from urllib.parse import quote
 
 import pytest
 
@@ -22,6 +23,7 @@ INTENDED = {
         r"DELETE (namespace|service/web)/none \| 500 becomes 404",
         r"POST jobs conflict \| 500 becomes 409",
         r"GET allocations\?prefix=zz \| 500 becomes 200",
+        r"GET evaluations/count\?filter=\(\( \| 500 becomes 400",
     ],
     "Status of a failed file read": [
         r"GET client/fs/cat/\{alloc\}(\?path=alloc)? \| 200 becomes 400",
@@ -30,10 +32,15 @@ INTENDED = {
     "Wording of errors": [
         r"POST validate/job invalid \| body\.(Error|ValidationErrors)",
         r"GET (job/web/submission|service/web\?choose=x|jobs\?(index|wait|per_page)=x|.*path=none) \| body",
+        r"GET (\w+\?filter=(\(\(|Stopp==true)|event/stream\?index=x) \| body",
         r"POST (jobs not JSON|jobs/parse invalid) \| body",
         r"GET none \| (body|headers\.Content-Type added)",
     ],
-    "`filter`": [r"GET jobs\?filter=.* \| 200 becomes 400"],
+    "`filter`": [
+        r"GET \w+\?filter=(JobSummary|JobType|Address)\b.* \| 400 becomes 200",
+        r"GET \w+\?filter=(TaskGroups\.Name|Periodic\.Enabled|TaskStates\.x).* \| 400 becomes 200",
+        r"GET evaluations\?job=web&filter=.* \| 400 becomes 200",
+    ],
     "POST": [r"POST system/gc \| 405 becomes 200"],
     "Content types": [r"GET client/fs/(stream/.*|logs/.*plain=true.*) \| headers\.Content-Type"],
     "`X-Nomad-KnownLeader`": [r"GET job/web/actions \| headers\.X-Nomad-KnownLeader"],
@@ -111,6 +118,51 @@ job "parsed" {
     }
   }
 }
+"""
+FILTERS = """
+jobs Stop == true
+jobs Status == running and Priority == 50
+jobs ID matches "^t" or Meta.team != a
+jobs Meta.none == ""
+jobs Meta.none != x and Meta.none is empty and Meta.none not matches ".*"
+jobs "/Meta/team" == a and team in Meta
+jobs Periodic is nil and Name is not empty
+jobs TaskGroups.0.Count == 2
+jobs any TaskGroups as g { any g.Tasks as t { t.Resources.MemoryMB == 9000000 } }
+jobs all TaskGroups as i, g { i == 0 and g.Count == 1 }
+jobs any Meta as key { key == team }
+jobs any Meta as _, value { value contains b }
+jobs?per_page=1 ID == web
+jobs?per_page=1 ID != web
+jobs?per_page=1 Type == service
+jobs?prefix=w ID != web
+jobs JobSummary.JobID == web
+jobs TaskGroups.Name == front
+jobs Periodic.Enabled == true
+allocations ClientStatus == running and NextAllocation == "" and PreviousAllocation is empty
+allocations Job.Meta.team == b
+allocations TaskStates.main.State == running and Job.Type == service
+allocations AllocatedResources.Tasks.main.Cpu.CpuShares == 100
+allocations JobType == service
+allocations TaskStates.x.State == running
+nodes "kernel.name" in Attributes and Attributes["kernel.name"] == "linux"
+nodes "unique.consul.name" in Attributes and Attributes["unique.consul.name"] == "x"
+nodes Drivers.raw_exec.Healthy == true and HTTPAddr contains "127.0.0.1"
+nodes Address == "127.0.0.1"
+evaluations Status == blocked
+evaluations FailedTGAllocs is empty and NodeID == "" and JobID == web and Wait == 0
+evaluations?job=web JobID == web
+evaluations/count JobID == "too/big"
+service/web Tags contains "a"
+service/web a not in Tags
+service/web?choose=1|key Port != 1
+deployments Status == running
+services ServiceName == none
+namespaces Name == none
+job/web/allocations ClientStatus == none
+job/web/evaluations Status == none
+job/web/services Port == 1
+node/{node}/allocations ClientStatus == none
 """
 
 
@@ -256,6 +308,20 @@ def read_everything(side):
     side.send("POST", "search", {"Prefix": side.ids["alloc"][:7], "Context": "allocs"}, "allocs")
 
 
+def filter_lists(side):
+    """Only which rows are shown is compared. `read_everything` has compared their fields."""
+    for line in FILTERS.strip().splitlines():
+        path, expression = line.split(maxsplit=1)
+        path += "&" if "?" in path else "?"
+        reply = side.api.request("GET", f"/v1/{path.format(**side.ids)}filter={quote(expression)}")
+        rows = reply.json if reply.status == 200 else []
+        side.answers[f"GET {path}filter={expression}"] = {
+            "status": reply.status,
+            "headers": {"has more": "X-Nomad-NextToken" in reply.headers},
+            "body": rows["Count"] if "Count" in rows else [masked(row.get("ID")) for row in rows],
+        }
+
+
 def ask_badly(side):
     side.get("""
         job/none job/web?namespace=* job/none/versions job/none/summary job/none/allocations
@@ -264,7 +330,8 @@ def ask_badly(side):
         evaluation/{nobody} evaluation/{nobody}/allocations allocation/{nobody} allocation/{nobody}/services
         allocation/short allocations?prefix=zz node/{nobody} node/{nobody}/allocations namespace/none
         service/web?choose=x jobs?index=x jobs?wait=x jobs?per_page=x
-        jobs?region=mars jobs?filter=Stop==true none
+        jobs?region=mars jobs?filter=(( jobs?filter=Stopp==true deployments?filter=((
+        evaluations/count?filter=(( event/stream?index=x none
         client/fs/ls/{nobody} client/fs/ls/{alloc}?path=none client/fs/ls/{alloc}?path=main/secrets
         client/fs/cat/{alloc} client/fs/cat/{alloc}?path=../../x client/fs/cat/{alloc}?path=alloc
         client/fs/cat/{alloc}?path=main/secrets/key client/fs/logs/{alloc} client/fs/logs/{alloc}?task=main
@@ -330,7 +397,7 @@ def change_things(side):
 
 def transcribe(api):
     side = Transcript(api)
-    for chapter in (submit_jobs, read_everything, ask_badly, change_things):
+    for chapter in (submit_jobs, read_everything, filter_lists, ask_badly, change_things):
         chapter(side)
     return side.answers
 

@@ -141,7 +141,6 @@ def test_what_muster_cannot_honour_is_refused_by_name(server):
     server.run(web_job())
     scale, scheduler = {"Target": {"Group": "app"}, "Count": 2}, "operator/scheduler/configuration"
     for method, path, body, name in [
-        ("GET", "service/web?filter=Port==1", None, "filter"),
         ("GET", "job/web/versions?diff_tag=a", None, "diff_tag"),
         ("GET", "jobs?region=mars", None, "mars"),
         ("DELETE", "job/web?eval_priority=70", None, "eval_priority"),

@@ -48,7 +48,7 @@ class HttpApi:
             return await forward(self._agent.node, request)
         call = Call(self._agent, request, Parameters(query), subject)
         call.require_region(call.parameters.text("region"))
-        for name in ("filter", *route.refused):
+        for name in route.refused:
             call.parameters.refuse(name)
         is_pretty = call.parameters.switch("pretty")
         response = await route.handler(call)

@@ -15,6 +15,7 @@ from muster.rpc.transport import Connection
 from muster.server.agents import Agents
 from muster.server.broker import Broker
 from muster.server.committer import Commit, Committer, Decision
+from muster.server.event_log import EventLog
 from muster.server.fleet import Fleet
 from muster.server.lock_sessions import LockSessions
 from muster.server.settings import ServerSettings
@@ -38,6 +39,7 @@ class Server:
         self.lock_sessions = LockSessions(self._committer, runtime)
         self._watchers = Watchers()
         self._committer.on_committed.append(self._watchers.notice)
+        self.events = EventLog(self._committer, runtime)
 
     async def start(self, tasks: asyncio.TaskGroup) -> None:
         """Load the state, and leave the server's loops running in `tasks`. Raises StoreError."""

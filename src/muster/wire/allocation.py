@@ -88,27 +88,39 @@ def allocation_stub(
 
 
 def allocations_to_wire(rows: Iterable[Placed]) -> list[dict[str, Any]]:
-    """Each with its whole job. Nomad leaves out the empty fields of this form."""
+    """Each with its whole job."""
     jobs: dict[object, dict[str, Any]] = {}
     documents = []
     for row in rows:
-        allocation, assignment, job = row.allocation, row.allocation.assignment, row.job
-        if job.version_key not in jobs:
-            # The job as it stood when the allocation was given it.
-            jobs[job.version_key] = job_to_wire(job, status="running", modify_index=job.job_modify_index)
-        document = allocation_stub(row, with_resources=True) | {
-            "JobType": None,
-            "JobVersion": None,
-            "Job": jobs[job.version_key],
-            "Metrics": _METRICS,
-            "PreviousAllocation": assignment.previous_id,
-            "AllocModifyIndex": allocation.assignment_index,
-            **legacy_resources(assignment, row.group, row.node.address),
-        }
-        if not assignment.skip_shutdown_delay:
-            del document["DesiredTransition"]
-        documents.append(without_empty(document))
+        if row.job.version_key not in jobs:
+            jobs[row.job.version_key] = assigned_job_to_wire(row.job)
+        documents.append(allocation_without_job(row) | {"Job": jobs[row.job.version_key]})
     return documents
+
+
+def assigned_job_to_wire(job: Job) -> dict[str, Any]:
+    """The job as it stood when an allocation was given it."""
+    return job_to_wire(job, status="running", modify_index=job.job_modify_index)
+
+
+def allocation_without_job(row: Placed) -> dict[str, Any]:
+    """Nomad leaves out the empty fields of this form."""
+    document = allocation_stub(row) | fields_beyond_stub(row)
+    del document["JobType"], document["JobVersion"]
+    if not row.allocation.assignment.skip_shutdown_delay:
+        del document["DesiredTransition"]
+    return without_empty(document)
+
+
+def fields_beyond_stub(row: Placed) -> dict[str, Any]:
+    assignment, group, address = row.allocation.assignment, row.group, row.node.address
+    return {
+        "AllocatedResources": allocated_resources(assignment, group, address),
+        "Metrics": _METRICS,
+        "PreviousAllocation": assignment.previous_id,
+        "AllocModifyIndex": row.allocation.assignment_index,
+        **legacy_resources(assignment, group, address),
+    }
 
 
 def checks_to_wire(allocation: Allocation, group: Group) -> dict[str, Any]:

@@ -20,15 +20,17 @@ EMPTY_METRICS = {
 
 def evaluation_to_wire(evaluation: Evaluation) -> dict[str, Any]:
     """Nomad leaves out an evaluation's empty fields."""
+    return without_empty(evaluation_fields(evaluation))
+
+
+def evaluation_fields(evaluation: Evaluation) -> dict[str, Any]:
     queued = {group: failure.unplaced for group, failure in evaluation.failures.items()}
-    return without_empty(
-        {
-            **_stub(evaluation),
-            "JobModifyIndex": evaluation.job_index,
-            "FailedTGAllocs": failures_to_wire(evaluation.failures),
-            "QueuedAllocations": evaluation.status == "complete" and queued,
-        }
-    )
+    return {
+        **_stub(evaluation),
+        "JobModifyIndex": evaluation.job_index,
+        "FailedTGAllocs": failures_to_wire(evaluation.failures),
+        "QueuedAllocations": queued if evaluation.status == "complete" else None,
+    }
 
 
 def related_evaluations(state: State, evaluation: Evaluation) -> list[dict[str, Any]]:

@@ -59,6 +59,8 @@ Service.Address is empty
 Service.Tags is not empty
 Nothing is empty
 Node.Meta is empty
+Node.Meta is nil
+Nothing is not nil
 Service.Service matches `^w\w+$`
 Service.Service matches "e"
 Service.Service not matches "^e"
@@ -132,7 +134,7 @@ def test_fails(text):
         ("Port = 1", "expected an operator (==, !=, in, contains, matches or is empty) at character 6 (= 1)"),
         ("(Port == 1", 'it ends where "and", "or" or ")" must follow'),
         ("Port == 1 && Port == 2", 'expected "and" or "or" at character 11'),
-        ("Port is full", 'expected "empty" at character 9'),
+        ("Port is full", 'expected "empty" or "nil" at character 9'),
         ("Name == web-1", "Put such a value in double quotes"),
         ("Name == 10.0.0.1", "Put such a value in double quotes"),
         ("Name == 'web'", "Put such a value in double quotes"),

@@ -6,6 +6,7 @@ from functools import partial
 
 from muster.api.call import Call
 from muster.api.messages import HttpError, Response, json_response
+from muster.api.nomad.filters import Fields, WholeRecord, requested_filter
 from muster.api.nomad.jobs import encoded_size, job_key
 from muster.api.nomad.reads import (
     Headers,
@@ -20,9 +21,19 @@ from muster.api.nomad.reads import (
 from muster.control.allocations import stop_allocation
 from muster.model.allocation import Allocation
 from muster.model.evaluation import Evaluation
+from muster.model.job import VersionKey
 from muster.rpc.calls import Replies
 from muster.rpc.requests import NodeRequest, RestartTasks, SignalTasks
-from muster.wire.allocation import Placed, allocation_stub, allocations_to_wire, checks_to_wire, placed
+from muster.state.state import State
+from muster.wire.allocation import (
+    Placed,
+    allocation_stub,
+    allocations_to_wire,
+    assigned_job_to_wire,
+    checks_to_wire,
+    fields_beyond_stub,
+    placed,
+)
 from muster.wire.bodies import RestartBody, SignalBody
 from muster.wire.decode import printable
 
@@ -38,9 +49,11 @@ def ask_node(call: Call, request: NodeRequest) -> Replies:
 async def list_allocations(call: Call) -> Response:
     with_resources = call.parameters.flag("resources")
     with_task_states = call.parameters.flag("task_states", default=True)
+    keep = requested_filter(call, partial(_whole_record, call.state, {}))
     index = await block_on_tables(call, Allocation)
     rows = (each for each in call.state.allocations if call.shows(each.assignment.namespace))
-    shown, headers = page_by_age(call, rows, index)
+    shown, headers = await page_by_age(call, rows, index, keep)
+    shown = [each for each in shown if _can_be_shown(call.state, each)]
     stub = partial(allocation_stub, with_resources=with_resources, with_task_states=with_task_states)
     return await _stubs(call, shown, headers, stub)
 
@@ -124,6 +137,25 @@ def _require(call: Call) -> Allocation:
     if allocation is None:
         raise HttpError(404, f'Unknown allocation "{printable(call.subject)}"')
     return allocation
+
+
+def _can_be_shown(state: State, allocation: Allocation) -> bool:
+    """Its job version or its node may have been collected while a long list was being filtered."""
+    return allocation.assignment.version_key in state.job_versions and allocation.node_id in state.nodes
+
+
+def _whole_record(state: State, jobs: dict[VersionKey, Fields], allocation: Allocation) -> Fields | None:
+    """`jobs` keeps those that this request has already encoded."""
+    if not _can_be_shown(state, allocation):
+        return None
+    row = placed(state, allocation)
+
+    def build() -> Fields:
+        if row.job.version_key not in jobs:
+            jobs[row.job.version_key] = assigned_job_to_wire(row.job)
+        return fields_beyond_stub(row) | {"Job": jobs[row.job.version_key]}
+
+    return WholeRecord(allocation_stub(row), build)
 
 
 def _by_id(allocations: Iterable[Allocation]) -> list[Allocation]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from muster.api.call import Call
 from muster.api.messages import Response
+from muster.api.nomad.filters import matching, requested_filter
 from muster.api.nomad.jobs import job_key
 from muster.api.nomad.reads import (
     block_on_tables,
@@ -15,19 +16,22 @@ from muster.api.nomad.reads import (
     read_response,
 )
 from muster.model.evaluation import Evaluation
-from muster.wire.evaluation import evaluation_to_wire, related_evaluations
+from muster.wire.evaluation import evaluation_fields, evaluation_to_wire, related_evaluations
 
 
 async def list_evaluations(call: Call) -> Response:
+    keep = requested_filter(call, evaluation_fields)
     index = await block_on_tables(call, Evaluation)
-    shown, headers = page_by_age(call, _selected(call), index)
+    shown, headers = await page_by_age(call, _selected(call), index, keep)
     return await list_response(shown, evaluation_to_wire, headers)
 
 
 async def count_evaluations(call: Call) -> Response:
+    keep = requested_filter(call, evaluation_fields)
     index = await block_on_tables(call, Evaluation)
     prefix = call.parameters.text("prefix").lower()
-    count = sum(evaluation.id.startswith(prefix) for evaluation in _selected(call))
+    rows = [evaluation for evaluation in _selected(call) if evaluation.id.startswith(prefix)]
+    count = len(await matching(call, rows, keep) if keep else rows)
     return read_response({"Count": count, **query_meta(index)}, index)
 
 

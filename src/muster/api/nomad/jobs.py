@@ -1,12 +1,14 @@
 """Reading jobs."""
 
 from collections.abc import Callable
+from functools import cache
 from itertools import pairwise
 
 import msgspec
 
 from muster.api.call import Call
 from muster.api.messages import HttpError, Response
+from muster.api.nomad.filters import Fields, WholeRecord, requested_filter
 from muster.api.nomad.reads import block_on_tables, list_response, not_found, page, query_meta, read_response
 from muster.control.job_status import job_status
 from muster.jobspec.diff import diff_jobs
@@ -31,11 +33,21 @@ def encoded_size(*jobs: Job | None) -> int:
 
 async def list_jobs(call: Call) -> Response:
     with_meta, prefix = call.parameters.flag("meta"), call.parameters.text("prefix")
-    index = await block_on_tables(call, *_INPUTS)
     state = call.state
-    entries = (entry for entry in state.jobs if call.shows(entry.namespace) and entry.id.startswith(prefix))
-    shown, headers = page(call, entries, lambda entry: entry.key, index)
-    stubs = [job_stub(state, job, with_meta=with_meta) for entry in shown if (job := state.job(entry.key))]
+
+    @cache  # What is shown is what the filter saw, even if the job changes meanwhile.
+    def stub_of(key: JobKey) -> Fields | None:
+        job = state.job(key)
+        return job_stub(state, job, with_meta=with_meta) if job else None
+
+    def record_of(key: JobKey) -> Fields | None:
+        return _whole_record(state.job(key), stub_of(key))
+
+    keep = requested_filter(call, record_of)
+    index = await block_on_tables(call, *_INPUTS)
+    keys = (entry.key for entry in state.jobs if call.shows(entry.namespace) and entry.id.startswith(prefix))
+    shown, headers = await page(call, keys, lambda key: key, index, keep)
+    stubs = [stub for key in shown if (stub := stub_of(key))]
     return await list_response(stubs, lambda stub: stub, headers)
 
 
@@ -100,11 +112,22 @@ async def read_submission(call: Call) -> Response:
 
 async def list_deployments(call: Call) -> Response:
     """Muster makes no deployments yet, and Nomad's CLI asks for them whenever it shows a job."""
+    requested_filter(call, lambda _: None)  # One that is not valid is refused, as in Nomad.
     return read_response([], await block_on_tables(call, JobEntry))
 
 
 async def read_latest_deployment(call: Call) -> Response:
     return read_response(None, await block_on_tables(call, JobEntry))
+
+
+def _whole_record(job: Job | None, stub: Fields | None) -> Fields | None:
+    if job is None or stub is None:
+        return None
+    # A stub only says whether these blocks are there.
+    quick = {**stub, "Periodic": None, "ParameterizedJob": None, "Meta": job.meta or None}
+    return WholeRecord(
+        quick, lambda: job_to_wire(job, status=stub["Status"], modify_index=stub["ModifyIndex"])
+    )
 
 
 async def _current(

@@ -4,6 +4,7 @@ from functools import partial
 
 from muster.api.call import Call
 from muster.api.messages import Response
+from muster.api.nomad.filters import Fields, requested_filter
 from muster.api.nomad.reads import block_on_tables, list_response, page, read_record, read_response
 from muster.model.node import Node
 from muster.wire.node import node_stub, node_to_wire
@@ -13,12 +14,17 @@ async def list_nodes(call: Call) -> Response:
     parameters = call.parameters
     stub = partial(node_stub, with_resources=parameters.flag("resources"), with_os=parameters.flag("os"))
     prefix = parameters.text("prefix").lower()
+    keep = requested_filter(call, _whole_record)
     index = await block_on_tables(call, Node)
     rows = (node for node in call.state.nodes if node.key.startswith(prefix))
-    shown, headers = page(call, rows, lambda node: (node.key,), index)
+    shown, headers = await page(call, rows, lambda node: (node.key,), index, keep)
     return await list_response(shown, stub, headers)
 
 
 async def read_node(call: Call) -> Response:
     node, index = await read_record(call, Node, "node not found")
     return read_response(node_to_wire(node), index)
+
+
+def _whole_record(node: Node) -> Fields:
+    return node_stub(node, with_resources=False, with_os=False) | node_to_wire(node)

@@ -10,6 +10,7 @@ import msgspec
 
 from muster.api.call import Call
 from muster.api.messages import HttpError, Response, json_response
+from muster.api.nomad.filters import matching
 from muster.api.waiting import block
 from muster.state.changes import Record
 
@@ -62,8 +63,12 @@ def not_found(message: str, index: int) -> HttpError:
     return HttpError(404, message, read_headers(index))
 
 
-def page(
-    call: Call, rows: Iterable[Row], key: Callable[[Row], tuple[int | str, ...]], index: int
+async def page(
+    call: Call,
+    rows: Iterable[Row],
+    key: Callable[[Row], tuple[int | str, ...]],
+    index: int,
+    keep: Callable[[Row], bool] | None,
 ) -> tuple[list[Row], Headers]:
     """One page in the order of `key`. A token is the next row's key, so it outlives that row."""
     parameters = call.parameters
@@ -79,17 +84,22 @@ def page(
         ordered = ordered[:cut] if reverse else ordered[cut:]
     if reverse:
         ordered.reverse()
+    if keep:
+        ordered = await matching(call, ordered, keep, size + 1 if size else None)
     headers = read_headers(index)
     if size and len(ordered) > size:
         headers["X-Nomad-NextToken"] = quote(".".join(map(str, key(ordered[size]))))
     return ordered[: size or None], headers
 
 
-def page_by_age(call: Call, rows: Iterable[Any], index: int) -> tuple[list[Any], Headers]:
+async def page_by_age(
+    call: Call, rows: Iterable[Any], index: int, keep: Callable[[Any], bool] | None
+) -> tuple[list[Any], Headers]:
     """Records that have a random id: oldest first, or by id if a prefix of it is given."""
     if prefix := call.parameters.text("prefix").lower():
-        return page(call, (row for row in rows if row.key.startswith(prefix)), lambda row: (row.key,), index)
-    return page(call, rows, lambda row: (row.create_index, row.key), index)
+        rows = (row for row in rows if row.key.startswith(prefix))
+        return await page(call, rows, lambda row: (row.key,), index, keep)
+    return await page(call, rows, lambda row: (row.create_index, row.key), index, keep)
 
 
 async def list_response(rows: Sequence[Row], to_wire: Callable[[Row], Any], headers: Headers) -> Response:

@@ -5,6 +5,7 @@ from functools import partial
 
 from muster.api.call import Call
 from muster.api.messages import HttpError, Response, json_response
+from muster.api.nomad.filters import Fields, requested_filter
 from muster.api.nomad.jobs import job_key
 from muster.api.nomad.reads import block_on_tables, not_found, page, read_response
 from muster.api.waiting import block
@@ -13,7 +14,7 @@ from muster.model.instance import Instance, ServiceMark, View
 from muster.wire.decode import printable
 from muster.wire.service import choose_instances, instance_to_wire, names_to_wire
 
-_NARROWING = ("choose", "per_page", "next_token", "reverse")
+_NARROWING = ("choose", "filter", "per_page", "next_token", "reverse")
 
 
 async def list_services(call: Call) -> Response:
@@ -38,6 +39,11 @@ async def read_service(call: Call) -> Response:
         raise HttpError(400, "missing service name")
     view, key, catalog = _view(call), (call.namespace, call.subject), call.server.catalog
     choice = _choice(call)
+
+    def record_of(instance: Instance) -> Fields:
+        return instance_to_wire(instance, index, with_state=True)
+
+    keep = requested_filter(call, record_of)
     index = await block(call, [key], lambda: catalog.index(key, view))
 
     def to_wire(instances: Iterable[Instance]) -> list[object]:
@@ -46,8 +52,8 @@ async def read_service(call: Call) -> Response:
     if not any(map(call.parameters.text, _NARROWING)):
         body = call.agent.answers.encoded((key, view), index, lambda: to_wire(catalog.instances(key, view)))
         return read_response(body, index)
-    shown, headers = page(
-        call, catalog.instances(key, view), lambda each: (each.namespace, each.entry.id), index
+    shown, headers = await page(
+        call, catalog.instances(key, view), lambda each: (each.namespace, each.entry.id), index, keep
     )
     return json_response(to_wire(choose_instances(shown, *choice) if choice else shown), headers)
 

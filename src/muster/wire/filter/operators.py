@@ -23,6 +23,8 @@ _ITEMS_PER_STEP = 20
 
 def to_operation(comparison: Comparison) -> Operation:
     """Without its negation."""
+    if comparison.operator == "is nil":
+        return lambda value, _: value is None or value is OMITTED
     builders = {"==": _equals, "contains": _contains, "is empty": _is_empty, "matches": _matches}
     return builders[comparison.operator](comparison)
 

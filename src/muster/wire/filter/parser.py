@@ -29,6 +29,7 @@ _GRAMMAR = r"""
      | operand NOT? "contains" operand                 -> containment
      | operand NOT? "matches" operand                  -> pattern
      | operand "is" NOT? "empty"                       -> emptiness
+     | operand "is" NOT? "nil"                         -> nullness
 names: (NAME | BLANK) ("," (NAME | BLANK))?
 operand: NAME (STEP | "[" STRING "]")* | NUMBER | STRING
 
@@ -50,13 +51,14 @@ _OPERATORS: dict[str, Operator] = {
     "containment": "contains",
     "pattern": "matches",
     "emptiness": "is empty",
+    "nullness": "is nil",
 }
 # The first of these that could come next says best what is missing.
 _EXPECTATIONS = {
     "EQUAL": "an operator (==, !=, in, contains, matches or is empty)",
     "MATCHES": "in, contains or matches",
     "NUMBER": "a selector or a value",
-    "EMPTY": '"empty"',
+    "EMPTY": '"empty" or "nil"',
     "AS": '"as"',
     "NAME": "a name",
     "STRING": "a quoted key",

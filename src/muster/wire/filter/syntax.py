@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 from muster.wire.decode import InputError, printable
 
 Path = tuple[str, ...]
-Operator = Literal["==", "contains", "is empty", "matches"]
+Operator = Literal["==", "contains", "is empty", "is nil", "matches"]
 
 
 class Comparison(NamedTuple):

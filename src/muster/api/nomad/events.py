@@ -1,0 +1,68 @@
+"""The event stream: a line of JSON for each index that has events."""
+
+import asyncio
+from collections.abc import AsyncGenerator
+from itertools import groupby
+from operator import attrgetter
+
+import msgspec
+
+from muster.api.call import Call
+from muster.api.messages import JSON, Response, Stream
+from muster.rpc.calls import CallError
+from muster.server.event_log import FellBehindError
+from muster.text.duration import SECOND
+from muster.wire.event import Event
+from muster.wire.event_topics import Interest
+
+HEARTBEAT_INTERVAL = 10 * SECOND
+
+_HEARTBEAT = b"{}\n"
+_CHUNK_BYTES = 64 * 1024  # Takes a few milliseconds to encode.
+_TOO_SLOW = "this reader fell too far behind; connect again with the index after the last one that it got"
+
+
+async def stream_events(call: Call) -> Response:
+    interest = Interest(call.parameters.all("topic"), call.namespace)
+    # Opened before the headers go out, since a client reads its lists as soon as it has them.
+    backlog, index = call.server.events.open(interest, call.parameters.number("index"))
+    chunks = _chunks(call, interest, backlog, index)
+    return Response(200, {"Content-Type": JSON, "Cache-Control": "no-cache"}, Stream(chunks, chunks))
+
+
+async def _chunks(
+    call: Call, interest: Interest, events: list[Event], index: int
+) -> AsyncGenerator[bytes, None]:
+    clock = call.agent.runtime.steady
+    heartbeat_due = 0
+    while True:
+        if clock() >= heartbeat_due:
+            heartbeat_due = clock() + HEARTBEAT_INTERVAL
+            yield _HEARTBEAT
+        async for chunk in _lines(call, events):
+            yield chunk
+        await asyncio.sleep(0)
+        try:
+            batch = await call.server.events.read(index, heartbeat_due - clock())
+        except FellBehindError:
+            yield msgspec.json.encode({"Error": _TOO_SLOW}) + b"\n"
+            raise CallError(429, _TOO_SLOW) from None
+        events = list(filter(interest.in_event, batch.events)) if batch else []
+        index = batch.last_index + 1 if batch else index
+
+
+async def _lines(call: Call, events: list[Event]) -> AsyncGenerator[bytes, None]:
+    """One index is one line however long, so that a reader that has the line can resume after it."""
+    pending = bytearray()
+    for index, of_index in groupby(events, attrgetter("index")):
+        pending += b'{"Index":%d,"Events":[' % index
+        for position, event in enumerate(of_index):
+            encoded = event.encoded or await call.compute(event.encode, event.size)
+            pending += b"," + encoded if position else encoded
+            while len(pending) >= _CHUNK_BYTES:
+                yield bytes(pending[:_CHUNK_BYTES])
+                del pending[:_CHUNK_BYTES]
+                await asyncio.sleep(0)
+        pending += b"]}\n"
+    if pending:
+        yield bytes(pending)

@@ -1,0 +1,110 @@
+"""The recent events, in one buffer that all readers share. A reader is only a position in it."""
+
+import asyncio
+from bisect import bisect_left
+from collections import deque
+from collections.abc import Sequence
+from contextlib import suppress
+from operator import attrgetter
+from typing import NamedTuple
+
+from muster.host.runtime import Runtime
+from muster.server.committer import Committer
+from muster.server.event_catch_up import changed_since, may_have_missed
+from muster.server.event_recorder import EventRecorder
+from muster.state.changes import Changes
+from muster.text.duration import MINUTE, SECOND
+from muster.wire.event import TYPICAL_EVENT_BYTES, Event, loss_event
+from muster.wire.event_topics import Interest
+
+BUFFERED_EVENTS = 20_000  # A job counts by its size.
+RECORDING_AFTER_LAST_READ = 5 * MINUTE
+BACKLOG_INDEXES = 100  # For a reader that names no index.
+FROM_NOW_ON = 2**31 - 1  # Nomad's clients skip the backlog with a huge index.
+
+
+class FellBehindError(Exception):
+    """The buffer has dropped events that the reader has not had."""
+
+
+class Batch(NamedTuple):
+    """The events of one write."""
+
+    last_index: int
+    events: list[Event]
+    size: int
+
+
+class EventLog:
+    """Records only while it has readers, and for a while after, so that they can resume."""
+
+    def __init__(self, committer: Committer, runtime: Runtime) -> None:
+        self._committer = committer
+        self._runtime = runtime
+        self._recorder: EventRecorder | None = None
+        self._batches: deque[Batch] = deque()
+        self._size = 0
+        self._complete_from = 0  # No event of this index or a later one has been dropped.
+        self._last_read = 0
+        self._news = asyncio.Event()
+        committer.on_committed.append(self._notice)
+
+    def open(self, interest: Interest, index: int | None) -> tuple[list[Event], int]:
+        """The events that a new reader gets first, and the index from which it then reads."""
+        state, catalog = self._committer.committed, self._committer.catalog
+        upcoming = state.index + 1
+        self._last_read = self._runtime.steady()
+        if self._recorder is None:
+            self._recorder, self._complete_from = EventRecorder(state, catalog), upcoming
+        since = index or max(upcoming - BACKLOG_INDEXES, 1)
+        if since >= FROM_NOW_ON > upcoming:
+            return [], upcoming
+        if since > upcoming:
+            reason = f"index {since} is ahead of this server, which is at {state.index}; read the lists again"
+            return [loss_event(reason, index=state.index)], upcoming
+        if since >= self._complete_from:
+            return [], since
+        events = changed_since(state, catalog, interest, since)
+        if index and may_have_missed(state, interest, since):
+            reason = (
+                f"the events since index {since} are not in the buffer. What has changed follows as it "
+                "stands now, without what was removed; read the lists again to find that"
+            )
+            events.insert(0, loss_event(reason, index=since))
+        return events, upcoming
+
+    async def read(self, index: int, timeout_ns: int) -> Batch | None:
+        """The first batch at or after `index`, or None if none comes in time. Raises FellBehindError."""
+        self._last_read = self._runtime.steady()
+        if (batch := self._find(index)) is not None:
+            return batch
+        with suppress(TimeoutError):
+            async with asyncio.timeout(timeout_ns / SECOND):
+                await self._news.wait()
+        return self._find(index)
+
+    def _find(self, index: int) -> Batch | None:
+        if self._recorder is None or index < self._complete_from:
+            raise FellBehindError
+        if not self._batches or self._batches[-1].last_index < index:
+            return None
+        return self._batches[bisect_left(self._batches, index, key=attrgetter("last_index"))]
+
+    def _notice(self, written: Sequence[Changes]) -> None:
+        if self._recorder is None:
+            return
+        if self._runtime.steady() - self._last_read > RECORDING_AFTER_LAST_READ:
+            self._recorder, self._batches, self._size = None, deque(), 0
+        elif events := self._recorder.record(written):
+            self._append(Batch(self._committer.committed.index, events, sum(each.size for each in events)))
+
+    def _append(self, batch: Batch) -> None:
+        self._batches.append(batch)
+        self._size += batch.size
+        # However large a write is, it stays until a whole buffer of events has followed it.
+        while self._size - self._batches[0].size >= BUFFERED_EVENTS * TYPICAL_EVENT_BYTES:
+            dropped = self._batches.popleft()
+            self._size -= dropped.size
+            self._complete_from = dropped.last_index + 1
+        self._news.set()
+        self._news = asyncio.Event()

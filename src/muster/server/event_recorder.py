@@ -1,0 +1,95 @@
+"""Turns each write into events: one for each record that it changed, as that record then stands."""
+
+from collections.abc import Iterator, Sequence
+
+from muster.control.job_status import job_status
+from muster.model.allocation import Allocation
+from muster.model.evaluation import Evaluation
+from muster.model.instance import Instance, ServiceKey, ServiceMark
+from muster.model.job import Job, JobKey
+from muster.model.job_entry import JobEntry
+from muster.model.node import Node
+from muster.state.catalog_index import CatalogIndex
+from muster.state.changes import Changes
+from muster.state.state import State
+from muster.wire.allocation import placed
+from muster.wire.event import (
+    Event,
+    allocation_event,
+    evaluation_event,
+    job_event,
+    node_event,
+    purged_job_event,
+    service_event,
+)
+
+
+class EventRecorder:
+    """A job's status and a service's instances are derived, so it remembers them to see what changed."""
+
+    def __init__(self, state: State, catalog: CatalogIndex) -> None:
+        self._state = state
+        self._catalog = catalog
+        self._since = state.index + 1
+        jobs = filter(None, (state.job(entry.key) for entry in state.jobs))
+        self._jobs: dict[JobKey, tuple[Job, str]] = {job.key: (job, job_status(state, job)) for job in jobs}
+        self._listed: dict[ServiceKey, dict[str, Instance]] = {
+            mark.key: self._instances(mark.key) for mark in state.service_marks if mark.namespace
+        }
+
+    def record(self, written: Sequence[Changes]) -> list[Event]:
+        """Call it after every write."""
+        state, index = self._state, self._state.index
+        jobs: dict[JobKey, None] = {}
+        services: dict[ServiceKey, None] = {}
+        others: dict[tuple[type, str], Event] = {}
+        for record in (record for changes in written for record in (*changes.put, *changes.delete)):
+            match record:
+                case Allocation():
+                    jobs[record.assignment.job_key] = None
+                    if state.allocations.get(record.key) is record:
+                        row = placed(state, record)
+                        others[Allocation, record.key] = allocation_event(row, since=self._since, index=index)
+                case Evaluation():
+                    jobs[record.job_key] = None
+                    if state.evaluations.get(record.key) is record:
+                        others[Evaluation, record.key] = evaluation_event(record, index=index)
+                case JobEntry():
+                    jobs[record.key] = None
+                case Node():
+                    is_gone = record.key not in state.nodes
+                    others[Node, record.key] = node_event(record, index=index, is_gone=is_gone)
+                case ServiceMark() if record.namespace and record.indexes["listed"] == index:
+                    services[record.key] = None
+        events = [
+            *filter(None, map(self._job_event, jobs)),
+            *others.values(),
+            *(event for key in services for event in self._service_events(key)),
+        ]
+        self._since = index + 1
+        return events
+
+    def _job_event(self, key: JobKey) -> Event | None:
+        state = self._state
+        job, before = state.job(key), self._jobs.pop(key, None)
+        if job is None:
+            return purged_job_event(before[0], index=state.index) if before else None
+        status = job_status(state, job)
+        self._jobs[key] = (job, status)
+        if before and before[0] is job and before[1] == status:
+            return None
+        return job_event(job, status, state.jobs[key].modify_index, since=self._since, index=state.index)
+
+    def _service_events(self, key: ServiceKey) -> Iterator[Event]:
+        before, after, index = self._listed.pop(key, {}), self._instances(key), self._state.index
+        if after:
+            self._listed[key] = after
+        for instance_id, instance in after.items():
+            old = before.pop(instance_id, None)
+            if old is not instance and (old is None or old.entry != instance.entry):
+                yield service_event(instance, index=index)
+        for instance in before.values():
+            yield service_event(instance, index=index, is_gone=True)
+
+    def _instances(self, key: ServiceKey) -> dict[str, Instance]:
+        return {instance.entry.id: instance for instance in self._catalog.instances(key, "listed")}
