@@ -186,7 +186,10 @@ def test_no_malformed_request_to_any_route_is_the_agents_fault(agent):
     def send(method, target, body=None):
         connection.request(method, target, body)
         response = connection.getresponse()
-        text = response.read()
+        is_endless = response.status == 200 and target.startswith("/v1/event/stream")
+        text = response.readline() if is_endless else response.read()
+        if is_endless:
+            connection.close()
         assert response.status < 500, (method, target, body, text)
         assert response.status == 200 or text, (method, target, body)
         statuses.add(response.status)

@@ -1,6 +1,7 @@
 """Turns each write into events: one for each record that it changed, as that record then stands."""
 
 from collections.abc import Iterator, Sequence
+from itertools import filterfalse
 
 from muster.control.job_status import job_status
 from muster.model.allocation import Allocation
@@ -23,6 +24,9 @@ from muster.wire.event import (
     service_event,
 )
 
+# An instance that did not change is the same object, so a large service needs no comparing of fields.
+_ByIdentity = dict[int, Instance]
+
 
 class EventRecorder:
     """A job's status and a service's instances are derived, so it remembers them to see what changed."""
@@ -33,7 +37,7 @@ class EventRecorder:
         self._since = state.index + 1
         jobs = filter(None, (state.job(entry.key) for entry in state.jobs))
         self._jobs: dict[JobKey, tuple[Job, str]] = {job.key: (job, job_status(state, job)) for job in jobs}
-        self._listed: dict[ServiceKey, dict[str, Instance]] = {
+        self._listed: dict[ServiceKey, _ByIdentity] = {
             mark.key: self._instances(mark.key) for mark in state.service_marks if mark.namespace
         }
 
@@ -84,12 +88,19 @@ class EventRecorder:
         before, after, index = self._listed.pop(key, {}), self._instances(key), self._state.index
         if after:
             self._listed[key] = after
-        for instance_id, instance in after.items():
-            old = before.pop(instance_id, None)
-            if old is not instance and (old is None or old.entry != instance.entry):
+        old, new = _only_in(before, after), _only_in(after, before)
+        for place in sorted(old.keys() - new.keys()):
+            yield service_event(old[place], index=index, is_gone=True)
+        for place, instance in new.items():
+            if place not in old or old[place].entry != instance.entry:
                 yield service_event(instance, index=index)
-        for instance in before.values():
-            yield service_event(instance, index=index, is_gone=True)
 
-    def _instances(self, key: ServiceKey) -> dict[str, Instance]:
-        return {instance.entry.id: instance for instance in self._catalog.instances(key, "listed")}
+    def _instances(self, key: ServiceKey) -> _ByIdentity:
+        instances = self._catalog.instances(key, "listed")
+        return dict(zip(map(id, instances), instances, strict=True))
+
+
+def _only_in(these: _ByIdentity, those: _ByIdentity) -> dict[tuple[str, str], Instance]:
+    """By id and node, since an outside service's id is unique only on its node."""
+    instances = map(these.__getitem__, filterfalse(those.__contains__, these))
+    return {(each.entry.id, each.entry.node_id): each for each in instances}
