@@ -40,6 +40,21 @@ def test_service_events_follow_what_is_listed(cluster):
         assert summary(reader.until()) == [("ServiceDeregistration", instance["ID"])]
 
 
+def test_outside_services_that_share_an_id_have_their_own_events(cluster):
+    server = cluster.start_server()
+    with read_events(server.api, "topic=Service:db") as reader:
+        for host, address in [("a", "127.0.0.8"), ("b", "127.0.0.9")]:
+            entry = {"Node": host, "Address": address, "Service": {"Service": "db", "Port": 1}}
+            server.consul.put("/v1/catalog/register", entry)
+            reader.until(Type="ServiceRegistration")
+        server.consul.put("/v1/catalog/deregister", {"Node": "a"})
+        (event,) = reader.until()
+        assert (event["Type"], event["Payload"]["Service"]["Address"]) == (
+            "ServiceDeregistration",
+            "127.0.0.8",
+        )
+
+
 def test_a_batch_job_is_followed_to_its_end(agent):
     with read_events(agent.api, "topic=*:once") as reader:
         agent.run(job(group(shell_task("t", "true")), name="once", Type="batch"))

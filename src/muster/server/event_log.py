@@ -13,7 +13,7 @@ from muster.server.committer import Committer
 from muster.server.event_catch_up import changed_since, may_have_missed
 from muster.server.event_recorder import EventRecorder
 from muster.state.changes import Changes
-from muster.text.duration import MINUTE, SECOND
+from muster.text.duration import MICROSECOND, MINUTE, SECOND
 from muster.wire.event import TYPICAL_EVENT_BYTES, Event, loss_event
 from muster.wire.event_topics import Interest
 
@@ -22,13 +22,18 @@ RECORDING_AFTER_LAST_READ = 5 * MINUTE
 BACKLOG_INDEXES = 100  # For a reader that names no index.
 FROM_NOW_ON = 2**31 - 1  # Nomad's clients skip the backlog with a huge index.
 
+# Finding what changed in a service takes about a microsecond for each instance. After a large one,
+# writes pile up and are recorded together, so that this takes a twentieth of the time at most.
+LARGE_SERVICE = 500
+_PAUSE_PER_INSTANCE = 20 * MICROSECOND
+
 
 class FellBehindError(Exception):
     """The buffer has dropped events that the reader has not had."""
 
 
 class Batch(NamedTuple):
-    """The events of one write."""
+    """The events of one write, or of several that were recorded together."""
 
     last_index: int
     events: list[Event]
@@ -42,6 +47,8 @@ class EventLog:
         self._committer = committer
         self._runtime = runtime
         self._recorder: EventRecorder | None = None
+        self._unrecorded: list[Changes] = []
+        self._is_paused = False
         self._batches: deque[Batch] = deque()
         self._size = 0
         self._complete_from = 0  # No event of this index or a later one has been dropped.
@@ -94,9 +101,22 @@ class EventLog:
         if self._recorder is None:
             return
         if self._runtime.steady() - self._last_read > RECORDING_AFTER_LAST_READ:
-            self._recorder, self._batches, self._size = None, deque(), 0
-        elif events := self._recorder.record(written):
+            self._recorder, self._unrecorded, self._batches, self._size = None, [], deque(), 0
+            return
+        self._unrecorded += written
+        if not self._is_paused:
+            self._record()
+
+    def _record(self) -> None:
+        self._is_paused = False
+        if self._recorder is None or not self._unrecorded:
+            return
+        events, self._unrecorded = self._recorder.record(self._unrecorded), []
+        if events:
             self._append(Batch(self._committer.committed.index, events, sum(each.size for each in events)))
+        if (compared := self._recorder.instances_compared) > LARGE_SERVICE:
+            self._is_paused = True
+            asyncio.get_running_loop().call_later(compared * _PAUSE_PER_INSTANCE / SECOND, self._record)
 
     def _append(self, batch: Batch) -> None:
         self._batches.append(batch)

@@ -1,4 +1,4 @@
-"""Turns each write into events: one for each record that it changed, as that record then stands."""
+"""Turns writes into events: one for each record that they changed, as that record then stands."""
 
 from collections.abc import Iterator, Sequence
 from itertools import filterfalse
@@ -35,6 +35,7 @@ class EventRecorder:
         self._state = state
         self._catalog = catalog
         self._since = state.index + 1
+        self.instances_compared = 0  # By the last `record`.
         jobs = filter(None, (state.job(entry.key) for entry in state.jobs))
         self._jobs: dict[JobKey, tuple[Job, str]] = {job.key: (job, job_status(state, job)) for job in jobs}
         self._listed: dict[ServiceKey, _ByIdentity] = {
@@ -42,7 +43,7 @@ class EventRecorder:
         }
 
     def record(self, written: Sequence[Changes]) -> list[Event]:
-        """Call it after every write."""
+        """`written` is all that has been committed since the last call."""
         state, index = self._state, self._state.index
         jobs: dict[JobKey, None] = {}
         services: dict[ServiceKey, None] = {}
@@ -63,7 +64,7 @@ class EventRecorder:
                 case Node():
                     is_gone = record.key not in state.nodes
                     others[Node, record.key] = node_event(record, index=index, is_gone=is_gone)
-                case ServiceMark() if record.namespace and record.indexes["listed"] == index:
+                case ServiceMark() if record.namespace and record.indexes["listed"] >= self._since:
                     services[record.key] = None
         events = [
             *filter(None, map(self._job_event, jobs)),
@@ -71,6 +72,7 @@ class EventRecorder:
             *(event for key in services for event in self._service_events(key)),
         ]
         self._since = index + 1
+        self.instances_compared = sum(len(self._listed.get(key, ())) for key in services)
         return events
 
     def _job_event(self, key: JobKey) -> Event | None:
@@ -89,10 +91,10 @@ class EventRecorder:
         if after:
             self._listed[key] = after
         old, new = _only_in(before, after), _only_in(after, before)
-        for place in sorted(old.keys() - new.keys()):
-            yield service_event(old[place], index=index, is_gone=True)
-        for place, instance in new.items():
-            if place not in old or old[place].entry != instance.entry:
+        for slot in sorted(old.keys() - new.keys()):
+            yield service_event(old[slot], index=index, is_gone=True)
+        for slot, instance in new.items():
+            if slot not in old or old[slot].entry != instance.entry:
                 yield service_event(instance, index=index)
 
     def _instances(self, key: ServiceKey) -> _ByIdentity:
@@ -101,6 +103,11 @@ class EventRecorder:
 
 
 def _only_in(these: _ByIdentity, those: _ByIdentity) -> dict[tuple[str, str], Instance]:
-    """By id and node, since an outside service's id is unique only on its node."""
     instances = map(these.__getitem__, filterfalse(those.__contains__, these))
-    return {(each.entry.id, each.entry.node_id): each for each in instances}
+    return {_slot(each): each for each in instances}
+
+
+def _slot(instance: Instance) -> tuple[str, str]:
+    """An outside service's id is unique only on its host."""
+    is_outside = not instance.entry.allocation_id
+    return (instance.entry.id, instance.consul.place.name if is_outside and instance.consul else "")

@@ -6,15 +6,19 @@ from functools import partial
 
 import pytest
 
+from muster.control.allocations import accept_reports
 from muster.control.cluster import found_cluster
 from muster.control.jobs import register_job
+from muster.control.nodes import admit_node
 from muster.host.runtime import SystemRuntime
 from muster.jobspec.admit import admit_job
+from muster.scheduler.evaluate import evaluate
 from muster.server.committer import Committer
-from muster.server.event_log import RECORDING_AFTER_LAST_READ, EventLog, FellBehindError
+from muster.server.event_log import LARGE_SERVICE, RECORDING_AFTER_LAST_READ, EventLog, FellBehindError
 from muster.store.sqlite import SqliteStore
 from muster.wire.event_topics import Interest
-from tests.harness.jobs import web_job
+from tests.harness.jobs import SECOND, service, web_job
+from tests.unit.spine.world import World, profile
 
 JOBS = Interest(["Job"], "*")
 
@@ -39,14 +43,14 @@ async def running_log(folder):
         def register(name, **fields):
             return committer.propose(partial(register_job, job=admit_job(web_job(name) | fields).job))
 
-        yield log, register, runtime
+        yield log, register, committer, runtime
         writer.cancel()
     await store.close()
 
 
 def test_recording_outlasts_the_last_reader_and_then_stops(tmp_path):
     async def scenario():
-        async with running_log(tmp_path) as (log, register, runtime):
+        async with running_log(tmp_path) as (log, register, _, runtime):
             _, index = log.open(JOBS, None)
             runtime.now += RECORDING_AFTER_LAST_READ
             await register("recorded")
@@ -63,12 +67,53 @@ def test_recording_outlasts_the_last_reader_and_then_stops(tmp_path):
 
 def test_changes_that_share_a_write_make_one_event_that_is_not_encoded_until_it_is_read(tmp_path):
     async def scenario():
-        async with running_log(tmp_path) as (log, register, _):
+        async with running_log(tmp_path) as (log, register, _, _):
             _, index = log.open(JOBS, None)
             _, last = await asyncio.gather(register("a", Priority=1), register("a", Priority=2))
             (event,) = filter(JOBS.in_event, (await log.read(index, 0)).events)
             assert (event.index, event.encoded) == (last.index, b"")
             assert event.payload()["Job"]["Priority"] == 2
             assert await log.read(last.index + 1, 0) is None
+
+    asyncio.run(scenario())
+
+
+def test_the_events_of_a_large_service_add_up_to_what_is_listed(tmp_path):
+    services = Interest(["Service:web"], "default")
+    count = LARGE_SERVICE + 50
+
+    async def scenario():
+        async with running_log(tmp_path) as (log, register, committer, _):
+            _, index = log.open(services, None)
+            node = {"secret": "s", "incarnation": 1, "reports": [], "connected": ()}
+            await committer.propose(partial(admit_node, profile=profile(memory_mb=10**6), **node))
+            large = web_job(Count=count, Services=[service(Checks=[])])
+            large["TaskGroups"][0]["Tasks"][0]["Resources"]["CPU"] = 1
+            await register("web", **large)
+            (evaluation,) = committer.committed.evaluations
+            await committer.propose(partial(evaluate, evaluation_id=evaluation.id, budget=count))
+            reporter = World()
+            reporter.state = committer.committed
+            allocations = list(committer.committed.allocations)
+
+            async def report(some, status):
+                reports = [reporter.report_of(each, status) for each in some]
+                await committer.propose(partial(accept_reports, node_id="n1", reports=reports))
+
+            await report(allocations[:-10], "running")
+            for ending, starting in zip(allocations[:10], allocations[-10:], strict=True):
+                await report([ending], "complete")
+                await report([starting], "running")
+
+            listed = {each.entry.id for each in committer.catalog.instances(("default", "web"), "listed")}
+            assert len(listed) == count - 10
+            seen = set()
+            while index <= committer.committed.index:
+                batch = await log.read(index, 60 * SECOND)
+                for event in filter(services.in_event, batch.events):
+                    assert (event.key in seen) == (event.type == "ServiceDeregistration")
+                    seen ^= {event.key}
+                index = batch.last_index + 1
+            assert seen == listed
 
     asyncio.run(scenario())
