@@ -137,7 +137,7 @@ def lines(diff, path=""):
 ONLY_IN_NOMAD = {
     *("AllAtOnce", "Dispatched", "PreventRescheduleOnLost", "Constraint", "Identity", "IgnoreCollision"),
     *("Cores", "DiskMB", "IOPS", "MemoryMaxMB", "SecretsMB", "Hostname", "VaultGrace", "Cluster", "Kind"),
-    *("EnableTagOverride", "Expose", "GRPCService", "GRPCUseTLS"),
+    *("EnableTagOverride", "Expose"),
 }
 
 

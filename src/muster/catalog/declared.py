@@ -36,10 +36,12 @@ def _check_id(owner: str, service: Service, check: Check) -> str:
 
     Stored reports use these ids: changing the recipe is a change of the stored format.
     """
-    probed = (
+    probed: tuple[object, ...] = (
         (owner, service.name, service.port_label, service.address),
         (check.name, check.type, check.task_name, check.port_label, check.command, check.args),
         (check.protocol, check.method, check.path, check.header, check.body),
         (check.tls_server_name, check.tls_skip_verify),
     )
+    if check.type == "grpc":
+        probed += (check.grpc_service, check.grpc_use_tls)
     return hashlib.blake2b(msgspec.json.encode(probed, order="sorted"), digest_size=16).hexdigest()

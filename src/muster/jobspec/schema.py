@@ -192,7 +192,7 @@ RULES: dict[type[Struct], dict[str, Rule]] = {
         "TaggedAddresses": empty,
         "Weights": {"Passing": only(0, 1), "Warning": only(0, 1)},
     },
-    Check: {"Advertise": empty, "Expose": empty, "GRPCService": empty, "GRPCUseTLS": empty},
+    Check: {"Advertise": empty, "Expose": empty},
 }
 
 _SPELLINGS = {

@@ -86,7 +86,7 @@ def _validate_task_name(name: str, group: Group, owner: Task | None, place: Plac
 
 
 def _validate_check(service: Service, check: Check, place: Place) -> None:
-    place.require_one_of("type", check.type, ("http", "tcp", "script"))
+    place.require_one_of("type", check.type, ("http", "tcp", "grpc", "script"))
     require_at_least(place, "interval", check.interval, SECOND)
     require_at_least(place, "timeout", check.timeout, SECOND)
     place.require_one_of("initial_status", check.initial_status, ("", "passing", "warning", "critical"))
@@ -99,7 +99,7 @@ def _validate_check(service: Service, check: Check, place: Place) -> None:
     if check.type == "script":
         place.require(check.command, "command", "is missing")
         place.require(check.task_name, "task", "is missing: a script check needs a task to run in")
-    elif check.type in ("http", "tcp"):
+    elif check.type in ("http", "tcp", "grpc"):
         place.require(check.port_label or service.port_label, "port", "is missing, here and in the service")
     if check.type == "http":
         _validate_request(check, place)

@@ -25,8 +25,16 @@ async def probe_once(
     service = declared.service
     if check.type == "script":
         return await _run_script(check_id, check, declared, group, context, node)
-    texts = (service.address, service.port_label, check.port_label, check.path, check.body, check.method)
-    needs_variables = check.header or check.tls_server_name or any("${" in text for text in texts)
+    texts: tuple[str, ...] = (
+        service.address,
+        service.port_label,
+        check.port_label,
+        check.path,
+        check.body,
+        check.method,
+    )
+    texts += (check.tls_server_name, check.grpc_service)
+    needs_variables = check.header or any("${" in text for text in texts)
     variables = context.variables(declared.owner) | at_start if needs_variables else {}
     check = replace(
         check,
@@ -34,6 +42,7 @@ async def probe_once(
         body=interpolate(check.body, variables),
         method=interpolate(check.method, variables),
         tls_server_name=interpolate(check.tls_server_name, variables),
+        grpc_service=interpolate(check.grpc_service, variables),
         header={
             name: tuple(interpolate(value, variables) for value in values)
             for name, values in check.header.items()

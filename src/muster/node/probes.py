@@ -1,7 +1,8 @@
-"""HTTP and TCP checks."""
+"""HTTP, TCP and gRPC checks."""
 
 import asyncio
 import os
+import ssl
 from typing import Protocol
 
 import aiohttp
@@ -13,6 +14,7 @@ from muster.lifecycle.checks import MAX_OUTPUT_CHARACTERS
 from muster.lifecycle.observations import Probed
 from muster.lifecycle.variables import join_address
 from muster.model.service import Check
+from muster.node.grpc_health import SERVING, GrpcError, serving_status
 from muster.text.duration import format_duration
 
 _MAX_REDIRECTS = 10
@@ -44,6 +46,10 @@ class NetworkProber:
             async with timeout_without_lag(check.timeout):
                 if check.type == "http":
                     return await self._request(check_id, check, host, port)
+                if check.type == "grpc":
+                    if (status := await serving_status(check, host, port)) == SERVING:
+                        return Probed(check_id, "passing", "nomad: grpc ok")
+                    return Probed(check_id, "critical", f"{target}: {status}")
                 transport, _ = await asyncio.get_running_loop().create_connection(
                     asyncio.Protocol, host, port
                 )
@@ -51,8 +57,10 @@ class NetworkProber:
                 return Probed(check_id, "passing", "nomad: tcp ok")
         except TimeoutError:
             cause = f"no answer within {format_duration(check.timeout)}"
-        except (aiohttp.ClientError, OSError, ValueError, OverflowError) as error:
-            is_plain = isinstance(error, OSError) and not isinstance(error, aiohttp.ClientSSLError)
+        except (aiohttp.ClientError, GrpcError, OSError, ValueError, OverflowError) as error:
+            is_plain = isinstance(error, OSError) and not isinstance(
+                error, aiohttp.ClientSSLError | ssl.SSLError
+            )
             number = getattr(error, "errno", None) or 0
             cause = os.strerror(number).lower() if is_plain and number > 0 else str(error) or repr(error)
         return Probed(check_id, "critical", f"{target}: {cause}")

@@ -48,7 +48,7 @@ _SERVICE = {
     "Kind": "",
     "Namespace": "default",  # Consul's, not the job's.
 }
-_CHECK = {"Expose": False, "GRPCService": "", "GRPCUseTLS": False}
+_CHECK = {"Expose": False}
 _TEMPLATE = {"VaultGrace": 0}
 
 

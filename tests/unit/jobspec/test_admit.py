@@ -81,7 +81,6 @@ LINUX = [{"LTarget": "${attr.kernel.name}", "Operand": "=", "RTarget": "linux"}]
         ({"service": {"CanaryTags": ["a"]}}, f"{SERVICE}: canary_tags"),
         ({"service": {"Weights": {"Passing": 5}}}, f"{SERVICE}: weights.passing"),
         ({"service": {"OnUpdate": "ignore"}, "check": {}}, f'{SERVICE}: on_update "ignore"'),
-        ({"check": {"Name": "c", "Type": "grpc"}}, f'{SERVICE}, check "c": type "grpc"'),
     ],
     ids=lambda case: str(case)[:60],
 )
