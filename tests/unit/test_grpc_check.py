@@ -17,10 +17,10 @@ from tests.harness.jobs import SECOND
 from tests.harness.network import free_port
 
 
-async def probe_async(port, timeout=20 * SECOND, **fields):
+async def probe_async(port, patience=20 * SECOND, **fields):
     prober = NetworkProber()
     try:
-        probed = await prober.probe("id", Check(type="grpc", timeout=timeout, **fields), "127.0.0.1", port)
+        probed = await prober.probe("id", Check(type="grpc", timeout=patience, **fields), "127.0.0.1", port)
     finally:
         await prober.close()
     return f"{probed.status}: {probed.output.removeprefix(f'grpc 127.0.0.1:{port}: ')}"
