@@ -1,4 +1,4 @@
-"""The two agents that are measured. Each is server and node at once, and writes durably to one disk."""
+"""The agents that are measured. Each is a whole cluster, and writes durably to one disk."""
 
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -7,7 +7,8 @@ from pathlib import Path
 from tests.harness.api import Api
 from tests.harness.muster import Cluster
 from tests.harness.nomad import real_nomad
-from tests.harness.programs import MUSTER, require_nomad
+from tests.harness.patient import open_ward
+from tests.harness.programs import MUSTER, require, require_nomad
 
 
 @dataclass(frozen=True)
@@ -16,12 +17,22 @@ class Contender:
     pid: int
     cli: str
     folder: Path
+    consul: Api | None = None
+    dns_port: int = 0
 
 
 @contextmanager
 def nomad(folder):
     with real_nomad(folder) as peer:
         yield Contender(peer.api, peer.process.pid, require_nomad(), folder)
+
+
+@contextmanager
+def consul(folder):
+    folder.mkdir()
+    with open_ward(folder) as ward:
+        peer = ward.start_consul("127.0.0.1", ports={"dns": 8600})
+        yield Contender(peer.api, peer.process.pid, require("consul"), folder, peer.api, 8600)
 
 
 @contextmanager
@@ -36,6 +47,8 @@ def muster(folder):
             max_dynamic_port=32_000,
             drain_delay="3s",
         )
-        yield Contender(agent.api, agent.process.pid, MUSTER, folder)
+        yield Contender(
+            agent.api, agent.process.pid, MUSTER, folder, agent.consul, agent.config["ports"]["dns"]
+        )
     finally:
         cluster.close()

@@ -15,10 +15,11 @@ from muster.agent.config_settings import ConfigError, Setting, Settings
 from muster.agent.config_sockaddr import loopback_interface, private_ip
 from muster.hcl.errors import HclError
 from muster.hcl.legacy import parse_legacy
+from muster.model.outside import Definition
 from muster.text.decoding import EncodingError, decode
 from muster.wire.decode import printable
 
-__all__ = ["ConfigError", "load_config"]
+__all__ = ["ConfigError", "load_config", "load_definitions"]
 
 MAX_FILE_BYTES = 1024 * 1024
 MAX_FILES_IN_FOLDER = 1000
@@ -34,6 +35,19 @@ def load_config(
     settings = Settings()
     if dev:
         settings.read(Setting("", {"server": {"enabled": True}, "client": {"enabled": True}}), AGENT)
+    _read_paths(paths, settings)
+    settings.read(Setting("", overrides), AGENT)
+    return _agent(settings, dev), list(settings.warnings.values())
+
+
+def load_definitions(paths: Sequence[str]) -> tuple[Definition, ...]:
+    """Only the services and checks of these files. Whether they may run scripts is for the agent to say."""
+    settings = Settings()
+    _read_paths(paths, settings)
+    return definitions_in(settings, allow_scripts=True)
+
+
+def _read_paths(paths: Sequence[str], settings: Settings) -> None:
     for path in paths:
         try:
             for file in _files(Path(path), settings):
@@ -43,8 +57,6 @@ def load_config(
             raise ConfigError(f"{name}: cannot be read: {error.strerror}") from None
         except (HclError, EncodingError) as error:
             raise ConfigError(str(error)) from None
-    settings.read(Setting("", overrides), AGENT)
-    return _agent(settings, dev), list(settings.warnings.values())
 
 
 def _files(path: Path, settings: Settings) -> Iterator[Path]:

@@ -160,7 +160,14 @@ class _Agent:
         for listener, answer in ((consul, api.consul.answer), (http, api.answer)):
             if listener:
                 limit = limits.http_max_conns_per_client
-                self._tasks.create_task(serve_http(listener, answer, max_connections_per_host=limit))
+                self._tasks.create_task(
+                    serve_http(
+                        listener,
+                        answer,
+                        max_connections_per_host=limit,
+                        version=server.version if server else None,
+                    )
+                )
         log.info(
             f"Muster {__version__} has started",
             name=config.name,

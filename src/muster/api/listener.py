@@ -7,11 +7,13 @@ import socket
 from collections import Counter
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing
+from functools import partial
 
 from aiohttp import web
 from aiohttp.http import HttpProcessingError, HttpVersion11
 
 from muster.api.cross_site import cross_site_cause
+from muster.api.hot_reads import HotReads, Replays
 from muster.api.messages import HttpError, Request, Response, Stream, error_response
 from muster.rpc.calls import CallError
 
@@ -27,13 +29,21 @@ _INERT = {"X-Content-Type-Options": "nosniff", "Server": "muster"}
 Answerer = Callable[[Request], Awaitable[Response]]
 
 
-async def serve_http(listener: socket.socket, answer: Answerer, *, max_connections_per_host: int) -> None:
-    """Runs until it is cancelled. A limit of 0 is none."""
+async def serve_http(
+    listener: socket.socket,
+    answer: Answerer,
+    *,
+    max_connections_per_host: int,
+    version: Callable[[], int | None] | None = None,
+) -> None:
+    """Runs until it is cancelled. A limit of 0 is none. With a `version`, hot reads take the short cut."""
     on_loopback = ipaddress.ip_address(listener.getsockname()[0]).is_loopback
     connections = _Connections(answer, max_connections_per_host, on_loopback)
-    server = await asyncio.get_running_loop().create_server(
-        connections, sock=listener, backlog=socket.SOMAXCONN
-    )
+    factory: Callable[[], asyncio.Protocol] = connections
+    if version:
+        admit, release = connections.admit_hot, connections.release
+        factory = partial(HotReads, Replays(version), connections.answer_hot, admit, release, connections)
+    server = await asyncio.get_running_loop().create_server(factory, sock=listener, backlog=socket.SOMAXCONN)
     try:
         await asyncio.Future()
     finally:
@@ -62,25 +72,43 @@ class _Connections(web.Server):
 
     def connection_made(self, handler: web.RequestHandler, transport: asyncio.Transport) -> None:
         super().connection_made(handler, transport)
-        host = (transport.get_extra_info("peername") or ("",))[0]
-        if 0 < self._limit <= self._open_by_host[host]:
+        if not self._admit(handler, transport):
             asyncio.get_running_loop().call_later(_SURPLUS_LIFETIME_SECONDS, transport.close)
-        else:
-            self._hosts[handler] = host
-            self._open_by_host[host] += 1
 
     def connection_lost(self, handler: web.RequestHandler, exc: BaseException | None = None) -> None:
         super().connection_lost(handler, exc)
-        if (host := self._hosts.pop(handler, None)) is not None:
+        self.release(handler)
+
+    def admit_hot(self, connection: HotReads) -> bool:
+        return self._admit(connection, connection.transport)
+
+    def release(self, connection: object) -> None:
+        if (host := self._hosts.pop(connection, None)) is not None:
             self._open_by_host[host] -= 1
             if not self._open_by_host[host]:
                 del self._open_by_host[host]
 
+    async def answer_hot(self, request: Request) -> Response:
+        cause = cross_site_cause(request.method, request.headers, on_loopback=self._on_loopback)
+        response = (
+            error_response(403, f"Permission denied: {cause}") if cause else await self._answer(request)
+        )
+        response.headers |= _INERT
+        return response
+
+    def _admit(self, connection: object, transport: asyncio.Transport) -> bool:
+        host = (transport.get_extra_info("peername") or ("",))[0]
+        if 0 < self._limit <= self._open_by_host[host]:
+            return False
+        self._hosts[connection] = host
+        self._open_by_host[host] += 1
+        return True
+
     async def end_all(self) -> None:
         """Blocking queries and followed logs would wait for minutes. Losing its connection cancels each."""
-        for handler in self.connections:
-            if handler.transport:
-                handler.transport.abort()
+        hot = [each.transport for each in self._hosts if isinstance(each, HotReads)]
+        for transport in filter(None, [*hot, *(each.transport for each in self.connections)]):
+            transport.abort()
         await self.shutdown(_SHUTDOWN_SECONDS)
 
     async def _handle(self, incoming: web.BaseRequest) -> web.StreamResponse:

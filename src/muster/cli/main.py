@@ -25,7 +25,7 @@ GROUPS = {
     "node": ("status",),
     "operator": ("scheduler",),
     "operator scheduler": ("get-config", "set-config"),
-    "service": ("delete", "info", "list"),
+    "service": ("delete", "deregister", "info", "list", "register"),
     "system": ("gc",),
 }  # fmt: skip
 SHORT_FORMS = {

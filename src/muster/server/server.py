@@ -70,6 +70,10 @@ class Server:
     def stale_since(self) -> int:
         return self._committer.failed_at
 
+    def version(self) -> int | None:
+        """Changes with every commit. None while answers are stale, as they then say for how long."""
+        return None if self._committer.failure else self._committer.committed.index
+
     def moment(self) -> Moment:
         """For a dry run of a decision against `state`."""
         return self._committer.moment()

@@ -1,0 +1,136 @@
+"""A short cut for the reads of one service, which load balancers repeat without end.
+
+A connection starts here, and goes to the full HTTP server with its first request of any other kind. While
+nothing is committed, the very same request gets the very same bytes, without being parsed again.
+"""
+
+import asyncio
+import re
+from collections.abc import Awaitable, Callable
+from http import HTTPStatus
+from typing import cast
+from urllib.parse import unquote
+
+from muster.api.messages import Request, Response
+
+MAX_REQUEST_BYTES = 4096
+MAX_KEPT_BYTES = 16 << 20
+
+_PLAIN_READ = re.compile(
+    rb"GET (/v1/(?:health/|catalog/)?service/[!-\"$-~]*) HTTP/1\.1\r\n"
+    rb"((?:[A-Za-z0-9-]+: [ -~]*\r\n){1,32})\r\n"
+)
+_FRAMING = {"content-length", "transfer-encoding", "content-encoding", "expect", "upgrade"}
+
+
+class Replays:
+    """Whole responses by whole request, headers included."""
+
+    def __init__(self, version: Callable[[], int | None]) -> None:
+        """`version` changes when any answer may have. It is None while answers change by themselves."""
+        self.version = version
+        self._kept: dict[bytes, bytes] = {}
+        self._kept_at: int | None = None
+        self._bytes = 0
+
+    def get(self, request: bytes) -> bytes | None:
+        return self._kept.get(request) if self._kept_at == self.version() else None
+
+    def keep(self, request: bytes, response: bytes, version: int | None) -> None:
+        if version is None or version != self.version() or len(response) > MAX_KEPT_BYTES:
+            return
+        self._bytes += len(request) + len(response)
+        if version != self._kept_at or self._bytes > MAX_KEPT_BYTES:
+            self._kept, self._kept_at, self._bytes = {}, version, len(request) + len(response)
+        self._kept[request] = response
+
+
+class HotReads(asyncio.Protocol):
+    def __init__(
+        self,
+        replays: Replays,
+        answer: Callable[[Request], Awaitable[Response]],
+        admit: Callable[["HotReads"], bool],
+        release: Callable[["HotReads"], None],
+        full_server: Callable[[], asyncio.Protocol],
+    ) -> None:
+        """`answer` gives these routes a body of bytes. `admit` says whether a connection has room."""
+        self._replays, self._answer = replays, answer
+        self._admit, self._release, self._full_server = admit, release, full_server
+        self._answering: asyncio.Task[None] | None = None
+        self._is_backed_up = False
+        self._unread = b""
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self.transport = cast(asyncio.Transport, transport)
+        if not self._admit(self):
+            self._hand_over(b"")
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._release(self)
+        if self._answering:
+            self._answering.cancel()
+
+    def pause_writing(self) -> None:
+        self._is_backed_up = True
+
+    def resume_writing(self) -> None:
+        self._is_backed_up = False
+        self._catch_up()
+
+    def data_received(self, data: bytes) -> None:
+        if self._answering or self._is_backed_up:
+            self._unread += data
+            self.transport.pause_reading()
+        elif (response := self._replays.get(data)) is not None:
+            self.transport.write(response)
+        elif request := _parse(data):
+            self._answering = asyncio.create_task(self._respond(data, request))
+        else:
+            self._hand_over(data)
+
+    async def _respond(self, data: bytes, request: Request) -> None:
+        version = self._replays.version()
+        response = await self._answer(request)
+        encoded = _encode(response)
+        # A blocking query has to wait again each time.
+        if response.status == 200 and "index" not in unquote(request.target.partition("?")[2]):
+            self._replays.keep(data, encoded, version)
+        self.transport.write(encoded)
+        self._answering = None
+        self._catch_up()
+
+    def _catch_up(self) -> None:
+        if self._unread and not (self._answering or self._is_backed_up or self.transport.is_closing()):
+            data, self._unread = self._unread, b""
+            self.transport.resume_reading()
+            self.data_received(data)
+
+    def _hand_over(self, data: bytes) -> None:
+        self._release(self)
+        successor = self._full_server()
+        self.transport.set_protocol(successor)
+        successor.connection_made(self.transport)
+        if data:
+            successor.data_received(data)
+
+
+def _parse(data: bytes) -> Request | None:
+    """Only one whole request with no body, on a connection that stays open."""
+    match = _PLAIN_READ.fullmatch(data) if len(data) <= MAX_REQUEST_BYTES else None
+    if match is None:
+        return None
+    fields = [line.split(": ", 1) for line in match[2].decode().split("\r\n")[:-1]]
+    headers = {name.lower(): value.strip() for name, value in fields}
+    is_plain = len(headers) == len(fields) and "host" in headers and _FRAMING.isdisjoint(headers)
+    if not is_plain or headers.get("connection", "keep-alive").lower() != "keep-alive":
+        return None
+    return Request(method="GET", target=match[1].decode(), headers=headers)
+
+
+def _encode(response: Response) -> bytes:
+    assert isinstance(response.body, bytes)
+    fields = {**response.headers, "Content-Length": str(len(response.body))}
+    lines = [f"HTTP/1.1 {response.status} {HTTPStatus(response.status).phrase}"]
+    lines += [f"{name}: {' '.join(value.splitlines())}" for name, value in fields.items()]
+    return "\r\n".join([*lines, "", ""]).encode() + response.body
