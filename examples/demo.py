@@ -28,13 +28,13 @@ def usual_or_free_port(usual: int) -> int:
 
 class Demo:
     def __init__(self, folder: Path) -> None:
-        ports = {name: usual_or_free_port(usual) for name, usual in USUAL_PORTS.items()}
+        self.ports = ports = {name: usual_or_free_port(usual) for name, usual in USUAL_PORTS.items()}
         config = folder / "ports.json"
         config.write_text(json.dumps({"ports": ports}))
         self.address = f"http://127.0.0.1:{ports['http']}"
         # An exported NOMAD_ADDR may point at a real cluster, and the example must never be sent there.
         self.environment = {
-            name: value for name, value in os.environ.items() if not name.startswith("NOMAD_")
+            name: value for name, value in os.environ.items() if not name.startswith(("NOMAD_", "CONSUL_"))
         }
         self.environment["PATH"] = os.pathsep.join([str(MUSTER.parent), os.environ.get("PATH", os.defpath)])
         command = [str(MUSTER), "agent", "-dev", "-log-level=error", f"-config={config}"]
@@ -71,6 +71,8 @@ Try these in another terminal:
 
   export NOMAD_ADDR={self.address} PATH={shlex.quote(str(MUSTER.parent))}:"$PATH"
   curl http://{web_address}/
+  curl 'http://127.0.0.1:{self.ports["consul"]}/v1/health/service/hello?pretty'
+  dig @127.0.0.1 -p {self.ports["dns"]} hello.service.consul SRV
   muster job status hello
   muster alloc signal -s SIGKILL {web}   # a crash takes it off the list at once,
   muster service info -all hello            # and this says why
