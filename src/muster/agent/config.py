@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from muster.model.outside import Definition
 from muster.text.duration import SECOND
+from muster.wire.dns.settings import DnsSettings
 
 
 class Listener(Struct, frozen=True, kw_only=True):
@@ -42,6 +43,7 @@ class ConsulConfig(Struct, frozen=True, kw_only=True):
     enable_script_checks: bool = False
     node_meta: dict[str, str] = {}
     definitions: tuple[Definition, ...] = ()
+    dns: DnsSettings = DnsSettings()
 
 
 class AgentConfig(Struct, frozen=True, kw_only=True):

@@ -9,6 +9,7 @@ from typing import Any
 
 from muster.agent.config import AgentConfig, ClientConfig, ConsulConfig, Limits, Listener, ServerConfig
 from muster.agent.config_addresses import RPC_PORT, is_wildcard, join_host_port, split_host_port
+from muster.agent.config_dns import dns_settings
 from muster.agent.config_schema import AGENT
 from muster.agent.config_services import definitions_in
 from muster.agent.config_settings import ConfigError, Setting, Settings
@@ -170,6 +171,7 @@ def _consul(settings: Settings) -> ConsulConfig:
         enable_script_checks=allow_scripts,
         node_meta=settings.below("consul.node_meta"),
         definitions=definitions_in(settings, allow_scripts=in_files),
+        dns=dns_settings(settings),
     )
 
 

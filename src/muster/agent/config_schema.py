@@ -6,6 +6,7 @@ from fractions import Fraction
 from typing import Any
 
 from muster.agent.config_addresses import bind_address, interface_name, server_address
+from muster.agent.config_dns import domain_name, recursor_address
 from muster.agent.config_services import DEFINITION_RULES
 from muster.agent.config_settings import Rule, Setting, Settings
 from muster.hcl.numbers import format_number
@@ -89,8 +90,8 @@ def _log_level(setting: Setting) -> str:
     return level
 
 
-def _address(resolve: Callable[[str], str]) -> _Convert:
-    def convert(setting: Setting) -> str:
+def _address(resolve: Callable[[str], Any]) -> _Convert:
+    def convert(setting: Setting) -> Any:
         try:
             return resolve(written) if (written := text(setting).strip()) else ""
         except ValueError as error:
@@ -99,11 +100,17 @@ def _address(resolve: Callable[[str], str]) -> _Convert:
     return convert
 
 
-def _servers(setting: Setting) -> list[str]:
-    if not isinstance(setting.value, list | tuple):
-        raise setting.error('must be a list, such as ["10.0.0.1:4647"]')
-    items = (Setting(setting.key, item, setting.source, setting.offset) for item in setting.value)
-    return [address for item in items if (address := _address(server_address)(item))]
+def _addresses(resolve: Callable[[str], Any], example: str) -> _Convert:
+    def convert(setting: Setting) -> list[Any]:
+        if not isinstance(setting.value, list | tuple):
+            raise setting.error(f'must be a list, such as ["{example}"]')
+        items = (Setting(setting.key, item, setting.source, setting.offset) for item in setting.value)
+        return [address for item in items if (address := _address(resolve)(item))]
+
+    return convert
+
+
+_servers = _addresses(server_address, "10.0.0.1:4647")
 
 
 def _names(setting: Setting) -> list[str]:
@@ -129,8 +136,20 @@ def _role(settings: Settings, setting: Setting) -> None:
         )
 
 
-def _more_servers(settings: Settings, setting: Setting) -> None:
-    settings.keep(setting, [*settings.get(setting.key, ()), *_servers(setting)])
+def _more(convert: _Convert) -> Rule:
+    """A later list adds to an earlier one."""
+
+    def read(settings: Settings, setting: Setting) -> None:
+        settings.keep(setting, [*settings.get(setting.key, ()), *convert(setting)])
+
+    return read
+
+
+def _service_ttls(settings: Settings, setting: Setting) -> None:
+    for name, member in setting.members():
+        if "*" in name[:-1]:
+            raise member.error('may have a "*" only at its end')
+        settings.read(Setting(member.key.lower(), member.value, member.source, member.offset), _TTL)
 
 
 def _meta(settings: Settings, setting: Setting) -> None:
@@ -186,6 +205,7 @@ def _open_block(rules: dict[str, Rule]) -> Rule:
 
 
 _PORT = _last(_integer(-1, 65535))
+_TTL = _last(_duration(0))
 _UNFILTERED = "tasks would run without this restriction"
 _PLAIN_TEXT = "connections would be neither encrypted nor verified"
 _NO_LISTENER = _without_effect("serf")
@@ -228,7 +248,7 @@ _SERVER: dict[str, Rule] = {
 
 _CLIENT: dict[str, Rule] = {
     "enabled": _role,
-    "servers": _more_servers,
+    "servers": _more(_servers),
     "server_join": {
         "retry_join": _last(_servers),
         "start_join": _last(_servers),
@@ -256,11 +276,30 @@ _CLIENT: dict[str, Rule] = {
     """),
 }
 
+_DNS: dict[str, Rule] = {
+    "service_ttl": _service_ttls,
+    "node_ttl": _TTL,
+    "only_passing": _last(_boolean),
+    "a_record_limit": _last(_integer(0)),
+    "udp_answer_limit": _last(_integer(1)),
+    "enable_truncate": _last(_boolean),
+    "recursor_timeout": _last(_duration(MILLISECOND)),
+    "soa": dict.fromkeys(("refresh", "retry", "expire", "min_ttl"), _last(_integer(0))),
+    **_without_effect("""
+        allow_stale cache_max_age disable_compression enable_additional_node_meta_txt max_stale
+        prefer_namespace recursor_strategy use_cache
+    """),
+}
+
 _CONSUL: dict[str, Rule] = {
     "datacenter": _last(_consul_datacenter),
     "enable_script_checks": _last(_boolean),
     "enable_local_script_checks": _last(_boolean),
     "node_meta": _meta,
+    "domain": _last(_address(domain_name)),
+    "alt_domain": _last(_address(domain_name)),
+    "recursors": _more(_addresses(recursor_address, "10.0.0.2:53")),
+    "dns_config": _DNS,
     # How Nomad reaches a Consul, and what it writes there.
     **_without_effect("""
         address allow_unauthenticated auth auto_advertise ca_file ca_path cert_file checks_use_advertise

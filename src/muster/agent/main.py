@@ -16,13 +16,16 @@ from muster import __version__
 from muster.agent.config import AgentConfig, ClientConfig, ServerConfig
 from muster.agent.data_folder import claim_data_folder
 from muster.agent.errors import StartError
-from muster.agent.listeners import advertised_address, bind, bind_if_free, local_address
+from muster.agent.listeners import advertised_address, bind, bind_dns, bind_if_free, local_address
 from muster.agent.logs import configure_logs
 from muster.agent.node_settings import node_settings
 from muster.agent.outside_services import open_registry, reload_definitions, reload_on, report_in_process
 from muster.api.about import AgentInfo
 from muster.api.call import Agent
 from muster.api.directory import Directory, NodeDirectory, ServerDirectory
+from muster.api.dns.responder import Responder
+from muster.api.dns.tcp import serve_tcp
+from muster.api.dns.udp import serve_udp
 from muster.api.http_api import HttpApi
 from muster.api.listener import serve_http
 from muster.control.refusal import RefusedError
@@ -110,8 +113,11 @@ class _Agent:
         # All are bound first, so that a port in use ends the start before anything is written.
         http = self._stack.enter_context(bind("http", config.http)) if config.http else None
         rpc = self._stack.enter_context(bind("rpc", config.rpc)) if config.rpc and config.server else None
-        if consul := bind_if_free("consul", config.consul_http):
+        if consul := bind_if_free("consul", config.consul_http, bind):
             self._stack.enter_context(consul)
+        if dns := bind_if_free("dns", config.dns, bind_dns):
+            self._stack.enter_context(dns.tcp)
+            self._stack.enter_context(dns.udp)
         own_server = (local_address(rpc),) if rpc else ()
         about = AgentInfo(
             name=config.name,
@@ -168,6 +174,12 @@ class _Agent:
                         version=server.version if server else None,
                     )
                 )
+        if dns:
+            responder = Responder(
+                config.consul.dns, directory, lambda: registry.reporter.datacenter, self._runtime
+            )
+            self._tasks.create_task(serve_udp(dns.udp, responder))
+            self._tasks.create_task(serve_tcp(dns.tcp, responder))
         log.info(
             f"Muster {__version__} has started",
             name=config.name,
@@ -175,6 +187,7 @@ class _Agent:
             http=f"http://{local_address(http)}" if http else "off",
             rpc=about.rpc_address or "off",
             consul=f"http://{local_address(consul)}" if consul else "off",
+            dns=local_address(dns.tcp) if dns else "off",
             data=about.data_dir,
         )
         return node

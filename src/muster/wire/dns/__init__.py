@@ -1,0 +1,1 @@
+"""DNS messages, and the records that the catalog has for a name."""
