@@ -137,7 +137,7 @@ def lines(diff, path=""):
 ONLY_IN_NOMAD = {
     *("AllAtOnce", "Dispatched", "PreventRescheduleOnLost", "Constraint", "Identity", "IgnoreCollision"),
     *("Cores", "DiskMB", "IOPS", "MemoryMaxMB", "SecretsMB", "Hostname", "VaultGrace", "Cluster", "Kind"),
-    *("EnableTagOverride", "Expose"),
+    "Expose",
 }
 
 
@@ -166,6 +166,9 @@ def without_nomads_own(diff):
         ({"group": {"Scaling": {"Max": 2}}}, {"group": {"Scaling": {"Max": 3}}}),
         ({"service": {"Tags": ["a", "b"]}}, {"service": {"Tags": ["b", "c"], "Meta": {"k": "v"}}}),
         ({"service": {}}, {"service": {"Name": "renamed"}}),
+        ({"service": {}}, {"service": {"CanaryTags": ["a"], "CanaryMeta": {"k": "v"}}}),
+        ({"service": {}}, {"service": {"Weights": {"Passing": 2}, "EnableTagOverride": True}}),
+        ({"service": {}}, {"service": {"TaggedAddresses": {"wan": "10.0.0.1"}}}),
         ({"check": {}}, {"check": {"Type": "http", "Path": "/", "Header": {"A": ["b"]}}}),
         ({"check": {}}, {"check": {"CheckRestart": {"Limit": 2}}}),
         ({"task": {"Services": [{}]}}, {"task": {"Services": [{"Tags": ["a"]}]}}),

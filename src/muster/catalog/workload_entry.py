@@ -1,13 +1,17 @@
 """A workload's instance, as Consul's face shows it."""
 
+import ipaddress
+from functools import lru_cache
+
 from muster.catalog.condition import Condition
 from muster.catalog.declared import Declared
 from muster.catalog.hosts import HostView
 from muster.model.allocation import Allocation
-from muster.model.entry import Entry, Health, HealthCheck, Offer, worst_of
+from muster.model.entry import Entry, Health, HealthCheck, Offer, TaggedAddress, Weights, worst_of
 from muster.model.interpolation import interpolate
 from muster.model.query import Member
 from muster.model.report import CheckResult, Report
+from muster.model.service import Service, split_tagged_address
 
 _NO_RESULT = CheckResult()
 
@@ -50,23 +54,46 @@ def workload_entry(
         checks += (check(check_id, name, each.type, status, _output(result), each.notes),)
     if condition.state != "ready" and worst_of(checks) != "critical":
         checks += (check(f"_muster-state:{member.id}", "Instance state", "", "critical", condition.reason),)
-    offer = Offer(
-        id=member.id,
-        name=member.name,
-        tags=member.tags,
-        address=member.address,
-        port=member.port,
-        meta={"external-source": "nomad"}
-        | {key: interpolate(value, variables) for key, value in service.meta.items()},
-    )
     return Entry(
         place=host.place,
-        offer=offer,
+        offer=_offer(member, service, variables),
         checks=checks,
         create_index=created,
         modify_index=modified,
         allocation_id=allocation.key,
     )
+
+
+def _offer(member: Member, service: Service, variables: dict[str, str]) -> Offer:
+    def filled_in(texts: dict[str, str]) -> dict[str, str]:
+        return {interpolate(key, variables): interpolate(value, variables) for key, value in texts.items()}
+
+    own = TaggedAddress(address=member.address, port=member.port)
+    tagged = dict.fromkeys(_implied_tags(member.address), own)
+    for tag, text in filled_in(service.tagged_addresses).items():
+        host, port = split_tagged_address(text) or (text, 0)  # A variable may hold a bare IPv6 address.
+        tagged[tag] = TaggedAddress(address=host, port=port or member.port)
+    return Offer(
+        id=member.id,
+        name=member.name,
+        tags=member.tags,
+        address=member.address,
+        port=member.port,
+        meta={"external-source": "nomad"} | filled_in(service.meta),
+        weights=service.weights or Weights(),
+        tagged_addresses=tagged,
+        enable_tag_override=service.enable_tag_override,
+    )
+
+
+@lru_cache(maxsize=4096)
+def _implied_tags(address: str) -> tuple[str, ...]:
+    """Consul repeats a service's IP address under these."""
+    try:
+        version = ipaddress.ip_address(address).version
+    except ValueError:
+        return ()
+    return (f"lan_ipv{version}", f"wan_ipv{version}")
 
 
 def _output(result: CheckResult) -> str:

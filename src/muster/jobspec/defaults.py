@@ -101,6 +101,8 @@ def _fill_task(task: Block, group: Block) -> None:
 
 def _fill_service(service: Block, name: str) -> None:
     _unless_given(service, Name=name, AddressMode="auto", OnUpdate="require_healthy", Provider="consul")
+    if (weights := service.get("Weights")) is not None:
+        weights.update({key: max(weights.get(key) or 1, 1) for key in ("Passing", "Warning")})
     for check in service.get("Checks") or ():
         _unless_given(check, OnUpdate=service["OnUpdate"])
         inherited, own = service.get("CheckRestart"), check.get("CheckRestart")

@@ -32,7 +32,7 @@ _OBJECT_NAMES = {
     "Services": "Service",
     "Templates": "Template",
 }
-_INLINE_MAPS = ("Meta", "Env")
+_INLINE_MAPS = ("Meta", "Env", "CanaryMeta", "TaggedAddresses")
 
 # Items of two lists are the same item if they agree on one of these, tried in order. Nomad shows a changed
 # network as one deleted and one added.

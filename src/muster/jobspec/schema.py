@@ -62,15 +62,14 @@ def only(*accepted: Any) -> Callable[[Any], bool]:
 
 
 _IMPLICIT_CONSTRAINTS = (
-    ("${attr.consul.version}", "semver", ">= 1.7.0"),
-    ("${attr.consul.version}", "semver", ">= 1.8.0"),
     ("${attr.nomad.service_discovery}", "=", "true"),
     ("${attr.nomad.version}", "semver", ">= 1.4.0"),
 )
+_LOWEST_VERSION = re.compile(r"\s*>=?\s*v?[0-9][\w.+-]*\s*")
 
 
 def _implicit_constraints(constraints: Any) -> bool:
-    """Nomad adds these to a job that it stores, for things that every node of Muster has."""
+    """Those for things that every node of Muster has. Nomad adds most of them to a job that it stores."""
     return isinstance(constraints, list) and all(map(_is_implicit, constraints))
 
 
@@ -81,7 +80,25 @@ def _is_implicit(constraint: Any) -> bool:
     attribute, operator, value = (fields.get(key) for key in ("ltarget", "operand", "rtarget"))
     if (attribute, operator) == ("${attr.os.signals}", "set_contains"):
         return isinstance(value, str) and all(name.upper() in SIGNALS for name in value.split(","))
+    if attribute == "${attr.consul.version}":
+        is_lower_bound = isinstance(value, str) and _LOWEST_VERSION.fullmatch(value) is not None
+        return operator == "is_set" or (operator in ("semver", "version") and is_lower_bound)
     return (attribute, operator, value) in _IMPLICIT_CONSTRAINTS
+
+
+def _identity_for_consul(identity: Any) -> bool:
+    """Nomad only trades it for a Consul token, unless the task asks to see it."""
+    if not isinstance(identity, dict):
+        return False
+    return not any(value for key, value in identity.items() if key.lower() in ("env", "file", "filepath"))
+
+
+def _identities_for_consul(identities: Any) -> bool:
+    return isinstance(identities, list) and all(
+        _identity_for_consul(identity)
+        and any((key.lower(), value) == ("name", "consul_default") for key, value in identity.items())
+        for identity in identities
+    )
 
 
 _SET_BY_THE_SERVER: dict[str, Rule] = dict.fromkeys(("CreateIndex", "ModifyIndex"), anything)
@@ -152,7 +169,7 @@ RULES: dict[type[Struct], dict[str, Rule]] = {
         "CSIPluginConfig": absent,
         "Consul": _CONSUL,
         "DispatchPayload": absent,
-        "Identities": empty,
+        "Identities": _identities_for_consul,
         "Identity": {
             **dict.fromkeys(("ChangeSignal", "Env", "File", "Filepath", "ServiceName", "TTL"), empty),
             "Audience": only([], ["nomadproject.io"]),
@@ -181,16 +198,11 @@ RULES: dict[type[Struct], dict[str, Rule]] = {
     Template: {"VaultGrace": empty},
     Service: {
         "CheckRestart": ReadAs(CheckRestart),
-        "CanaryMeta": empty,
-        "CanaryTags": empty,
         "Cluster": only("", "default"),
         "Connect": absent,
-        "EnableTagOverride": empty,
-        "Identity": absent,
+        "Identity": _identity_for_consul,
         "Kind": empty,
         "Namespace": only("", "default"),
-        "TaggedAddresses": empty,
-        "Weights": {"Passing": only(0, 1), "Warning": only(0, 1)},
     },
     Check: {"Advertise": empty, "Expose": empty},
 }

@@ -40,11 +40,9 @@ def _refuse_in_group(job: Job, group: Group, place: Place) -> None:
 
 
 def _refuse_in_service(service: Service, place: Place) -> None:
-    _refuse(place, "address_mode", service.address_mode, ("alloc", "alloc_ipv6", "driver"))
     _refuse(place, "on_update", service.on_update, ("ignore", "ignore_warnings"))
     for check in service.checks:
         check_place = place.block("check", check.name)
-        _refuse(check_place, "address_mode", check.address_mode, ("alloc", "alloc_ipv6", "driver"))
         if check.on_update != service.on_update:
             _refuse(check_place, "on_update", check.on_update, ("ignore", "ignore_warnings"))
 

@@ -5,7 +5,7 @@ import re
 from muster.jobspec.errors import Place, hint, quote
 from muster.jobspec.validate_policy import require_at_least
 from muster.model.job import Group
-from muster.model.service import Check, Service
+from muster.model.service import Check, Service, split_tagged_address
 from muster.model.task import Task
 from muster.text.duration import SECOND
 
@@ -13,6 +13,13 @@ _RUNTIME_VARIABLE = re.compile(r"\$\{[^{}]+\}")
 _DNS_LABEL = re.compile(r"[a-zA-Z0-9](?:[a-zA-Z0-9-]{0,61}[a-zA-Z0-9])?")
 _HTTP_TOKEN = re.compile(r"[a-zA-Z0-9!#$%&'*+.^_`|~-]+")
 _URL_WITH_A_HOST = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]*:|//")
+_MAX_WEIGHT = 65535  # What an SRV record holds.
+# Nomad takes these modes in some places, and then fails the task on its node.
+_NEEDED_BY_ADDRESS_MODE = {
+    "alloc": "a network of the allocation's own, and this group uses the host's",
+    "alloc_ipv6": "a network of the allocation's own, and this group uses the host's",
+    "driver": "a driver that gives its task an address, and raw_exec does not",
+}
 
 
 def validate_services(group: Group, place: Place) -> None:
@@ -43,12 +50,13 @@ def _validate_service(
         "must be up to 63 letters, digits and dashes, with no dash at either end",
     )
     place.require_one_of("provider", service.provider, ("consul", "nomad"))
-    place.require_one_of("address_mode", service.address_mode, ("auto", "host"))
+    _validate_address_mode(service.address_mode, ("auto", "host"), place)
     place.require_one_of("on_update", service.on_update, ("require_healthy",))
     if service.address:
         place.require(service.address_mode == "auto", "address_mode", 'must be "auto" when address is set')
         is_one_word = service.address.isprintable() and " " not in service.address
         place.require(is_one_word, "address", "must be an IP address or a host's name")
+    _validate_consul_fields(service, place)
     may_be_number = task is None or bool(service.address)
     _validate_port(service.port_label, may_be_number, labels, place.at("port"))
     _validate_task_name(service.task_name, group, task, place.at("task"))
@@ -65,6 +73,25 @@ def _validate_service(
         if check.on_update != service.on_update:
             check_place.require_one_of("on_update", check.on_update, ("require_healthy",))
         _validate_check(service, check, check_place)
+
+
+def _validate_address_mode(mode: str, usable: tuple[str, ...], place: Place) -> None:
+    if mode in _NEEDED_BY_ADDRESS_MODE:
+        place.at("address_mode").report(f"{quote(mode)} needs {_NEEDED_BY_ADDRESS_MODE[mode]}")
+    else:
+        place.require_one_of("address_mode", mode, usable)
+
+
+def _validate_consul_fields(service: Service, place: Place) -> None:
+    for name in ("passing", "warning") if service.weights else ():
+        is_small = getattr(service.weights, name) <= _MAX_WEIGHT
+        place.require(is_small, f"weights.{name}", f"must be at most {_MAX_WEIGHT}")
+    for address in service.tagged_addresses.values():
+        place.require(
+            split_tagged_address(_RUNTIME_VARIABLE.sub("1", address)),
+            "tagged_addresses",
+            f'{quote(address)} is not of the form "host", "host:port" or "[IPv6]:port"',
+        )
 
 
 def _validate_port(label: str, may_be_number: bool, labels: set[str], place: Place) -> None:
@@ -90,7 +117,7 @@ def _validate_check(service: Service, check: Check, place: Place) -> None:
     require_at_least(place, "interval", check.interval, SECOND)
     require_at_least(place, "timeout", check.timeout, SECOND)
     place.require_one_of("initial_status", check.initial_status, ("", "passing", "warning", "critical"))
-    place.require_one_of("address_mode", check.address_mode, ("", "host"))
+    _validate_address_mode(check.address_mode, ("", "host"), place)
     for name in ("success_before_passing", "failures_before_critical", "failures_before_warning"):
         place.require(getattr(check, name) >= 0, name, "must not be negative")
     if check.check_restart:

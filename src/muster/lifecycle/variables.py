@@ -103,7 +103,9 @@ def exported(environment: Mapping[str, str]) -> dict[str, str]:
 def variables_used_by(declared: Declared) -> list[str]:
     """The server needs the values of these to derive the service's instances."""
     service = declared.service
-    texts = (service.name, service.port_label, service.address, *service.tags, *service.meta.values())
+    texts = [service.name, service.port_label, service.address, *service.tags]
+    texts += [text for pair in (*service.meta.items(), *service.tagged_addresses.items()) for text in pair]
+    texts += [check.name for check in service.checks]
     return [name for text in texts for name in references(text)]
 
 

@@ -1,6 +1,12 @@
 """The services and checks that a job declares. Durations are nanoseconds."""
 
+import re
+
 from msgspec import Struct, field
+
+from muster.model.entry import Weights
+
+_TAGGED_ADDRESS = re.compile(r"(?:\[(?P<bracketed>[^\[\]]+)\]|(?P<host>[^:]*))(?::(?P<port>[0-9]{1,5}))?")
 
 
 class CheckRestart(Struct, frozen=True, kw_only=True, rename="pascal"):
@@ -44,7 +50,20 @@ class Service(Struct, frozen=True, kw_only=True, rename="pascal"):
     address_mode: str = "auto"
     address: str = ""
     tags: tuple[str, ...] = ()
+    canary_tags: tuple[str, ...] = ()  # Only stored, as is `canary_meta`: no allocation is a canary yet.
+    enable_tag_override: bool = False
     checks: tuple[Check, ...] = ()
     meta: dict[str, str] = {}
+    canary_meta: dict[str, str] = {}
+    tagged_addresses: dict[str, str] = {}  # Each "host" or "host:port".
+    weights: Weights | None = None
     on_update: str = "require_healthy"
     provider: str = "consul"
+
+
+def split_tagged_address(text: str) -> tuple[str, int] | None:
+    """The host, and the port or 0. None if it is not "host", "host:port" or "[IPv6]:port"."""
+    match = _TAGGED_ADDRESS.fullmatch(text)
+    if match is None or (port := int(match["port"] or 0)) > 65535:
+        return None
+    return match["bracketed"] or match["host"], port

@@ -42,9 +42,8 @@ _RESOURCES = {
     **dict.fromkeys(("Devices", "NUMA", "Networks")),
 }
 _SERVICE = {
-    **dict.fromkeys(("CanaryMeta", "CanaryTags", "Connect", "Identity", "TaggedAddresses", "Weights")),
+    **dict.fromkeys(("Connect", "Identity")),
     "Cluster": "default",
-    "EnableTagOverride": False,
     "Kind": "",
     "Namespace": "default",  # Consul's, not the job's.
 }

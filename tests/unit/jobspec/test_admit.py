@@ -48,6 +48,12 @@ def test_an_invalid_job_is_refused(parts, message):
 GROUP = 'group "web"'
 TASK = f'{GROUP}, task "server"'
 SERVICE = f'{GROUP}, service "api"'
+
+
+def consul_version(operator, value=""):
+    return {"LTarget": "${attr.consul.version}", "Operand": operator, "RTarget": value}
+
+
 LINUX = [{"LTarget": "${attr.kernel.name}", "Operand": "=", "RTarget": "linux"}]
 
 
@@ -78,8 +84,10 @@ LINUX = [{"LTarget": "${attr.kernel.name}", "Operand": "=", "RTarget": "linux"}]
         ({"task": {"Resources": {"Cores": 1}}}, f"{TASK}: resources.cores"),
         ({"task": {"Resources": {"MemoryMaxMB": 900}}}, f"{TASK}: resources.memory_max"),
         ({"service": {"Connect": {}}}, f"{SERVICE}: connect"),
-        ({"service": {"CanaryTags": ["a"]}}, f"{SERVICE}: canary_tags"),
-        ({"service": {"Weights": {"Passing": 5}}}, f"{SERVICE}: weights.passing"),
+        ({"service": {"Identity": {"File": True}}}, f"{SERVICE}: identity"),
+        ({"task": {"Identities": [{"Name": "vault_default"}]}}, f"{TASK}: identity"),
+        ({"task": {"Identities": [{"Name": "consul_default", "Env": True}]}}, f"{TASK}: identity"),
+        ({"group": {"Constraints": [consul_version("semver", "< 1.9")]}}, f"{GROUP}: constraint"),
         ({"service": {"OnUpdate": "ignore"}, "check": {}}, f'{SERVICE}: on_update "ignore"'),
     ],
     ids=lambda case: str(case)[:60],
@@ -105,7 +113,18 @@ def test_blocks_at_their_defaults_change_nothing():
             "Volumes": {},
         },
         task={"Identity": {"Name": "", "Env": False}, "Resources": {"Cores": 0}},
-        service={"Weights": {"Passing": 1, "Warning": 0}, "OnUpdate": "require_healthy"},
+        service={"OnUpdate": "require_healthy"},
+    )
+    assert admit_job(written).job == admit_job(document(service={})).job
+
+
+def test_what_only_tells_nomad_how_to_reach_consul_changes_nothing():
+    identity = {"Audience": ["consul.io"], "TTL": 3600 * 10**9}
+    written = document(
+        job={"Constraints": [consul_version("is_set"), consul_version("version", ">= 1.16")]},
+        group={"Consul": {}, "Constraints": [consul_version("semver", "> 1.8.0-a")]},
+        task={"Consul": {}, "Identities": [{"Name": "consul_default", **identity}]},
+        service={"Identity": identity},
     )
     assert admit_job(written).job == admit_job(document(service={})).job
 
