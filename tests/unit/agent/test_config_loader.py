@@ -10,6 +10,7 @@ from muster.agent.config import AgentConfig, ClientConfig, ConsulConfig, Limits,
 from muster.agent.config_loader import MAX_FILE_BYTES, ConfigError, load_config
 from muster.agent.config_sockaddr import Address
 from muster.text.duration import SECOND
+from muster.wire.dns.settings import DnsSettings, SoaSettings
 
 EVERYTHING = """
 name       = "café"
@@ -165,6 +166,42 @@ def test_raw_exec_must_be_enabled_and_allowed(load, content, dev, enabled):
     )
 
 
+def test_dns_is_set_under_consuls_names(load):
+    content = """consul {
+  domain     = "Corp.Test."
+  alt_domain = "consul"
+  recursors  = ["10.0.0.2", "[fd00::2]:5353"]
+  dns_config {
+    allow_stale      = true
+    service_ttl      = { "*" = "5s", "Web.v1" = "0s" }
+    node_ttl         = "1m"
+    only_passing     = true
+    a_record_limit   = 2
+    udp_answer_limit = 5
+    enable_truncate  = false
+    recursor_timeout = "1s"
+    soa { min_ttl = 4 }
+  }
+}
+consul { recursors = ["10.0.0.3", "10.0.0.2:53"] }
+"""
+    config, warnings = load(content, dev=True)
+    assert config.consul.dns == DnsSettings(
+        domain="corp.test",
+        alt_domain="consul",
+        recursors=(("10.0.0.2", 53), ("fd00::2", 5353), ("10.0.0.3", 53)),
+        service_ttl={"*": 5 * SECOND, "web.v1": 0},
+        node_ttl=60 * SECOND,
+        only_passing=True,
+        a_record_limit=2,
+        udp_answer_limit=5,
+        enable_truncate=False,
+        recursor_timeout=SECOND,
+        soa=SoaSettings(min_ttl=4),
+    )
+    assert warnings == ["agent.hcl:6:5: consul.dns_config.allow_stale has no effect in Muster"]
+
+
 def test_a_key_without_meaning_warns_once(load):
     content = """consul { address = "x" }
 consul { address = "y" }
@@ -218,6 +255,35 @@ acl { enabled = false }
         ('client { servers = ["a:0"] }', "1:10: client.servers is wrong: the port"),
         ('client { servers = ["provider=aws"] }', "1:10: client.servers is wrong: cloud auto-join"),
         ("client { max_dynamic_port = 100 }", "1:10: client.max_dynamic_port leaves no dynamic ports"),
+        ('consul { domain = "a..b" }', '1:10: consul.domain is wrong: "a..b" is not a domain'),
+        ('consul { alt_domain = "." }', '1:10: consul.alt_domain is wrong: "." is not a domain'),
+        ('consul { recursors = "10.0.0.2" }', "1:10: consul.recursors must be a list"),
+        ('consul { recursors = ["dns.test"] }', '1:10: consul.recursors is wrong: "dns.test" is not an IP'),
+        ('consul { recursors = ["0.0.0.0"] }', "1:10: consul.recursors is wrong: 0.0.0.0 is not the address"),
+        (
+            f"consul {{ recursors = {json.dumps([f'10.0.0.{last}' for last in range(1, 10)])} }}",
+            "1:10: consul.recursors has more than 8",
+        ),
+        (
+            "consul { dns_config { node_tll = 1 } }",
+            "1:23: consul.dns_config.node_tll is not a known key. Did",
+        ),
+        (
+            'consul { dns_config { node_ttl = "-1s" } }',
+            "1:23: consul.dns_config.node_ttl must be at least 0s",
+        ),
+        (
+            "consul { dns_config { udp_answer_limit = 0 } }",
+            "1:23: consul.dns_config.udp_answer_limit must be",
+        ),
+        (
+            'consul { dns_config { service_ttl = "1s" } }',
+            "1:23: consul.dns_config.service_ttl must be a block",
+        ),
+        (
+            'consul { dns_config { service_ttl { "*b" = "1s" } } }',
+            '1:37: consul.dns_config.service_ttl.*b may have a "*" only at its end',
+        ),
         ("client {", "1:8: "),
         (b'name = "\xe9"', "1:9: byte 0xe9"),
         (b" " * (MAX_FILE_BYTES + 1), " is larger than"),

@@ -14,13 +14,14 @@ _BUFFER_BYTES = 4096
 
 async def serve_tcp(listener: socket.socket, responder: Responder) -> None:
     async with asyncio.TaskGroup() as tasks:
-        accept = _Connections(responder, tasks).accept
+        connections = _Connections(responder, tasks)
         server = await asyncio.start_server(
-            accept, sock=listener, limit=_BUFFER_BYTES, backlog=socket.SOMAXCONN
+            connections.accept, sock=listener, limit=_BUFFER_BYTES, backlog=socket.SOMAXCONN
         )
         try:
             await asyncio.get_running_loop().create_future()
         finally:
+            connections.is_ending = True
             server.close()
 
 
@@ -28,8 +29,12 @@ class _Connections:
     def __init__(self, responder: Responder, tasks: asyncio.TaskGroup) -> None:
         self._responder, self._tasks = responder, tasks
         self._open: OrderedDict[asyncio.StreamWriter, None] = OrderedDict()  # Longest without a query first.
+        self.is_ending = False
 
     def accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        if self.is_ending:
+            writer.transport.abort()
+            return
         # Refusing the new one would let idle connections lock everybody else out.
         if len(self._open) >= MAX_CONNECTIONS:
             self._open.popitem(last=False)[0].transport.abort()
