@@ -15,12 +15,13 @@ from muster.text.suggest import did_you_mean
 # Each command is `command` in the module of the same name: "job run" is in muster.cli.job.run.
 GROUPS = {
     "": (
-        "agent", "alloc", "doctor", "eval", "job", "namespace", "node", "operator", "service", "status",
-        "system", "version",
+        "agent", "alloc", "doctor", "eval", "job", "kv", "namespace", "node", "operator", "service",
+        "status", "system", "version",
     ),
     "alloc": ("checks", "fs", "logs", "restart", "signal", "status", "stop"),
     "eval": ("list", "status"),
     "job": ("allocs", "history", "init", "inspect", "plan", "run", "scale", "status", "stop", "validate"),
+    "kv": ("delete", "export", "get", "import", "put"),
     "namespace": ("apply", "delete", "list"),
     "node": ("status",),
     "operator": ("scheduler",),

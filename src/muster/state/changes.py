@@ -12,7 +12,8 @@ from muster.model.host import Host
 from muster.model.instance import ConsulMark, ServiceMark
 from muster.model.job import Job
 from muster.model.job_entry import JobEntry, Submission
-from muster.model.key_value import KeyValue
+from muster.model.key_value import DeletedKey, KeyFloor, KeyValue, LockDelay
+from muster.model.lock_session import LockSession
 from muster.model.node import Node
 from muster.model.outside import OutsideCheck, OutsideService, Tombstone
 
@@ -20,11 +21,15 @@ Record = (
     Allocation
     | Cluster
     | ConsulMark
+    | DeletedKey
     | Evaluation
     | Host
     | Job
     | JobEntry
+    | KeyFloor
     | KeyValue
+    | LockDelay
+    | LockSession
     | Namespace
     | Node
     | OutsideCheck

@@ -10,11 +10,12 @@ from muster.model.host import Host
 from muster.model.instance import ConsulMark, ServiceKey, ServiceMark
 from muster.model.job import Group, Job, JobKey, VersionKey
 from muster.model.job_entry import JobEntry, Submission
-from muster.model.key_value import KeyValue
+from muster.model.key_value import DeletedKey, KeyFloor, KeyValue, LockDelay
+from muster.model.lock_session import LockSession
 from muster.model.node import Node
 from muster.model.outside import OutsideCheck, OutsideService, Tombstone
 from muster.state.changes import Changes, Record
-from muster.state.table import Table
+from muster.state.table import OrderedTable, Table
 
 
 class State:
@@ -59,7 +60,16 @@ class State:
         self.tombstones = Table[tuple[str, int], Tombstone](
             "tombstones", Tombstone, agent=attrgetter("agent_id")
         )
-        self.key_values = Table[str, KeyValue]("key_values", KeyValue, session=attrgetter("session"))
+        self.key_values = OrderedTable[KeyValue]("key_values", KeyValue, session=attrgetter("session"))
+        self.deleted_keys = OrderedTable[DeletedKey]("deleted_keys", DeletedKey)
+        self.key_floors = Table[str, KeyFloor]("key_floor", KeyFloor)
+        self.lock_delays = Table[str, LockDelay]("lock_delays", LockDelay)
+        self.lock_sessions = Table[str, LockSession](
+            "lock_sessions",
+            LockSession,
+            host=attrgetter("host"),
+            checked_host=lambda session: session.needs_more_than_heartbeat and session.host,
+        )
         self.tables: dict[type[Record], Table[Any, Any]] = {
             table.row_type: table for table in vars(self).values() if isinstance(table, Table)
         }

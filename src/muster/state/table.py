@@ -1,8 +1,12 @@
 """Frozen records by key, with secondary indexes."""
 
-from collections.abc import Callable, Collection, Hashable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from operator import attrgetter
 from typing import Generic, TypeVar
+
+from muster.state.sorted_keys import SortedKeys
+
+_REMEMBERED_PREFIXES = 1024
 
 Key = TypeVar("Key", bound=Hashable)
 Row = TypeVar("Row")
@@ -59,3 +63,72 @@ class Table(Generic[Key, Row]):
             self._rows.pop(key, None)
         else:
             self._rows[key] = row
+
+
+class OrderedTable(Table[str, Row]):
+    """Can also be read by prefix, at the cost of what is under that prefix."""
+
+    def __init__(self, name: str, row_type: type[Row], **groupings: Callable[[Row], Hashable]) -> None:
+        super().__init__(name, row_type, key=attrgetter("key"), **groupings)
+        self.order = SortedKeys()
+        self._highest: dict[tuple[str, str], int] = {}
+
+    def under(self, prefix: str) -> Iterator[Row]:
+        """Sorted by key."""
+        return map(self._rows.__getitem__, self.order.under(prefix))
+
+    def highest(self, field: str, prefix: str) -> int:
+        """Worked out once for all the readers that a write wakes. 0 if there are no rows."""
+        if (field, prefix) not in self._highest:
+            if len(self._highest) >= _REMEMBERED_PREFIXES:
+                self._highest.clear()
+            self._highest[field, prefix] = max(map(attrgetter(field), self.under(prefix)), default=0)
+        return self._highest[field, prefix]
+
+    def set(self, key: str, row: Row | None) -> None:
+        if row is None and key in self:
+            self.order.remove(key)
+        elif row is not None and key not in self:
+            self.order.add(key)
+        self._highest.clear()
+        super().set(key, row)
+
+
+class DraftTable(Table[Key, Row]):
+    """Reads as `base` would after what is written here. `base` stays as it is."""
+
+    def __init__(self, base: Table[Key, Row]) -> None:
+        super().__init__(base.name, base.row_type, key=base.key_of, **base._groupings)
+        self._base = base
+        self._touched: dict[Key, None] = {}
+
+    def __getitem__(self, key: Key) -> Row:
+        return self._rows[key] if key in self._touched else self._base[key]
+
+    def __contains__(self, key: Key) -> bool:
+        return self.get(key) is not None
+
+    def __iter__(self) -> Iterator[Row]:
+        return iter([*self._untouched(self._base), *self._rows.values()])
+
+    def __len__(self) -> int:
+        return len(self._base) + len(self._rows) - sum(key in self._base for key in self._touched)
+
+    def get(self, key: Key) -> Row | None:
+        return self._rows.get(key) if key in self._touched else self._base.get(key)
+
+    def by(self, grouping: str, value: Hashable) -> Collection[Row]:
+        return [*self._untouched(self._base.by(grouping, value)), *super().by(grouping, value)]
+
+    def set(self, key: Key, row: Row | None) -> None:
+        self._touched[key] = None
+        super().set(key, row)
+
+    def written(self) -> list[Row]:
+        return [row for key, row in self._rows.items() if row != self._base.get(key)]
+
+    def deleted(self) -> list[Row]:
+        return [self._base[key] for key in self._touched if key in self._base and key not in self._rows]
+
+    def _untouched(self, rows: Iterable[Row]) -> Iterator[Row]:
+        return (row for row in rows if self.key_of(row) not in self._touched)

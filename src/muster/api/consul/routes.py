@@ -1,6 +1,6 @@
 """Every route of Consul's port."""
 
-from muster.api.consul import agent_reads, agent_writes, lists, services, status, writes
+from muster.api.consul import agent_reads, agent_writes, kv, lists, services, sessions, status, txn, writes
 from muster.api.routing import Route
 
 ROUTES = (
@@ -39,6 +39,18 @@ ROUTES = (
     Route("PUT", "/v1/agent/force-leave/{}", writes.force_leave),
     Route("PUT", "/v1/internal/deregister/service/{}", writes.delete_service_for_agent),
     Route("PUT", "/v1/internal/deregister/check/{}", writes.delete_check_for_agent),
+    Route("GET", "/v1/kv", kv.read),
+    Route("GET", "/v1/kv/{}", kv.read),
+    Route("PUT", "/v1/kv/{}", kv.write),
+    Route("DELETE", "/v1/kv/{}", kv.delete),
+    Route("PUT", "/v1/session/create", sessions.create, "agent"),
+    Route("PUT", "/v1/internal/session/create/{}", sessions.create_for_agent),
+    Route("PUT", "/v1/session/destroy/{}", sessions.destroy),
+    Route("PUT", "/v1/session/renew/{}", sessions.renew),
+    Route("GET", "/v1/session/info/{}", sessions.read),
+    Route("GET", "/v1/session/node/{}", sessions.list_of_node),
+    Route("GET", "/v1/session/list", sessions.list_all),
+    Route("PUT", "/v1/txn", txn.transact),
     Route("GET", "/v1/status/leader", status.read_leader),
     Route("GET", "/v1/status/peers", status.list_peers),
     Route("GET", "/v1/coordinate/nodes", status.list_nothing, "agent"),

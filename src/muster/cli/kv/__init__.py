@@ -1,0 +1,1 @@
+"""Read and write Consul's key/value store."""
