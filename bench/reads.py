@@ -33,7 +33,9 @@ def _dns_rate(contender, kind):
     queries = contender.folder / "queries"
     queries.write_text(f"web.service.consul {kind}\n")
     where = ("-s", "127.0.0.1", "-p", contender.dns_port, "-d", queries)
-    outputs = [_run(require("dnsperf"), *where, "-l", SECONDS, "-q", CONNECTIONS) for _ in range(ROUNDS)]
+    outputs = [
+        _run(require("dnsperf"), *where, "-e", "-l", SECONDS, "-q", CONNECTIONS) for _ in range(ROUNDS)
+    ]
     for output in outputs:
         assert re.search(r"NOERROR \d+ \(100.00%\)", output) and re.search(r"Queries lost:\s+0 ", output), (
             output

@@ -26,7 +26,7 @@ def test_it_listens_on_loopback_only_and_raw_exec_is_off_until_enabled(cluster):
     del agent.config["plugin"]
     evaluation_id = agent.start().run(jobs.web_job())["EvalID"]
     sockets = psutil.Process(agent.process.pid).net_connections()
-    assert [each.laddr.ip for each in sockets if each.status == "LISTEN"] == ["127.0.0.1"] * 2
+    assert [each.laddr.ip for each in sockets if each.status == "LISTEN"] == ["127.0.0.1"] * 4
     failures = eventually(lambda: agent.api.get(f"/v1/evaluation/{evaluation_id}")["FailedTGAllocs"])
     assert failures["app"]["ConstraintFiltered"] == {"missing drivers": 1}
 
