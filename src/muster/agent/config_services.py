@@ -1,9 +1,9 @@
 """Consul's service definition files: `service`, `services`, `check` and `checks` in a config file."""
 
+import json
 from fractions import Fraction
 from typing import Any
 
-import msgspec
 from msgspec.structs import replace
 
 from muster.agent.config_settings import Rule, Setting, Settings
@@ -13,7 +13,7 @@ from muster.model.outside import Definition
 from muster.wire.consul.bodies import CheckBody, ServiceBody
 from muster.wire.consul.check_definitions import lone_check
 from muster.wire.consul.registrations import service_definition
-from muster.wire.decode import InputError, decode_request
+from muster.wire.decode import InputError, decode_request, printable
 
 _KEY = "definitions"  # No file can name it: its value is a list of settings and what each one defines.
 
@@ -24,8 +24,8 @@ def _reader(is_service: bool) -> Rule:
             return
         if not isinstance(setting.value, Body):
             raise setting.error("must be a block, in braces")
-        content = msgspec.json.encode(_plain(setting.value))
         try:
+            content = json.dumps(_plain(setting.value)).encode()
             if is_service:
                 definition = service_definition(decode_request(content, ServiceBody, is_consuls=True))
             else:
@@ -69,15 +69,25 @@ def definitions_in(settings: Settings, *, allow_scripts: bool) -> tuple[Definiti
 def _plain(value: Any) -> Any:
     """As JSON would have it. HCL writes a list of objects as a block that repeats."""
     if isinstance(value, Body):
-        found = {each.name: _plain(constant(each.expression)) for each in value.attributes.values()}
-        for block in value.blocks:
-            if block.name.lower() in ("check", "checks"):
-                found.setdefault("checks", []).append(_plain(block.body))
-            else:
-                found[block.name] = found.get(block.name, {}) | _plain(block.body)
-        return found
+        return _plain_body(value)
     if isinstance(value, dict):
         return {key: _plain(each) for key, each in value.items()}
     if isinstance(value, list | tuple):
         return [_plain(each) for each in value]
     return float(value) if isinstance(value, Fraction) else value
+
+
+def _plain_body(body: Body) -> dict[str, Any]:
+    found = {each.name: _plain(constant(each.expression)) for each in body.attributes.values()}
+    for block in body.blocks:
+        content = _plain_body(block.body)
+        is_check = block.name.lower() in ("check", "checks")
+        name, addition = ("checks", [content]) if is_check else (block.name, content)
+        match found.get(name) or type(addition)(), addition:
+            case list() as known, list() as more:
+                found[name] = known + more
+            case dict() as known, dict() as more:
+                found[name] = known | more
+            case _:
+                raise InputError(f"{printable(name)} is both a block and a value")
+    return found

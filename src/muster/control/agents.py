@@ -6,8 +6,9 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from muster.catalog.hosts import is_down
+from muster.catalog.hosts import agent_offers, is_down
 from muster.control.outside_records import on_host, stamped_check, stamped_service
+from muster.model.entry import SERF_CHECK
 from muster.model.host import AgentProfile, Host
 from muster.model.moment import Moment
 from muster.model.outside import AgentReport
@@ -37,13 +38,19 @@ def accept_agent_report(state: State, moment: Moment, report: AgentReport) -> Ch
     gone: list[Record] = []
     for former in _superseded(state, host):
         gone += [former, *on_host(state, former.key)]
-    dropped = [each for each in state.outside_services.by("host", host.key) if each.serial]
+    # What was written to the catalog under this name, before the agent came, gives way to its own entries.
+    own_ids = {each.id for each in agent_offers(profile)}
+    dropped = [
+        each
+        for each in state.outside_services.by("host", host.key)
+        if each.serial or each.offer.id in own_ids
+    ]
     lost_ids = {each.offer.id for each in dropped if (type(each), each.key) not in kept}
     gone += dropped
     gone += [
         each
         for each in state.outside_checks.by("host", host.key)
-        if each.serial or each.check.service_id in lost_ids
+        if each.serial or each.check.service_id in lost_ids or each.check.id == SERF_CHECK
     ]
     reported = {each.serial for each in (*report.services, *report.checks)}
     gone += [each for serial, each in tombstones.items() if serial not in reported]
@@ -56,8 +63,11 @@ def accept_agent_report(state: State, moment: Moment, report: AgentReport) -> Ch
 def _host_for(state: State, moment: Moment, profile: AgentProfile) -> Host:
     name, own = profile.name, state.host_of_agent(profile.id)
     holder = state.hosts.get(name.lower())
-    if holder and holder.agent and holder is not own and not _yields(state, holder, profile):
-        name = f"{name}-{profile.id[:8]}"  # Nomad lets two nodes share a name, and Consul does not.
+    second_name = f"{name}-{profile.id[:8]}"  # Nomad lets two nodes share a name, and Consul does not.
+    # Namesakes must not swap names whenever the first is down for a while.
+    is_second = own is not None and own.key == second_name.lower()
+    if holder and holder.agent and holder is not own and (is_second or not _yields(state, holder, profile)):
+        name = second_name
     addresses = {"lan": profile.address, "wan": profile.address}
     with suppress(ValueError):
         version = ipaddress.ip_address(profile.address).version

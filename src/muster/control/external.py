@@ -4,7 +4,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from muster.catalog.hosts import agent_offers
-from muster.control.outside_records import stamped_check, stamped_service
+from muster.control.outside_records import on_host, stamped_check, stamped_service
 from muster.control.refusal import ConflictError, RefusedError
 from muster.model.entry import SERF_CHECK, HealthCheck, Offer
 from muster.model.host import Host
@@ -44,7 +44,19 @@ def register_external(state: State, moment: Moment, registration: Registration) 
                 f'check "{check.id}": "{host.name}" has no outside service "{check.service_id}"'
             )
         wanted.append(stamped_check(state, moment, host, OutsideCheck(check=check)))
-    return Changes([each for each in wanted if state.tables[type(each)].get(each.key) != each])
+    return Changes(
+        [each for each in wanted if state.tables[type(each)].get(each.key) != each], _former(state, host)
+    )
+
+
+def _former(state: State, host: Host) -> list[Record]:
+    """A known id under a new name renames its node, and nothing stays under the old name."""
+    if not host.id or state.hosts.get(host.key) == host:
+        return []
+    former = next((each for each in state.hosts if each.id == host.id and each.key != host.key), None)
+    if former and former.agent:
+        raise ConflictError(f'the ID {host.id} is that of the agent "{former.name}"')
+    return [former, *on_host(state, former.key)] if former else []
 
 
 def _host(state: State, moment: Moment, registration: Registration) -> Host:

@@ -41,9 +41,9 @@ class Monitor:
         runtime: Runtime,
         tasks: asyncio.TaskGroup,
         alias_target: AliasTarget,
-        on_change: Callable[[bool], None],
+        on_change: Callable[[Health | None], None],
     ) -> None:
-        """`on_change` is told whether a status changed, and not only an output."""
+        """`on_change` is told a check's new status, or None if only its output changed."""
         self._prober, self._runtime, self._tasks = prober, runtime, tasks
         self._alias_target, self._on_change = alias_target, on_change
         self._running: dict[str, _Running] = {}
@@ -113,7 +113,7 @@ class Monitor:
             if has_moved:
                 running.critical_since = self._runtime.steady()
                 self._nudge_aliases()
-            self._on_change(has_moved)
+            self._on_change(result[0] if has_moved else None)
         return has_moved
 
     def _nudge_aliases(self) -> None:
@@ -144,15 +144,7 @@ class Monitor:
             except TimeoutError:
                 await sleep(SECOND // 20)  # If the agent was held up, an update may be waiting to be read.
                 if not running.nudge.is_set():
-                    last = f" (the last output follows): {running.result[1]}" if running.result[1] else ""
-                    if not running.result[1].startswith("TTL expired"):
-                        self._note(
-                            running,
-                            (
-                                "critical",
-                                f"TTL expired after {format_duration(running.definition.ttl)}{last}",
-                            ),
-                        )
+                    self._note(running, _expired(running.result, running.definition.ttl))
                     await running.nudge.wait()
             running.nudge.clear()
 
@@ -161,6 +153,14 @@ class Monitor:
             with suppress(CallError):  # With no server, it stays as it is.
                 self._note(running, _alias_result(await self._alias_target(running.definition)))
             await wait_and_clear(running.nudge, SECOND)
+
+
+def _expired(last: Result, ttl: int) -> Result:
+    output = last[1]
+    if not output.startswith("TTL expired"):  # It does after a restart, if it had expired before.
+        quoted = f" (the last output follows): {output}" if output else ""
+        output = f"TTL expired after {format_duration(ttl)}{quoted}"
+    return "critical", output
 
 
 def _alias_result(checks: tuple[HealthCheck, ...] | None) -> Result:

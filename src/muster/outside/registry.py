@@ -11,7 +11,7 @@ from muster.catalog.hosts import agent_offers
 from muster.control.refusal import ConflictError, NotFoundError, RefusedError
 from muster.control.removal import refuse_defined
 from muster.host.runtime import Runtime, wait_and_clear
-from muster.model.entry import HealthCheck
+from muster.model.entry import Health, HealthCheck
 from muster.model.host import AgentProfile
 from muster.model.outside import CheckDefinition, Definition, OutsideCheck, OutsideService
 from muster.model.query import HostPage
@@ -70,12 +70,11 @@ class Registry:
         """Before the first report, so that a restart never shows an empty set. Raises StoreError."""
         await self._shelf.load()
         holdings = self.holdings.copy()
-        holdings.follow_files(files, self._runtime.random)
+        self._follow_files(holdings, files)
         for key, each in list(holdings.checks.items()):
             if each.definition.type == "script" and not (each.file or self._settings.allow_scripts):
                 log.warning("Script checks are off, so one that was registered is dropped", check=key)
                 del holdings.checks[key]
-        holdings.require_within_limits()
         await self._shelf.put(holdings, self._shelf.results)
         self._follow(self._shelf.results)
 
@@ -94,9 +93,7 @@ class Registry:
             if offer := definition.offer:
                 self._require_not_in_file("service", offer.id, holdings.services.get(offer.id))
                 if self.derives(offer.id):
-                    raise ConflictError(
-                        f'the id "{offer.id}" is of an entry that this agent has by what it runs'
-                    )
+                    raise _refuse_derived_id(offer.id)
             for check in definition.checks:
                 self._require_not_in_file("check", check.id, holdings.checks.get(check.id))
                 if not offer:
@@ -120,11 +117,14 @@ class Registry:
         await self._change(change)
 
     async def reload(self, files: Iterable[Definition]) -> None:
-        def change(holdings: Holdings) -> None:
-            holdings.follow_files(files, self._runtime.random)
-            holdings.require_within_limits()
+        await self._change(lambda holdings: self._follow_files(holdings, files))
 
-        await self._change(change)
+    def _follow_files(self, holdings: Holdings, files: Iterable[Definition]) -> None:
+        holdings.follow_files(files, self._runtime.random)
+        holdings.require_within_limits()
+        for key, each in holdings.services.items():
+            if each.file and self.derives(key):
+                raise RefusedError(f"{each.file}: {_refuse_derived_id(key)}")
 
     async def update_ttl(self, check_id: str, result: Result) -> None:
         held = self.holdings.checks.get(check_id)
@@ -157,9 +157,9 @@ class Registry:
     async def _tidy_regularly(self) -> None:
         while True:
             await wait_and_clear(self._wake, SECOND)
-            self.reporter.tick()
             with suppress(StoreError):  # The server hides what is deleted for as long as it is reported.
                 await self._commit(self._tidy)
+            self.reporter.tick()
 
     def _tidy(self, holdings: Holdings) -> None:
         holdings.drop_serials(self._tombstones)
@@ -188,8 +188,11 @@ class Registry:
             ],
         )
 
-    def _note_result(self, has_moved: bool) -> None:
-        self.reporter.note_change(is_urgent=has_moved)
+    def _note_result(self, status: Health | None) -> None:
+        """Good news is stored before it is told, or a crash would take it back. Bad news cannot wait."""
+        self.reporter.note_change(is_urgent=status == "critical")
+        if status:
+            self._wake.set()
 
     def _note_tombstones(self, serials: list[int]) -> None:
         self._tombstones = serials
@@ -235,3 +238,7 @@ class Registry:
             for each in checks
             if each.id != alias.id and not (each.type == "alias" and not each.service_id)
         )
+
+
+def _refuse_derived_id(service_id: str) -> ConflictError:
+    return ConflictError(f'the id "{service_id}" is of an entry that this agent has by what it runs')

@@ -119,4 +119,5 @@ def _slot(source: Source, instance: Instance) -> tuple[str, str]:
 def _as_seen(instance: Instance | None, view: View) -> object:
     if instance is None or not instance.is_in(view):
         return None
-    return (instance.entry, instance.state, instance.reason) if view == "all" else instance.entry
+    shown = (instance.entry, instance.create_index)
+    return (shown, instance.state, instance.reason) if view == "all" else shown

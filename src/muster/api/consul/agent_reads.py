@@ -16,6 +16,7 @@ from muster.text.duration import SECOND
 from muster.wire.consul.entries import Document, check_to_wire, content_hash, member_to_wire, offer_to_wire
 from muster.wire.decode import printable
 
+_DERIVED_CHECKS = ("_nomad-check-", "_muster-state:")
 _STATUS_CODES = {"passing": 200, "warning": 429, "critical": 503, "maintenance": 503}
 
 
@@ -56,7 +57,7 @@ async def list_checks(call: Call) -> Response:
 
 async def read_service(call: Call) -> Response:
     """With ?hash, it blocks until the service's definition has another."""
-    service_id, known = subject_of(call, "service ID"), call.parameters.text("hash")
+    service_id, known = call.subject, call.parameters.text("hash")
     offer = (await _local(call)).offers.get(service_id)
     with suppress(TimeoutError):
         async with asyncio.timeout(requested_wait(call) / SECOND):
@@ -138,11 +139,13 @@ async def _local(call: Call) -> _Local:
         page = await directory.host(name)
     except CallError:
         page, headers = None, {"X-Muster-Stale": "no server can be reached, so workloads are left out"}
+    if page and directory.age:
+        headers = {"X-Muster-Stale": "workloads are the last known ones", "Age": str(directory.age // SECOND)}
     for entry in page.entries if page else ():
         # As in Consul, the servers' own entry is only in the catalog.
         if registry.derives(entry.offer.id) and entry.offer.id != "consul":
             offers[entry.offer.id] = entry.offer
-            checks |= {each.id: each for each in entry.own_checks if each.type != "maintenance"}
+            checks |= {each.id: each for each in entry.own_checks if each.id.startswith(_DERIVED_CHECKS)}
     offers |= {key: each.offer for key, each in registry.holdings.services.items()}
     checks |= registry.checks()
     shown = {

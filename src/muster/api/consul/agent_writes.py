@@ -14,7 +14,7 @@ from muster.wire.consul.bodies import CheckBody, ServiceBody, UpdateBody
 from muster.wire.consul.check_definitions import lone_check
 from muster.wire.consul.fields import MAX_OUTPUT_CHARACTERS, health_in
 from muster.wire.consul.registrations import service_definition
-from muster.wire.decode import decode_request
+from muster.wire.decode import decode_request, printable
 
 _NO_REASON = "Maintenance mode is enabled, and no reason was given."
 
@@ -28,7 +28,7 @@ async def register_service(call: Call) -> Response:
 
 
 async def register_check(call: Call) -> Response:
-    await call.agent.registry.register(Definition(checks=(lone_check(body_of(call, CheckBody)),)))
+    await _register_lone(call, lone_check(body_of(call, CheckBody)))
     return Response(200, {})
 
 
@@ -93,11 +93,23 @@ async def _set_maintenance(call: Call, check_id: str, name: str, service_id: str
         check = CheckDefinition(
             id=check_id, name=name, type="maintenance", service_id=service_id, notes=notes
         )
-        await registry.register(Definition(checks=(check,)))
+        await _register_lone(call, check)
     else:
         registry.require_service(service_id)
         await registry.deregister_check(check_id)
     return Response(200, {})
+
+
+async def _register_lone(call: Call, check: CheckDefinition) -> None:
+    """The registry knows this node's allocations, but only the catalog knows their services' ids."""
+    registry, directory = call.agent.registry, call.agent.directory
+    if registry.derives(check.service_id) and not directory.age:
+        page = await directory.host(registry.reporter.host_name)
+        if page and all(each.offer.id != check.service_id for each in page.entries):
+            raise HttpError(
+                404, f'ServiceID "{printable(check.service_id, 300)}" does not exist on this agent'
+            )
+    await registry.register(Definition(checks=(check,)))
 
 
 async def _delete_elsewhere(

@@ -1,5 +1,9 @@
 """Answers a request to Consul's port here, or has the server answer it."""
 
+from urllib.parse import urlencode
+
+from msgspec.structs import replace
+
 from muster.api.call import Agent, Call
 from muster.api.consul.last_answers import LastAnswers
 from muster.api.consul.reads import allows_stale, require_datacenter
@@ -25,6 +29,8 @@ class ConsulFace:
             return failure_response(error, request)
 
     async def _dispatch(self, request: Request) -> Response:
+        if "near=_agent" in request.target:
+            request = self._with_own_name(request)
         path, _, query = request.target.partition("?")
         route, subject = self._router.find(request.method, path)
         call = Call(self._agent, request, Parameters(query), subject)
@@ -48,3 +54,10 @@ class ConsulFace:
             return await forward(node, request, "consul")
         response = await route.handler(call)
         return made_pretty(response) if call.parameters.switch("pretty") else response
+
+    def _with_own_name(self, request: Request) -> Request:
+        """The server that answers must know which agent was asked."""
+        path, _, query = request.target.partition("?")
+        own = urlencode({"near": self._agent.registry.reporter.host_name})
+        query = "&".join(own if each == "near=_agent" else each for each in query.split("&"))
+        return replace(request, target=f"{path}?{query}")

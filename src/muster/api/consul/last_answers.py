@@ -2,13 +2,15 @@
 
 import asyncio
 from collections import OrderedDict
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from muster.api.call import Agent, Call
 from muster.api.consul.reads import allows_stale, staleness_headers
 from muster.api.forwarding import forward
-from muster.api.messages import Response, Stream
+from muster.api.messages import Request, Response, Stream
 from muster.api.waiting import requested_wait
 from muster.node.node import LocalNode
 from muster.rpc.calls import CallError
@@ -17,7 +19,6 @@ from muster.text.duration import SECOND
 MAX_KEPT_BYTES = 16 << 20
 MAX_ANSWER_BYTES = 2 << 20
 _OVERHEAD_BYTES = 1024
-_SILENCE_SECONDS = 2
 _POLL_SECONDS = 0.25
 _TIMING = ("index", "wait", "stale", "consistent", "cached", "token")
 
@@ -39,27 +40,43 @@ class LastAnswers:
         key = (call.request.target.partition("?")[0], call.parameters.without(_TIMING))
         kept = self._kept.get(key)
         if not (kept and allows_stale(call)):
-            return await self._fetch(call, node, key)
+            return await self._fetch(call.request, node, key)
         known = call.parameters.number("index") or 0
         is_blocking = known >= int(kept.headers.get("X-Consul-Index", 1))
-        patience = requested_wait(call) * 17 / 16 / SECOND if is_blocking else 0
-        with suppress(TimeoutError):
-            # A frozen server keeps its connection, and says nothing.
-            async with asyncio.timeout(patience + _SILENCE_SECONDS):
-                while True:
-                    with suppress(CallError):
-                        return await self._fetch(call, node, key)
-                    if not is_blocking:
-                        break
-                    await asyncio.sleep(_POLL_SECONDS)
-        age = max(self._agent.runtime.steady() - kept.time, 1)
-        return Response(kept.status, kept.headers | staleness_headers(age), kept.body)
+        now = self._agent.runtime.steady
+        deadline = now() + (requested_wait(call) if is_blocking else 0)
+        attempt = asyncio.ensure_future(self._fetch_persistently(call.request, node, key, deadline))
+        try:
+            # A frozen server keeps its connection, so only the node's own heartbeats tell that it is away.
+            while not (self._agent.directory.age and now() >= deadline):
+                await asyncio.wait([attempt], timeout=max((deadline - now()) / SECOND, _POLL_SECONDS))
+                if attempt.done():
+                    return attempt.result()
+        finally:
+            attempt.cancel()
+        kept = self._kept.get(key, kept)
+        return Response(kept.status, kept.headers | staleness_headers(max(now() - kept.time, 1)), kept.body)
 
-    async def _fetch(self, call: Call, node: LocalNode, key: object) -> Response:
-        response = await forward(node, call.request, "consul")
-        self._forget(key)
+    async def _fetch_persistently(
+        self, request: Request, node: LocalNode, key: object, deadline: int
+    ) -> Response:
+        path, _, query = request.target.partition("?")
+        while True:
+            try:
+                return await self._fetch(request, node, key)
+            except CallError as error:
+                if error.status != 503:
+                    raise
+            await asyncio.sleep(_POLL_SECONDS)
+            # Only for what is left of the wait. Of two values, the first counts.
+            left = max(deadline - self._agent.runtime.steady(), 1)
+            request = replace(request, target=f"{path}?wait={left}ns&{query}")
+
+    async def _fetch(self, request: Request, node: LocalNode, key: object) -> Response:
+        response = await forward(node, request, "consul")
         size = int(response.headers.get("Content-Length", MAX_ANSWER_BYTES + 1))
         if response.status not in (200, 404) or size > MAX_ANSWER_BYTES:
+            self._forget(key)
             return response
         assert isinstance(response.body, Stream)
         async with aclosing(response.body) as stream:

@@ -24,6 +24,7 @@ from muster.wire.consul.entries import (
     node_to_wire,
     service_to_wire,
 )
+from muster.wire.consul.fields import NODE_ID
 
 _HOSTS_PER_SLICE = 20
 
@@ -46,11 +47,13 @@ async def list_services(call: Call) -> Response:
 
 async def list_nodes(call: Call) -> Response:
     narrow = filter_of(call)
-    index = await block_on_catalog(call, "hosts")
-    places = [each for each in call.server.catalog.consul.places() if has_node_meta(call, each)]
-    return read_response(
-        call, narrow(map(node_to_wire, nearest_first(call, places, lambda each: each.name))), index
-    )
+
+    def rows() -> list[Document]:
+        places = [each for each in call.server.catalog.consul.places() if has_node_meta(call, each)]
+        return narrow(map(node_to_wire, nearest_first(call, places, lambda each: each.name)))
+
+    index = await block_on_catalog(call, "hosts", rows)
+    return read_response(call, rows(), index)
 
 
 async def list_checks(call: Call) -> Response:
@@ -114,7 +117,9 @@ def checks_of(page: HostPage) -> Iterator[Document]:
 def _page(call: Call) -> HostPage | None:
     """By name or by id."""
     name = subject_of(call, "node name")
-    host = call.state.hosts.get(name.lower()) or call.state.host_of_agent(name)
+    host = call.state.hosts.get(name.lower())
+    if host is None and NODE_ID.fullmatch(name):
+        host = next((each for each in call.state.hosts if each.id == name.lower()), None)
     return call.server.catalog.consul.host(host.key) if host else None
 
 

@@ -84,7 +84,7 @@ def filter_of(call: Call) -> Callable[[Iterable[Row]], list[Row]]:
 
 def has_node_meta(call: Call, place: Place) -> bool:
     pairs = (each.partition(":") for each in call.parameters.all("node-meta"))
-    return all(place.meta.get(key) == value for key, _, value in pairs)
+    return {key: value for key, _, value in pairs}.items() <= place.meta.items()
 
 
 def nearest_first(call: Call, rows: list[T], node_name: Callable[[T], str]) -> list[T]:

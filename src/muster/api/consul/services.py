@@ -1,6 +1,8 @@
 """Reads of one service. A node answers the stale ones itself."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
+from itertools import groupby
 
 from muster.api.call import Call
 from muster.api.consul.reads import filter_of, has_node_meta, nearest_first, read_response, subject_of
@@ -14,17 +16,21 @@ _NARROWING = ("tag", "filter", "node-meta", "near")
 
 
 async def read_catalog(call: Call) -> Response:
-    return await _read(call, "catalog", "catalog", lambda entry: [catalog_row(entry)])
+    return await _read(call, "catalog", "catalog", partial(map, catalog_row))
 
 
 async def read_health(call: Call) -> Response:
     view: ConsulView = "passing" if call.parameters.switch("passing") else "health"
-    return await _read(call, view, view, lambda entry: [health_row(entry)])
+    return await _read(call, view, view, partial(map, health_row))
 
 
 async def read_checks(call: Call) -> Response:
-    def rows(entry: Entry) -> Iterable[Document]:
-        return (check_to_wire(each, entry.place.name, entry.offer) for each in entry.own_checks)
+    def rows(entries: list[Entry]) -> Iterable[Document]:
+        for node_name, on_node in groupby(entries, lambda each: each.place.name):
+            found = [
+                check_to_wire(check, node_name, each.offer) for each in on_node for check in each.own_checks
+            ]
+            yield from sorted(found, key=lambda row: row["CheckID"])
 
     return await _read(call, "checks", "health", rows)
 
@@ -35,7 +41,7 @@ async def read_mesh(call: Call) -> Response:
 
 
 async def _read(
-    call: Call, kind: str, view: ConsulView, rows_of: Callable[[Entry], Iterable[Document]]
+    call: Call, kind: str, view: ConsulView, rows_of: Callable[[list[Entry]], Iterable[Document]]
 ) -> Response:
     name, directory = subject_of(call, "service name").lower(), call.agent.directory
     narrowing = tuple(tuple(call.parameters.all(each)) for each in _NARROWING)
@@ -49,11 +55,7 @@ async def _read(
             and tags <= {tag.lower() for tag in each.offer.tags}
             and has_node_meta(call, each.place)
         ]
-        return narrow(
-            row
-            for each in nearest_first(call, entries, lambda each: each.place.name)
-            for row in rows_of(each)
-        )
+        return narrow(rows_of(nearest_first(call, entries, lambda each: each.place.name)))
 
     def encoded(page: ServicePage) -> bytes:
         return call.agent.answers.encoded((kind, name, narrowing), page.indexes[view], lambda: build(page))

@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from muster.model.entry import TaggedAddress, Weights
+from muster.model.entry import TaggedAddress
 
 Duration = str | int  # As Go writes it, or in nanoseconds.
 _ACRONYMS = ("id", "http", "tcp", "udp", "ttl", "tls", "grpc", "os", "h2ping")
@@ -36,7 +36,6 @@ class CheckBody(Body, frozen=True, kw_only=True):
     header: dict[str, tuple[str, ...]] = {}
     method: str = ""
     body: str = ""
-    disable_redirects: bool = False
     tcp: str = ""
     grpc: str = ""
     grpc_use_tls: bool = False
@@ -63,6 +62,12 @@ class CheckBody(Body, frozen=True, kw_only=True):
     h2ping: str = ""
     h2ping_use_tls: bool = False
     os_service: str = ""
+    disable_redirects: bool = False
+
+
+class WeightsBody(Struct, frozen=True, kw_only=True, rename="pascal"):
+    passing: int = 0
+    warning: int = 0
 
 
 class OfferBody(Body, frozen=True, kw_only=True):
@@ -72,7 +77,7 @@ class OfferBody(Body, frozen=True, kw_only=True):
     address: str = ""
     port: int = 0
     meta: dict[str, str] = {}
-    weights: Weights | None = None
+    weights: WeightsBody = WeightsBody()
     tagged_addresses: dict[str, TaggedAddress] = {}
     enable_tag_override: bool = False
     # Muster has none of these.

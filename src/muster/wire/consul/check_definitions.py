@@ -39,6 +39,7 @@ def _define(body: CheckBody, check_id: str, name: str, service_id: str) -> Check
         TCPUseTLS=body.tcp_use_tls,
         H2PING=body.h2ping,
         OSService=body.os_service,
+        DisableRedirects=body.disable_redirects,
     )
     if check_id == "serfHealth" or check_id.startswith(("_node_maintenance", "_service_maintenance:")):
         raise InputError("that id is the agent's own")

@@ -12,6 +12,7 @@ MAX_NAME_CHARACTERS = 512
 MAX_META_PAIRS = 64
 MAX_META_VALUE_CHARACTERS = 512
 MAX_OUTPUT_CHARACTERS = 4096
+NODE_ID = re.compile("[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
 
 
 def name_in(field: str, value: str) -> str:

@@ -14,11 +14,13 @@ from muster.wire.consul.bodies import (
     OfferBody,
     RegisterBody,
     ServiceBody,
+    WeightsBody,
 )
 from muster.wire.consul.check_definitions import define_check
 from muster.wire.consul.entries import ip_version
 from muster.wire.consul.fields import (
     MAX_OUTPUT_CHARACTERS,
+    NODE_ID,
     address_in,
     health_in,
     meta_in,
@@ -33,6 +35,8 @@ MAX_SERVICE_BYTES = 32 * 1024
 
 def service_definition(body: ServiceBody) -> Definition:
     offer = _offer(body, body.name)
+    if reserved := next((key for key in offer.meta if key.startswith("consul-")), ""):
+        raise InputError(f'Meta: the key "{reserved}" starts with "consul-", which is reserved')
     if version := ip_version(offer.address):
         own = TaggedAddress(address=offer.address, port=offer.port)
         defaults = dict.fromkeys((f"lan_ipv{version}", f"wan_ipv{version}"), own)
@@ -54,9 +58,15 @@ def service_definition(body: ServiceBody) -> Definition:
 
 def catalog_registration(body: RegisterBody) -> Registration:
     refuse_unsupported(body, Locality=body.locality)
+    if body.id and not NODE_ID.fullmatch(body.id):
+        raise InputError(f'ID must be a UUID, not "{printable(body.id)}"')
+    given = [each for each in (body.check, *body.checks) if each]
+    for check in given:
+        if check.node.lower() not in ("", body.node.lower()):
+            raise InputError(f'a check is for the node "{printable(check.node)}", and not for this one')
     host = Host(
         name=name_in("Node", body.node),
-        id=body.id and name_in("ID", body.id),
+        id=body.id.lower(),
         address=address_in("Address", body.address),
         meta=meta_in("NodeMeta", body.node_meta),
         tagged_addresses={
@@ -65,7 +75,7 @@ def catalog_registration(body: RegisterBody) -> Registration:
         create_index=0,
         modify_index=0,
     )
-    checks = {each.id: each for each in map(catalog_check, filter(None, (body.check, *body.checks)))}
+    checks = {each.id: each for each in map(catalog_check, given)}
     return Registration(
         host=host,
         skip_host_update=body.skip_node_update,
@@ -106,9 +116,8 @@ def _offer(body: OfferBody, name: str) -> Offer:
         Ports=body.ports,
     )
     # Go's client sends zeros for weights that nobody set.
-    weights = (
-        Weights() if body.weights in (None, Weights(passing=0, warning=0)) else body.weights or Weights()
-    )
+    given = body.weights
+    weights = Weights() if given == WeightsBody() else Weights(passing=given.passing, warning=given.warning)
     if not (1 <= weights.passing <= 65535 and 0 <= weights.warning <= 65535):
         raise InputError("Invalid Weights: Passing must be from 1 to 65535, and Warning from 0")
     for key, each in body.tagged_addresses.items():
