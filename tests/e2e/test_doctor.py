@@ -3,6 +3,7 @@
 import json
 
 from tests.harness import jobs
+from tests.harness.consul_face import register, settle_in_consul
 from tests.harness.waiting import eventually
 
 
@@ -18,3 +19,26 @@ def test_the_doctor_finds_no_drift_in_muster(agent):
 
     assert json.loads(done.stdout) == {"Findings": [], "Blind": []}
     assert "Read 3 allocations and 5 entries" in done.stderr
+
+
+def test_the_doctor_finds_no_drift_on_either_port(cluster):
+    server = cluster.start_server()
+    node = cluster.start_node(server)
+    closed = jobs.http_check(Type="tcp", Path="", PortLabel="closed")
+    services = [
+        jobs.service("web", Provider="consul"),
+        jobs.service("sick", Provider="consul", Checks=[closed]),
+    ]
+    network = [{"DynamicPorts": [{"Label": "http"}, {"Label": "closed"}]}]
+    server.run(jobs.web_job(Services=services, Networks=network, Count=2))
+    server.run(jobs.web_job("native"))
+    register(node, "vault", Check={"TTL": "1h"})
+    settle_in_consul(cluster, server, 2)
+    eventually(lambda: server.api.get("/v1/service/native"))
+
+    for agent in (server, node):
+        # Both agents have one address here, so the doctor cannot guess the node's port.
+        agents = f"-consul-agents=http://{{address}}:{node.consul.port}"
+        done = agent.cli("doctor", "-json", "-settle=0s", agents)
+        assert json.loads(done.stdout) == {"Findings": [], "Blind": []}, done.stderr
+        assert "Read 3 allocations" in done.stderr

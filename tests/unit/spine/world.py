@@ -26,10 +26,12 @@ def profile(name="n1", memory_mb=1000, **fields):
 class World:
     def __init__(self, *profiles):
         self.state = State()
-        self.catalog = CatalogIndex(self.state)
+        self.shown = State()  # As the committer's, it is one commit behind while the catalog prepares.
+        self.catalog = CatalogIndex(self.shown)
         self.time = 10**18
         self.random = random.Random(0)
         self.sequence = 0
+        self.after_commit = lambda: None
         self.decide(found_cluster)
         for each in profiles:
             self.connect(each)
@@ -41,7 +43,10 @@ class World:
             self.state.apply(changes, index)
             update = self.catalog.prepare(self.state, [changes])
             self.state.apply(Changes(update.marks), index)
+            for each in (changes, Changes(update.marks)):
+                self.shown.apply(each, index)
             self.catalog.apply(update)
+            self.after_commit()
         return changes
 
     def connect(self, node, incarnation=1, reports=None, secret="s", connected=()):
