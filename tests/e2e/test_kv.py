@@ -98,14 +98,16 @@ def test_a_session_ends_with_its_node(cluster):
     eventually(lambda: [each["ID"] for each in api.get("/v1/session/list")] == [servers])
 
 
-def test_a_session_ends_with_a_check_of_its_agent(agent):
+def test_a_session_ends_with_a_check_of_its_agent_and_not_with_a_restart(agent):
     api = agent.consul
     for name in ("fails", "goes"):
         api.put("/v1/agent/check/register", {"Name": name, "TTL": "1h", "Status": "passing"})
     first, second = new_session(api, Checks=["fails"]), new_session(api, NodeChecks=["goes"])
+    agent.kill()
+    agent.start()
     api.put("/v1/agent/check/warn/fails")
     eventually(lambda: api.get("/v1/health/state/warning"))
-    assert is_alive(api, first)
+    consistently(lambda: is_alive(api, first), 0.6)
     api.put("/v1/agent/check/fail/fails")
     eventually(lambda: not is_alive(api, first))
     assert is_alive(api, second)
@@ -188,6 +190,8 @@ def test_bad_input_is_named_and_changes_nothing(agent):
         ("txn", [first, first | node("get", Node="agent")], 409, "exactly one"),
         ("txn", [first, node("frob", Node="agent")], 409, "unknown Node verb"),
         ("txn", [first, service("set", "agent", Service="s", Port=-1)], 409, "Port"),
+        ("txn", [first | {"Other": 0}] * 129, 413, "too many operations"),
+        ("txn", b"\xef\xbb\xbf" + json.dumps([first] * 129).encode(), 413, "too many operations"),
         ("txn", [kv("set", "k", bytes(400_000))] * 2, 413, "at most 1048576 bytes"),
     ):
         reply = agent.consul.request("PUT", f"/v1/{path}", body)

@@ -71,26 +71,36 @@ class OrderedTable(Table[str, Row]):
     def __init__(self, name: str, row_type: type[Row], **groupings: Callable[[Row], Hashable]) -> None:
         super().__init__(name, row_type, key=attrgetter("key"), **groupings)
         self.order = SortedKeys()
-        self._highest: dict[tuple[str, str], int] = {}
+        self._highest: dict[str, dict[str, int]] = {}  # By prefix and field.
+        self._prefix_lengths: dict[int, None] = {}
 
     def under(self, prefix: str) -> Iterator[Row]:
         """Sorted by key."""
         return map(self._rows.__getitem__, self.order.under(prefix))
 
     def highest(self, field: str, prefix: str) -> int:
-        """Worked out once for all the readers that a write wakes. 0 if there are no rows."""
-        if (field, prefix) not in self._highest:
-            if len(self._highest) >= _REMEMBERED_PREFIXES:
-                self._highest.clear()
-            self._highest[field, prefix] = max(map(attrgetter(field), self.under(prefix)), default=0)
-        return self._highest[field, prefix]
+        """0 if there are no rows. Writes keep it up to date, so a watched prefix is not read again."""
+        if prefix not in self._highest and len(self._highest) >= _REMEMBERED_PREFIXES:
+            self._highest.clear()
+            self._prefix_lengths.clear()
+        known = self._highest.setdefault(prefix, {})
+        if field not in known:
+            self._prefix_lengths[len(prefix)] = None
+            known[field] = max(map(attrgetter(field), self.under(prefix)), default=0)
+        return known[field]
 
     def set(self, key: str, row: Row | None) -> None:
-        if row is None and key in self:
+        old = self.get(key)
+        if row is None and old is not None:
             self.order.remove(key)
-        elif row is not None and key not in self:
+        elif row is not None and old is None:
             self.order.add(key)
-        self._highest.clear()
+        for known in filter(None, (self._highest.get(key[:length]) for length in self._prefix_lengths)):
+            for field, highest in list(known.items()):
+                if row is not None and getattr(row, field) >= highest:
+                    known[field] = getattr(row, field)
+                elif old is not None and getattr(old, field) == highest:
+                    del known[field]
         super().set(key, row)
 
 

@@ -1,6 +1,7 @@
 """Transactions as Consul's API takes and answers them."""
 
 import base64
+import codecs
 import re
 from contextlib import suppress
 from typing import Any, cast, get_args
@@ -78,7 +79,7 @@ def read_transaction(body: bytes, datacenter: str) -> list[Operation]:
     if len(body) > MAX_TRANSACTION_BYTES:
         raise TooLargeError(f"a transaction has at most {MAX_TRANSACTION_BYTES} bytes")
     operations: list[Operation] = []
-    for each in decode_request(_with_wide_numbers_quoted(body), list[_OperationBody], is_consuls=True):
+    for each in decode_request(_prepared(body), list[_OperationBody], is_consuls=True):
         try:
             operations.append(_operation(each, datacenter))
         except TooLargeError:
@@ -107,16 +108,16 @@ def outcome_to_wire(outcome: Outcome) -> Document:
     return {"Results": None if errors else list(map(_result, outcome.results)), "Errors": errors or None}
 
 
-def _with_wide_numbers_quoted(body: bytes) -> bytes:
-    """A key's numbers are unsigned, so they can be beyond those that `decode_request` takes."""
+def _prepared(body: bytes) -> bytes:
+    """Counts the operations. A key's numbers are quoted, as `decode_request` takes only signed ones."""
     with suppress(msgspec.MsgspecError, UnicodeError, RecursionError):  # `decode_request` says what is wrong.
-        operations = msgspec.json.decode(body, type=list[dict[str, dict[str, Any] | None] | None])
+        operations = msgspec.json.decode(body.removeprefix(codecs.BOM_UTF8), type=list[dict[str, Any] | None])
         if len(operations) > MAX_OPERATIONS:
             raise TooLargeError(
                 f"Transaction contains too many operations ({len(operations)} > {MAX_OPERATIONS})"
             )
-        for operation in filter(None, operations):
-            for fields in (each for kind, each in operation.items() if each and kind.lower() == "kv"):
+        for kind, fields in (item for each in operations if each for item in each.items()):
+            if kind.lower() == "kv" and isinstance(fields, dict):
                 for name, value in fields.items():
                     if name.lower() in ("flags", "index") and type(value) is int:
                         fields[name] = str(value)
