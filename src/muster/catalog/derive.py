@@ -5,16 +5,20 @@ Nothing registers or deregisters a workload, so there is no call that could be l
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from muster.catalog.condition import Condition, is_listed, observed_condition
 from muster.catalog.declared import Declared, declared_services
 from muster.catalog.hosts import HostView
 from muster.catalog.workload_entry import workload_entry
 from muster.model.allocation import Allocation
+from muster.model.entry import Entry
 from muster.model.instance import Instance
 from muster.model.interpolation import interpolate
 from muster.model.job import Group
 from muster.model.node import Node
 from muster.model.query import Member
+from muster.model.report import CheckResult, Report, TaskReport
 
 
 def derive_instances(
@@ -36,16 +40,40 @@ def derive_instances(
             condition = Condition("suspect", f'its node "{node.profile.name}" is down', leaving=True)
         elif host and condition.state == "ready":
             condition = host.objection(member.id) or condition
+        shown = workload_entry(member, allocation, report, declared, condition, host) if host else None
+        held = None
+        if host and not condition.leaving and report.hides_a_restart:
+            held = _held_entry(member, allocation, report, declared, host)
+        # Saying so also moves the service's index when nothing changes but what templates see.
+        is_hidden = held and held.health != (shown and shown.health)
         yield Instance(
             entry=member,
             namespace=allocation.assignment.namespace,
             create_index=allocation.create_index,
             state=condition.state,
-            reason=condition.reason,
+            reason=condition.reason + ("; templates still see it as it was" if is_hidden else ""),
             is_listed=is_listed(declared, condition),
             is_member=not condition.leaving,
-            consul=workload_entry(member, allocation, report, declared, condition, host) if host else None,
+            consul=shown,
+            held=held,
         )
+
+
+def _held_entry(
+    member: Member, allocation: Allocation, report: Report, declared: Declared, host: HostView
+) -> Entry | None:
+    """As if no template had restarted a task."""
+    tasks = {
+        name: TaskReport(state="running") if task.restarts_for_template else task
+        for name, task in report.tasks.items()
+    }
+    checks = report.checks | {
+        key: CheckResult(status=status, has_passed=status in ("passing", "warning"))
+        for key, status in report.held_checks.items()
+    }
+    condition = observed_condition(declared, tasks, checks)
+    before = replace(report, tasks=tasks, checks=checks)
+    return workload_entry(member, allocation, before, declared, condition, host) if condition else None
 
 
 def _entry(allocation: Allocation, declared: Declared, node: Node, variables: dict[str, str]) -> Member:

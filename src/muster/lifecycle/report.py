@@ -15,6 +15,7 @@ def describe(run: AllocationRun, group: Group, obstacle: str = "") -> Report:
         status=_status(run),
         tasks={spec.name: _describe_task(run, group, spec, obstacle) for spec in group.tasks},
         checks={key: check.result for key, check in run.checks.items()},
+        held_checks=run.held_checks,
     )
 
 
@@ -36,6 +37,7 @@ def _describe_task(run: AllocationRun, group: Group, spec: Task, obstacle: str) 
         last_restart=task.last_restart,
         backing_off=task.backing_off,
         withdrawal=task.withdrawal,
+        restarts_for_template=task.restarts_for_template,
         reason=task.reason or _what_it_waits_for(run, group, spec, task, obstacle),
         events=task.events,
     )

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from muster.model.assignment import Assignment
 from muster.model.query import Query
-from muster.model.report import CheckResult, TaskEvent, Withdrawal
+from muster.model.report import CheckResult, CheckStatus, TaskEvent, Withdrawal
 
 Phase = Literal["waiting", "starting", "running", "withdrawing", "delaying", "stopping", "dead"]
 
@@ -59,6 +59,8 @@ class TaskRun(Struct, kw_only=True, omit_defaults=True):
     change_deadline: int = 0  # When the changes are applied, or a start no longer waits for the stale ones.
     notifying: tuple[int, ...] = ()  # Those whose signal or script is on its way.
     notifications: int = 0
+    restarts_for_template: bool = False  # From its withdrawal until it has a process again.
+    hidden_until: int = 0  # After such a restart, the checks have until then to pass again.
 
     variables: dict[str, str] = {}  # What its services name of the environment that the process got.
     started_at: int = 0
@@ -95,6 +97,7 @@ class AllocationRun(Struct, kw_only=True):
     ending: str = ""  # Why its tasks are all being stopped.
     tasks: dict[str, TaskRun]
     checks: dict[str, CheckRun] = {}
+    held_checks: dict[str, CheckStatus] = {}  # What templates are shown. Replaced, never changed in place.
 
     @property
     def is_finished(self) -> bool:

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from muster.catalog.condition import is_listed, observed_condition
 from muster.catalog.declared import declared_services
-from muster.lifecycle import checks, observations, tasks, templates
+from muster.lifecycle import checks, hiding, observations, tasks, templates
 from muster.lifecycle.circumstances import Circumstances, record_event
 from muster.lifecycle.observations import Observation
 from muster.lifecycle.order import awaited_task, cause_to_end
@@ -41,6 +41,7 @@ def next_deadline(run: AllocationRun, steady: int) -> int | None:
     deadlines += [
         task.change_deadline for task in run.tasks.values() if task.changed_templates or task.stale_templates
     ]
+    deadlines += [task.hidden_until for task in run.tasks.values() if run.held_checks]
     return min((deadline for deadline in deadlines if deadline > steady), default=None)
 
 
@@ -62,6 +63,7 @@ def _observe(run: AllocationRun, observation: Observation, now: Circumstances) -
                 _forget_the_old_boot(run)
         case observations.Probed():
             checks.note_probe(run, observation, now)
+            hiding.release_if_recovered(run, observation)
         case observations.RestartRequested():
             _restart_on_request(run, group, observation, now)
         case _:
@@ -95,9 +97,10 @@ def _observe_task(task: TaskRun, spec: Task, observation: Observation, now: Circ
 
 def _forget_the_old_boot(run: AllocationRun) -> None:
     """The steady clock has started again, and the server may have replaced the allocation meanwhile."""
-    run.is_admitted, run.checks = False, {}
+    run.is_admitted, run.checks, run.held_checks = False, {}, {}
     for task in run.tasks.values():
-        task.deadline = task.change_deadline = task.window_failures = 0
+        task.deadline = task.change_deadline = task.window_failures = task.hidden_until = 0
+        task.restarts_for_template = False
         if task.phase == "starting":
             task.enter("waiting")
             task.attempt += 1  # Its process may have been started, and then is gone like the others.
@@ -122,8 +125,9 @@ def _settle(run: AllocationRun, now: Circumstances) -> None:
     _note_listed(run, group)
     run.is_admitted = run.is_admitted or not now.obstacle
     _end_if_due(run, group, now)
+    hiding.release_the_rest(run, group, now.steady)
     for spec in group.tasks:
-        templates.apply_changes(run.tasks[spec.name], spec, now)
+        templates.apply_changes(run, spec, now)
         advance_withdrawal(run, group, spec, now)
     for spec in group.tasks:
         task = run.tasks[spec.name]

@@ -9,6 +9,8 @@ from muster.text.duration import MILLISECOND, SECOND, format_duration
 
 # Then a restart goes on with the last render, so that a server's absence keeps no task down.
 _RENDER_PATIENCE = 3 * SECOND
+# How long templates are not told that a task is still unhealthy. Nomad's default `healthy_deadline`.
+RECOVERY_PATIENCE = 300 * SECOND
 
 
 def begin_start(task: TaskRun) -> None:
@@ -21,6 +23,8 @@ def begin_start(task: TaskRun) -> None:
 def note_started(task: TaskRun, variables: dict[str, str], now: Circumstances) -> None:
     task.enter("running")
     task.started_at, task.variables = now.wall, variables
+    if task.restarts_for_template:
+        task.restarts_for_template, task.hidden_until = False, now.steady + RECOVERY_PATIENCE
     record_event(task, now, "Started", "Task started by client")
 
 
@@ -35,6 +39,7 @@ def ask_to_stop(task: TaskRun, reason: str, now: Circumstances, *, is_to_blame: 
     if task.phase == "dead" or task.withdrawal == "stop":
         return
     task.withdrawal, task.reason, task.is_to_blame = "stop", encodable(reason), is_to_blame
+    task.restarts_for_template = False
     if task.phase == "waiting":
         record_event(task, now, "Killed", f"Task stopped while it was not running: {reason}")
         finish(task, now, failed=is_to_blame)
@@ -82,7 +87,7 @@ def restart(task: TaskRun, spec: Task, delay: int, now: Circumstances, why: str 
 
 def finish(task: TaskRun, now: Circumstances, *, failed: bool) -> None:
     task.enter("dead")
-    task.failed, task.finished_at = failed, now.wall
+    task.failed, task.finished_at, task.restarts_for_template = failed, now.wall, False
     task.withdrawal, task.reason, task.backing_off, task.was_listed = "", "", False, False
     task.changed_templates = task.stale_templates = ()
 

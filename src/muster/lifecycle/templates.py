@@ -1,8 +1,9 @@
 """What a render means for its task."""
 
 from muster.lifecycle.circumstances import Circumstances, record_event
+from muster.lifecycle.hiding import hide_restart
 from muster.lifecycle.observations import Notified, Rendered, RenderFailed
-from muster.lifecycle.run import TaskRun
+from muster.lifecycle.run import AllocationRun, TaskRun
 from muster.lifecycle.tasks import ask_to_restart, ask_to_stop
 from muster.model.task import Task
 
@@ -41,13 +42,15 @@ def _no_longer_stale(task: TaskRun, position: int) -> None:
     task.stale_templates = tuple(each for each in task.stale_templates if each != position)
 
 
-def apply_changes(task: TaskRun, spec: Task, now: Circumstances) -> None:
+def apply_changes(run: AllocationRun, spec: Task, now: Circumstances) -> None:
+    task = run.tasks[spec.name]
     if not task.changed_templates or task.notifying or now.steady < task.change_deadline:
         return
     if task.phase != "running" or task.withdrawal:
         return
     if any(spec.templates[position].change_mode == "restart" for position in task.changed_templates):
         ask_to_restart(task, "Template with change_mode restart re-rendered", now)
+        hide_restart(run, task)
     else:
         task.notifying = task.changed_templates
         task.notifications += 1

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 Health = Literal["passing", "warning", "critical"]
 SERF_CHECK = "serfHealth"
+_MAINTENANCE_CHECKS = ("_node_maintenance", "_service_maintenance:")
 
 
 class Weights(Struct, frozen=True, kw_only=True, rename="pascal"):
@@ -72,6 +73,12 @@ class Entry(Struct, frozen=True, kw_only=True, tag=True):
     @property
     def health(self) -> Health:
         return worst_of(self.checks)
+
+    @property
+    def status(self) -> str:
+        """Its health, with maintenance told apart from other failures."""
+        in_maintenance = any(check.id.startswith(_MAINTENANCE_CHECKS) for check in self.checks)
+        return "maintenance" if in_maintenance else self.health
 
     @property
     def own_checks(self) -> tuple[HealthCheck, ...]:

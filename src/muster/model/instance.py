@@ -30,6 +30,7 @@ class Instance(Struct, frozen=True, kw_only=True):
     is_listed: bool
     is_member: bool
     consul: Entry | None = None  # None where Consul's face does not show it.
+    held: Entry | None = None  # What templates see in its place, during a restart that a template caused.
 
     @property
     def service_key(self) -> ServiceKey:

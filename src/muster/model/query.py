@@ -9,6 +9,9 @@ from muster.model.entry import Entry, HealthCheck, Place
 ConsulView = Literal["catalog", "health", "passing", "names", "hosts", "checks", "anything"]
 """One service without its checks, with them, or where they all pass. The rest are of the whole catalog."""
 
+STATUSES = ("passing", "warning", "critical", "maintenance")
+MAX_KEYS_BYTES = 4 << 20  # Of one answer to a KeysQuery.
+
 
 class MembersQuery(Struct, frozen=True, tag=True):
     """The instances of one service in the allocation's namespace: `nomadService`."""
@@ -39,6 +42,9 @@ class ConsulNamesQuery(Struct, frozen=True, tag=True):
 class HostsQuery(Struct, frozen=True, tag=True):
     """The answer has a Place for each of Consul's nodes."""
 
+    def __str__(self) -> str:
+        return "catalog.nodes"
+
 
 class HostQuery(Struct, frozen=True, tag=True):
     """The answer is one HostPage, or empty."""
@@ -50,6 +56,64 @@ class AddressQuery(Struct, frozen=True, tag=True):
     """The answer has each Entry that is at this address, if that is not its node's."""
 
     address: str
+
+
+class ServiceQuery(Struct, frozen=True, tag=True):
+    """`service`. The answer has each Entry with this tag, if any, and one of these STATUSES or "any"."""
+
+    name: str
+    tag: str
+    statuses: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return f"health.service({self.tag}{'.' if self.tag else ''}{self.name}|{','.join(self.statuses)})"
+
+
+class ServicesQuery(Struct, frozen=True, tag=True):
+    """`services`. The answer has a ServiceName for each."""
+
+    def __str__(self) -> str:
+        return "catalog.services"
+
+
+class NodeQuery(Struct, frozen=True, tag=True):
+    """`node`, by one of the two fields. The answer is one HostPage without checks, or empty."""
+
+    name: str
+    agent_id: str
+
+    def __str__(self) -> str:
+        return f"catalog.node({self.name})" if self.name else "catalog.node"
+
+
+class DatacenterQuery(Struct, frozen=True, tag=True):
+    """The answer is one Datacenter."""
+
+    def __str__(self) -> str:
+        return "catalog.datacenters"
+
+
+class KeyQuery(Struct, frozen=True, tag=True):
+    """The answer is one Pair with only its key and value, or empty."""
+
+    key: str
+    waits: bool  # The template cannot do without it.
+
+    def __str__(self) -> str:
+        return f"kv.{'block' if self.waits else 'get'}({self.key})"
+
+
+class KeysQuery(Struct, frozen=True, tag=True):
+    """`ls`, or `tree` if it is deep. The answer has a Pair for each key that is no folder, or is TooLarge."""
+
+    prefix: str
+    is_deep: bool
+
+    def __str__(self) -> str:
+        return f"kv.list({self.prefix})"
+
+    def name_of(self, key: str) -> str:
+        return key.removeprefix(self.prefix).lstrip("/")
 
 
 class Member(Struct, frozen=True, kw_only=True, tag=True):
@@ -82,7 +146,29 @@ class HostPage(Struct, frozen=True, kw_only=True, tag=True):
     entries: tuple[Entry, ...]
 
 
-Query = MembersQuery | NamesQuery | EntriesQuery | ConsulNamesQuery | HostsQuery | HostQuery | AddressQuery
+class Datacenter(Struct, frozen=True, tag=True):
+    name: str
 
-Answer = tuple[Member | ServiceName | ServicePage | HostPage | Place | Entry, ...]
+
+class Pair(Struct, frozen=True, kw_only=True, tag=True, omit_defaults=True):
+    key: str
+    value: bytes
+    flags: int = 0
+    session: str = ""
+    lock_index: int = 0
+    create_index: int = 0
+    modify_index: int = 0
+
+
+class TooLarge(Struct, frozen=True, tag=True):
+    """Stands for an answer that would burden the node's connection."""
+
+
+_DirectoryQuery = EntriesQuery | ConsulNamesQuery | HostsQuery | HostQuery | AddressQuery
+_TemplateQuery = MembersQuery | NamesQuery | ServiceQuery | ServicesQuery | NodeQuery | DatacenterQuery
+Query = _DirectoryQuery | _TemplateQuery | KeyQuery | KeysQuery
+
+Answer = tuple[
+    Member | ServiceName | ServicePage | HostPage | Place | Entry | Datacenter | Pair | TooLarge, ...
+]
 """Sorted, by id or by name."""

@@ -26,6 +26,7 @@ class TaskReport(Struct, frozen=True, kw_only=True, omit_defaults=True):
     last_restart: int = 0
     backing_off: bool = False  # It failed, and waits to be restarted.
     withdrawal: Withdrawal = ""  # What it is about to undergo.
+    restarts_for_template: bool = False  # From its withdrawal until it has a process again.
     reason: str = ""  # Why it waits, or why it is withdrawn.
     events: tuple[TaskEvent, ...] = ()
 
@@ -46,6 +47,7 @@ class Report(Struct, frozen=True, kw_only=True):
     status: ReportStatus
     tasks: dict[str, TaskReport]
     checks: dict[str, CheckResult] = {}
+    held_checks: dict[str, CheckStatus] = {}  # Their statuses before a restart that a template caused.
     # The values of the ${...} in the services' fields, by task name, with "" for the group.
     variables: dict[str, dict[str, str]] = {}
 
@@ -56,6 +58,10 @@ class Report(Struct, frozen=True, kw_only=True):
     @property
     def is_finished(self) -> bool:
         return self.status in ("complete", "failed")
+
+    @property
+    def hides_a_restart(self) -> bool:
+        return bool(self.held_checks) or any(task.restarts_for_template for task in self.tasks.values())
 
     @property
     def has_started(self) -> bool:

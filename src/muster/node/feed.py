@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-from muster.model.query import Answer, Query
+from muster.model.query import Answer, KeyQuery, Query
 from muster.node.outbox import Outbox
 from muster.rpc.messages import Watch, Watched
 
@@ -70,10 +70,11 @@ class Subscription:
         self._namespace = namespace
         self.queries: tuple[Query, ...] = ()
         self.changed = asyncio.Event()
+        self._last: dict[Query, Answer] = {}
 
     def follow(self, queries: Iterable[Query]) -> None:
         old, new = set(self.queries), set(queries)
-        self.queries = tuple(sorted(new, key=str))
+        self.queries = tuple(sorted(new, key=lambda query: (str(query), repr(query))))
         for query in self.queries:
             if query not in old:
                 self._feed.add_reader((self._namespace, query), self.changed)
@@ -81,6 +82,15 @@ class Subscription:
             self._feed.remove_reader((self._namespace, query), self.changed)
 
     def answers(self) -> dict[Query, Answer]:
-        """For those of its queries that have one."""
+        """For those of its queries that have one. As in Nomad, `key` keeps a deleted key's value."""
         pairs = ((query, self._feed.answer((self._namespace, query))) for query in self.queries)
-        return {query: answer for query, answer in pairs if answer is not None}
+        self._last = {
+            query: (answer or self._last.get(query, ())) if _waits(query) else answer
+            for query, answer in pairs
+            if answer is not None
+        }
+        return self._last
+
+
+def _waits(query: Query) -> bool:
+    return isinstance(query, KeyQuery) and query.waits

@@ -1,16 +1,17 @@
 """Keeps one template's file in step with the data that it asks for."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import partial
 
 import msgspec
 
+from muster.host.interfaces import interface_addresses
 from muster.host.runtime import sleep, wait_and_clear
 from muster.lifecycle.observations import Observation, Rendered, RenderFailed, RenderWaits
 from muster.lifecycle.run import Render
 from muster.lifecycle.variables import exported, node_variables
-from muster.model.query import Answer, Query
+from muster.model.query import Answer, Member, Query, ServiceName
 from muster.model.task import Task
 from muster.node.context import Context
 from muster.node.facilities import Facilities
@@ -41,6 +42,7 @@ class TemplateKeeper:
         self._context = context
         self._node = node
         self._tell = tell
+        self._missing = ""  # What the last event said is missing.
 
     async def run(self, last: Render | None, *, is_stale: bool) -> None:
         """Renders only when an answer differs from the last render's, also across a restart of the agent."""
@@ -79,14 +81,35 @@ class TemplateKeeper:
     async def _complete_answers(
         self, subscription: Subscription, *, complain: bool = False
     ) -> dict[Query, Answer]:
+        def unanswered() -> list[Query]:
+            answers = subscription.answers()
+            return [query for query in subscription.queries if query not in answers]
+
+        await self._wait_while_missing(subscription, unanswered, complain=complain)
+        return subscription.answers()
+
+    async def _wait_for_keys(
+        self, subscription: Subscription, answers: dict[Query, Answer], awaited: Collection[Query]
+    ) -> None:
+        """Until any answer changes, since the template may then no longer ask for those keys."""
+
+        def absent() -> Collection[Query]:
+            is_unchanged = all(answers[query] == answer for query, answer in subscription.answers().items())
+            return awaited if is_unchanged else ()
+
+        await self._wait_while_missing(subscription, absent, complain=True)
+
+    async def _wait_while_missing(
+        self, subscription: Subscription, find_missing: Callable[[], Collection[Query]], *, complain: bool
+    ) -> None:
         deadline = self._node.runtime.steady() + _PATIENCE
-        while len(answers := subscription.answers()) < len(subscription.queries):
+        while missing := find_missing():
             if complain and self._node.runtime.steady() >= deadline:
-                missing = ", ".join(str(query) for query in subscription.queries if query not in answers)
-                self._tell(RenderWaits(self._task.name, missing))
+                if self._missing != (names := ", ".join(sorted(map(str, missing)))):
+                    self._missing = names
+                    self._tell(RenderWaits(self._task.name, names))
                 complain = False
             await wait_and_clear(subscription.changed, _PATIENCE if complain else None)
-        return answers
 
     async def _render_and_write(
         self, subscription: Subscription, last: Render | None, *, force: bool
@@ -100,8 +123,13 @@ class TemplateKeeper:
             rendering = await offload(partial(self._render, environment, answers))
             if rendering.text is not None:
                 break
-            subscription.follow({*subscription.queries, *rendering.queries})
+            if rendering.queries <= answers.keys():
+                subscription.follow(rendering.queries)
+                await self._wait_for_keys(subscription, answers, rendering.awaited)
+            else:
+                subscription.follow({*subscription.queries, *rendering.queries})
         subscription.follow(rendering.queries)
+        self._missing = ""
         added = parse_environment_file(rendering.text) if self._template.envvars else None
         content = rendering.text.encode(errors="surrogateescape")
         result = Render(
@@ -125,6 +153,7 @@ class TemplateKeeper:
             answers=answers,
             now_ns=self._node.runtime.wall(),
             read_file=lambda path: self._read(path).decode(errors="surrogateescape"),
+            read_interfaces=interface_addresses,
             error_on_missing_key=template.err_missing_key,
         )
 
@@ -146,13 +175,14 @@ def _explain(error: Exception) -> str:
 
 
 def _digest_of_answers(answers: dict[Query, Answer]) -> str:
-    """Over named fields, so that a release which adds one does not make every template render again."""
+    rows = [(str(query), [_comparable(item) for item in answer]) for query, answer in answers.items()]
+    return _digest(msgspec.json.encode(rows, order="deterministic"))
+
+
+def _comparable(item: object) -> object:
+    """Named fields, so that a release which adds one does not make every `nomadService` render again."""
     fields = ("id", "name", "node_id", "datacenter", "job_id", "allocation_id", "address", "port", "tags")
-    rows = [
-        (str(query), [[getattr(item, name, None) for name in fields] for item in answer])
-        for query, answer in answers.items()
-    ]
-    return _digest(msgspec.json.encode(rows))
+    return [getattr(item, name, None) for name in fields] if isinstance(item, Member | ServiceName) else item
 
 
 def _digest(content: bytes) -> str:

@@ -1,24 +1,36 @@
 """Answers the queries that a node follows, and says which commits can change each answer."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
 
+from muster.model.cluster import Cluster
 from muster.model.instance import WHOLE_CATALOG, ConsulMark, ServiceMark
+from muster.model.key_value import KeyValue
 from muster.model.query import (
     AddressQuery,
     Answer,
     ConsulNamesQuery,
+    Datacenter,
+    DatacenterQuery,
     EntriesQuery,
     HostQuery,
     HostsQuery,
+    KeyQuery,
+    KeysQuery,
     MembersQuery,
     NamesQuery,
+    NodeQuery,
     Query,
+    ServiceQuery,
+    ServicesQuery,
 )
+from muster.state import template_view
 from muster.state.catalog_index import CatalogIndex
 from muster.state.changes import Changes
 from muster.state.state import State
 
 Trigger = Hashable
+
+_PREFIX_CHARACTERS = 24  # Longer prefixes of keys share a trigger, so that a write has few.
 
 
 def answer(state: State, catalog: CatalogIndex, namespace: str, query: Query) -> Answer:
@@ -37,6 +49,18 @@ def answer(state: State, catalog: CatalogIndex, namespace: str, query: Query) ->
             return tuple(filter(None, [catalog.consul.host(query.name)]))
         case AddressQuery():
             return catalog.consul.at_address(query.address)
+        case ServiceQuery():
+            return template_view.service(state, catalog, query)
+        case ServicesQuery():
+            return template_view.services(state, catalog)
+        case NodeQuery():
+            return template_view.node(state, catalog, query)
+        case DatacenterQuery():
+            return (Datacenter(state.cluster.consul_datacenter),)
+        case KeyQuery():
+            return template_view.key(state, query.key)
+        case KeysQuery():
+            return template_view.keys(state, query)
 
 
 def trigger_of(namespace: str, query: Query) -> Trigger:
@@ -53,6 +77,16 @@ def trigger_of(namespace: str, query: Query) -> Trigger:
             return ("hosts", WHOLE_CATALOG)
         case HostQuery() | AddressQuery():
             return ("anything", WHOLE_CATALOG)
+        case ServiceQuery():
+            return (ServiceQuery, query.name.lower())
+        case ServicesQuery() | NodeQuery():
+            return type(query)
+        case DatacenterQuery():
+            return Cluster
+        case KeyQuery():
+            return (KeyQuery, query.key)
+        case KeysQuery():
+            return (KeysQuery, query.prefix[:_PREFIX_CHARACTERS])
 
 
 def triggers_in(committed: Iterable[Changes], index: int) -> set[Trigger]:
@@ -61,8 +95,31 @@ def triggers_in(committed: Iterable[Changes], index: int) -> set[Trigger]:
     for changes in committed:
         for record in (*changes.put, *changes.delete):
             found.add(type(record))
-            if isinstance(record, ServiceMark) and record.indexes["members"] == index:
-                found |= {("members", *record.key), ("members", record.namespace)}
+            if isinstance(record, ServiceMark):
+                found.update(_service_triggers(record, index))
             elif isinstance(record, ConsulMark):
-                found.update((view, record.name) for view, moved in record.indexes.items() if moved == index)
+                found.update(_consul_triggers(record, index))
+            elif isinstance(record, KeyValue):
+                start = record.key[:_PREFIX_CHARACTERS]
+                found.add((KeyQuery, record.key))
+                found.update((KeysQuery, start[:length]) for length in range(len(start) + 1))
     return found
+
+
+def _service_triggers(mark: ServiceMark, index: int) -> Iterator[Trigger]:
+    """Templates also see instances that Consul's face has withdrawn, whose changes move only these marks."""
+    if mark.indexes["all"] == index:
+        yield (ServiceQuery, mark.name.lower())
+    if mark.indexes["members"] == index:
+        yield from (("members", *mark.key), ("members", mark.namespace), ServicesQuery, NodeQuery)
+
+
+def _consul_triggers(mark: ConsulMark, index: int) -> Iterator[Trigger]:
+    views = [view for view, moved in mark.indexes.items() if moved == index]
+    yield from ((view, mark.name) for view in views)
+    if "health" in views:
+        yield (ServiceQuery, mark.name)
+    if "names" in views:
+        yield ServicesQuery
+    if "catalog" in views or "hosts" in views:
+        yield NodeQuery

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from muster.model.interface import InterfaceAddress
 from muster.model.query import Answer, Query
 from muster.template.errors import LimitError
 from muster.template.limits import MAX_QUERIES, Budget
@@ -16,11 +17,13 @@ class Context:
     answers: Mapping[Query, Answer]
     now_ns: int
     read_file: Callable[[str], str] | None
+    read_interfaces: Callable[[], list[InterfaceAddress]] | None = None
     execute_template: Callable[[str, Value], str] = field(init=False)
     budget: Budget = field(default_factory=Budget)
     scratch: Scratch = field(default_factory=Scratch)
     patterns: dict[str, Any] = field(default_factory=dict)
     queries: set[Query] = field(default_factory=set)
+    awaited: set[Query] = field(default_factory=set)
     lacks_an_answer: bool = False
 
     def ask(self, query: Query) -> Answer:
@@ -33,3 +36,8 @@ class Context:
             self.lacks_an_answer = True
             return ()
         return answer
+
+    def wait_for(self, query: Query) -> None:
+        """The template cannot do with an empty answer to this."""
+        self.awaited.add(query)
+        self.lacks_an_answer = True

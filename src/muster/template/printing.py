@@ -94,7 +94,7 @@ class _Printer(TextBuilder):
             value = Record("template.Scratch", {"values": value.values})
         go_syntax = directive.wants_go_syntax
         if isinstance(value, Record):
-            opening, closing = f"&{value.type_name if go_syntax else ''}{{", "}"
+            opening, closing = f"{'&' * value.is_pointer}{value.type_name if go_syntax else ''}{{", "}"
         elif go_syntax:
             opening, closing = type_name(value) + "{", "}"
         else:

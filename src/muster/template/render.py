@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
+from muster.model.interface import InterfaceAddress
 from muster.model.query import Answer, Query
 from muster.template.context import Context
 from muster.template.errors import EvaluationError, error_at
@@ -18,6 +19,8 @@ class Rendering:
     """None while some answer is missing. Write it with `.encode("utf-8", "surrogateescape")`."""
     queries: frozenset[Query]
     """Every query that this render asked, answered or not."""
+    awaited: frozenset[Query] = frozenset()
+    """Those for which an empty answer counts as missing, as for `key`."""
 
 
 def render(
@@ -27,14 +30,16 @@ def render(
     answers: Mapping[Query, Answer],
     now_ns: int,
     read_file: Callable[[str], str] | None = None,
+    read_interfaces: Callable[[], list[InterfaceAddress]] | None = None,
     error_on_missing_key: bool = False,
 ) -> Rendering:
     """Raises TemplateError, but only if it had every answer: the lack of one may be the cause."""
-    context = Context(environment, answers, now_ns, read_file)
+    context = Context(environment, answers, now_ns, read_file, read_interfaces)
     try:
         content = to_bytes(Evaluator(template, context, error_on_missing_key).run())
         check_text_size(len(content))
     except EvaluationError as error:
         if not context.lacks_an_answer:
             raise error_at(template.source, error.offset or 0, str(error)) from None
-    return Rendering(None if context.lacks_an_answer else from_bytes(content), frozenset(context.queries))
+    text = None if context.lacks_an_answer else from_bytes(content)
+    return Rendering(text, frozenset(context.queries), frozenset(context.awaited))

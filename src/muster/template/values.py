@@ -20,10 +20,11 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Record:
-    """A pointer to a Go struct. Reading a field that it lacks is an error, unlike with a map."""
+    """A Go struct. Reading a field that it lacks is an error, unlike with a map."""
 
     type_name: str
     fields: dict[str, Value]
+    is_pointer: bool = True
 
 
 class Scratch:
@@ -82,7 +83,7 @@ _TYPE_NAMES = {
 
 def type_name(value: Value) -> str:
     if isinstance(value, Record):
-        return f"*{value.type_name}"
+        return f"*{value.type_name}" if value.is_pointer else value.type_name
     if isinstance(value, TypedMap):
         return f"map[string]{type_name(value.zero())}"
     return _TYPE_NAMES[type(value)]

@@ -284,3 +284,53 @@ def test_a_cause_that_is_not_text_can_be_stored_and_reported():
     scene = Scene(jobs.job(jobs.group(jobs.web_task())))
     scene.see(Started("web", 0), Notified("web", "no file \udcff", is_fatal=True))
     assert scene.report.tasks["web"].reason == "no file ?"
+
+
+def restarted_by_a_template(**check):
+    """It passed its check, and now has a new process that has not been probed."""
+    task = jobs.web_task(Templates=[{"EmbeddedTmpl": "x", "DestPath": "local/x", "Splay": 0}])
+    service = jobs.service(Checks=[jobs.http_check(**check)])
+    scene = Scene(jobs.job(jobs.group(task, Services=[service])))
+
+    def render(digest):
+        scene.see(Rendered("web", 0, Render(queries=(), inputs_digest=digest, output_digest=digest)))
+
+    render("old")
+    scene.see(Started("web", 0))
+    scene.probe("passing", "passing")
+    render("new")
+    assert (scene.state, scene.report.tasks["web"].restarts_for_template) == ("draining", True)
+    scene.probe("passing")  # It was on its way, and says nothing of the new process.
+    scene.see(Exited("web", 0, Exit(code=0)))
+    scene.see(Started("web", 1))
+    assert list(scene.report.held_checks.values()) == ["passing"]
+    return scene
+
+
+@pytest.mark.parametrize("check", [{}, {"InitialStatus": "passing"}, {"SuccessBeforePassing": 2}], ids=str)
+def test_a_templates_restart_is_hidden_until_the_check_passes_again(check):
+    scene = restarted_by_a_template(**check)
+    scene.probe("critical", "warning", "critical", *["passing"] * (check.get("SuccessBeforePassing", 1) - 1))
+    assert scene.report.hides_a_restart
+    scene.probe("passing")
+    assert not scene.report.hides_a_restart
+
+
+def test_a_task_that_does_not_recover_from_a_templates_restart_is_shown_in_the_end():
+    scene = restarted_by_a_template()
+    assert scene.wait == 300 * SECOND
+    scene.probe("critical", after=299 * SECOND)
+    assert scene.report.hides_a_restart
+    scene.see(after=SECOND)
+    assert not scene.report.hides_a_restart
+
+
+@pytest.mark.parametrize(
+    "event",
+    [Exited("web", 1, Exit(code=1)), Assigned(replace(ASSIGNMENT, stop=True)), Restored(True)],
+    ids=["crash", "stop", "reboot"],
+)
+def test_what_follows_a_templates_restart_is_not_hidden(event):
+    scene = restarted_by_a_template()
+    scene.see(event)
+    assert not scene.report.hides_a_restart

@@ -1,13 +1,17 @@
 """What the unit tests and the comparison with real Nomad share."""
 
 import json
+from ipaddress import ip_interface
 from pathlib import Path
 
+from muster.model.entry import Entry, Offer, Place
+from muster.model.interface import InterfaceAddress
 from muster.model.query import Member
 from muster.template.parser import parse_template
 from muster.template.render import render
 
 ENVIRONMENT = {"FOO": "bar", "EMPTY": ""}
+INTERFACES = [InterfaceAddress("eth0", ip_interface("10.0.0.1/8"), ("up",), True)]
 
 _LINES = [
     line
@@ -61,4 +65,20 @@ def member(number, name="web", tags=()):
         address="10.0.0.1",
         port=8000 + number,
         tags=tags,
+    )
+
+
+def entry(node, **offer):
+    place = Place(
+        id=f"id-{node}",
+        name=node,
+        address="10.0.0.1",
+        datacenter="dc1",
+        meta={},
+        tagged_addresses={},
+        create_index=0,
+        modify_index=0,
+    )
+    return Entry(
+        place=place, offer=Offer(id="web", name="web", **offer), checks=(), create_index=0, modify_index=0
     )

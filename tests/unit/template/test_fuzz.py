@@ -5,11 +5,11 @@ import re
 from hypothesis import HealthCheck, given, seed, settings
 from hypothesis import strategies as st
 
-from muster.model.query import MembersQuery
+from muster.model.query import KeysQuery, MembersQuery, Pair, ServiceQuery
 from muster.template.environment_file import parse_environment_file
 from muster.template.errors import TemplateError
 from muster.template.functions.registry import FUNCTIONS
-from tests.unit.template.cases import RENDERED, member, text_of
+from tests.unit.template.cases import INTERFACES, RENDERED, entry, member, text_of
 
 short_run = settings(max_examples=300, deadline=None, database=None, suppress_health_check=list(HealthCheck))
 
@@ -41,6 +41,7 @@ VALUES = [
     *("(divide 0.0 0)", "(divide 0.0 1)", '(parseUint "18446744073709551615")', "scratch", "(sprig_list)"),
     *('(sprig_list 1 nil "a" (sprig_dict))', '(split "," "a,b")', '(nomadService "web")', "(sprig_dict)"),
     *('(index (nomadService "web") 0)', '(parseYAML "{1: a, ~: b, c/d: [], .nan: {}, c: 1}")'),
+    *('(service "web")', '(tree "a")', '"GetAllInterfaces | limit 1"', '"GetPrivateIP"', '"a|int"'),
 ]
 PIECES = [
     *(
@@ -95,7 +96,12 @@ def check(action):
 
 
 def check_template(source):
-    check(lambda: text_of(source, {MembersQuery("web"): (member(1, tags=("a",)),)}))
+    answers = {
+        MembersQuery("web"): (member(1, tags=("a",)),),
+        ServiceQuery("web", "", ("passing",)): (entry("one", meta={"a": "b"}),),
+        KeysQuery("a", True): (Pair(key="a/b", value=b"\xff"), Pair(key="a/b/c", value=b"")),
+    }
+    check(lambda: text_of(source, answers, read_interfaces=lambda: INTERFACES))
 
 
 @seed(1)

@@ -1,4 +1,4 @@
-"""Functions that read the catalog. Each asks `context.ask` a query, and shapes the answer as Records."""
+"""Functions that read Nomad's face of the catalog. Each asks a query, and shapes the answer as Records."""
 
 import hashlib
 import re
@@ -6,9 +6,10 @@ import re
 from muster.model.query import Member, MembersQuery, NamesQuery, ServiceName
 from muster.template.context import Context
 from muster.template.errors import EvaluationError, excerpt
+from muster.template.functions.consul import records_with
 from muster.template.functions.function import Function, Table
 from muster.template.limits import Budget
-from muster.template.values import Record, TypedMap, Value, describe, to_bytes
+from muster.template.values import Record, TypedMap, Value, to_bytes
 
 _SERVICE = re.compile(r"(?:(?P<tag>[\w=:.\-]+)\.)?(?P<name>[\w\-]+)(?:@(?P<region>[\w.\-]+))?", re.ASCII)
 _STEPS_FOR_A_RECORD = 10
@@ -71,9 +72,7 @@ def _nomad_services(context: Context, region: str = "") -> list[Record]:
 
 def _group_by(budget: Budget, field: str, services: list[Value]) -> TypedMap:
     groups = TypedMap(list)
-    for service in services:
-        if not isinstance(service, Record) or field not in service.fields:
-            raise EvaluationError(f"needs a list of services with {field}, but it holds {describe(service)}")
+    for service in records_with(field, "services", services):
         keys = service.fields[field] if field == "Tags" else [service.fields[field]]
         budget.spend(1 + 4 * len(keys))
         for key in keys:

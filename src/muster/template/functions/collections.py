@@ -58,7 +58,7 @@ def merge(
     return target
 
 
-def _explode_map(budget: Budget, flat: dict[Value, Value]) -> dict[Value, Value]:
+def explode_map(budget: Budget, flat: dict[Value, Value]) -> dict[Value, Value]:
     result: dict[Value, Value] = {}
     for path in sorted_keys(budget, flat):
         *folders, leaf = split(budget, "/", str(path))
@@ -80,7 +80,7 @@ FUNCTIONS: Table = {
     "containsAny": _contains_some(any),
     "containsNone": _contains_some(lambda found: not any(found)),
     "containsNotAll": _contains_some(lambda found: not all(found)),
-    "explodeMap": Function("budget map", _explode_map),
+    "explodeMap": Function("budget map", explode_map),
     "loop": Function("budget any any?", _loop),
     "mergeMap": Function("budget map map", lambda budget, one, other: merge(budget, one, other, False)),
     "mergeMapWithOverride": Function(

@@ -121,9 +121,11 @@ def _quote_meta(budget: Budget, text: str) -> str:
     return text.translate({ord(mark): f"\\{mark}" for mark in "\\.+*?()|[]{}^$"})
 
 
-_MATCH = Function(
-    "context string string", lambda context, pattern, text: bool(_find_all(context, pattern, text, 1))
-)
+def is_match(context: Context, pattern: str, text: str) -> bool:
+    return bool(_find_all(context, pattern, text, 1))
+
+
+_MATCH = Function("context string string", is_match)
 
 FUNCTIONS: Table = {
     "regexMatch": _MATCH,

@@ -8,10 +8,13 @@ from muster.template.functions import (
     builtin,
     catalog,
     collections,
+    consul,
     encoding,
     json_format,
+    keys,
     patterns,
     scratch,
+    sockaddr,
     sprig_collections,
     sprig_numbers,
     sprig_strings,
@@ -28,10 +31,13 @@ FUNCTIONS: Table = {
     **builtin.FUNCTIONS,
     **catalog.FUNCTIONS,
     **collections.FUNCTIONS,
+    **consul.FUNCTIONS,
     **encoding.FUNCTIONS,
     **json_format.FUNCTIONS,
+    **keys.FUNCTIONS,
     **patterns.FUNCTIONS,
     **scratch.FUNCTIONS,
+    **sockaddr.FUNCTIONS,
     **sprig_collections.FUNCTIONS,
     **sprig_numbers.FUNCTIONS,
     **sprig_strings.FUNCTIONS,
@@ -49,12 +55,10 @@ FUNCTIONS |= {
 }
 
 _UNSUPPORTED = {
-    "it reads from Consul": """byKey byMeta caLeaf caRoots connect datacenters explode exportedServices
-        importedServices key keyExists keyOrDefault ls node nodes partitions peerings safeLs safeTree service
-        services tree""",
+    "it reads Consul's service mesh": "caLeaf caRoots connect",
+    "it reads Consul's partitions or peers": "exportedServices importedServices partitions peerings",
     "it reads Nomad variables": "nomadVar nomadVarExists nomadVarList nomadVarListSafe",
     "it reads from Vault": "pkiCert secret secrets",
-    "it reads the node's network interfaces": "sockaddr",
     "it prints Go's internals": "spew_dump spew_printf spew_sdump spew_sprintf",
     "a template may never run a program or write a file": "plugin writeToFile",
 }
