@@ -7,6 +7,7 @@ from unittest.mock import patch
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import invariant, rule
+from msgspec.structs import replace
 
 from muster.control import garbage
 from muster.control.agents import accept_agent_report
@@ -70,7 +71,7 @@ class ConsulHistories(Histories):
         self.deleted = set()
         self.consul_answers = answers_of(self.world.catalog.consul)
         self.floor = self.world.state.cluster.service_index_floor
-        self.world.after_commit = self.an_index_of_consuls_advances_exactly_when_its_answer_changes
+        self.world.after_commit = self.after_commit
         for agent in self.names:
             self.agent_reports(agent)
 
@@ -111,9 +112,12 @@ class ConsulHistories(Histories):
         assert shown == {each.serial for each in services} - self.deleted
         assert not self.world.decide(accept_agent_report, report=report), "a repeated report changes nothing"
 
-    @rule(agent=AGENTS, offer=OFFERS)
-    def agent_registers(self, agent, offer):
+    @rule(agent=AGENTS, offer=OFFERS, check=st.none() | CHECKS)
+    def agent_registers(self, agent, offer, check):
         self.owned[agent]["service", offer.id] = OutsideService(offer=offer, serial=next(self.serials))
+        if check:
+            check = replace(check, service_id=offer.id)
+            self.owned[agent]["check", check.id] = OutsideCheck(check=check, serial=next(self.serials))
         self.agent_reports(agent)
 
     @rule(agent=AGENTS, check=CHECKS)
@@ -143,10 +147,8 @@ class ConsulHistories(Histories):
         name=HOST_NAMES,
         host_id=st.sampled_from(["", "x", "n1"]),
         address=st.sampled_from(["192.0.2.8", "192.0.2.9"]),
-        offer=st.none() | OFFERS | st.just(Offer(id="consul", name="consul")),
-        checks=st.lists(
-            CHECKS | st.just(HealthCheck(id="serfHealth", name="", status="passing")), max_size=1
-        ),
+        offer=st.none() | OFFERS,
+        checks=st.lists(CHECKS, max_size=1),
     )
     def write_to_the_catalog(self, name, host_id, address, offer, checks):
         host = Host(name=name, id=host_id, address=address, create_index=0, modify_index=0)
@@ -154,11 +156,19 @@ class ConsulHistories(Histories):
             register_external, registration=Registration(host=host, offer=offer, checks=tuple(checks))
         )
 
+    @rule(agent=AGENTS)
+    def agent_takes_the_name_of_a_node_in_the_catalog(self, agent):
+        heartbeat = HealthCheck(id="serfHealth", name="", status="passing")
+        self.write_to_the_catalog("far", "", "192.0.2.9", Offer(id="consul", name="consul"), [heartbeat])
+        self.agent_is_renamed(agent, "far")
+
     @rule(number=PICK)
     def delete_a_service(self, number):
         if found := list(self.world.state.outside_services):
             host_name, service_id = found[number % len(found)].key
             self.delete(remove_service, host_name=host_name, service_id=service_id)
+            if number % 2 and (agent := self.world.state.hosts[host_name].agent_id):
+                self.agent_reports(agent)  # It has not heard of the deletion yet.
 
     @rule(number=PICK)
     def delete_a_check(self, number):
@@ -174,7 +184,13 @@ class ConsulHistories(Histories):
     def collect_marks(self):
         with patch.object(garbage, "KEPT_EMPTY_SERVICE_MARKS", 0):
             self.world.decide(garbage.collect_service_marks, catalog=self.world.catalog)
-        self.answers = self.read(self.world.catalog)
+
+    def after_commit(self):
+        """A rule may commit several times, and the later commit undo the earlier."""
+        if self.floor != self.world.state.cluster.service_index_floor:
+            self.answers = self.read(self.world.catalog)
+        self.an_index_advances_exactly_when_its_answer_changes()
+        self.an_index_of_consuls_advances_exactly_when_its_answer_changes()
 
     def an_index_of_consuls_advances_exactly_when_its_answer_changes(self):
         before, self.consul_answers = self.consul_answers, answers_of(self.world.catalog.consul)
@@ -216,5 +232,4 @@ TestConsulHistories.settings = settings(
     derandomize=True,
     deadline=None,
     database=None,
-    phases=["generate"],
 )
