@@ -220,7 +220,7 @@ def test_nodes_that_share_a_name_keep_their_entries_apart(cluster):
     second = cluster.add("twin", client={"servers": first.config["client"]["servers"]})
     second.config["name"] = "node"
     second.start()
-    eventually(lambda: len(node_names(server)) == 3)
+    eventually(lambda: len(node_names(second)) == 3)
     for each, port in ((first, 1), (second, 2)):
         register(each, "vault", Port=port)
 

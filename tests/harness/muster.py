@@ -135,6 +135,7 @@ class Cluster:
         servers = [f"127.0.0.1:{server.config['ports']['rpc']}"]
         node = self.add(name, client={"servers": servers, **client}).start()
         eventually(lambda: [each for each in server.api.get("/v1/nodes") if each["Name"] == name])
+        eventually(lambda: node.api.get("/v1/nodes"))  # It has heard that it was admitted.
         return node
 
     @property

@@ -96,10 +96,11 @@ class Uplink:
             async with calls_over(link, self._handler) as calls:
                 log.info("Connected to a server", server=address)
                 outbox.link, self.calls, self.trouble = link, calls, ""
+                # Before anything is awaited: whoever can read through this node must read its own writes.
+                self._passenger.connect(link.send)
                 await self._take(welcome.assignments, is_complete=True)
                 outbox.send_unacknowledged(only_overdue=False)
                 self._node.feed.announce()
-                self._passenger.connect(link.send)
                 self.welcomed.set()
                 heartbeats = self._node.tasks.create_task(self._beat(link, welcome.heartbeat_interval))
                 try:
@@ -107,11 +108,11 @@ class Uplink:
                 finally:
                     heartbeats.cancel()
                     outbox.link = self.calls = None
-                    self._passenger.connect(None)
         except LinkError:
             self._allocations.reconsider()  # A withdrawal need not wait for an answer that cannot come.
             raise
         finally:
+            self._passenger.connect(None)
             link.close()
 
     async def _greet(self, link: Link) -> Welcome:
