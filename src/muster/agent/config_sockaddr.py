@@ -3,12 +3,9 @@
 import ipaddress
 import re
 import shlex
-import socket
-from contextlib import suppress
-from pathlib import Path
 from typing import NamedTuple
 
-import psutil
+from muster.host.interfaces import default_route_interface, interface_addresses
 
 _SUPPORTED = (
     'GetPrivateIP, GetPublicIP, GetInterfaceIP "NAME", or Get(All|Private|Public|Default)Interfaces piped '
@@ -73,7 +70,7 @@ def _select(source: str) -> list[Address]:
         case "GetPublicInterfaces":
             return [one for one in _addresses() if one.ip.is_global]
         case "GetDefaultInterfaces":
-            return [one for one in _addresses() if one.interface in _default_route_interfaces()]
+            return [one for one in _addresses() if one.interface == default_route_interface()]
     raise _unsupported(source)
 
 
@@ -99,22 +96,9 @@ def _matches(address: Address, selector: str, wanted: str) -> bool:
 
 def _addresses() -> list[Address]:
     """Those of interfaces that are up: the default route's first, and IPv4 before IPv6."""
-    states, preferred = psutil.net_if_stats(), _default_route_interfaces()
-    addresses = [
-        Address(name, ipaddress.ip_address(entry.address.partition("%")[0]))
-        for name, entries in psutil.net_if_addrs().items()
-        for entry in entries
-        if entry.family in (socket.AF_INET, socket.AF_INET6) and (name not in states or states[name].isup)
-    ]
-    usable = (address for address in addresses if not address.ip.is_link_local)
-    return sorted(usable, key=lambda address: (address.interface not in preferred, address.ip.version))
-
-
-def _default_route_interfaces() -> list[str]:
-    with suppress(OSError):
-        routes = [line.split() for line in Path("/proc/net/route").read_text().splitlines()]
-        return [route[0] for route in routes if route[1] == route[7] == "00000000"]
-    return []
+    usable = [each for each in interface_addresses() if "up" in each.flags and not each.address.is_link_local]
+    usable.sort(key=lambda each: (not each.has_default_route, each.address.version))
+    return [Address(each.name, each.address.ip) for each in usable]
 
 
 def _unsupported(part: str) -> ValueError:

@@ -32,6 +32,7 @@ from muster.control.refusal import RefusedError
 from muster.drivers.driver import DriverError
 from muster.drivers.raw_exec import RawExec
 from muster.host.fingerprint import FingerprintError
+from muster.host.interfaces import interface_addresses
 from muster.host.runtime import SystemRuntime
 from muster.node import journal
 from muster.node.facilities import Machine
@@ -222,6 +223,7 @@ class _Agent:
             drivers={"raw_exec": raw_exec},
             workspace=DiskWorkspace(self._folder / "alloc"),
             prober=prober,
+            read_interfaces=interface_addresses,
         )
         return await start_node(
             settings,

@@ -10,6 +10,8 @@ from pathlib import Path
 
 import psutil
 
+from muster.host.interfaces import default_route_interface
+
 _FALLBACK_MHZ = 1000
 _ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 
@@ -49,7 +51,7 @@ def task_address(interface: str) -> tuple[str, str]:
         for name, entries in psutil.net_if_addrs().items()
     }
     loopback = (name for name, found in addresses.items() if found and found[0].is_loopback)
-    interface = interface or _default_route_interface() or next(loopback, "lo")
+    interface = interface or default_route_interface() or next(loopback, "lo")
     if not addresses.get(interface):
         usable = ", ".join(name for name, found in addresses.items() if found) or "none"
         raise FingerprintError(
@@ -83,12 +85,6 @@ def home(data_folder: Path) -> str:
     """Names this folder on this machine, whatever the folder holds."""
     place = f"{_read('/etc/machine-id')}\0{socket.gethostname()}\0{data_folder}"
     return hashlib.sha256(place.encode(errors="replace")).hexdigest()[:32]
-
-
-def _default_route_interface() -> str:
-    routes = [line.split() for line in _read("/proc/net/route").splitlines()[1:]]
-    defaults = [(int(route[6]), route[0]) for route in routes if route[1] == route[7] == "00000000"]
-    return min(defaults)[1] if defaults else ""
 
 
 def _read(path: str) -> str:

@@ -14,7 +14,7 @@ _FLAGS = ("up", "broadcast", "loopback", "pointtopoint", "multicast", "running")
 
 def interface_addresses() -> list[InterfaceAddress]:
     """In the system's order of interfaces. Blocks."""
-    entries, states, default = psutil.net_if_addrs(), psutil.net_if_stats(), _default_route_interface()
+    entries, states, default = psutil.net_if_addrs(), psutil.net_if_stats(), default_route_interface()
     found = []
     for _, name in sorted(socket.if_nameindex()):
         held = states[name].flags.replace("pointopoint", "pointtopoint").split(",") if name in states else []
@@ -30,7 +30,7 @@ def interface_addresses() -> list[InterfaceAddress]:
     return found
 
 
-def _default_route_interface() -> str:
+def default_route_interface() -> str:
     with suppress(OSError):
         routes = [line.split() for line in Path("/proc/thread-self/net/route").read_text().splitlines()]
         defaults = [(int(route[6]), route[0]) for route in routes if route[1] == route[7] == "00000000"]

@@ -1,11 +1,12 @@
 """What all of a node's allocations share."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from muster.drivers.driver import Driver
 from muster.host.runtime import Runtime
+from muster.model.interface import InterfaceAddress
 from muster.model.node import NodeProfile
 from muster.node.feed import Feed
 from muster.node.journal import Journal
@@ -23,6 +24,7 @@ class Machine:
     drivers: Mapping[str, Driver]
     workspace: Workspace
     prober: Prober
+    read_interfaces: Callable[[], list[InterfaceAddress]]  # It blocks.
 
 
 @dataclass(frozen=True, kw_only=True)

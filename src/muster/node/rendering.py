@@ -6,7 +6,6 @@ from functools import partial
 
 import msgspec
 
-from muster.host.interfaces import interface_addresses
 from muster.host.runtime import sleep, wait_and_clear
 from muster.lifecycle.observations import Observation, Rendered, RenderFailed, RenderWaits
 from muster.lifecycle.run import Render
@@ -153,7 +152,7 @@ class TemplateKeeper:
             answers=answers,
             now_ns=self._node.runtime.wall(),
             read_file=lambda path: self._read(path).decode(errors="surrogateescape"),
-            read_interfaces=interface_addresses,
+            read_interfaces=self._node.read_interfaces,
             error_on_missing_key=template.err_missing_key,
         )
 
