@@ -1,5 +1,6 @@
 """Whatever is listed and is no workload can be deleted by its id, from any agent and for good."""
 
+import shutil
 from contextlib import ExitStack, closing
 
 import pytest
@@ -182,3 +183,16 @@ def test_what_runs_or_is_defined_in_a_file_is_refused_with_the_way_to_remove_it(
     assert node.consul.request("PUT", "/v1/agent/check/register", check).status == 409
     assert settle_in_consul(cluster, server, 1) == [web]
     assert len(listed(server, "vault")) == 1
+
+
+def test_it_stays_deleted_when_its_owner_returns_as_a_new_node(cluster):
+    server = cluster.start_server(**QUICK_HEARTBEAT)
+    node = cluster.start_node(server)
+    for name in ("vault", "kept"):
+        node.consul.put("/v1/agent/service/register", {"Name": name})
+    node.kill()
+    assert by_catalog_route(server, "vault").status == 200
+    shutil.rmtree(node.data / "node")
+    node.start()
+    eventually(lambda: owned(node) == {"kept"} and server.consul.get("/v1/health/service/kept?passing"))
+    assert server.consul.get("/v1/catalog/service/vault") == []

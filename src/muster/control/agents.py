@@ -21,8 +21,14 @@ def accept_agent_report(state: State, moment: Moment, report: AgentReport) -> Ch
     profile = report.profile
     host = _host_for(state, moment, profile)
     tombstones = {each.serial: each for each in state.tombstones.by("agent", profile.id)}
+    reported = {each.serial for each in (*report.services, *report.checks)}
+    # An agent that has lost its node's identity comes back under a new id, with what it owned.
+    tombstones |= {serial: found for serial in sorted(reported) if (found := state.tombstones.get(serial))}
     buried = {each.offer.id for each in report.services if each.serial in tombstones}
     wanted: list[Record] = [host]
+    wanted += [
+        replace(each, agent_id=profile.id) for serial, each in tombstones.items() if serial in reported
+    ]
     wanted += [
         stamped_service(state, moment, host, each)
         for each in report.services
@@ -52,7 +58,6 @@ def accept_agent_report(state: State, moment: Moment, report: AgentReport) -> Ch
         for each in state.outside_checks.by("host", host.key)
         if each.serial or each.check.service_id in lost_ids or each.check.id == SERF_CHECK
     ]
-    reported = {each.serial for each in (*report.services, *report.checks)}
     gone += [each for serial, each in tombstones.items() if serial not in reported]
     return Changes(
         [each for each in wanted if state.tables[type(each)].get(each.key) != each],

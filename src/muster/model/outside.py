@@ -39,8 +39,8 @@ class Tombstone(Struct, frozen=True, kw_only=True):
     time: int
 
     @property
-    def key(self) -> tuple[str, int]:
-        return (self.agent_id, self.serial)
+    def key(self) -> int:
+        return self.serial
 
 
 class AgentReport(Struct, frozen=True, kw_only=True, tag=True):

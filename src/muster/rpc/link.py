@@ -18,6 +18,10 @@ class Link:
         self._received = 0
         self.peer = connection.peer
 
+    @property
+    def backlog(self) -> int:
+        return self._connection.backlog
+
     def send(self, message: Message) -> None:
         frame = _encoder.encode((self._sent + 1, message))
         self._sent += 1

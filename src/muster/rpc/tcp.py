@@ -35,6 +35,10 @@ class TcpConnection:
         if (version := int.from_bytes(greeting[-2:])) != PROTOCOL_VERSION:
             raise LinkError(f"{self.peer} speaks node protocol {version}, and this agent {PROTOCOL_VERSION}")
 
+    @property
+    def backlog(self) -> int:
+        return self._writer.transport.get_write_buffer_size()
+
     def send(self, frame: bytes) -> None:
         transport = self._writer.transport
         if transport.is_closing():

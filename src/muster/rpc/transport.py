@@ -10,6 +10,10 @@ class LinkError(Exception):
 class Connection(Protocol):
     peer: str  # For messages.
 
+    @property
+    def backlog(self) -> int:
+        """How many bytes have been sent here, and have not left yet."""
+
     def send(self, frame: bytes) -> None:
         """Never waits and never fails: trouble shows in `receive`."""
 

@@ -11,12 +11,12 @@ from muster.control.nodes import StaleIncarnationError, admit_node, mark_down
 from muster.control.refusal import RefusedError
 from muster.host.runtime import Runtime, sleep
 from muster.model.allocation import Allocation
-from muster.model.query import Answer
 from muster.rpc.calls import Handler, calls_over
 from muster.rpc.link import Link
 from muster.rpc.messages import Hello, Refusal, Watched
 from muster.rpc.transport import Connection, LinkError
 from muster.server.agents import Agents
+from muster.server.answering import Sized
 from muster.server.committer import Committer
 from muster.server.session import Session
 from muster.server.settings import ServerSettings
@@ -136,6 +136,6 @@ class Fleet:
             if session := self.sessions.get(node_id):
                 session.push_assignments(allocation_ids)
         triggers = triggers_in(committed, self._committer.committed.index)
-        worked_out: dict[Watched, Answer] = {}  # Once, for all the nodes that follow it.
+        worked_out: dict[Watched, Sized] = {}  # Once, for all the nodes that follow it.
         for session in self.sessions.values():
-            session.push_answers(triggers, worked_out)
+            session.answers.push(triggers, worked_out)

@@ -7,26 +7,23 @@ from functools import partial
 from muster.control.allocations import accept_reports
 from muster.model.allocation import Allocation
 from muster.model.outside import AgentReport
-from muster.model.query import Answer
 from muster.model.report import Report
 from muster.rpc.calls import Calls
 from muster.rpc.link import Link
 from muster.rpc.messages import (
     Acknowledgement,
-    Answers,
     Assignments,
     CallMessage,
     Heartbeat,
     Message,
     Reports,
     Watch,
-    Watched,
     Welcome,
 )
 from muster.rpc.transport import LinkError
 from muster.server.agents import Agents
+from muster.server.answering import Answering
 from muster.server.committer import Commit, Committer
-from muster.state.answers import Trigger, answer, trigger_of
 from muster.state.changes import Changes
 
 _FINISHED = -1
@@ -41,8 +38,7 @@ class Session:
         self._agents = agents
         self._state = committer.committed
         self._told: dict[str, int] = {}  # By allocation: the assignment's index, or _FINISHED.
-        self._answered: dict[Watched, Answer | None] = {}
-        self._by_trigger: dict[Trigger, list[Watched]] = {}
+        self.answers = Answering(link, committer)
 
     def welcome(self, heartbeat_interval: int) -> None:
         own = [allocation.key for allocation in self._state.allocations.by("node", self.node_id)]
@@ -57,6 +53,7 @@ class Session:
     def handle(self, message: Message) -> None:
         if isinstance(message, Heartbeat):
             self.link.send(message)
+            self.answers.catch_up({})
         elif isinstance(message, Reports):
             self._accept(message.reports)
         elif isinstance(message, AgentReport) and message.profile.id == self.node_id:
@@ -65,7 +62,7 @@ class Session:
             # Answered after the reports that came before it, so that a template's first render
             # already has the services that were placed beside it.
             barrier = self._committer.propose(lambda _state, _moment: Changes())
-            barrier.add_done_callback(lambda _: self._watch(message.queries))
+            barrier.add_done_callback(lambda _: self.answers.follow(message.queries))
         elif isinstance(message, CallMessage):
             self.calls.handle(message)
         else:
@@ -76,12 +73,6 @@ class Session:
         if news.unfinished or news.finished or news.removed:
             self.link.send(news)
 
-    def push_answers(self, triggers: set[Trigger], worked_out: dict[Watched, Answer]) -> None:
-        if self._by_trigger:
-            self._answer(
-                [each for trigger in triggers for each in self._by_trigger.get(trigger, ())], worked_out
-            )
-
     def _accept(self, reports: list[Report]) -> None:
         def acknowledge(done: asyncio.Future[Commit]) -> None:
             if done.exception() is None:
@@ -89,23 +80,6 @@ class Session:
 
         decision = partial(accept_reports, node_id=self.node_id, reports=reports)
         self._committer.propose(decision).add_done_callback(acknowledge)
-
-    def _watch(self, queries: list[Watched]) -> None:
-        self._answered = {watched: self._answered.get(watched) for watched in queries}
-        self._by_trigger = {}
-        for watched in self._answered:
-            self._by_trigger.setdefault(trigger_of(*watched), []).append(watched)
-        self._answer([watched for watched, known in self._answered.items() if known is None], {})
-
-    def _answer(self, queries: list[Watched], worked_out: dict[Watched, Answer]) -> None:
-        for watched in queries:
-            if watched not in worked_out:
-                worked_out[watched] = answer(self._state, self._committer.catalog, *watched)
-        if changed := [
-            (each, worked_out[each]) for each in queries if worked_out[each] != self._answered[each]
-        ]:
-            self._answered.update(changed)
-            self.link.send(Answers(changed))
 
     def _news(self, allocation_ids: Iterable[str]) -> Assignments:
         """What the node has not been told about these allocations."""

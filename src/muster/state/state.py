@@ -57,9 +57,7 @@ class State:
         self.outside_checks = Table[tuple[str, str], OutsideCheck](
             "outside_checks", OutsideCheck, host=attrgetter("host")
         )
-        self.tombstones = Table[tuple[str, int], Tombstone](
-            "tombstones", Tombstone, agent=attrgetter("agent_id")
-        )
+        self.tombstones = Table[int, Tombstone]("tombstones", Tombstone, agent=attrgetter("agent_id"))
         self.key_values = OrderedTable[KeyValue]("key_values", KeyValue, session=attrgetter("session"))
         self.deleted_keys = OrderedTable[DeletedKey]("deleted_keys", DeletedKey)
         self.key_floors = Table[str, KeyFloor]("key_floor", KeyFloor)

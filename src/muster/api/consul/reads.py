@@ -1,5 +1,6 @@
 """What Consul's routes share: headers, blocking, bodies and the ways of narrowing a list."""
 
+import time
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
@@ -9,12 +10,15 @@ from muster.api.waiting import block
 from muster.model.entry import Place
 from muster.model.instance import WHOLE_CATALOG
 from muster.model.query import ConsulView
-from muster.text.duration import MILLISECOND, SECOND
+from muster.text.duration import MICROSECOND, MILLISECOND, SECOND
 from muster.wire.decode import decode_request, printable
 from muster.wire.filter import compile_filter
 
 T = TypeVar("T")
 Row = TypeVar("Row", bound=Mapping[str, Any])
+
+_FILTER_TIME_PER_ROW = 200 * MICROSECOND  # Of CPU. An ordinary filter takes a twentieth of that.
+_FILTER_GRACE = 500 * MILLISECOND  # Enough for a collection of garbage that falls into one row.
 
 
 def allows_stale(call: Call) -> bool:
@@ -78,8 +82,23 @@ def filter_of(call: Call) -> Callable[[Iterable[Row]], list[Row]]:
     text = call.parameters.text("filter")
     if not text:
         return list
-    matches = compile_filter(text)
-    return lambda rows: [row for row in rows if matches(row)]
+    matches, allowance = compile_filter(text), _FILTER_GRACE
+
+    def narrow(rows: Iterable[Row]) -> list[Row]:
+        """It also runs inside a commit, to see whether a waiting read has changed, so it cannot yield."""
+        nonlocal allowance
+        kept = []
+        for row in rows:
+            started = time.thread_time_ns()
+            kept += [row] if matches(row) else []
+            allowance = min(
+                allowance + _FILTER_TIME_PER_ROW - (time.thread_time_ns() - started), _FILTER_GRACE
+            )
+            if allowance < 0:
+                raise HttpError(400, "the filter takes too long for each row; make it simpler")
+        return kept
+
+    return narrow
 
 
 def has_node_meta(call: Call, place: Place) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
+from muster import __version__
 from muster.doctor.diagnose.consul_facts import AgentFacts, ConsulFacts
 from muster.doctor.diagnose.consul_records import Identity
 from muster.doctor.diagnose.facts import Facts, Layout
@@ -128,7 +129,9 @@ def _check_consul(source: Source, scope: Scope, found: Preflight) -> None:
 def _describe(program: str, where: str, versions: Iterable[str]) -> list[str]:
     known = sorted(filter(None, versions))
     lines = [f"{program} {', '.join(known) or 'of an unknown version'}, {where}: has a leader."]
-    if untested := [each for each in known if ".".join(each.split(".")[:2]) not in TESTED[program]]:
+    if untested := [
+        each for each in known if each != __version__ and ".".join(each.split(".")[:2]) not in TESTED[program]
+    ]:
         tested = " and ".join(TESTED[program])
         lines.append(f"Warning: the doctor is tested on {program} {tested}, not on {', '.join(untested)}.")
     return lines
