@@ -117,7 +117,7 @@ def test_an_owner_needs_no_server_and_a_later_registration_outlives_a_deletion(c
             assert deregister(server, "again").status == deregister(owner, "dropped").status == 200
             register(owner, "vault", ID="again")
             register(owner, "vault", ID="new")
-            assert deregister(owner, "elsewhere").status == 503
+            assert deregister(owner, "elsewhere").status == 500
             owner.kill()
             owner.start()
         eventually(lambda: ids(server, "vault") == ["again", "new"])

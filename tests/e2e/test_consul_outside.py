@@ -145,7 +145,7 @@ def test_no_check_can_harm_its_agent(cluster):
         odd = [
             {"HTTP": f"http://{site.address}/", "Method": "NO GOOD"},
             {"HTTP": f"http://{site.address}/", "Header": {"a\r\nb": ["c\r\nd"]}},
-            {"HTTP": f"https://{closed}/ é\0", "TLSServerName": "..\0"},
+            {"HTTP": f"https://{closed}/ é\0", "TLSServerName": ".."},
             {"HTTP": f"http://é%ff:@{closed}", "Timeout": "1ns"},
             {"TCP": closed, "Timeout": 2**63 - 1},
             {"GRPC": f"{closed}/é", "GRPCUseTLS": True},

@@ -45,9 +45,9 @@ def test_a_node_gives_its_last_answers_and_wakes_its_readers_when_the_server_is_
                 waiting.append(pool.submit(read, path, f"&index={index}&wait=50s"))
             reply = node.consul.request("GET", "/v1/agent/services")
             assert (reply.json, "X-Muster-Stale" in reply.headers) == (own, True)
-            assert read("health/service/never-asked?").status == 503
+            assert read("health/service/never-asked?").status == 500
             if outage == "killed":
-                assert node.consul.request("GET", "/v1/health/service/web").status == 503
+                assert node.consul.request("GET", "/v1/health/service/web").status == 500
             register(node, "web", ID="late", Tags=["late"], Check=PASSING_TTL)
         for each in waiting:
             assert "late" in each.result().text

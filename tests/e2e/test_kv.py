@@ -75,7 +75,7 @@ def test_keys_locks_and_indexes_survive_a_killed_server_and_ttls_start_afresh(cl
     server.kill()
     stale = api.request("GET", "/v1/kv/held?stale")
     assert (stale.body, stale.headers["X-Consul-KnownLeader"]) == (before[0][2], "false")
-    assert api.request("PUT", "/v1/kv/lost").status == 503
+    assert api.request("PUT", "/v1/kv/lost").status == 500
 
     restarted = time.monotonic()
     server.start()

@@ -40,6 +40,7 @@ class ClientConfig(Struct, frozen=True, kw_only=True):
 
 class ConsulConfig(Struct, frozen=True, kw_only=True):
     datacenter: str = "dc1"  # The server's counts for the whole cluster.
+    max_conns_per_client: int = 1000  # Prometheus holds a blocking query open for each service.
     enable_script_checks: bool = False
     node_meta: dict[str, str] = {}
     definitions: tuple[Definition, ...] = ()

@@ -168,6 +168,9 @@ def _consul(settings: Settings) -> ConsulConfig:
     own = re.sub("[^a-z0-9_-]", "-", settings.get("datacenter", "dc1").lower())[:63]
     return ConsulConfig(
         datacenter=settings.get("consul.datacenter", own),
+        max_conns_per_client=settings.get(
+            "limits.http_max_conns_per_client", ConsulConfig().max_conns_per_client
+        ),
         enable_script_checks=allow_scripts,
         node_meta=settings.below("consul.node_meta"),
         definitions=definitions_in(settings, allow_scripts=in_files),

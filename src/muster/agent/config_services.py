@@ -29,9 +29,8 @@ def _reader(is_service: bool) -> Rule:
             if is_service:
                 definition = service_definition(decode_request(content, ServiceBody, is_consuls=True))
             else:
-                definition = Definition(
-                    checks=(lone_check(decode_request(content, CheckBody, is_consuls=True)),)
-                )
+                body = decode_request(content, CheckBody, is_consuls=True)
+                definition = Definition(checks=(lone_check(replace(body, name=body.name or body.id)),))
         except InputError as error:
             raise setting.error(f"is wrong: {error}") from None
         file = setting.source.filename if setting.source else ""

@@ -164,9 +164,11 @@ class _Agent:
             # So that the first job finds the node, and the first answer has the node's fresh reports.
             with suppress(TimeoutError):
                 await asyncio.wait_for(node.wait_until_welcomed(), _OWN_NODE_WAIT_SECONDS)
-        for listener, answer in ((consul, api.consul.answer), (http, api.answer)):
+        for listener, answer, limit in (
+            (consul, api.consul.answer, config.consul.max_conns_per_client),
+            (http, api.answer, limits.http_max_conns_per_client),
+        ):
             if listener:
-                limit = limits.http_max_conns_per_client
                 self._tasks.create_task(
                     serve_http(
                         listener,

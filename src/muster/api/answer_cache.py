@@ -23,12 +23,15 @@ class AnswerCache:
             return body
         answer = build()
         fresh = msgspec.json.encode(answer)
-        self._answers.pop(key, None)
-        self._bytes -= len(body)
-        if answer:  # Otherwise, asking for names that do not exist would push out those that do.
+        self._forget(key)
+        # Asking for names that do not exist, or for one huge answer, must not push out all the others.
+        if answer and len(fresh) <= MAX_CACHED_BYTES // 2:
             self._answers[key] = (index, fresh)
-            self._bytes += len(fresh)
+            self._bytes += len(fresh) + len(repr(key))
         while len(self._answers) > MAX_CACHED_ANSWERS or self._bytes > MAX_CACHED_BYTES:
-            _, (_, dropped) = self._answers.popitem(last=False)
-            self._bytes -= len(dropped)
+            self._forget(next(iter(self._answers)))
         return fresh
+
+    def _forget(self, key: Hashable) -> None:
+        if key in self._answers:
+            self._bytes -= len(self._answers.pop(key)[1]) + len(repr(key))

@@ -6,12 +6,14 @@ from muster.api.call import Agent, Call
 from muster.api.consul.face import ConsulFace
 from muster.api.failures import failure_response
 from muster.api.forwarding import forward, to_replies
+from muster.api.last_answers import LastAnswers
 from muster.api.messages import Request, Response, made_pretty
 from muster.api.nomad.routes import ROUTES
 from muster.api.parameters import Parameters
 from muster.api.routing import Route, Router
 from muster.rpc import requests
 from muster.rpc.calls import CallError, Replies
+from muster.text.duration import MILLISECOND, SECOND
 from muster.wire.decode import printable
 
 
@@ -19,6 +21,7 @@ class HttpApi:
     def __init__(self, agent: Agent) -> None:
         self._agent = agent
         self._router = Router(ROUTES)
+        self._last_answers = LastAnswers(agent, "nomad", _age_headers)
         self.consul = ConsulFace(agent)
 
     async def answer_forwarded(self, request: requests.Request) -> Replies:
@@ -45,6 +48,10 @@ class HttpApi:
         path, _, query = request.target.partition("?")
         route, subject = self._router.find(request.method, path)
         if self._agent.node and not self._is_answered_here(route, subject):
+            if request.method == "GET" and path.startswith("/v1/service"):
+                call = Call(self._agent, request, Parameters(query), subject)
+                allows_stale = call.parameters.switch("stale")
+                return await self._last_answers.read(call, self._agent.node, allows_stale=allows_stale)
             return await forward(self._agent.node, request)
         call = Call(self._agent, request, Parameters(query), subject)
         call.require_region(call.parameters.text("region"))
@@ -59,3 +66,12 @@ class HttpApi:
             return True
         node = self._agent.node
         return route.place == "allocation" and node is not None and node.has_allocation(subject)
+
+
+def _age_headers(age: int) -> dict[str, str]:
+    return {
+        "X-Nomad-KnownLeader": "false",
+        "X-Nomad-LastContact": str(max(age // MILLISECOND, 1)),
+        "X-Muster-Stale": "no server can be reached",
+        "Age": str(age // SECOND),
+    }

@@ -63,6 +63,8 @@ class NetworkProber:
             )
             number = getattr(error, "errno", None) or 0
             cause = os.strerror(number).lower() if is_plain and number > 0 else str(error) or repr(error)
+        except Exception as error:  # A check is a user's, and whatever it trips must not end the agent.
+            cause = f"{type(error).__name__}: {error}"
         return Probed(check_id, "critical", f"{target}: {cause}")
 
     async def _request(self, check_id: str, check: Check, host: str, port: int) -> Probed:
@@ -81,9 +83,9 @@ class NetworkProber:
                 if status >= 400:
                     output = await _start_of(response)
                     return Probed(check_id, "warning" if status == 429 else "critical", output, status)
-            # Only to the same address: the job named that one, and no other.
+            # Only to the same host: the check named that one, and no other.
             following = url.join(URL(location)) if location and status >= 300 else None
-            if following is None or not following.absolute or following.origin() != url.origin():
+            if following is None or not following.absolute or following.host != url.host:
                 return Probed(check_id, "passing", "nomad: http ok", status)
             url = following
         return Probed(check_id, "critical", f"more than {_MAX_REDIRECTS} redirects", status)

@@ -66,8 +66,9 @@ async def _run_script(definition: CheckDefinition) -> Probed:
             stderr=asyncio.subprocess.STDOUT,
             start_new_session=True,
         )
-    except OSError as error:
-        return Probed(definition.id, "critical", f"cannot run {definition.args[0]}: {error.strerror}")
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", error)
+        return Probed(definition.id, "critical", f"cannot run {definition.args[0]}: {cause}")
     assert process.stdout
     output = b""
     try:

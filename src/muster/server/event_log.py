@@ -17,7 +17,7 @@ from muster.text.duration import MICROSECOND, MINUTE, SECOND
 from muster.wire.event import TYPICAL_EVENT_BYTES, Event, loss_event
 from muster.wire.event_topics import Interest
 
-BUFFERED_EVENTS = 20_000  # A job counts by its size.
+BUFFERED_EVENTS = 20_000  # A job or a service counts by its size.
 RECORDING_AFTER_LAST_READ = 5 * MINUTE
 BACKLOG_INDEXES = 100  # For a reader that names no index.
 FROM_NOW_ON = 2**31 - 1  # Nomad's clients skip the backlog with a huge index.

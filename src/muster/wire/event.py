@@ -115,6 +115,8 @@ def service_event(instance: Instance, *, index: int, is_gone: bool = False) -> E
         (entry.job_id, entry.name),
         index,
         lambda: {"Service": instance_to_wire(instance, index, with_state=False)},
+        # It keeps the whole instance alive.
+        TYPICAL_EVENT_BYTES + len(msgspec.json.encode(instance.consul or entry)),
     )
 
 

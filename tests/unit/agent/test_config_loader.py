@@ -51,7 +51,7 @@ plugin "raw_exec" {
 EXPECTED = AgentConfig(
     consul_http=Listener(host="127.0.0.2", port=8500, is_optional=True),
     dns=Listener(host="127.0.0.2", port=8600, is_optional=True),
-    consul=ConsulConfig(datacenter="ams"),
+    consul=ConsulConfig(max_conns_per_client=0, datacenter="ams"),
     name="café",
     data_dir="/var/lib/muster",
     datacenter="ams",

@@ -25,6 +25,7 @@ class _Local(NamedTuple):
     offers: dict[str, Offer]
     checks: dict[str, HealthCheck]
     headers: dict[str, str]
+    is_complete: bool
 
     def check_rows(self, *service_ids: str) -> list[Document]:
         return [
@@ -32,6 +33,13 @@ class _Local(NamedTuple):
             for _, each in sorted(self.checks.items())
             if not service_ids or each.service_id in service_ids
         ]
+
+    def require_complete(self) -> None:
+        """Before something is said not to exist."""
+        if not self.is_complete:
+            raise HttpError(
+                503, "no server can be reached, so this agent cannot tell whether it is a workload"
+            )
 
     def health_of(self, offer: Offer) -> Document:
         checks = tuple(each for each in self.checks.values() if each.service_id in ("", offer.id))
@@ -74,6 +82,7 @@ async def read_health_by_id(call: Call) -> Response:
     local = await _local(call)
     offer = local.offers.get(subject_of(call, "service ID"))
     if offer is None:
+        local.require_complete()
         return _health(call, {"AggregatedStatus": "critical", "Service": None, "Checks": None}, [])
     row = local.health_of(offer)
     return _health(call, row, [row])
@@ -82,6 +91,8 @@ async def read_health_by_id(call: Call) -> Response:
 async def read_health_by_name(call: Call) -> Response:
     name, local = subject_of(call, "service name"), await _local(call)
     rows = [local.health_of(each) for _, each in sorted(local.offers.items()) if each.name == name]
+    if not rows:
+        local.require_complete()
     return _health(call, rows, rows)
 
 
@@ -151,4 +162,4 @@ async def _local(call: Call) -> _Local:
     shown = {
         key: each for key, each in checks.items() if key != SERF_CHECK and each.service_id in ("", *offers)
     }
-    return _Local(name, offers, shown, headers)
+    return _Local(name, offers, shown, headers, page is not None or not headers)

@@ -6,7 +6,7 @@ from urllib.parse import quote, urlencode
 from muster.api.call import Call
 from muster.api.consul.reads import body_of, subject_of
 from muster.api.consul.writes import delete_check, delete_service
-from muster.api.forwarding import forward
+from muster.api.forwarding import forward_patiently
 from muster.api.messages import HttpError, Request, Response
 from muster.model.entry import Health
 from muster.model.outside import CheckDefinition, Definition
@@ -120,4 +120,4 @@ async def _delete_elsewhere(
         await delete(call, call.subject, own_name)
         return Response(200, {})
     target = f"/v1/internal/deregister/{kind}/{quote(call.subject, safe='')}?{urlencode({'at': own_name})}"
-    return await forward(node, Request(method="PUT", target=target, headers={}), "consul")
+    return await forward_patiently(node, Request(method="PUT", target=target, headers={}))

@@ -1,18 +1,21 @@
 """Answers a request to Consul's port here, or has the server answer it."""
 
+from contextlib import suppress
 from urllib.parse import urlencode
 
 from msgspec.structs import replace
 
 from muster.api.call import Agent, Call
-from muster.api.consul.last_answers import LastAnswers
-from muster.api.consul.reads import allows_stale, require_datacenter
+from muster.api.consul.reads import allows_stale, require_datacenter, staleness_headers
 from muster.api.consul.routes import ROUTES
 from muster.api.failures import failure_response
-from muster.api.forwarding import forward
+from muster.api.forwarding import forward_patiently
+from muster.api.last_answers import LastAnswers
 from muster.api.messages import HttpError, Request, Response, made_pretty
 from muster.api.parameters import Parameters
 from muster.api.routing import Router
+from muster.rpc.calls import CallError
+from muster.wire.consul.fields import MAX_NAME_CHARACTERS
 from muster.wire.decode import printable
 
 
@@ -20,13 +23,15 @@ class ConsulFace:
     def __init__(self, agent: Agent) -> None:
         self._agent = agent
         self._router = Router(ROUTES)
-        self._last_answers = LastAnswers(agent)
+        self._last_answers = LastAnswers(agent, "consul", staleness_headers)
 
     async def answer(self, request: Request) -> Response:
         try:
             return await self._dispatch(request)
         except Exception as error:
-            return failure_response(error, request)
+            response = failure_response(error, request)
+            # Consul's clients retry after a 500, and give up at any other error.
+            return replace(response, status=500) if response.status == 503 else response
 
     async def _dispatch(self, request: Request) -> Response:
         if "near=_agent" in request.target:
@@ -40,6 +45,8 @@ class ConsulFace:
                 raise HttpError(400, f'the parameter {name}="{printable(value)}" is not supported yet')
         for name in route.refused:
             call.parameters.refuse(name)
+        if route.place == "name" and len(subject) > MAX_NAME_CHARACTERS:
+            raise HttpError(400, f"a service's name has at most {MAX_NAME_CHARACTERS} characters")
         node, is_stale = self._agent.node, allows_stale(call)
         if (
             node
@@ -47,11 +54,12 @@ class ConsulFace:
             and route.place != "agent"
             and not (route.place == "name" and is_stale)
         ):
-            if route.place == "name" and subject and node.is_connected:
-                self._agent.directory.remember(subject)
+            if route.place == "name" and not self._agent.directory.age:
+                with suppress(CallError):  # If it exists, the node follows it from now on.
+                    await self._agent.directory.entries(subject)
             if request.method == "GET" and route.place == "server":
-                return await self._last_answers.read(call, node)
-            return await forward(node, request, "consul")
+                return await self._last_answers.read(call, node, allows_stale=is_stale)
+            return await forward_patiently(node, request)
         response = await route.handler(call)
         return made_pretty(response) if call.parameters.switch("pretty") else response
 

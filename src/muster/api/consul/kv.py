@@ -1,14 +1,19 @@
 """/v1/kv"""
 
+import asyncio
+from collections.abc import AsyncGenerator
 from functools import partial
+
+import msgspec
 
 from muster.api.call import Call
 from muster.api.consul.reads import read_headers, read_response, subject_of
 from muster.api.consul.txn import commit_operations
-from muster.api.messages import TEXT, HttpError, Response, json_response
+from muster.api.messages import JSON, TEXT, HttpError, Response, Stream, json_response
 from muster.api.waiting import block
 from muster.control.key_operations import InvalidSessionError, KeyOperation, KeyVerb
 from muster.control.refusal import ConflictError
+from muster.model.key_value import KeyValue
 from muster.server.watchers import KeysUnder, OneKey
 from muster.state.keys import key_index, names_index, names_under, tree_index
 from muster.wire.consul.keys import key_to_wire
@@ -16,6 +21,7 @@ from muster.wire.consul.transactions import TooLargeError, unsigned_in, value_in
 
 # Whoever can write a key chooses these bytes, and a page from this address could use the whole API.
 _INERT = {"Content-Type": TEXT, "X-Content-Type-Options": "nosniff", "Content-Security-Policy": "sandbox"}
+_STREAMED_BYTES, _ROW_BYTES, _CHUNK_BYTES = 4 << 20, 150, 128 << 10
 _CONDITIONS: dict[str, KeyVerb] = {"cas": "cas", "acquire": "lock", "release": "unlock"}
 
 
@@ -71,10 +77,24 @@ async def delete(call: Call) -> Response:
 async def _read_tree(call: Call) -> Response:
     state, prefix = call.state, call.subject
     index = await block(call, [KeysUnder(prefix)], partial(tree_index, state, prefix))
-    body = call.agent.answers.encoded(
-        KeysUnder(prefix), index, lambda: list(map(key_to_wire, state.key_values.under(prefix)))
-    )
+    records = list(state.key_values.under(prefix))
+    if sum(len(each.value) + _ROW_BYTES for each in records) > _STREAMED_BYTES:
+        chunks = _in_chunks(records)
+        return Response(200, read_headers(call, index) | {"Content-Type": JSON}, Stream(chunks, chunks))
+    body = call.agent.answers.encoded(KeysUnder(prefix), index, lambda: list(map(key_to_wire, records)))
     return _not_found(call, index) if body == b"[]" else read_response(call, body, index)
+
+
+async def _in_chunks(records: list[KeyValue]) -> AsyncGenerator[bytes, None]:
+    """Records never change, so a slow reader holds only the list, and gets the tree as it was."""
+    chunk = bytearray(b"[")
+    for number, record in enumerate(records):
+        chunk += (b"," if number else b"") + msgspec.json.encode(key_to_wire(record))
+        if len(chunk) > _CHUNK_BYTES:
+            yield bytes(chunk)
+            chunk.clear()
+            await asyncio.sleep(0)
+    yield bytes(chunk + b"]")
 
 
 async def _read_names(call: Call) -> Response:

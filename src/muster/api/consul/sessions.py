@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from muster.api.call import Call
 from muster.api.consul.reads import read_response, subject_of
-from muster.api.forwarding import forward
+from muster.api.forwarding import forward_patiently
 from muster.api.messages import HttpError, Response, json_response
 from muster.api.waiting import block
 from muster.control.lock_sessions import create_session, end_sessions
@@ -26,7 +26,7 @@ async def create(call: Call) -> Response:
         return await _create(call, agent_id)
     query = call.request.target.partition("?")[2]
     target = f"/v1/internal/session/create/{quote(agent_id, safe='')}?{query}"
-    return await forward(node, replace(call.request, target=target), "consul")
+    return await forward_patiently(node, replace(call.request, target=target))
 
 
 async def create_for_agent(call: Call) -> Response:

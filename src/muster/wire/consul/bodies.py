@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from muster.model.entry import TaggedAddress
 
-Duration = str | int  # As Go writes it, or in nanoseconds.
+Duration = str | int | float  # As Go writes it, or in nanoseconds.
 _ACRONYMS = ("id", "http", "tcp", "udp", "ttl", "tls", "grpc", "os", "h2ping")
 
 

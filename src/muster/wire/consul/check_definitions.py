@@ -74,7 +74,7 @@ def _define(body: CheckBody, check_id: str, name: str, service_id: str) -> Check
         header=body.header,
         body=body.body,
         use_tls=body.grpc_use_tls,
-        tls_server_name=body.tls_server_name,
+        tls_server_name=body.tls_server_name and name_in("TLSServerName", body.tls_server_name),
         tls_skip_verify=body.tls_skip_verify,
         args=args,
         alias_node=body.alias_node,

@@ -60,7 +60,7 @@ def health_in(field: str, value: str) -> Health:
 
 def duration_in(field: str, value: Duration) -> int:
     try:
-        duration = value if isinstance(value, int) else parse_duration(value or "0")
+        duration = parse_duration(value or "0") if isinstance(value, str) else min(int(value), 2**63 - 1)
     except ValueError as error:
         raise InputError(f"{field}: {printable(str(error), 300)}") from None
     if duration < 0:

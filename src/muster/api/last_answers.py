@@ -2,14 +2,14 @@
 
 import asyncio
 from collections import OrderedDict
+from collections.abc import Callable
 from contextlib import aclosing
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
 from muster.api.call import Agent, Call
-from muster.api.consul.reads import allows_stale, staleness_headers
-from muster.api.forwarding import forward
+from muster.api.forwarding import forward, forward_patiently
 from muster.api.messages import Request, Response, Stream
 from muster.api.waiting import requested_wait
 from muster.node.node import LocalNode
@@ -31,18 +31,21 @@ class _Kept(NamedTuple):
 
 
 class LastAnswers:
-    def __init__(self, agent: Agent) -> None:
-        self._agent = agent
+    def __init__(
+        self, agent: Agent, face: Literal["nomad", "consul"], age_headers: Callable[[int], dict[str, str]]
+    ) -> None:
+        self._agent, self._face, self._age_headers = agent, face, age_headers
         self._kept: OrderedDict[object, _Kept] = OrderedDict()
         self._bytes = 0
 
-    async def read(self, call: Call, node: LocalNode) -> Response:
+    async def read(self, call: Call, node: LocalNode, *, allows_stale: bool) -> Response:
         key = (call.request.target.partition("?")[0], call.parameters.without(_TIMING))
         kept = self._kept.get(key)
-        if not (kept and allows_stale(call)):
-            return await self._fetch(call.request, node, key)
+        if not (kept and allows_stale):
+            sending = forward_patiently if self._face == "consul" else forward
+            return await self._keep(await sending(node, call.request), key)
         known = call.parameters.number("index") or 0
-        is_blocking = known >= int(kept.headers.get("X-Consul-Index", 1))
+        is_blocking = known >= int(kept.headers.get(f"X-{self._face.title()}-Index", 1))
         now = self._agent.runtime.steady
         deadline = now() + (requested_wait(call) if is_blocking else 0)
         attempt = asyncio.ensure_future(self._fetch_persistently(call.request, node, key, deadline))
@@ -55,7 +58,7 @@ class LastAnswers:
         finally:
             attempt.cancel()
         kept = self._kept.get(key, kept)
-        return Response(kept.status, kept.headers | staleness_headers(max(now() - kept.time, 1)), kept.body)
+        return Response(kept.status, kept.headers | self._age_headers(max(now() - kept.time, 1)), kept.body)
 
     async def _fetch_persistently(
         self, request: Request, node: LocalNode, key: object, deadline: int
@@ -63,7 +66,7 @@ class LastAnswers:
         path, _, query = request.target.partition("?")
         while True:
             try:
-                return await self._fetch(request, node, key)
+                return await self._keep(await forward(node, request, self._face), key)
             except CallError as error:
                 if error.status != 503:
                     raise
@@ -72,8 +75,7 @@ class LastAnswers:
             left = max(deadline - self._agent.runtime.steady(), 1)
             request = replace(request, target=f"{path}?wait={left}ns&{query}")
 
-    async def _fetch(self, request: Request, node: LocalNode, key: object) -> Response:
-        response = await forward(node, request, "consul")
+    async def _keep(self, response: Response, key: object) -> Response:
         size = int(response.headers.get("Content-Length", MAX_ANSWER_BYTES + 1))
         if response.status not in (200, 404) or size > MAX_ANSWER_BYTES:
             self._forget(key)
@@ -84,11 +86,11 @@ class LastAnswers:
         headers = {name: value for name, value in response.headers.items() if name != "Content-Length"}
         self._forget(key)
         self._kept[key] = _Kept(response.status, headers, body, self._agent.runtime.steady())
-        self._bytes += len(body) + _OVERHEAD_BYTES
+        self._bytes += len(body) + len(repr(key)) + _OVERHEAD_BYTES
         while self._bytes > MAX_KEPT_BYTES:
             self._forget(next(iter(self._kept)))
         return Response(response.status, dict(headers), body)
 
     def _forget(self, key: object) -> None:
         if kept := self._kept.pop(key, None):
-            self._bytes -= len(kept.body) + _OVERHEAD_BYTES
+            self._bytes -= len(kept.body) + len(repr(key)) + _OVERHEAD_BYTES
