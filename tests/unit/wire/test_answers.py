@@ -42,7 +42,7 @@ def test_an_events_details_fill_the_fields_that_older_clients_read():
 
 
 def test_an_answer_is_encoded_once_for_each_index_and_the_least_read_goes_first(monkeypatch):
-    monkeypatch.setattr(answer_cache, "MAX_CACHED_BYTES", len(b"[1][1]"))
+    monkeypatch.setattr(answer_cache, "MAX_CACHED_BYTES", 2 * len("'a'[1]"))  # Keys count too.
     cache = answer_cache.AnswerCache()
 
     def read(key, index, fresh):
