@@ -4,6 +4,7 @@ import ipaddress
 import re
 
 from muster.agent.config_sockaddr import render
+from muster.text.address import join_address
 
 RPC_PORT = 4647
 
@@ -30,7 +31,7 @@ def server_address(written: str) -> str:
     if "provider=" in written or written.startswith("exec="):
         raise ValueError("cloud auto-join is not supported yet; list the server's address")
     host, port = split_host_port(written)
-    return join_host_port(host, port or RPC_PORT)
+    return join_address(host, port or RPC_PORT)
 
 
 def split_host_port(written: str) -> tuple[str, int | None]:
@@ -44,10 +45,6 @@ def split_host_port(written: str) -> tuple[str, int | None]:
     if match[3] and not 1 <= int(match[3]) <= 65535:
         raise ValueError(f'the port of "{text}" must be from 1 to 65535')
     return host, int(match[3]) if match[3] else None
-
-
-def join_host_port(host: str, port: int) -> str:
-    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
 def is_wildcard(host: str) -> bool:

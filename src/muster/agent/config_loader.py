@@ -8,7 +8,7 @@ from types import MappingProxyType
 from typing import Any
 
 from muster.agent.config import AgentConfig, ClientConfig, ConsulConfig, Limits, Listener, ServerConfig
-from muster.agent.config_addresses import RPC_PORT, is_wildcard, join_host_port, split_host_port
+from muster.agent.config_addresses import RPC_PORT, is_wildcard, split_host_port
 from muster.agent.config_dns import dns_settings
 from muster.agent.config_schema import AGENT
 from muster.agent.config_services import definitions_in
@@ -17,6 +17,7 @@ from muster.agent.config_sockaddr import loopback_interface, private_ip
 from muster.hcl.errors import HclError
 from muster.hcl.legacy import parse_legacy
 from muster.model.outside import Definition
+from muster.text.address import join_address
 from muster.text.decoding import EncodingError, decode
 from muster.wire.decode import printable
 
@@ -145,7 +146,7 @@ def _listener(
     if advertised := settings.first(f"advertise.{name}"):
         return Listener(host=host, port=port, advertise=_advertised(advertised, host, port))
     reachable = private_ip() if port and is_wildcard(host) else ""
-    return Listener(host=host, port=port, advertise=reachable and join_host_port(reachable, port))
+    return Listener(host=host, port=port, advertise=reachable and join_address(reachable, port))
 
 
 def _advertised(setting: Setting, bound_host: str, bound_port: int) -> str:
@@ -156,7 +157,7 @@ def _advertised(setting: Setting, bound_host: str, bound_port: int) -> str:
     if is_wildcard(host):
         raise setting.error(f"must be an address that others can reach, not {host}")
     if port := port or bound_port:
-        return join_host_port(host, port)
+        return join_address(host, port)
     if host != bound_host:
         raise setting.error("needs a port of its own, since the system chooses the one that is bound")
     return ""

@@ -12,7 +12,7 @@ import structlog
 from muster.agent.config import Listener
 from muster.agent.errors import StartError
 from muster.host.fingerprint import FingerprintError, task_address
-from muster.lifecycle.variables import join_address
+from muster.text.address import join_address
 
 _RETRIES_FOR_ANY_PORT = 10
 _UDP_BUFFER_BYTES = 2**20  # Holds the queries that arrive while the agent does something else.

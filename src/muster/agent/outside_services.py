@@ -19,6 +19,7 @@ from muster.outside.registry import Registry, RegistrySettings
 from muster.outside.reporter import Reporter
 from muster.server.server import Server
 from muster.store.store import Store, StoreError
+from muster.text.address import host_of
 
 log = structlog.get_logger()
 
@@ -35,7 +36,7 @@ async def open_registry(
     profile = AgentProfile(
         id="",
         name=config.name,
-        address=node.profile.address if node else about.rpc_address.rpartition(":")[0].strip("[]"),
+        address=node.profile.address if node else host_of(about.rpc_address),
         is_node=node is not None,
         is_server=config.server is not None,
         version=__version__,

@@ -3,6 +3,7 @@
 import time
 from datetime import datetime
 
+from muster.text.address import join_address
 from muster.text.duration import SECOND
 
 _AGE_UNITS = (("d", 86400), ("h", 3600), ("m", 60), ("s", 1))
@@ -50,6 +51,4 @@ def megabytes(size: int | None) -> str:
 
 
 def host_port(host: str, port: int) -> str:
-    if not port:
-        return host
-    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+    return join_address(host, port) if port else host

@@ -10,6 +10,7 @@ from muster.model.interpolation import interpolate, references
 from muster.model.job import Group, Job
 from muster.model.node import NodeProfile
 from muster.model.task import Task
+from muster.text.address import join_address
 
 # The agent's own credentials are not its tasks'.
 _WITHHELD = frozenset(
@@ -112,7 +113,3 @@ def variables_used_by(declared: Declared) -> list[str]:
 def variables_at_start(tasks: Mapping[str, TaskRun], owner: str) -> dict[str, str]:
     task = tasks.get(owner)
     return task.variables if task and task.is_up else {}
-
-
-def join_address(host: str, port: int) -> str:
-    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"

@@ -11,8 +11,8 @@ from h2.connection import H2Connection
 from h2.exceptions import H2Error
 
 from muster import __version__
-from muster.lifecycle.variables import join_address
 from muster.model.service import Check
+from muster.text.address import join_address
 
 SERVING = "SERVING"
 _SERVING_STATUSES = {0: "UNKNOWN", 1: SERVING, 2: "NOT_SERVING", 3: "SERVICE_UNKNOWN"}

@@ -12,9 +12,9 @@ from muster import __version__
 from muster.host.runtime import timeout_without_lag
 from muster.lifecycle.checks import MAX_OUTPUT_CHARACTERS
 from muster.lifecycle.observations import Probed
-from muster.lifecycle.variables import join_address
 from muster.model.service import Check
 from muster.node.grpc_health import SERVING, GrpcError, serving_status
+from muster.text.address import join_address
 from muster.text.duration import format_duration
 
 _MAX_REDIRECTS = 10

@@ -10,7 +10,7 @@ import pytest
 
 from muster.doctor.diagnose.remedy import Deregister
 from muster.doctor.repair.journal import Journal, Removal, read_journal
-from muster.doctor.repair.scripts import write_scripts
+from muster.doctor.repair.scripts import script_path, write_script
 from tests.harness.programs import require
 
 REMOVAL = Removal(format=1, time=datetime(2026, 1, 1, tzinfo=UTC), provider="consul", node="nœud")
@@ -78,7 +78,9 @@ def test_a_journal_survives_a_torn_line_and_an_editor(tmp_path):
 def test_a_script_keeps_names_as_text_and_checks_its_agent(agent, tmp_path):
     require("curl")
     node, service_id = "../n'1 $(touch pwned)", "_nomad-task-`touch pwned`/'\"{a,b}\né"
-    [script] = write_scripts(tmp_path, [Deregister("dc1", node, "script", (service_id,))], "dc1")
+    remedy = Deregister("dc1", node, "script", (service_id,))
+    script = script_path(tmp_path, remedy, "dc1")
+    write_script(script, [remedy])
     assert script.parent == tmp_path
     path = "/v1/agent/service/deregister/_nomad-task-%60touch%20pwned%60%2F%27%22%7Ba%2Cb%7D%0A%C3%A9"
     for each in (path, "/v1/catalog/deregister", "/v1/agent/checks"):

@@ -11,7 +11,6 @@ from muster.cli.errors import CommandError
 from muster.cli.output import say
 from muster.doctor.diagnose.casebook import Diagnosis
 from muster.doctor.diagnose.examination import Examination
-from muster.doctor.diagnose.facts import host_and_port, host_of
 from muster.doctor.observe.live import LiveObserver
 from muster.doctor.observe.peers import Peers
 from muster.doctor.repair.journal import read_journal
@@ -19,6 +18,7 @@ from muster.doctor.report import as_json, describe_diagnosis
 from muster.doctor.watch.metrics import Metrics
 from muster.doctor.watch.ration import Ration
 from muster.doctor.watch.rounds import Rounds, repair_within
+from muster.text.address import host_of, join_address
 
 _METRICS_ADDRESS = "127.0.0.1:9646"
 _INTERVAL_SECONDS = 300
@@ -49,7 +49,7 @@ def _serve(metrics: Metrics, address: str) -> str:
     if not (":" in address and port.isascii() and port.isdigit() and len(port) <= 5 and int(port) < 2**16):
         raise CommandError(f'-metrics-address takes HOST:PORT or "none", not "{address}"')
     try:
-        return host_and_port(host, metrics.serve(host, int(port)))
+        return join_address(host, metrics.serve(host, int(port)))
     except (OSError, UnicodeError) as error:
         raise CommandError(
             f"cannot serve metrics at {address}: {getattr(error, 'strerror', error)}"

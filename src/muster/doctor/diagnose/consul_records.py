@@ -2,8 +2,6 @@
 
 from muster.doctor.diagnose.source import Record
 
-SERF_CHECK = "serfHealth"
-
 
 class Tags(Record, frozen=True, array_like=True):
     """Reads a list and keeps none of it."""

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import Protocol
 
 from muster.doctor.diagnose.casebook import Casebook, Diagnosis
-from muster.doctor.diagnose.consul_records import SERF_CHECK
 from muster.doctor.diagnose.facts import Facts
 from muster.doctor.diagnose.preflight import Preflight, run_preflight
 from muster.doctor.diagnose.scope import Scope
@@ -13,6 +12,7 @@ from muster.doctor.diagnose.screen import Screen
 from muster.doctor.diagnose.source import Source
 from muster.doctor.diagnose.subject import Subject
 from muster.doctor.diagnose.survey import take_survey
+from muster.model.entry import SERF_CHECK
 from muster.text.counting import counted
 
 _SHOWN_SUSPECTS = 20

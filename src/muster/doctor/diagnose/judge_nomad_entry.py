@@ -1,12 +1,13 @@
 """Is an entry of Nomad's own catalog a zombie?"""
 
 from muster.doctor.diagnose import causes
-from muster.doctor.diagnose.facts import Facts, describe_knock, host_and_port, host_of
+from muster.doctor.diagnose.facts import Facts, describe_knock
 from muster.doctor.diagnose.finding import Finding, Owner
 from muster.doctor.diagnose.nomad_records import Entry
 from muster.doctor.diagnose.remedy import DeleteEntry
 from muster.doctor.diagnose.standing import heir_of_port, standing_of, standing_of_gone
 from muster.doctor.diagnose.subject import NomadEntry
+from muster.text.address import host_of, join_address
 
 
 def find_entry(facts: Facts, subject: NomadEntry) -> Entry | None:
@@ -52,7 +53,7 @@ def judge_nomad_entry(facts: Facts, subject: NomadEntry) -> Finding | None:
     if standing.is_certain:
         return zombie
 
-    where = host_and_port(entry.address, entry.port)
+    where = join_address(entry.address, entry.port)
     knock = facts.knock(entry.address, entry.port, host_of(node.http_addr) if node else entry.address)
     if knock == "refuses":
         return zombie._replace(evidence=f"{standing.evidence} {where} refuses connections.")

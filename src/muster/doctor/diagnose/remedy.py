@@ -47,6 +47,11 @@ class Deregister(NamedTuple):
     check_ids: tuple[str, ...] = ()
     agent: tuple[str, ...] = ()
 
+    def targets(self) -> list[tuple[str, str, str]]:
+        """For each thing to remove: its word in an agent's path, its field in the catalog's body, its id."""
+        services = [("service", "ServiceID", each) for each in self.service_ids]
+        return services + [("check", "CheckID", each) for each in self.check_ids]
+
     def describe(self) -> str:
         return {
             "agent": "Deregister it on its own Consul agent, and then from the catalog.",

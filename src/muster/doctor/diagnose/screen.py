@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from muster.doctor.diagnose.consul_records import SERF_CHECK, Entry
+from muster.doctor.diagnose.consul_records import Entry
 from muster.doctor.diagnose.ids import CHECK_PREFIX, agent_role, allocation_of, is_nomads, tail_of
 from muster.doctor.diagnose.presence import Expected, best_match, expectations, matches
 from muster.doctor.diagnose.scope import Scope, allows
@@ -18,6 +18,7 @@ from muster.doctor.diagnose.subject import (
     WaitingTask,
 )
 from muster.doctor.diagnose.survey import Catalog, Survey, Workload
+from muster.model.entry import SERF_CHECK
 
 # A healthy server has an entry each for HTTP, RPC and gossip.
 _AGENT_ENTRIES = {"client": 1, "server": 3}

@@ -5,11 +5,13 @@ from functools import cached_property
 from typing import NamedTuple
 
 from muster.doctor.diagnose.consul_facts import AgentFacts
-from muster.doctor.diagnose.consul_records import SERF_CHECK, Check, Service
-from muster.doctor.diagnose.facts import Facts, Knock, host_and_port
+from muster.doctor.diagnose.consul_records import Check, Service
+from muster.doctor.diagnose.facts import Facts, Knock
 from muster.doctor.diagnose.ids import CHECK_PREFIX
 from muster.doctor.diagnose.remedy import Deregister
 from muster.doctor.diagnose.source import UnknownError
+from muster.model.entry import SERF_CHECK
+from muster.text.address import join_address
 
 
 class Agent(NamedTuple):
@@ -68,7 +70,7 @@ class Site:
         return not any(each.is_critical for each in self.checks if each.service_id in ("", service_id))
 
     def where(self, service: Service) -> str:
-        return host_and_port(service.address or self.address, service.port)
+        return join_address(service.address or self.address, service.port)
 
     def knock(self, service: Service) -> Knock:
         return self._facts.knock(service.address or self.address, service.port, self.address)

@@ -59,18 +59,14 @@ class Actions:
         self.record(remedy)
         if remedy.via == "force-leave" and self._force_leave(remedy.node):
             return
-        for kind, field, ids in (
-            ("service", "ServiceID", remedy.service_ids),
-            ("check", "CheckID", remedy.check_ids),
-        ):
-            for each in ids:
-                if remedy.via == "agent":
-                    self._deregister_on_agent(remedy.agent, kind, each)
-                # The agent's own sync uses the token that registered the entry, which may be dead.
-                target = Question("consul", ("catalog", "deregister"), (("dc", remedy.datacenter),))
-                body = {"Datacenter": remedy.datacenter, "Node": remedy.node, field: each}
-                with _unless_gone(f"Unknown {kind}"):
-                    self._peers.write("PUT", target, body)
+        for kind, field, each in remedy.targets():
+            if remedy.via == "agent":
+                self._deregister_on_agent(remedy.agent, kind, each)
+            # The agent's own sync uses the token that registered the entry, which may be dead.
+            target = Question("consul", ("catalog", "deregister"), (("dc", remedy.datacenter),))
+            body = {"Datacenter": remedy.datacenter, "Node": remedy.node, field: each}
+            with _unless_gone(f"Unknown {kind}"):
+                self._peers.write("PUT", target, body)
 
     def reregister(self, remedy: Reregister) -> None:
         removal = Deregister(

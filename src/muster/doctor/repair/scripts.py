@@ -1,8 +1,6 @@
 """Scripts for hosts whose Consul agent listens only on loopback. They need sh and curl 7.55."""
 
 import json
-from collections import defaultdict
-from collections.abc import Iterable
 from pathlib import Path
 from shlex import quote
 from urllib.parse import quote as quote_in_url
@@ -61,25 +59,17 @@ def script_path(folder: Path, remedy: Deregister, home_datacenter: str) -> Path:
     return folder / f"muster-doctor-{quote_in_url(name, safe='@')}.sh"
 
 
-def write_scripts(folder: Path, remedies: Iterable[Deregister], home_datacenter: str) -> list[Path]:
-    by_path: defaultdict[Path, list[Deregister]] = defaultdict(list)
-    for remedy in remedies:
-        by_path[script_path(folder, remedy, home_datacenter)].append(remedy)
-    for path, own in by_path.items():
-        write_whole(path, render_script(own).encode(), 0o700)
-    return list(by_path)
+def write_script(path: Path, remedies: list[Deregister]) -> None:
+    """They are all for one node."""
+    write_whole(path, _render(remedies).encode(), 0o700)
 
 
-def render_script(remedies: list[Deregister]) -> str:
+def _render(remedies: list[Deregister]) -> str:
     node = remedies[0].node
     lines = [_PREAMBLE, f"require_node {quote(json.dumps(node, ensure_ascii=False))}"]
     for remedy in remedies:
-        for kind, field, ids in (
-            ("service", "ServiceID", remedy.service_ids),
-            ("check", "CheckID", remedy.check_ids),
-        ):
-            for each in ids:
-                path = f"agent/{kind}/deregister/{quote_in_url(each, safe='')}"
-                body = json.dumps({"Node": node, field: each})
-                lines += [f"put {quote(path)}", f"put catalog/deregister --data {quote(body)}"]
+        for kind, field, each in remedy.targets():
+            path = f"agent/{kind}/deregister/{quote_in_url(each, safe='')}"
+            body = json.dumps({"Node": node, field: each})
+            lines += [f"put {quote(path)}", f"put catalog/deregister --data {quote(body)}"]
     return "\n".join([*lines, 'exit "$status"', ""])

@@ -15,7 +15,7 @@ from muster.doctor.files import FileError
 from muster.doctor.repair.aftercare import CURE_SECONDS, Aftercare
 from muster.doctor.repair.clinic import Clinic
 from muster.doctor.repair.plan import NO_RESTART
-from muster.doctor.repair.scripts import script_path, write_scripts
+from muster.doctor.repair.scripts import script_path, write_script
 
 
 def treat(clinic: Clinic, findings: list[Finding], tell: Callable[[str], None]) -> list[Finding]:
@@ -134,7 +134,7 @@ class _Treatment:
         self._clinic.actions.record(remedy)
         path = script_path(self._clinic.scripts, remedy, home_datacenter)
         self._scripted.setdefault(path, []).append(remedy)
-        write_scripts(self._clinic.scripts, self._scripted[path], home_datacenter)
+        write_script(path, self._scripted[path])
         return Outcome("needs-person", f'run {path} on "{remedy.node}"')
 
 

@@ -2,6 +2,7 @@
 
 from urllib.parse import urlsplit
 
+from muster.model.entry import SERF_CHECK
 from muster.model.outside import CheckDefinition
 from muster.text.duration import SECOND
 from muster.wire.consul.bodies import CheckBody
@@ -41,7 +42,7 @@ def _define(body: CheckBody, check_id: str, name: str, service_id: str) -> Check
         OSService=body.os_service,
         DisableRedirects=body.disable_redirects,
     )
-    if check_id == "serfHealth" or check_id.startswith(("_node_maintenance", "_service_maintenance:")):
+    if check_id == SERF_CHECK or check_id.startswith(("_node_maintenance", "_service_maintenance:")):
         raise InputError("that id is the agent's own")
     ttl, interval, args = (
         duration_in("TTL", body.ttl),
