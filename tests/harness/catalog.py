@@ -50,7 +50,8 @@ def wait_for_status(agent, status, job="web"):
 
 
 def events(agent, allocation_id, task="web"):
-    return (allocation(agent, allocation_id)["TaskStates"] or {}).get(task, {}).get("Events") or []
+    """An allocation has no TaskStates until its node has reported."""
+    return allocation(agent, allocation_id).get("TaskStates", {}).get(task, {}).get("Events") or []
 
 
 def event_types(agent, allocation_id, task="web"):
