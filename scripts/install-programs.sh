@@ -4,6 +4,7 @@ set -eu
 
 missing=
 command -v ip >/dev/null || missing="$missing iproute2"
+command -v nft >/dev/null || missing="$missing nftables"
 command -v busybox >/dev/null || missing="$missing busybox-static"
 command -v dig >/dev/null || missing="$missing bind9-dnsutils"
 for program in curl dnsperf git openssl wrk; do

@@ -120,7 +120,7 @@ def test_n4_a_node_that_was_down_while_the_broker_was_paused_is_listed_again(clu
         assert states(server) == ["suspect"]
     eventually(lambda: node_statuses(server) == ["ready"])
     pause_broker(server, False)
-    eventually(lambda: {each["Status"] for each in server.api.get("/v1/evaluations")} == {"complete"})
+    eventually(lambda: not server.api.get("/v1/evaluations?status=pending"))
     assert settle(cluster, server, 1) == before
 
 

@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from muster.model.outside import Definition
+from muster.model.retention import RecordRetention
 from muster.text.duration import SECOND
 from muster.wire.dns.settings import DnsSettings
 
@@ -23,6 +24,7 @@ class Limits(Struct, frozen=True, kw_only=True):
 class ServerConfig(Struct, frozen=True, kw_only=True):
     heartbeat_grace: int = 10 * SECOND
     min_heartbeat_ttl: int = 10 * SECOND
+    retention: RecordRetention = RecordRetention()
 
 
 class ClientConfig(Struct, frozen=True, kw_only=True):

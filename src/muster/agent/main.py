@@ -18,6 +18,7 @@ from muster.agent.data_folder import claim_data_folder
 from muster.agent.errors import StartError
 from muster.agent.listeners import advertised_address, bind, bind_dns, bind_if_free, local_address
 from muster.agent.logs import configure_logs
+from muster.agent.machine import open_machine
 from muster.agent.node_settings import node_settings
 from muster.agent.outside_services import open_registry, reload_definitions, reload_on, report_in_process
 from muster.api.about import AgentInfo
@@ -30,17 +31,13 @@ from muster.api.http_api import HttpApi
 from muster.api.listener import serve_http
 from muster.control.refusal import RefusedError
 from muster.drivers.driver import DriverError
-from muster.drivers.raw_exec import RawExec
 from muster.host.fingerprint import FingerprintError
-from muster.host.interfaces import interface_addresses
 from muster.host.runtime import SystemRuntime
 from muster.node import journal
-from muster.node.facilities import Machine
 from muster.node.node import LocalNode, start_node
 from muster.node.probes import NetworkProber
 from muster.node.settings import NodeSettings
 from muster.node.uplink import Passenger
-from muster.node.workspace import DiskWorkspace
 from muster.outside import shelf
 from muster.outside.registry import Surroundings
 from muster.rpc import tcp
@@ -202,6 +199,7 @@ class _Agent:
             min_heartbeat_ttl=config.min_heartbeat_ttl,
             heartbeat_grace=config.heartbeat_grace,
             handshake_timeout=self._config.limits.rpc_handshake_timeout,
+            retention=config.retention,
         )
         server = Server(settings, self._open_store("server", records.FORMAT_VERSION), self._runtime)
         await server.start(self._tasks)
@@ -217,16 +215,7 @@ class _Agent:
     async def _start_node(
         self, settings: NodeSettings, prober: NetworkProber, passenger: Passenger
     ) -> LocalNode:
-        # Also when raw_exec has been turned off: tasks from before must still be watched and stopped.
-        raw_exec = RawExec(self._folder / "supervisor")
-        self._stack.push_async_callback(raw_exec.close)
-        machine = Machine(
-            runtime=self._runtime,
-            drivers={"raw_exec": raw_exec},
-            workspace=DiskWorkspace(self._folder / "alloc"),
-            prober=prober,
-            read_interfaces=interface_addresses,
-        )
+        machine = open_machine(self._folder, self._runtime, prober, self._stack)
         return await start_node(
             settings,
             self._open_store("node", journal.FORMAT_VERSION),

@@ -80,6 +80,8 @@ def _entry(allocation: Allocation, declared: Declared, node: Node, variables: di
     assignment, service = allocation.assignment, declared.service
     name = interpolate(service.name, variables)
     port_label = interpolate(service.port_label, variables)
+    address = interpolate(service.address, variables) or assignment.address(port_label)
+    tags = (allocation.is_canary and service.canary_tags) or service.tags
     owner = declared.owner or f"group-{assignment.group}"
     return Member(
         id=f"_nomad-task-{assignment.id}-{owner}-{name}-{port_label}",
@@ -88,7 +90,7 @@ def _entry(allocation: Allocation, declared: Declared, node: Node, variables: di
         datacenter=node.profile.datacenter,
         job_id=assignment.job_id,
         allocation_id=assignment.id,
-        address=interpolate(service.address, variables) or node.profile.address,
+        address=address or node.profile.address,
         port=assignment.port(port_label),
-        tags=tuple(interpolate(tag, variables) for tag in service.tags),
+        tags=tuple(interpolate(tag, variables) for tag in tags),
     )

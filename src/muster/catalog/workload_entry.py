@@ -56,7 +56,7 @@ def workload_entry(
         checks += (check(f"_muster-state:{member.id}", "Instance state", "", "critical", condition.reason),)
     return Entry(
         place=host.place,
-        offer=_offer(member, service, variables),
+        offer=_offer(member, service, variables, is_canary=allocation.is_canary),
         checks=checks,
         create_index=created,
         modify_index=modified,
@@ -64,7 +64,7 @@ def workload_entry(
     )
 
 
-def _offer(member: Member, service: Service, variables: dict[str, str]) -> Offer:
+def _offer(member: Member, service: Service, variables: dict[str, str], *, is_canary: bool) -> Offer:
     def filled_in(texts: dict[str, str]) -> dict[str, str]:
         return {interpolate(key, variables): interpolate(value, variables) for key, value in texts.items()}
 
@@ -79,7 +79,7 @@ def _offer(member: Member, service: Service, variables: dict[str, str]) -> Offer
         tags=member.tags,
         address=member.address,
         port=member.port,
-        meta={"external-source": "nomad"} | filled_in(service.meta),
+        meta={"external-source": "nomad"} | filled_in((is_canary and service.canary_meta) or service.meta),
         weights=service.weights or Weights(),
         tagged_addresses=tagged,
         enable_tag_override=service.enable_tag_override,

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from muster.control.refusal import ConflictError, NotFoundError, RefusedError
 from muster.model.cluster import Cluster, Namespace, SchedulerConfig
 from muster.model.moment import Moment, new_id
+from muster.model.node_pool import ALL, DEFAULT, NodePool
 from muster.state.changes import Changes
 from muster.state.state import State
 
@@ -25,6 +26,10 @@ def found_cluster(state: State, moment: Moment) -> Changes:
             SchedulerConfig(create_index=index, modify_index=index),
             Namespace(
                 name="default", description="Default shared namespace", create_index=index, modify_index=index
+            ),
+            *(
+                NodePool(name=name, description=description, create_index=index, modify_index=index)
+                for name, description in ((ALL, "Every node."), (DEFAULT, "The nodes that name no pool."))
             ),
         ]
     )

@@ -1,7 +1,5 @@
 """Registering, planning, scaling, stopping and purging jobs."""
 
-import sys
-
 from msgspec.structs import replace
 
 from muster.control.refusal import ConflictError, NotFoundError, RefusedError
@@ -9,7 +7,7 @@ from muster.model.evaluation import new_evaluation
 from muster.model.job import MAX_GROUP_COUNT, Job, JobKey
 from muster.model.job_entry import JobEntry, ScalingEvent, Submission
 from muster.model.moment import Moment
-from muster.scheduler.reconcile import Plan, reconcile
+from muster.scheduler.reconcile import Reconciliation
 from muster.state.changes import Changes, Record
 from muster.state.state import State
 
@@ -25,15 +23,20 @@ def register_job(
     submission: Submission | None = None,
     expected_index: int | None = None,
     preserve_counts: bool = False,
+    priority: int = 0,
 ) -> Changes:
-    """Always writes an evaluation, and a new version if the job differs from the current one."""
-    _require_registration_allowed(state)
+    """Writes a new version if the job differs from the stored, and an evaluation unless it is a parent.
+
+    `priority` is the evaluation's, if it is not to be the job's.
+    """
+    require_registration_allowed(state)
     current = state.job(job.key)
     _require_index(current, expected_index)
     if current and preserve_counts:
         job = _with_counts(job, {group.name: group.count for group in current.task_groups})
-    entry, job = _next_version(state, moment, job)
-    records: list[Record] = [new_evaluation(job, "job-register", moment)]
+    entry, job = next_version(state, moment, job)
+    evaluation = replace(new_evaluation(job, "job-register", moment), priority=priority or job.priority)
+    records: list[Record] = [] if job.is_parent else [evaluation]
     if job is not current:
         records += [entry, job]
         if submission:
@@ -41,25 +44,32 @@ def register_job(
     return Changes(records)
 
 
-def plan_job(state: State, moment: Moment, job: Job) -> tuple[Job, Plan]:
-    """What `register_job` and its evaluation would do now, with the job as it would be stored."""
-    entry, job = _next_version(state, moment, job)
-    evaluation = new_evaluation(job, "job-register", moment)
-    return job, reconcile(state, job, entry.renewed_index, evaluation, moment, budget=sys.maxsize)
+def plan_job(state: State, moment: Moment, job: Job) -> Reconciliation:
+    """A dry run of `register_job` and its evaluation. Advance it, and apply nothing."""
+    entry, job = next_version(state, moment, job)
+    return Reconciliation(state, entry, job, new_evaluation(job, "job-register", moment), moment)
 
 
 def stop_job(
-    state: State, moment: Moment, key: JobKey, *, purge: bool = False, skip_shutdown_delay: bool = False
+    state: State,
+    moment: Moment,
+    key: JobKey,
+    *,
+    purge: bool = False,
+    skip_shutdown_delay: bool = False,
+    priority: int = 0,
 ) -> Changes:
     """Stopping a job that does not exist changes nothing, so that a request can be repeated."""
     current = state.job(key)
     if current is None:
         return Changes()
     entry, job = (
-        (state.jobs[key], current) if purge else _next_version(state, moment, replace(current, stop=True))
+        (state.jobs[key], current) if purge else next_version(state, moment, replace(current, stop=True))
     )
     evaluation = replace(
-        new_evaluation(job, "job-deregister", moment), skip_shutdown_delay=skip_shutdown_delay
+        new_evaluation(job, "job-deregister", moment),
+        skip_shutdown_delay=skip_shutdown_delay,
+        priority=priority or job.priority,
     )
     if purge:
         return Changes([evaluation], delete=[entry])
@@ -70,7 +80,7 @@ def scale_job(
     state: State, moment: Moment, key: JobKey, event: ScalingEvent, *, expected_index: int | None = None
 ) -> Changes:
     """The caller fills in the event's group, count and note; this fills in the rest."""
-    _require_registration_allowed(state)
+    require_registration_allowed(state)
     current = require_job(state, key)
     _require_index(current, expected_index)
     group = current.group(event.group)
@@ -84,7 +94,7 @@ def scale_job(
         highest = min(highest, MAX_GROUP_COUNT)
         if not lowest <= event.count <= highest:
             raise RefusedError(f'the count of group "{group.name}" must be from {lowest} to {highest}')
-        entry, job = _next_version(state, moment, _with_counts(current, {group.name: event.count}))
+        entry, job = next_version(state, moment, _with_counts(current, {group.name: event.count}))
         evaluation = new_evaluation(job, "job-scaling", moment)
         event = replace(event, evaluation_id=evaluation.id)
         records = [evaluation] if job is current else [evaluation, job]
@@ -104,10 +114,12 @@ def require_job(state: State, key: JobKey) -> Job:
     return job
 
 
-def _next_version(state: State, moment: Moment, job: Job) -> tuple[JobEntry, Job]:
+def next_version(state: State, moment: Moment, job: Job) -> tuple[JobEntry, Job]:
     """The job as it will be stored: the very record that is stored now, if nothing differs."""
     if job.namespace not in state.namespaces:
         raise RefusedError(f'job "{job.id}" is in nonexistent namespace "{job.namespace}"')
+    if job.node_pool not in state.node_pools:
+        raise RefusedError(f'job "{job.id}" is in nonexistent node pool "{job.node_pool}"')
     current = state.job(job.key)
     job = replace(
         job, version=0, submit_time=moment.time, create_index=moment.index, job_modify_index=moment.index
@@ -116,6 +128,8 @@ def _next_version(state: State, moment: Moment, job: Job) -> tuple[JobEntry, Job
         entry = JobEntry(
             namespace=job.namespace,
             id=job.id,
+            type=job.type,
+            parent_id=job.parent_id,
             history=(moment.index,),
             renewed_index=moment.index,
             modify_index=moment.index,
@@ -131,9 +145,13 @@ def _next_version(state: State, moment: Moment, job: Job) -> tuple[JobEntry, Job
     only_counts_differ = job == _with_counts(
         restamped, {group.name: group.count for group in job.task_groups}
     )
+    history = (moment.index, *entry.history)[:KEPT_VERSIONS]
+    if entry.stable and max(entry.stable) not in history:
+        history = (*history[:-1], max(entry.stable))  # An automatic revert needs it.
     entry = replace(
         entry,
-        history=(moment.index, *entry.history)[:KEPT_VERSIONS],
+        history=history,
+        stable=tuple(index for index in entry.stable if index in history),
         renewed_index=entry.renewed_index if only_counts_differ else moment.index,
         modify_index=moment.index,
     )
@@ -145,7 +163,7 @@ def _with_counts(job: Job, counts: dict[str, int]) -> Job:
     return replace(job, task_groups=groups)
 
 
-def _require_registration_allowed(state: State) -> None:
+def require_registration_allowed(state: State) -> None:
     if state.scheduler_config.reject_job_registration:
         raise RefusedError("job registration and scaling are disabled by the scheduler configuration")
 

@@ -6,15 +6,14 @@ from collections.abc import Container, Sequence
 
 from msgspec.structs import replace
 
-from muster.control.allocations import accept_reports, evaluations_for
+from muster.control.allocations import accept_reports, evaluations_for, evaluations_for_node
 from muster.control.refusal import RefusedError
 from muster.model.moment import Moment
-from muster.model.node import Node, NodeEvent, NodeProfile
+from muster.model.node import Node, NodeProfile
+from muster.model.node_pool import NodePool
 from muster.model.report import Report
 from muster.state.changes import Changes, Record
 from muster.state.state import State
-
-KEPT_NODE_EVENTS = 10
 
 
 class StaleIncarnationError(RefusedError):
@@ -38,6 +37,8 @@ def admit_node(
     digest = hashlib.sha256(secret.encode()).hexdigest()
     known = state.nodes.get(profile.id)
     records: list[Record] = []
+    if profile.pool not in state.node_pools:
+        records.append(NodePool(name=profile.pool, create_index=moment.index, modify_index=moment.index))
     if known is None:
         node = Node(
             profile=profile,
@@ -45,10 +46,14 @@ def admit_node(
             incarnation=incarnation,
             status="ready",
             status_time=moment.time,
+            is_eligible=not profile.starts_ineligible,
             create_index=moment.index,
             modify_index=moment.index,
         )
-        records.append(_with_event(node, "Node registered", moment))
+        records += [
+            node.with_event("Node registered", moment),
+            *evaluations_for_node(state, moment, node.key),
+        ]
         for former in state.nodes.by("home", profile.home):
             # The same machine and folder under a new id: waiting for its heartbeat would only list ghosts.
             if _is_same_place(former.profile, profile) and former.key not in connected:
@@ -60,8 +65,8 @@ def admit_node(
     _require_same_node(known, profile, digest, incarnation, connected)
     node = replace(known, profile=profile, incarnation=incarnation)
     if known.status == "down":
-        node = replace(node, status="ready", status_time=moment.time)
-        node = _with_event(node, "Node re-registered", moment)
+        node = replace(node, status="ready", status_time=moment.time, awaited_until=0)
+        node = node.with_event("Node re-registered", moment)
     if node != known:
         records.append(replace(node, modify_index=moment.index))
 
@@ -74,7 +79,11 @@ def admit_node(
         and allocation.report is not None
         and allocation.report.has_started
     ]
-    records += [*lost, *evaluations_for(state, moment, lost, "node-update", profile.id)]
+    records += lost
+    if known.status == "down" or profile != known.profile:
+        records += evaluations_for_node(state, moment, profile.id)
+    else:
+        records += evaluations_for(state, moment, lost, "node-update", profile.id)
     return Changes([*records, *accept_reports(state, moment, profile.id, reports).put])
 
 
@@ -83,7 +92,7 @@ def mark_down(state: State, moment: Moment, node_id: str, message: str = "Node h
     node = state.nodes.get(node_id)
     if node is None or node.status == "down":
         return Changes()
-    node = _with_event(replace(node, status="down", status_time=moment.time), message, moment)
+    node = replace(node, status="down", status_time=moment.time).with_event(message, moment)
     unfinished = [each for each in state.allocations.by("node", node_id) if not each.is_finished]
     return Changes([node, *evaluations_for(state, moment, unfinished, "node-update", node_id)])
 
@@ -102,8 +111,3 @@ def _require_same_node(
 
 def _is_same_place(former: NodeProfile, profile: NodeProfile) -> bool:
     return bool(profile.home) and (former.name, former.address) == (profile.name, profile.address)
-
-
-def _with_event(node: Node, message: str, moment: Moment) -> Node:
-    event = NodeEvent(message=message, time=moment.time, index=moment.index)
-    return replace(node, events=(*node.events, event)[-KEPT_NODE_EVENTS:], modify_index=moment.index)

@@ -15,8 +15,6 @@ from muster.jobspec.support import refuse_unsupported
 from muster.jobspec.validate import validate_job
 from muster.model.job import Job
 
-PERIODIC_WARNING = "periodic is switched off, so the job is stored as stopped and nothing runs"
-
 _NAME_VARIABLE = re.compile(r"\$\{(JOB|TASKGROUP|TASK|BASE)\}")
 
 
@@ -31,7 +29,6 @@ def admit_job(document: dict[str, Any], *, namespace: str = "default", region: s
     place = Place()
     fields = read_job(document, place)
     fill_defaults(fields, namespace=namespace, region=region)
-    warnings = _settle_periodic(fields, place)
     _settle_job(fields)
     for group in fields.get("TaskGroups", ()):
         _settle_group(fields, group, place.block("group", group["Name"]))
@@ -40,16 +37,7 @@ def admit_job(document: dict[str, Any], *, namespace: str = "default", region: s
     place.raise_problems()  # What is unsupported would only confuse the rules below.
     validate_job(job, place)
     place.raise_problems()
-    return Admitted(job, tuple(warnings))
-
-
-def _settle_periodic(job: Block, place: Place) -> list[str]:
-    """Nomad never starts a periodic job that is switched off. Dropping the block would start it at once."""
-    if "Periodic" not in job:
-        return []
-    place.require(not job["Periodic"].get("Enabled", True), "periodic", "is not supported yet")
-    job["Stop"] = True
-    return [PERIODIC_WARNING]
+    return Admitted(job)
 
 
 def _settle_job(job: Block) -> None:

@@ -12,7 +12,6 @@ from typing import Any
 
 from msgspec import Struct
 
-from muster.jobspec.signals import SIGNALS
 from muster.model.job import Group, Job, Network, Port
 from muster.model.policy import MigrateStrategy, ReschedulePolicy, ScalingPolicy
 from muster.model.service import Check, CheckRestart, Service
@@ -40,10 +39,6 @@ class UserInterface(Struct, rename="pascal"):
     links: tuple[Link, ...] = ()
 
 
-class Periodic(Struct, rename="pascal"):
-    enabled: bool = True
-
-
 def anything(value: Any) -> bool:
     return True
 
@@ -59,31 +54,6 @@ def empty(value: Any) -> bool:
 
 def only(*accepted: Any) -> Callable[[Any], bool]:
     return lambda value: value in accepted
-
-
-_IMPLICIT_CONSTRAINTS = (
-    ("${attr.nomad.service_discovery}", "=", "true"),
-    ("${attr.nomad.version}", "semver", ">= 1.4.0"),
-)
-_LOWEST_VERSION = re.compile(r"\s*>=?\s*v?[0-9][\w.+-]*\s*")
-
-
-def _implicit_constraints(constraints: Any) -> bool:
-    """Those for things that every node of Muster has. Nomad adds most of them to a job that it stores."""
-    return isinstance(constraints, list) and all(map(_is_implicit, constraints))
-
-
-def _is_implicit(constraint: Any) -> bool:
-    if not isinstance(constraint, dict):
-        return False
-    fields = {key.lower(): value for key, value in constraint.items()}
-    attribute, operator, value = (fields.get(key) for key in ("ltarget", "operand", "rtarget"))
-    if (attribute, operator) == ("${attr.os.signals}", "set_contains"):
-        return isinstance(value, str) and all(name.upper() in SIGNALS for name in value.split(","))
-    if attribute == "${attr.consul.version}":
-        is_lower_bound = isinstance(value, str) and _LOWEST_VERSION.fullmatch(value) is not None
-        return operator == "is_set" or (operator in ("semver", "version") and is_lower_bound)
-    return (attribute, operator, value) in _IMPLICIT_CONSTRAINTS
 
 
 def _identity_for_consul(identity: Any) -> bool:
@@ -102,7 +72,6 @@ def _identities_for_consul(identities: Any) -> bool:
 
 
 _SET_BY_THE_SERVER: dict[str, Rule] = dict.fromkeys(("CreateIndex", "ModifyIndex"), anything)
-_PLACEMENT: dict[str, Rule] = {"Constraints": _implicit_constraints, "Affinities": empty}
 _CONSUL: dict[str, Rule] = {
     "Cluster": only("", "default"),
     "Namespace": only("", "default"),
@@ -116,33 +85,20 @@ RULES: dict[type[Struct], dict[str, Rule]] = {
         **dict.fromkeys(("Status", "StatusDescription", "NomadTokenID", "ParentID"), anything),
         # Nomad's CLI copies these from its environment into any job, even one with no use for them.
         **dict.fromkeys(("ConsulToken", "VaultToken", "VaultNamespace"), anything),
-        **_PLACEMENT,
         "UI": ReadAs(UserInterface),
         "Reschedule": ReadAs(ReschedulePolicy),
         "Migrate": ReadAs(MigrateStrategy),
-        "Periodic": ReadAs(Periodic),
         "AllAtOnce": empty,
         "ConsulNamespace": only("", "default"),
         "DispatchIdempotencyToken": empty,
         "Dispatched": empty,
         "Multiregion": absent,
-        "ParameterizedJob": absent,
         "Payload": empty,
-        "Spreads": empty,
     },
-    Periodic: dict.fromkeys(("Spec", "Specs", "SpecType", "ProhibitOverlap", "TimeZone"), anything),
     Group: {
-        **_PLACEMENT,
         "Consul": _CONSUL,
-        "Disconnect": {
-            "LostAfter": empty,
-            "Reconcile": only("", "best_score"),
-            "Replace": only(True),
-            "StopOnClientAfter": empty,
-        },
         "MaxClientDisconnect": empty,
         "PreventRescheduleOnLost": empty,
-        "Spreads": empty,
         "StopAfterClientDisconnect": empty,
         "Volumes": empty,
     },
@@ -163,12 +119,10 @@ RULES: dict[type[Struct], dict[str, Rule]] = {
     },
     Port: {"IgnoreCollision": empty},
     Task: {
-        **_PLACEMENT,
         "Actions": empty,
         "Artifacts": empty,
         "CSIPluginConfig": absent,
         "Consul": _CONSUL,
-        "DispatchPayload": absent,
         "Identities": _identities_for_consul,
         "Identity": {
             **dict.fromkeys(("ChangeSignal", "Env", "File", "Filepath", "ServiceName", "TTL"), empty),
@@ -185,11 +139,9 @@ RULES: dict[type[Struct], dict[str, Rule]] = {
         "VolumeMounts": empty,
     },
     Resources: {
-        "Cores": empty,
         "Devices": empty,
         "DiskMB": empty,
         "IOPS": empty,
-        "MemoryMaxMB": empty,
         "NUMA": {"Affinity": only("", "none"), "Devices": empty},
         "Networks": empty,
         "SecretsMB": empty,

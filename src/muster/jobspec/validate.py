@@ -6,6 +6,8 @@ from collections.abc import Iterable
 
 from muster.jobspec import limits
 from muster.jobspec.errors import Place, quote
+from muster.jobspec.validate_launch import validate_launch
+from muster.jobspec.validate_placement import validate_placement
 from muster.jobspec.validate_policy import validate_policies
 from muster.jobspec.validate_service import validate_services
 from muster.jobspec.validate_task import validate_task
@@ -25,7 +27,7 @@ def validate_job(job: Job, place: Place) -> None:
     place.require(
         _NAMESPACE.fullmatch(job.namespace), "namespace", "must be up to 128 letters, digits and dashes"
     )
-    place.require_one_of("type", job.type, ("service", "batch"))
+    place.require_one_of("type", job.type, ("service", "batch", "system", "sysbatch"))
     place.require(1 <= job.priority <= 100, "priority", f"must be from 1 to 100, not {job.priority}")
     place.require(all(job.datacenters), "datacenters", "must not contain an empty name")
     most = limits.MAX_UI_DESCRIPTION_CHARACTERS
@@ -34,6 +36,8 @@ def validate_job(job: Job, place: Place) -> None:
     place.require(job.task_groups, "group", "is missing: a job needs at least one")
     _require_unique("group", (group.name for group in job.task_groups), place)
     _validate_variable_names(job.meta, place.at("meta"))
+    validate_placement(job, place)
+    validate_launch(job, place)
     for group in job.task_groups:
         _validate_group(job, group, place.block("group", group.name))
 

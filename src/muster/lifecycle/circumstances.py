@@ -21,6 +21,7 @@ class Circumstances(Struct, frozen=True, kw_only=True):
     drain_delay: int
     max_kill_timeout: int
     is_connected: bool
+    cut_off_since: int | None = None  # When a server was last heard, while none can be.
     acknowledged: Report | None  # The latest report that the server has committed.
     obstacle: str  # Why an allocation that is not admitted may not start, or "".
 

@@ -16,6 +16,7 @@ def describe(run: AllocationRun, group: Group, obstacle: str = "") -> Report:
         tasks={spec.name: _describe_task(run, group, spec, obstacle) for spec in group.tasks},
         checks={key: check.result for key, check in run.checks.items()},
         held_checks=run.held_checks,
+        is_abandoned=run.is_abandoned,
     )
 
 

@@ -95,6 +95,7 @@ class AllocationRun(Struct, kw_only=True):
     is_admitted: bool = False  # Nothing stands in the way of starting its tasks.
     is_removed: bool = False  # The server has forgotten it, so its files go when it has ended.
     ending: str = ""  # Why its tasks are all being stopped.
+    is_abandoned: bool = False  # For want of a server, and not because their work was done.
     tasks: dict[str, TaskRun]
     checks: dict[str, CheckRun] = {}
     held_checks: dict[str, CheckStatus] = {}  # What templates are shown. Replaced, never changed in place.

@@ -35,14 +35,23 @@ def step(run: AllocationRun, observed: list[Observation], now: Circumstances) ->
     return run
 
 
-def next_deadline(run: AllocationRun, steady: int) -> int | None:
+def next_deadline(run: AllocationRun, now: Circumstances) -> int | None:
     """When `step` has something to do even if nothing is observed."""
     deadlines = [task.deadline for task in run.tasks.values()]
     deadlines += [
         task.change_deadline for task in run.tasks.values() if task.changed_templates or task.stale_templates
     ]
     deadlines += [task.hidden_until for task in run.tasks.values() if run.held_checks]
-    return min((deadline for deadline in deadlines if deadline > steady), default=None)
+    deadlines.append(_end_of_patience(run, now) or 0)
+    return min((deadline for deadline in deadlines if deadline > now.steady), default=None)
+
+
+def _end_of_patience(run: AllocationRun, now: Circumstances) -> int | None:
+    """When `stop_on_client_after` ends the allocation, unless a server is heard before."""
+    policy = now.groups[run.job_index].disconnect
+    if policy is None or not policy.stop_on_client_after or now.cut_off_since is None:
+        return None
+    return None if run.ending or run.is_finished else now.cut_off_since + policy.stop_on_client_after
 
 
 def _observe(run: AllocationRun, observation: Observation, now: Circumstances) -> None:
@@ -152,6 +161,8 @@ def _end_if_due(run: AllocationRun, group: Group, now: Circumstances) -> None:
     event_type = ""
     if not run.ending and (cause := cause_to_end(run, group)):
         event_type, run.ending = cause
+    elif (end := _end_of_patience(run, now)) is not None and now.steady >= end:
+        run.ending, run.is_abandoned = "no server was heard for the group's stop_on_client_after", True
     if not run.ending:
         return
     nothing_ran = not any(task.started_at or task.phase == "starting" for task in run.tasks.values())

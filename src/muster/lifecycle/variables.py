@@ -104,8 +104,9 @@ def exported(environment: Mapping[str, str]) -> dict[str, str]:
 def variables_used_by(declared: Declared) -> list[str]:
     """The server needs the values of these to derive the service's instances."""
     service = declared.service
-    texts = [service.name, service.port_label, service.address, *service.tags]
-    texts += [text for pair in (*service.meta.items(), *service.tagged_addresses.items()) for text in pair]
+    texts = [service.name, service.port_label, service.address, *service.tags, *service.canary_tags]
+    maps = (service.meta, service.canary_meta, service.tagged_addresses)
+    texts += [text for entries in maps for pair in entries.items() for text in pair]
     texts += [check.name for check in service.checks]
     return [name for text in texts for name in references(text)]
 

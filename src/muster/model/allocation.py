@@ -4,6 +4,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from muster.model.assignment import Assignment
+from muster.model.deployment import Trial
 from muster.model.moment import Moment
 from muster.model.report import Report
 
@@ -21,6 +22,11 @@ class Allocation(Struct, frozen=True, kw_only=True, omit_defaults=True):
     node_id: str
     evaluation_id: str
     lost: bool = False  # The server gave up on it. Nothing that the node reports brings it back.
+    unknown_since: int = 0  # Its node is down, and its `disconnect` block keeps it from being lost.
+    must_move: bool = False  # Its node is being drained, and its turn has come.
+    preempted_by: str = ""
+    score: float = 0  # How well its node suited it.
+    trial: Trial | None = None
     next_id: str = ""
     reschedules: tuple[Reschedule, ...] = ()
     create_index: int
@@ -30,6 +36,8 @@ class Allocation(Struct, frozen=True, kw_only=True, omit_defaults=True):
     create_time: int
     modify_time: int
     finish_time: int = 0
+    running_since: int = 0  # Since then its tasks have run without a break; 0 while they do not.
+    passing_since: int = 0  # The same, with the checks that count for an update passing too.
 
     @property
     def key(self) -> str:
@@ -40,6 +48,12 @@ class Allocation(Struct, frozen=True, kw_only=True, omit_defaults=True):
         """Nomad's ClientStatus."""
         if self.lost:
             return "lost"
+        if self.unknown_since and not self.is_finished:
+            return "unknown"
+        return self.status_on_node
+
+    @property
+    def status_on_node(self) -> str:
         return self.report.status if self.report else "pending"
 
     @property
@@ -51,14 +65,26 @@ class Allocation(Struct, frozen=True, kw_only=True, omit_defaults=True):
         """It is wanted, and has not ended."""
         return not self.assignment.stop and not self.is_finished
 
+    @property
+    def is_complete(self) -> bool:
+        """Its tasks came to their end without a failure."""
+        return self.status == "complete" and not (self.report and self.report.is_abandoned)
+
+    @property
+    def is_canary(self) -> bool:
+        return self.trial is not None and self.trial.is_canary
+
+    def good_since(self, health_check: str) -> int:
+        """By the `health_check` of an update or migrate block. 0 while it is not good."""
+        if not self.is_live or self.unknown_since:
+            return 0
+        return self.running_since if health_check == "task_states" else self.passing_since
+
+    def changed(self, moment: Moment, **fields: object) -> "Allocation":
+        return replace(self, modify_index=moment.index, modify_time=moment.time, **fields)
+
     def reassigned(self, assignment: Assignment, moment: Moment) -> "Allocation":
-        return replace(
-            self,
-            assignment=assignment,
-            assignment_index=moment.index,
-            modify_index=moment.index,
-            modify_time=moment.time,
-        )
+        return self.changed(moment, assignment=assignment, assignment_index=moment.index)
 
     def stopped(self, reason: str, moment: Moment, *, skip_shutdown_delay: bool = False) -> "Allocation":
         assignment = replace(
@@ -67,4 +93,9 @@ class Allocation(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return self.reassigned(assignment, moment)
 
     def given_up(self, reason: str, moment: Moment) -> "Allocation":
-        return replace(self.stopped(reason, moment), lost=True, finish_time=moment.time)
+        return replace(self.stopped(reason, moment), lost=True, unknown_since=0, finish_time=moment.time)
+
+    def released(self, moment: Moment) -> "Allocation":
+        """What it waited for has ended. Its time to become healthy starts now."""
+        trial = self.trial and replace(self.trial, start_time=moment.time)
+        return replace(self.reassigned(replace(self.assignment, awaited_id=""), moment), trial=trial)

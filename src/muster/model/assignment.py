@@ -6,9 +6,10 @@ from muster.model.job import JobKey, VersionKey
 from muster.model.node import Capacity
 
 
-class AssignedPort(Struct, frozen=True):
+class AssignedPort(Struct, frozen=True, omit_defaults=True):
     label: str
     value: int
+    address: str = ""  # Empty for the node's own.
 
 
 class Assignment(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -20,7 +21,10 @@ class Assignment(Struct, frozen=True, kw_only=True, omit_defaults=True):
     slot: int  # Its place among the group's `count`: NOMAD_ALLOC_INDEX.
     size: Capacity
     ports: tuple[AssignedPort, ...] = ()
+    cores: dict[str, tuple[int, ...]] = {}  # By task. `size` includes them.
+    oversubscribes: bool = False  # Its tasks' `memory_max` counts.
     previous_id: str = ""  # The allocation that it replaces.
+    awaited_id: str = ""  # It may not start while this one, which held its slot, still runs.
     stop: bool = False
     stop_reason: str = ""
     skip_shutdown_delay: bool = False
@@ -43,3 +47,7 @@ class Assignment(Struct, frozen=True, kw_only=True, omit_defaults=True):
             if port.label == label:
                 return port.value
         return int(label) if label.isascii() and label.isdigit() and len(label) <= 5 else 0
+
+    def address(self, label: str) -> str:
+        """That of the port's host network, or "" for the node's own."""
+        return next((port.address for port in self.ports if port.label == label), "")

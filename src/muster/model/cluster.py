@@ -19,6 +19,8 @@ class SchedulerConfig(Struct, frozen=True, kw_only=True):
     key: ClassVar[str] = "scheduler"
 
     algorithm: Literal["binpack", "spread"] = "binpack"
+    memory_oversubscription: bool = False
+    preempting_types: tuple[str, ...] = ("system",)  # Jobs of these types may evict less important ones.
     pause_eval_broker: bool = False
     reject_job_registration: bool = False
     create_index: int = 0

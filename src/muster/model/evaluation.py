@@ -6,16 +6,7 @@ from msgspec import Struct
 
 from muster.model.job import Job, JobKey
 from muster.model.moment import Moment, new_id
-
-
-class PlacementFailure(Struct, frozen=True, kw_only=True):
-    """Why a group could not be placed. The counts are of nodes."""
-
-    ready: int  # In any datacenter.
-    available: dict[str, int]  # Ready, by each of the job's datacenters.
-    filtered: dict[str, int]  # By what they lack.
-    exhausted: dict[str, int]  # By what they have too little of.
-    unplaced: int = 1  # Allocations, not nodes.
+from muster.model.placement import PlacementFailure
 
 
 class Evaluation(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -29,6 +20,7 @@ class Evaluation(Struct, frozen=True, kw_only=True, omit_defaults=True):
     status: Literal["pending", "blocked", "complete", "canceled", "failed"] = "pending"
     status_description: str = ""
     node_id: str = ""
+    deployment_id: str = ""
     wait_until: int = 0
     skip_shutdown_delay: bool = False
     force_reschedule: bool = False  # Failed allocations are replaced now, whatever their policy says.

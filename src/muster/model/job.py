@@ -4,7 +4,10 @@ from typing import Any
 
 from msgspec import Struct, field
 
+from muster.model.launch import Parameterized, Periodic
+from muster.model.placement import Affinity, Constraint, Spread
 from muster.model.policy import (
+    DisconnectStrategy,
     EphemeralDisk,
     MigrateStrategy,
     ReschedulePolicy,
@@ -44,6 +47,10 @@ class Group(Struct, frozen=True, kw_only=True, rename="pascal"):
     networks: tuple[Network, ...] = ()
     services: tuple[Service, ...] = ()
     meta: dict[str, str] = {}
+    constraints: tuple[Constraint, ...] = ()
+    affinities: tuple[Affinity, ...] = ()
+    spreads: tuple[Spread, ...] = ()
+    disconnect: DisconnectStrategy | None = None
     restart_policy: RestartPolicy = RestartPolicy()
     reschedule_policy: ReschedulePolicy = ReschedulePolicy()
     update: UpdateStrategy | None = None
@@ -61,15 +68,26 @@ class Job(Struct, frozen=True, kw_only=True, rename="pascal"):
     name: str = ""
     namespace: str = "default"
     region: str = "global"
-    type: str = "service"  # service or batch
+    type: str = "service"  # service, batch, system or sysbatch
     priority: int = 50
     datacenters: tuple[str, ...] = ("*",)
     node_pool: str = "default"
+    constraints: tuple[Constraint, ...] = ()
+    affinities: tuple[Affinity, ...] = ()
+    spreads: tuple[Spread, ...] = ()
+    periodic: Periodic | None = None
+    parameterized_job: Parameterized | None = None
     task_groups: tuple[Group, ...] = ()
     update: UpdateStrategy | None = None
     meta: dict[str, str] = {}
     ui: dict[str, Any] | None = field(default=None, name="UI")
     stop: bool = False
+
+    # The server sets these for a job that another one launched.
+    parent_id: str = field(default="", name="ParentID")
+    dispatched: bool = False
+    dispatch_idempotency_token: str = ""
+    payload: bytes = b""
 
     # The server sets the rest when it stores a version.
     version: int = 0
@@ -84,6 +102,21 @@ class Job(Struct, frozen=True, kw_only=True, rename="pascal"):
     @property
     def version_key(self) -> VersionKey:
         return (self.namespace, self.id, self.job_modify_index)
+
+    @property
+    def is_batch(self) -> bool:
+        """Its allocations run to completion."""
+        return self.type in ("batch", "sysbatch")
+
+    @property
+    def is_system(self) -> bool:
+        """It has one allocation on each node that suits it."""
+        return self.type in ("system", "sysbatch")
+
+    @property
+    def is_parent(self) -> bool:
+        """It runs nothing itself: jobs are launched from it."""
+        return self.periodic is not None or (self.parameterized_job is not None and not self.dispatched)
 
     def group(self, name: str) -> Group | None:
         return next((group for group in self.task_groups if group.name == name), None)

@@ -24,9 +24,13 @@ class JobEntry(Struct, frozen=True, kw_only=True):
 
     namespace: str
     id: str
+    type: str
+    parent_id: str = ""
     history: tuple[int, ...]  # The `job_modify_index` of its recent versions, the current one first.
     # The latest version that changed more than a count. Allocations that ended before it run again.
     renewed_index: int
+    stable: tuple[int, ...] = ()  # Those of `history` that are known to be good.
+    launch_time: int = 0  # A periodic job has no launch left that was due at or before this.
     scaling_events: tuple[ScalingEvent, ...] = ()  # Newest first.
     modify_index: int
 

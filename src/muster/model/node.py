@@ -3,6 +3,15 @@
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
+
+from muster.model.drain import Drain
+from muster.model.moment import Moment
+
+KEPT_EVENTS = 10
+
+PortRanges = tuple[tuple[int, int], ...]
+"""Each with its first and its last port."""
 
 
 class Capacity(Struct, frozen=True, kw_only=True):
@@ -29,6 +38,16 @@ class Capacity(Struct, frozen=True, kw_only=True):
         return "disk" if need.disk_mb > self.disk_mb else ""
 
 
+class HostNetwork(Struct, frozen=True, kw_only=True):
+    """One that a job's ports can name. "default", unless it is configured, is the node's own address."""
+
+    name: str
+    address: str
+    interface: str = ""
+    cidr: str = ""
+    reserved_ports: PortRanges = ()
+
+
 class NodeProfile(Struct, frozen=True, kw_only=True):
     """What a node says about itself."""
 
@@ -40,7 +59,16 @@ class NodeProfile(Struct, frozen=True, kw_only=True):
     interface: str = ""
     http_address: str = ""
     home: str = ""  # A digest of the machine and the data folder's path. It survives a wipe, unlike `id`.
+    node_class: str = ""
+    pool: str = "default"
+    starts_ineligible: bool = False
     capacity: Capacity
+    reserved: Capacity = Capacity()  # Of `capacity`, what jobs may not have.
+    reserved_ports: PortRanges = ()  # On every address.
+    cores: tuple[int, ...] = ()  # Those that a task may have for itself.
+    core_mhz: int = 0
+    max_allocations: int = 0  # 0 is no limit.
+    host_networks: tuple[HostNetwork, ...] = ()
     min_dynamic_port: int = 20000
     max_dynamic_port: int = 32000
     drivers: tuple[str, ...] = ()
@@ -50,6 +78,7 @@ class NodeProfile(Struct, frozen=True, kw_only=True):
 
 class NodeEvent(Struct, frozen=True, kw_only=True):
     message: str
+    subsystem: str = "Cluster"
     time: int
     index: int
 
@@ -60,6 +89,10 @@ class Node(Struct, frozen=True, kw_only=True):
     incarnation: int  # Counts the starts of its agent.
     status: Literal["ready", "down"]
     status_time: int
+    # While it is down: until when an allocation's `disconnect` block waits for it. 0 once none does.
+    awaited_until: int = 0
+    is_eligible: bool = True
+    drain: Drain | None = None
     events: tuple[NodeEvent, ...] = ()
     create_index: int
     modify_index: int
@@ -67,3 +100,21 @@ class Node(Struct, frozen=True, kw_only=True):
     @property
     def key(self) -> str:
         return self.profile.id
+
+    @property
+    def shown_status(self) -> str:
+        """Nomad's Status."""
+        return "disconnected" if self.awaited_until else self.status
+
+    @property
+    def is_draining(self) -> bool:
+        return self.drain is not None and self.drain.status == "draining"
+
+    @property
+    def takes_work(self) -> bool:
+        """A drain makes it ineligible."""
+        return self.status == "ready" and self.is_eligible
+
+    def with_event(self, message: str, moment: Moment, subsystem: str = "Cluster") -> "Node":
+        event = NodeEvent(message=message, subsystem=subsystem, time=moment.time, index=moment.index)
+        return replace(self, events=(*self.events, event)[-KEPT_EVENTS:], modify_index=moment.index)

@@ -45,6 +45,15 @@ class MigrateStrategy(Struct, frozen=True, kw_only=True, rename="pascal"):
     healthy_deadline: int = 5 * MINUTE
 
 
+class DisconnectStrategy(Struct, frozen=True, kw_only=True, rename="pascal"):
+    """What becomes of an allocation whose node has missed its heartbeat."""
+
+    lost_after: int = 0
+    replace: bool = True
+    reconcile: str = "best_score"  # Or keep_original, keep_replacement or longest_running.
+    stop_on_client_after: int | None = None
+
+
 class ScalingPolicy(Struct, frozen=True, kw_only=True, rename="pascal"):
     """The bounds that `job scale` must keep to."""
 

@@ -16,6 +16,7 @@ class Launch(Struct, frozen=True, kw_only=True):
     task_folder: str
     log_prefix: str  # Logs are "<log_prefix>.stdout.N" and "<log_prefix>.stderr.N".
     log_config: LogConfig
+    cores: tuple[int, ...] = ()  # The only ones that it may run on, if any are named.
 
 
 class Exit(Struct, frozen=True, kw_only=True):

@@ -39,7 +39,7 @@ class CheckResult(Struct, frozen=True, kw_only=True, omit_defaults=True):
     time: int = 0  # When the status or the output last changed.
 
 
-class Report(Struct, frozen=True, kw_only=True):
+class Report(Struct, frozen=True, kw_only=True, omit_defaults=True):
     allocation_id: str
     incarnation: int = 0
     sequence: int = 0
@@ -48,6 +48,7 @@ class Report(Struct, frozen=True, kw_only=True):
     tasks: dict[str, TaskReport]
     checks: dict[str, CheckResult] = {}
     held_checks: dict[str, CheckStatus] = {}  # Their statuses before a restart that a template caused.
+    is_abandoned: bool = False  # The node stops it of its own accord, as `stop_on_client_after` asks.
     # The values of the ${...} in the services' fields, by task name, with "" for the group.
     variables: dict[str, dict[str, str]] = {}
 
@@ -66,3 +67,7 @@ class Report(Struct, frozen=True, kw_only=True):
     @property
     def has_started(self) -> bool:
         return any(task.started_at for task in self.tasks.values())
+
+    @property
+    def restarts(self) -> int:
+        return sum(task.restarts for task in self.tasks.values())

@@ -50,7 +50,7 @@ class Service(Struct, frozen=True, kw_only=True, rename="pascal"):
     address_mode: str = "auto"
     address: str = ""
     tags: tuple[str, ...] = ()
-    canary_tags: tuple[str, ...] = ()  # Only stored, as is `canary_meta`: no allocation is a canary yet.
+    canary_tags: tuple[str, ...] = ()
     enable_tag_override: bool = False
     checks: tuple[Check, ...] = ()
     meta: dict[str, str] = {}

@@ -4,6 +4,8 @@ from typing import Any
 
 from msgspec import Struct, field
 
+from muster.model.launch import DispatchPayload
+from muster.model.placement import Affinity, Constraint
 from muster.model.policy import RestartPolicy
 from muster.model.service import Service
 from muster.text.duration import SECOND
@@ -11,7 +13,9 @@ from muster.text.duration import SECOND
 
 class Resources(Struct, frozen=True, kw_only=True, rename="pascal"):
     cpu: int = field(default=100, name="CPU")
+    cores: int = 0  # Whole cores for this task alone, in place of `cpu`.
     memory_mb: int = field(default=300, name="MemoryMB")
+    memory_max_mb: int = field(default=0, name="MemoryMaxMB")  # 0 is `memory_mb`, and -1 is no limit.
 
 
 class Lifecycle(Struct, frozen=True, kw_only=True, rename="pascal"):
@@ -64,6 +68,9 @@ class Task(Struct, frozen=True, kw_only=True, rename="pascal"):
     meta: dict[str, str] = {}
     services: tuple[Service, ...] = ()
     templates: tuple[Template, ...] = ()
+    constraints: tuple[Constraint, ...] = ()
+    affinities: tuple[Affinity, ...] = ()
+    dispatch_payload: DispatchPayload | None = None
     resources: Resources = Resources()
     restart_policy: RestartPolicy = RestartPolicy()  # Already merged with the group's.
     lifecycle: Lifecycle | None = None

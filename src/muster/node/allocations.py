@@ -154,6 +154,10 @@ class Allocations:
             return "it waits for a server to confirm that it is still wanted"
         if self._strays:
             return "it waits for tasks from before the data folder was wiped to end"
+        if awaited_id := run.assignment.awaited_id:
+            awaited = self.runners.get(awaited_id)  # Of one on another node, only the server can tell.
+            if awaited is None or not awaited.run.is_finished:
+                return f"it waits for allocation {awaited_id[:8]}, which it replaces, to end"
         return self._occupancy.obstacle(run.assignment)
 
     def _owns(self, process_id: str) -> bool:

@@ -83,6 +83,7 @@ class Context:
             task_folder=str(self.folder / task.name),
             log_prefix=str(self.folder / "alloc" / "logs" / task.name),
             log_config=task.log_config,
+            cores=self.assignment.cores.get(task.name, ()),
         )
 
     def task_path(self, task_name: str, path: str) -> str:

@@ -113,7 +113,7 @@ async def start_node(
     await journal.tried()
     if journal.failure:
         raise StoreError(journal.failure)
-    outbox.incarnation = identity.incarnation
+    outbox.incarnation, outbox.cut_off_since = identity.incarnation, machine.runtime.steady()
     facilities = Facilities(
         **vars(machine),
         settings=settings,

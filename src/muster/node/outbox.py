@@ -13,6 +13,7 @@ class Outbox:
     def __init__(self) -> None:
         self.incarnation = 0
         self.link: Link | None = None
+        self.cut_off_since: int | None = None  # When a server was last heard, while none can be.
         self._sequence = 0
         self._latest: dict[str, Report] = {}
         self._unsent: dict[str, None] = {}

@@ -79,7 +79,7 @@ class Runner:
         if report != self.report:
             self.report = report
             self._node.outbox.put(report)
-        self._keep_going(dict.fromkeys(wanted_actions(run, now)), next_deadline(run, now.steady))
+        self._keep_going(dict.fromkeys(wanted_actions(run, now)), next_deadline(run, now))
 
     def halt(self) -> None:
         """Stop acting. The tasks' processes are left as they are."""
@@ -95,10 +95,11 @@ class Runner:
             steady=node.runtime.steady(),
             random=node.runtime.random,
             groups={index: self._group(index) for index in versions},
-            is_batch=self._job(run.job_index).type == "batch",
+            is_batch=self._job(run.job_index).is_batch,
             drain_delay=node.settings.drain_delay,
             max_kill_timeout=node.settings.max_kill_timeout,
             is_connected=node.outbox.link is not None,
+            cut_off_since=node.outbox.cut_off_since,
             acknowledged=self.acknowledged,
             obstacle="" if run.is_admitted else self._obstacle(run),
         )

@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from muster.model.node import NodeProfile
+from muster.model.retention import FolderRetention
 
 
 class NodeSettings(Struct, frozen=True, kw_only=True):
@@ -12,4 +13,6 @@ class NodeSettings(Struct, frozen=True, kw_only=True):
     environment: dict[str, str]  # The agent's, which tasks inherit.
     drain_delay: int
     max_kill_timeout: int
+    retention: FolderRetention = FolderRetention()
+    disable_remote_exec: bool = False
     new_secret: str  # Used only if the store holds no identity yet.

@@ -95,7 +95,7 @@ class Uplink:
             welcome = await self._greet(link)
             async with calls_over(link, self._handler) as calls:
                 log.info("Connected to a server", server=address)
-                outbox.link, self.calls, self.trouble = link, calls, ""
+                outbox.link, outbox.cut_off_since, self.calls, self.trouble = link, None, calls, ""
                 # Before anything is awaited: whoever can read through this node must read its own writes.
                 self._passenger.connect(link.send)
                 await self._take(welcome.assignments, is_complete=True)
@@ -108,6 +108,7 @@ class Uplink:
                 finally:
                     heartbeats.cancel()
                     outbox.link = self.calls = None
+                    outbox.cut_off_since = self.last_contact
         except LinkError:
             self._allocations.reconsider()  # A withdrawal need not wait for an answer that cannot come.
             raise

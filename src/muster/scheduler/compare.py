@@ -1,5 +1,7 @@
 """Which changes to a job can be made while its tasks keep running."""
 
+from collections import Counter
+
 from muster.model.job import Group, Job
 from muster.model.task import Task
 
@@ -13,23 +15,16 @@ def task_needs_restart(
 def group_needs_restart(old_job: Job, old_group: Group, new_job: Job, new_group: Group) -> bool:
     if (old_group.networks, old_group.ephemeral_disk) != (new_group.networks, new_group.ephemeral_disk):
         return True
+    if _preferences(old_job, old_group) != _preferences(new_job, new_group):
+        return True
     old_tasks = {task.name: _fixed_at_start(old_job, old_group, task) for task in old_group.tasks}
     return old_tasks != {task.name: _fixed_at_start(new_job, new_group, task) for task in new_group.tasks}
 
 
-def rollout_warnings(old_job: Job | None, new_job: Job) -> tuple[str, ...]:
-    """For each group whose copies Nomad would replace one at a time, and Muster replaces together."""
-    if old_job is None or old_job.stop:
-        return ()
-    return tuple(
-        f'all copies of group "{group.name}" are replaced at once: Muster has no rolling updates yet'
-        for group in new_job.task_groups
-        if (old_group := old_job.group(group.name))
-        and min(old_group.count, group.count) > 1
-        and group.update
-        and group.update.max_parallel
-        and group_needs_restart(old_job, old_group, new_job, group)
-    )
+def _preferences(job: Job, group: Group) -> tuple[object, ...]:
+    """Only a new placement can follow a change to these."""
+    of_tasks = (affinity for task in group.tasks for affinity in task.affinities)
+    return (Counter((*job.affinities, *group.affinities, *of_tasks)), Counter(job.spreads + group.spreads))
 
 
 def _fixed_at_start(job: Job, group: Group, task: Task) -> tuple[object, ...]:
@@ -40,6 +35,7 @@ def _fixed_at_start(job: Job, group: Group, task: Task) -> tuple[object, ...]:
         job.meta | group.meta | task.meta,
         task.templates,
         task.resources,
+        task.dispatch_payload,
         task.lifecycle,
         task.log_config,
     )

@@ -1,201 +1,183 @@
 """Compares a job with its allocations, and plans what makes them agree."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
+from collections.abc import Iterator
+from math import ceil
 
-from msgspec import Struct, field
 from msgspec.structs import replace
 
-from muster.model.allocation import Allocation, Reschedule
-from muster.model.assignment import Assignment
-from muster.model.evaluation import Evaluation, PlacementFailure
+from muster.model.allocation import Allocation
+from muster.model.deployment import GroupRollout
+from muster.model.evaluation import Evaluation
 from muster.model.job import Group, Job
-from muster.model.moment import Moment, new_id
-from muster.scheduler.compare import group_needs_restart
-from muster.scheduler.placement import Placer
-from muster.scheduler.reschedule import reschedule_delay, reschedules_after
-from muster.scheduler.room import group_size
+from muster.model.job_entry import JobEntry
+from muster.model.moment import Moment
+from muster.scheduler.absence import disconnect_policy, is_awaited
+from muster.scheduler.filling import MIGRATING, Filler
+from muster.scheduler.ledger import Ledger
+from muster.scheduler.needs import NOT_NEEDED, Assessor, Needs, Seat
+from muster.scheduler.rollout import Rollout, rolling_policy
+from muster.state.changes import Changes, Record
 from muster.state.state import State
 
-_NOT_NEEDED = "alloc not needed due to job update"
+_LOOKS_PER_CHANGE = 10  # Changing an allocation takes about this many times as long as looking at one.
 
 
-class Plan(Struct):
-    allocations: dict[str, Allocation] = {}  # New and changed ones.
-    # By group, how many are to "place", "stop", "ignore", or update "in_place" or "destructive".
-    updates: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
-    failures: dict[str, PlacementFailure] = {}
-    reschedule_at: int = 0  # When the first failed allocation that still waits is due.
-    is_partial: bool = False  # The budget ran out. A further pass goes on from here.
+class Reconciliation:
+    """Works in passes, so that a job of any size holds up the server only briefly.
 
-
-def reconcile(
-    state: State, job: Job | None, renewed_index: int, evaluation: Evaluation, moment: Moment, budget: int
-) -> Plan:
-    """`job` is None once it is purged. The plan places or updates about `budget` allocations at most."""
-    plan = Plan()
-    wanted_groups = {group.name: group for group in job.task_groups} if job and not job.stop else {}
-    holders: dict[tuple[str, int], Allocation] = {}
-    for allocation in state.allocations.by("job", evaluation.job_key):
-        assignment = allocation.assignment
-        group = wanted_groups.get(assignment.group)
-        is_surplus = group is None or assignment.slot >= group.count
-        if not allocation.is_finished and state.nodes[allocation.node_id].status == "down":
-            allocation = allocation.given_up("alloc is lost since its node is down", moment)
-            plan.allocations[allocation.key] = allocation
-            plan.updates[assignment.group]["stop"] += 1
-        elif allocation.is_live and is_surplus:
-            reason = _NOT_NEEDED if wanted_groups else "alloc not needed as its job is stopped"
-            allocation = allocation.stopped(
-                reason, moment, skip_shutdown_delay=evaluation.skip_shutdown_delay
-            )
-            plan.allocations[allocation.key] = allocation
-            plan.updates[assignment.group]["stop"] += 1
-        elif group and is_surplus and allocation.status == "failed" and not assignment.stop:
-            # So that its slot starts afresh if the count rises again.
-            allocation = plan.allocations[allocation.key] = allocation.stopped(_NOT_NEEDED, moment)
-        # What ended under a purged job of the same name is no concern of this one.
-        if job and (allocation.is_live or assignment.job_index >= job.create_index):
-            rival = holders.get((assignment.group, assignment.slot))
-            if rival is None or rival.create_index < allocation.create_index:
-                holders[assignment.group, assignment.slot] = allocation
-    if job and wanted_groups:
-        _Filler(state, job, renewed_index, evaluation, moment, plan).fill(holders, budget)
-    return plan
-
-
-class _Filler:
-    """Makes each slot of each group hold one allocation of the current version."""
+    Only the scheduler makes allocations, one job at a time, so between two passes they may change or go,
+    but none comes. Each is read again when its turn comes.
+    """
 
     def __init__(
-        self, state: State, job: Job, renewed_index: int, evaluation: Evaluation, moment: Moment, plan: Plan
+        self, state: State, entry: JobEntry | None, job: Job | None, evaluation: Evaluation, moment: Moment
     ) -> None:
+        """`entry` and `job` are None once it is purged."""
+        self.job = job
         self._state = state
-        self._job = job
-        self._renewed_index = renewed_index
-        self._evaluation = evaluation
-        self._moment = moment
-        self._plan = plan
-        self._sizes = {group.name: group_size(group) for group in job.task_groups}
-        self._needs_restart: dict[tuple[int, str], bool] = {}
-        self._placer = Placer(state, job, moment.random)
-        for key in plan.allocations:
-            if (stopped := state.allocations[key]).is_live:
-                self._placer.room(stopped.node_id).release(stopped.assignment)
+        self._renewed_index = entry.renewed_index if entry else 0
+        self._ledger = Ledger(state, evaluation, moment)
+        self.plan = self._ledger.plan
+        self._rollout = Rollout(state, job) if job and not (job.stop or job.is_parent) else None
+        self._groups = {group.name: group for group in job.task_groups} if job and self._rollout else {}
+        self._records: list[Record] = []
+        self._steps = self._work(evaluation)
+        self.is_overtaken = False  # Something changed under it that needs another look.
 
-    def fill(self, holders: dict[tuple[str, int], Allocation], budget: int) -> None:
-        limit = len(self._plan.allocations) + budget
-        for group in self._job.task_groups:
-            for slot in range(group.count):
-                if len(self._plan.allocations) >= limit:
-                    self._plan.is_partial = True
-                    return
-                self._plan.updates[group.name][
-                    self._fill_slot(group, slot, holders.get((group.name, slot)))
-                ] += 1
+    @property
+    def deployment_id(self) -> str:
+        deployment = self._rollout and self._rollout.deployment
+        return deployment.id if deployment and deployment.is_active else ""
 
-    def _fill_slot(self, group: Group, slot: int, holder: Allocation | None) -> str:
-        if holder is not None and holder.is_live:
-            return self._update(group, holder)
-        if holder is None or holder.assignment.stop or holder.assignment.job_index < self._renewed_index:
-            self._place(group, slot, holder)
-            return "place"
-        if self._job.type == "batch" and holder.status == "complete":
-            return "ignore"
-        return self._reschedule(group, holder)
+    def resume(self, moment: Moment) -> bool:
+        """Once the last pass's changes are applied. False if it must start afresh."""
+        self._ledger.begin_pass(moment)
+        is_same_job = self._state.job(self._ledger.evaluation.job_key) is self.job
+        return is_same_job and (self._rollout is None or self._rollout.resume())
 
-    def _update(self, group: Group, holder: Allocation) -> str:
-        assignment = holder.assignment
-        if assignment.job_index == self._job.job_modify_index:
-            return "ignore"
-        if self._can_stay(group, holder):
-            updated = holder.reassigned(
-                replace(assignment, job_index=self._job.job_modify_index), self._moment
-            )
-            self._plan.allocations[holder.key] = replace(updated, evaluation_id=self._evaluation.id)
-            return "in_place"
-        room = self._placer.room(holder.node_id)
-        room.release(assignment)
-        stopped = holder.stopped("alloc is being updated due to job update", self._moment)
-        if not self._place(group, assignment.slot, stopped):
-            room.take(assignment)  # The old version serves on until the new one has somewhere to go.
-        return "destructive"
+    def advance(self, budget: int) -> bool:
+        """Change about `budget` allocations at most. True once it is done."""
+        written = self._ledger.allocations
+        limit = len(written) + budget
+        steps = enumerate(self._steps, 1)
+        return all(len(written) < limit and looks < budget * _LOOKS_PER_CHANGE for looks, _ in steps)
 
-    def _can_stay(self, group: Group, holder: Allocation) -> bool:
-        key = (holder.assignment.job_index, group.name)
-        if key not in self._needs_restart:
-            old_job = self._state.assigned_job(holder)
-            old_group = old_job.group(group.name)
-            self._needs_restart[key] = (
-                old_group is None
-                or old_job.type != self._job.type
-                or group_needs_restart(old_job, old_group, self._job, group)
-            )
-        node = self._state.nodes[holder.node_id]
-        return not self._needs_restart[key] and self._placer.is_in_datacenters(node.profile)
+    def changes(self) -> Changes:
+        """Those of this pass."""
+        ledger, records, self._records = self._ledger, self._records, []
+        deployments = self._rollout.end_pass(ledger.moment) if self._rollout else []
+        return Changes([*ledger.allocations.values(), *ledger.evaluations.values(), *records, *deployments])
 
-    def _reschedule(self, group: Group, failed: Allocation) -> str:
-        policy, now = group.reschedule_policy, self._moment.time
-        delay = 0 if self._evaluation.force_reschedule else reschedule_delay(failed, policy)
-        if delay is None:
-            return "ignore"
-        due = failed.finish_time + delay
-        if delay and due > now:
-            self._plan.reschedule_at = min(self._plan.reschedule_at or due, due)
-            return "ignore"
-        self._place(
-            group,
-            failed.assignment.slot,
-            failed.stopped("alloc was rescheduled because it failed", self._moment),
-            reschedules_after(failed, policy, delay or policy.delay, now),
+    def _work(self, evaluation: Evaluation) -> Iterator[None]:
+        job, ledger, rollout = self.job, self._ledger, self._rollout
+        self._cancel_other_deployments(evaluation)
+        occupants = defaultdict[str, dict[Seat, list[str]]](dict)
+        for seen in list(self._state.allocations.by("job", evaluation.job_key)):
+            if (allocation := ledger.current(seen.key)) and (seat := self._sift(allocation)):
+                occupants[allocation.assignment.group].setdefault(seat, []).append(allocation.key)
+            yield
+        if job is None or rollout is None:
+            return
+        needs: dict[str, Needs] = {}
+        for name, group in self._groups.items():
+            assessor = Assessor(ledger, rollout, job, self._renewed_index, group)
+            yield from assessor.assess(occupants[name])
+            needs[name] = assessor.needs
+        self._size_deployment(job, rollout, needs)
+        is_settled = True
+        for name, group in self._groups.items():
+            filler = Filler(ledger, rollout, job, group, needs[name])
+            yield from filler.fill()
+            self.is_overtaken |= filler.is_overtaken
+            is_settled &= filler.is_settled or rollout.of(name) is None
+        if is_settled and rollout.status == "running" and not self.is_overtaken:
+            rollout.succeed()
+            if entry := self._state.jobs.get(job.key):
+                stable = (
+                    job.job_modify_index,
+                    *(each for each in entry.stable if each != job.job_modify_index),
+                )
+                self._records.append(replace(entry, stable=stable, modify_index=ledger.moment.index))
+
+    def _cancel_other_deployments(self, evaluation: Evaluation) -> None:
+        own = self._rollout and self._rollout.deployment
+        cause = (
+            "Cancelled due to newer version of job" if self._rollout else "Cancelled because job is stopped"
         )
-        return "place"
+        self._records += [
+            each.changed(self._ledger.moment, status="cancelled", cause=cause)
+            for each in self._state.deployments.by("job", evaluation.job_key)
+            if each.is_active and not (own and own.id == each.id)
+        ]
 
-    def _place(
-        self, group: Group, slot: int, previous: Allocation | None, reschedules: tuple[Reschedule, ...] = ()
-    ) -> bool:
-        """`previous` is written, as it is given, only if its replacement finds room."""
-        moment, size, failures = self._moment, self._sizes[group.name], self._plan.failures
-        avoid_node_id = reschedules[-1].previous_node_id if reschedules else ""
-        # Once a group has failed, only room that its predecessor has just released can make a difference.
-        if group.name in failures and (
-            previous is None or self._placer.room(previous.node_id).shortage(group, size)
-        ):
-            room = None
-        else:
-            room = self._placer.choose(group, size, avoid_node_id)
-        if room is None:
-            failure = failures.get(group.name)
-            failures[group.name] = (
-                replace(failure, unplaced=failure.unplaced + 1)
-                if failure
-                else self._placer.explain(group, size)
-            )
-            return False
-        assignment = Assignment(
-            id=new_id(moment.random),
-            namespace=self._job.namespace,
-            job_id=self._job.id,
-            job_index=self._job.job_modify_index,
-            group=group.name,
-            slot=slot,
-            size=size,
-            ports=room.choose_ports(group, moment.random),
-            previous_id=previous.key if previous else "",
+    def _sift(self, allocation: Allocation) -> Seat | None:
+        """Ends it if it may not go on. Returns the seat that it holds or held, if that still exists."""
+        job, ledger, assignment = self.job, self._ledger, allocation.assignment
+        group = self._groups.get(assignment.group)
+        seat = self._seat_of(job, group, allocation) if job and group else None
+        node = self._state.nodes[allocation.node_id]
+        if node.status == "down" and not allocation.is_finished:
+            policy = disconnect_policy(self._state, allocation)
+            if seat is None or not is_awaited(allocation, node, policy, ledger.moment.time):
+                allocation = ledger.lose(allocation)
+            else:
+                if allocation.unknown_since != node.status_time:
+                    ledger.write(allocation.changed(ledger.moment, unknown_since=node.status_time))
+                if policy.replace:
+                    ledger.plan.wake(node.status_time + policy.lost_after, "max-disconnect-timeout")
+        elif seat is None and allocation.is_live:
+            ledger.stop(allocation, NOT_NEEDED if self._groups else "alloc not needed as its job is stopped")
+        elif seat is None and group and allocation.status == "failed" and not assignment.stop:
+            ledger.stop(allocation, NOT_NEEDED)  # So that its seat starts afresh if it comes back.
+        elif seat and seat.node_id and allocation.is_live and not node.takes_work:
+            if allocation.must_move:
+                ledger.stop(allocation, MIGRATING)
+            elif allocation.unknown_since:
+                ledger.write(allocation.changed(ledger.moment, unknown_since=0))
+        # What ended under a purged job of the same name is no concern of this one.
+        return (
+            seat if job and (not allocation.is_finished or assignment.job_index >= job.create_index) else None
         )
-        room.take(assignment)
-        self._plan.allocations[assignment.id] = Allocation(
-            assignment=assignment,
-            node_id=room.profile.id,
-            evaluation_id=self._evaluation.id,
-            reschedules=reschedules,
-            create_index=moment.index,
-            assignment_index=moment.index,
-            modify_index=moment.index,
-            create_time=moment.time,
-            modify_time=moment.time,
-        )
-        if previous:
-            self._plan.allocations[previous.key] = replace(
-                previous, next_id=assignment.id, modify_index=moment.index, modify_time=moment.time
+
+    def _seat_of(self, job: Job, group: Group, allocation: Allocation) -> Seat | None:
+        slot, rollout = allocation.assignment.slot, self._rollout
+        if job.is_system:
+            profile = self._state.nodes[allocation.node_id].profile
+            is_wanted = slot < group.count and self._ledger.placer.suits(job, group, profile)
+            return Seat(0, allocation.node_id) if is_wanted else None
+        if allocation.is_canary:
+            is_wanted = (
+                rollout is not None
+                and rollout.includes(allocation)
+                and rollout.wanted_canaries(group.name) > 0
             )
-        return True
+            return Seat(slot, is_canary=True) if is_wanted else None
+        return Seat(slot) if slot < group.count else None
+
+    def _size_deployment(self, job: Job, rollout: Rollout, needs: dict[str, Needs]) -> None:
+        """A version has one deployment at most. A system job's follows the number of its nodes."""
+        if rollout.deployment is not None:
+            for name, need in needs.items():
+                if job.is_system and (known := rollout.of(name)):
+                    canaries = min(
+                        known.desired_canaries, max(len(need.canary_slots) + len(need.outdated), 1)
+                    )
+                    rollout.amend(name, desired_total=need.seats, desired_canaries=canaries)
+            return
+        groups = {}
+        for name, need in needs.items():
+            policy = rolling_policy(job, self._groups[name])
+            if policy and (total := len(need.vacant) + len(need.in_place) + len(need.outdated)):
+                # For a system job, `canary` is a percentage.
+                share = min(ceil(policy.canary * need.seats / 100), len(need.outdated))
+                groups[name] = GroupRollout(
+                    auto_revert=policy.auto_revert,
+                    auto_promote=policy.auto_promote,
+                    progress_deadline=policy.progress_deadline,
+                    progress_time=self._ledger.moment.time,
+                    desired_total=total,
+                    desired_canaries=share if job.is_system or not need.outdated else policy.canary,
+                )
+        if groups:
+            rollout.begin(groups, self._ledger.moment)

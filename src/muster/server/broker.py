@@ -10,9 +10,10 @@ from muster.host.runtime import Runtime, sleep, wait_and_clear
 from muster.model.allocation import Allocation
 from muster.model.cluster import SchedulerConfig
 from muster.model.evaluation import Evaluation
+from muster.model.job import JobKey
 from muster.model.moment import Moment
 from muster.model.node import Node
-from muster.scheduler.evaluate import evaluate
+from muster.scheduler.evaluate import Scheduler
 from muster.server.committer import Committer
 from muster.state.changes import Changes
 from muster.state.state import State
@@ -20,6 +21,7 @@ from muster.store.store import StoreError
 from muster.text.duration import MILLISECOND, MINUTE, SECOND
 
 SLICE = 10 * MILLISECOND
+_REST_PER_RETRY = 4  # Times as long as the blocked evaluations took, so that they never hog the server.
 
 log = structlog.get_logger()
 
@@ -28,16 +30,21 @@ class Broker:
     def __init__(self, committer: Committer, runtime: Runtime) -> None:
         self._committer = committer
         self._runtime = runtime
+        self._scheduler = Scheduler()
         self._wake = asyncio.Event()
         self._room_appeared = True
+        self._to_retry: set[str] = set()  # Blocked evaluations that have not looked at the new room yet.
+        self._retry_time = 0  # By the steady clock.
         committer.on_decided.append(self._notice)
 
     def _notice(self, changes: Changes) -> None:
         for record in changes.put:
-            if isinstance(record, Node) or (isinstance(record, Allocation) and not record.is_live):
+            if isinstance(record, Node | SchedulerConfig) or (
+                isinstance(record, Allocation) and not record.is_live
+            ):
                 self._room_appeared = True
                 self._wake.set()
-            elif isinstance(record, Evaluation | SchedulerConfig):
+            elif isinstance(record, Evaluation):
                 self._wake.set()
 
     async def run(self) -> None:
@@ -45,46 +52,75 @@ class Broker:
         while True:
             if state.scheduler_config.pause_eval_broker:
                 await wait_and_clear(self._wake)
-                continue
-            now = self._runtime.wall()
-            pending = state.evaluations.by("status", "pending")
-            due = [evaluation for evaluation in pending if evaluation.wait_until <= now]
-            if self._room_appeared:
-                due += state.evaluations.by("status", "blocked")
-                self._room_appeared = False
-            if not due:
-                # Capped, since the deadlines are by a wall clock that may be set meanwhile.
-                waits = (min(evaluation.wait_until - now, MINUTE) for evaluation in pending)
-                await wait_and_clear(self._wake, min(waits, default=None))
-                continue
-            try:
-                await self._run_all(sorted(due, key=lambda each: (-each.priority, each.create_index)))
-            except StoreError:
-                self._room_appeared = True
-                await sleep(SECOND)
+            elif due := self._due(state):
+                try:
+                    await self._run_round(due)
+                except StoreError:
+                    self._scheduler, self._room_appeared = Scheduler(), True
+                    await sleep(SECOND)
+            else:
+                await wait_and_clear(self._wake, self._time_to_next(state))
 
-    async def _run_all(self, evaluations: list[Evaluation]) -> None:
-        slice_end = self._runtime.steady() + SLICE
+    def _due(self, state: State) -> list[Evaluation]:
+        """One for each job, the most urgent first."""
+        now, blocked = self._runtime.wall(), state.evaluations.by("status", "blocked")
+        if self._room_appeared and self._runtime.steady() >= self._retry_time:
+            self._to_retry, self._room_appeared = {each.id for each in blocked}, False
+        due = [each for each in state.evaluations.by("status", "pending") if each.wait_until <= now]
+        due.sort(key=lambda each: each.create_index)
+        due += [each for each in blocked if each.id in self._to_retry] if self._to_retry else []
+        by_job: dict[JobKey, Evaluation] = {}
+        for evaluation_id in self._scheduler.unfinished():
+            if (evaluation := state.evaluations.get(evaluation_id)) and evaluation.is_open:
+                by_job[evaluation.job_key] = evaluation
+            else:
+                self._scheduler.forget(evaluation_id)
+        for evaluation in due:
+            by_job.setdefault(evaluation.job_key, evaluation)
+        return sorted(by_job.values(), key=lambda each: (-each.priority, each.create_index))
+
+    def _time_to_next(self, state: State) -> int | None:
+        # Capped, since the deadlines are by a wall clock that may be set meanwhile.
+        now = self._runtime.wall()
+        waits = [min(each.wait_until - now, MINUTE) for each in state.evaluations.by("status", "pending")]
+        if self._room_appeared:
+            waits.append(self._retry_time - self._runtime.steady())
+        return min(waits, default=None)
+
+    async def _run_round(self, evaluations: list[Evaluation]) -> None:
+        """One pass each, so that a large job holds up no small one, unless it is more important."""
+        steady, lowest_priority, retrying = self._runtime.steady, 0, 0
+        slice_end, done = steady() + SLICE, None
         for evaluation in evaluations:
+            if evaluation.priority < lowest_priority:
+                break
+            start = steady()
             done = self._committer.propose(partial(self._evaluate, evaluation.id))
-            if evaluation is evaluations[-1] or self._runtime.steady() > slice_end:
+            retrying += steady() - start if evaluation.status == "blocked" else 0
+            if self._scheduler.is_at_work(evaluation):
+                lowest_priority = evaluation.priority
+            if steady() > slice_end:
                 await done  # Lets readers in, and keeps the scheduler from running far ahead of the disk.
-                slice_end = self._runtime.steady() + SLICE
+                slice_end = steady() + SLICE
+        if retrying:
+            self._retry_time = steady() + _REST_PER_RETRY * retrying
+        if done:
+            await done
 
     def _evaluate(self, evaluation_id: str, state: State, moment: Moment) -> Changes:
         evaluation = state.evaluations.get(evaluation_id)
-        if evaluation is None or not evaluation.is_open:
+        if evaluation is None or not evaluation.is_open or state.scheduler_config.pause_eval_broker:
             return Changes()
-        if state.scheduler_config.pause_eval_broker:
-            self._room_appeared = True  # The blocked ones that lose their turn here must get another.
-            return Changes()
+        if not (is_resumed := self._scheduler.is_at_work(evaluation)):
+            self._to_retry.discard(evaluation_id)
         try:
-            changes = evaluate(state, moment, evaluation_id)
+            changes = self._scheduler.advance(state, moment, evaluation_id)
         except Exception as error:
             # One job that trips the scheduler must not take the server down at every start.
             log.exception("The scheduler failed", job=evaluation.job_id, evaluation=evaluation_id)
             failed = replace(evaluation, status="failed", status_description=repr(error))
             return Changes([replace(failed, modify_index=moment.index, modify_time=moment.time)])
-        if evaluation.status == "blocked" and changes.written(Allocation):
-            self._room_appeared = True  # It may have stopped at its budget and not for lack of room.
+        if is_resumed:
+            # Room may have appeared behind its earlier passes, before its blocked evaluation existed.
+            self._to_retry.update(each.blocked_id for each in changes.written(Evaluation) if each.blocked_id)
         return changes

@@ -48,6 +48,7 @@ class Committer:
         self.catalog = CatalogIndex(self.committed)
         self.failure = ""  # Why the store takes no writes, while it takes none.
         self.failed_at = 0  # Since when, by the steady clock.
+        self.works_since = runtime.wall()  # Since when it has taken writes, by the wall clock.
         self.on_decided: list[Callable[[Changes], None]] = []
         self.on_committed: list[Callable[[Sequence[Changes]], None]] = []
 
@@ -59,6 +60,7 @@ class Committer:
             for table in state.tables.values():
                 table.index = max(index, 1)  # A table that was emptied must not show an older index.
         self.catalog = CatalogIndex(self.committed)
+        self.works_since = self._runtime.wall()
 
     def moment(self) -> Moment:
         return Moment(index=self.working.index + 1, time=self._runtime.wall(), random=self._runtime.random)
@@ -116,7 +118,7 @@ class Committer:
         self.catalog.apply(update)
         if self.failure:
             log.info("The store takes writes again")
-            self.failure = ""
+            self.failure, self.works_since = "", self._runtime.wall()
         for listener in self.on_committed:
             listener(changes)
 

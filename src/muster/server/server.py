@@ -2,18 +2,22 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import partial
 
 from muster.control.cluster import found_cluster, name_consul_datacenter
-from muster.control.garbage import collect_jobs, collect_nodes, collect_service_marks
-from muster.host.runtime import Runtime, sleep
+from muster.control.deployments import DEPLOYMENTS
+from muster.control.disconnection import AWAITED_NODES
+from muster.control.drains import DRAINS
+from muster.control.periodic import LAUNCHES
+from muster.host.runtime import Runtime
 from muster.model.moment import Moment
 from muster.rpc.calls import CallError, Handler, Replies
 from muster.rpc.requests import NodeRequest
 from muster.rpc.transport import Connection
 from muster.server.agents import Agents
+from muster.server.attendant import Attendant
 from muster.server.broker import Broker
+from muster.server.collector import Collector
 from muster.server.committer import Commit, Committer, Decision
 from muster.server.event_log import EventLog
 from muster.server.fleet import Fleet
@@ -22,18 +26,16 @@ from muster.server.settings import ServerSettings
 from muster.server.watchers import Topic, Watchers
 from muster.state.catalog_index import CatalogIndex
 from muster.state.state import State
-from muster.store.store import Store, StoreError
-from muster.text.duration import MINUTE
-
-_COLLECTION_INTERVAL = 5 * MINUTE
-_JOBS_PER_COLLECTION = 100
+from muster.store.store import Store
 
 
 class Server:
     def __init__(self, settings: ServerSettings, store: Store, runtime: Runtime) -> None:
         self.settings = settings
+        self._runtime = runtime
         self._committer = Committer(store, runtime)
         self._broker = Broker(self._committer, runtime)
+        self._collector = Collector(self._committer, runtime, settings.retention)
         self.agents = Agents(self._committer)
         self._fleet = Fleet(self._committer, self.agents, runtime, settings)
         self.lock_sessions = LockSessions(self._committer, runtime)
@@ -50,7 +52,9 @@ class Server:
         tasks.create_task(self._broker.run())
         tasks.create_task(self.lock_sessions.run())
         tasks.create_task(self._fleet.watch_heartbeats())
-        tasks.create_task(self._collect_regularly())
+        tasks.create_task(self._collector.run())
+        for agenda in (DEPLOYMENTS, DRAINS, LAUNCHES, AWAITED_NODES):
+            tasks.create_task(Attendant(agenda, self._committer, self._runtime).run())
 
     @property
     def state(self) -> State:
@@ -100,23 +104,4 @@ class Server:
         return session.calls.call(request)
 
     async def collect_garbage(self, *, force: bool) -> None:
-        keys = list(
-            dict.fromkeys(
-                [
-                    *(job.key for job in self.state.job_versions),
-                    *(each.job_key for each in self.state.evaluations),
-                ]
-            )
-        )
-        for start in range(0, len(keys), _JOBS_PER_COLLECTION):
-            await self.submit(
-                partial(collect_jobs, keys=keys[start : start + _JOBS_PER_COLLECTION], force=force)
-            )
-        await self.submit(partial(collect_nodes, force=force))
-        await self.submit(partial(collect_service_marks, catalog=self.catalog))
-
-    async def _collect_regularly(self) -> None:
-        while True:
-            await sleep(_COLLECTION_INTERVAL)
-            with suppress(StoreError):
-                await self.collect_garbage(force=False)
+        await self._collector.collect(force=force)

@@ -2,6 +2,8 @@
 
 from msgspec import Struct
 
+from muster.model.retention import RecordRetention
+
 
 class ServerSettings(Struct, frozen=True, kw_only=True):
     region: str
@@ -9,3 +11,4 @@ class ServerSettings(Struct, frozen=True, kw_only=True):
     min_heartbeat_ttl: int
     heartbeat_grace: int
     handshake_timeout: int  # 0 is none.
+    retention: RecordRetention = RecordRetention()

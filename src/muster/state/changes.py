@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from muster.model.allocation import Allocation
 from muster.model.cluster import Cluster, Namespace, SchedulerConfig
+from muster.model.deployment import Deployment
 from muster.model.evaluation import Evaluation
 from muster.model.host import Host
 from muster.model.instance import ConsulMark, ServiceMark
@@ -15,13 +16,16 @@ from muster.model.job_entry import JobEntry, Submission
 from muster.model.key_value import DeletedKey, KeyFloor, KeyValue, LockDelay
 from muster.model.lock_session import LockSession
 from muster.model.node import Node
+from muster.model.node_pool import NodePool
 from muster.model.outside import OutsideCheck, OutsideService, Tombstone
+from muster.model.silence import Silence
 
 Record = (
     Allocation
     | Cluster
     | ConsulMark
     | DeletedKey
+    | Deployment
     | Evaluation
     | Host
     | Job
@@ -32,10 +36,12 @@ Record = (
     | LockSession
     | Namespace
     | Node
+    | NodePool
     | OutsideCheck
     | OutsideService
     | SchedulerConfig
     | ServiceMark
+    | Silence
     | Submission
     | Tombstone
 )

@@ -5,6 +5,7 @@ from typing import Any
 
 from muster.model.allocation import Allocation
 from muster.model.cluster import Cluster, Namespace, SchedulerConfig
+from muster.model.deployment import Deployment
 from muster.model.evaluation import Evaluation
 from muster.model.host import Host
 from muster.model.instance import ConsulMark, ServiceKey, ServiceMark
@@ -13,7 +14,9 @@ from muster.model.job_entry import JobEntry, Submission
 from muster.model.key_value import DeletedKey, KeyFloor, KeyValue, LockDelay
 from muster.model.lock_session import LockSession
 from muster.model.node import Node
+from muster.model.node_pool import NodePool
 from muster.model.outside import OutsideCheck, OutsideService, Tombstone
+from muster.model.silence import Silence
 from muster.state.changes import Changes, Record
 from muster.state.table import OrderedTable, Table
 
@@ -29,8 +32,23 @@ class State:
         self.clusters = Table[str, Cluster]("cluster", Cluster)
         self.scheduler_configs = Table[str, SchedulerConfig]("scheduler_config", SchedulerConfig)
         self.namespaces = Table[str, Namespace]("namespaces", Namespace)
-        self.nodes = Table[str, Node]("nodes", Node, home=attrgetter("profile.home"))
-        self.jobs = Table[JobKey, JobEntry]("jobs", JobEntry, namespace=attrgetter("namespace"))
+        self.node_pools = Table[str, NodePool]("node_pools", NodePool)
+        self.nodes = Table[str, Node](
+            "nodes",
+            Node,
+            home=attrgetter("profile.home"),
+            pool=attrgetter("profile.pool"),
+            is_draining=attrgetter("is_draining"),
+        )
+        self.silences = Table[str, Silence]("silences", Silence)
+        self.jobs = Table[JobKey, JobEntry](
+            "jobs",
+            JobEntry,
+            namespace=attrgetter("namespace"),
+            type=attrgetter("type"),
+            parent=attrgetter("namespace", "parent_id"),
+        )
+        self.deployments = Table[str, Deployment]("deployments", Deployment, job=attrgetter("job_key"))
         self.job_versions = Table[VersionKey, Job](
             "job_versions", Job, key=attrgetter("version_key"), job=attrgetter("key")
         )
@@ -92,6 +110,12 @@ class State:
         """Newest first."""
         entry = self.jobs.get(key)
         return [self.job_versions[(*key, index)] for index in entry.history] if entry else []
+
+    def latest_deployment(self, key: JobKey) -> Deployment | None:
+        """Not one of a purged job of that name."""
+        job = self.job(key)
+        own = (each for each in self.deployments.by("job", key) if job and each.job_index >= job.create_index)
+        return max(own, key=attrgetter("job_index"), default=None)
 
     def assigned_job(self, allocation: Allocation) -> Job:
         return self.job_versions[allocation.assignment.version_key]

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from muster.model.evaluation import Evaluation, PlacementFailure
+from muster.model.evaluation import Evaluation
+from muster.model.placement import PlacementFailure
 from muster.state.state import State
 from muster.wire.values import timestamp, without_empty
 
@@ -56,7 +57,7 @@ def _stub(evaluation: Evaluation) -> dict[str, Any]:
         "TriggeredBy": evaluation.triggered_by,
         "JobID": evaluation.job_id,
         "NodeID": evaluation.node_id,
-        "DeploymentID": "",
+        "DeploymentID": evaluation.deployment_id,
         "Status": evaluation.status,
         "StatusDescription": evaluation.status_description,
         "WaitUntil": timestamp(min(evaluation.wait_until, 2**63 - 1)),

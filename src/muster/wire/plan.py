@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from muster.scheduler.reconcile import Plan
+from muster.scheduler.plan import Plan
 from muster.wire.evaluation import failures_to_wire
 from muster.wire.receipts import warnings_text
 
@@ -14,9 +14,11 @@ _KINDS = {
     "ignore": ("Ignore", "ignore"),
     "in_place": ("InPlaceUpdate", "in-place update"),
     "destructive": ("DestructiveUpdate", "create/destroy update"),
+    "canary": ("Canary", "canary"),
+    "migrate": ("Migrate", "migrate"),
 }
 _OTHER_COUNTERS = dict.fromkeys(
-    ("Canary", "Disconnect", "Migrate", "Preemptions", "Reconnect", "RescheduleLater", "RescheduleNow"), 0
+    ("Disconnect", "Preemptions", "Reconnect", "RescheduleLater", "RescheduleNow"), 0
 )
 
 

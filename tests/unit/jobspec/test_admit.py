@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from muster.jobspec import limits
-from muster.jobspec.admit import PERIODIC_WARNING, admit_job
+from muster.jobspec.admit import admit_job
 from muster.jobspec.defaults import canonical_document
 from muster.jobspec.errors import MAX_PROBLEMS, JobError
 from muster.model.job import Job
@@ -127,12 +127,6 @@ def test_what_only_tells_nomad_how_to_reach_consul_changes_nothing():
         service={"Identity": identity},
     )
     assert admit_job(written).job == admit_job(document(service={})).job
-
-
-def test_a_periodic_job_that_is_switched_off_does_not_run():
-    admitted = admit_job(document(job={"Type": "batch", "Periodic": {"Enabled": False, "Spec": "@daily"}}))
-    assert admitted.job.stop
-    assert admitted.warnings == (PERIODIC_WARNING,)
 
 
 def test_consul_services_warn_once():

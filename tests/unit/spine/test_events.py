@@ -12,7 +12,7 @@ from muster.control.jobs import register_job
 from muster.control.nodes import admit_node
 from muster.host.runtime import SystemRuntime
 from muster.jobspec.admit import admit_job
-from muster.scheduler.evaluate import evaluate
+from muster.scheduler.evaluate import Scheduler
 from muster.server.committer import Committer
 from muster.server.event_log import LARGE_SERVICE, RECORDING_AFTER_LAST_READ, EventLog, FellBehindError
 from muster.store.sqlite import SqliteStore
@@ -91,7 +91,7 @@ def test_the_events_of_a_large_service_add_up_to_what_is_listed(tmp_path):
             large["TaskGroups"][0]["Tasks"][0]["Resources"]["CPU"] = 1
             await register("web", **large)
             (evaluation,) = committer.committed.evaluations
-            await committer.propose(partial(evaluate, evaluation_id=evaluation.id, budget=count))
+            await committer.propose(partial(Scheduler().advance, evaluation_id=evaluation.id, budget=count))
             reporter = World()
             reporter.state = committer.committed
             allocations = list(committer.committed.allocations)

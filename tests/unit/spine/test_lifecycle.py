@@ -82,7 +82,7 @@ class Scene:
 
     @property
     def wait(self):
-        return next_deadline(self.run, self.now.steady) - self.now.steady
+        return next_deadline(self.run, self.now) - self.now.steady
 
 
 def running(check=None, **group_fields):

@@ -4,7 +4,6 @@ from muster.control.allocations import stop_allocation
 from muster.control.jobs import evaluate_job, register_job
 from muster.control.nodes import mark_down
 from muster.jobspec.admit import admit_job
-from muster.scheduler.compare import rollout_warnings
 from tests.harness import jobs
 from tests.harness.jobs import SECOND
 from tests.unit.spine.world import World, profile
@@ -175,17 +174,3 @@ def test_scaling_to_zero_and_back_revives_a_slot_that_had_failed_for_good():
     world.run(job(0))
     world.run(job(1))
     assert len(world.live()) == 1
-
-
-@pytest.mark.parametrize(
-    ("memory_mb", "fields", "warns"),
-    [
-        (20, {"Count": 2}, True),
-        (10, {"Count": 3}, False),
-        (20, {"Count": 1}, False),
-        (20, {"Count": 2, "Update": {"MaxParallel": 0}}, False),
-    ],
-)
-def test_an_update_that_replaces_several_copies_at_once_warns(memory_mb, fields, warns):
-    old, new = (admit_job(each).job for each in (sized_job(10, Count=2), sized_job(memory_mb, **fields)))
-    assert bool(rollout_warnings(old, new)) == warns

@@ -1,17 +1,17 @@
 """The server's decisions on a state in memory, with a clock that the test sets."""
 
 import random
-from functools import partial
 
 from muster.control.allocations import accept_reports
 from muster.control.cluster import found_cluster
+from muster.control.deployments import DEPLOYMENTS
 from muster.control.jobs import register_job
 from muster.control.nodes import admit_node
 from muster.jobspec.admit import admit_job
 from muster.model.moment import Moment
 from muster.model.node import Capacity, NodeProfile
 from muster.model.report import Report, TaskReport
-from muster.scheduler.evaluate import evaluate
+from muster.scheduler.evaluate import Scheduler
 from muster.state.catalog_index import CatalogIndex
 from muster.state.changes import Changes
 from muster.state.state import State
@@ -31,6 +31,7 @@ class World:
         self.time = 10**18
         self.random = random.Random(0)
         self.sequence = 0
+        self.scheduler = Scheduler()
         self.after_commit = lambda: None
         self.decide(found_cluster)
         for each in profiles:
@@ -67,16 +68,28 @@ class World:
 
     def schedule(self, budget=500):
         """Until nothing is due, and the blocked evaluations have nothing more to do."""
-        while due := [
-            each for each in self.state.evaluations if each.is_open and each.wait_until <= self.time
-        ]:
-            passes = [partial(evaluate, evaluation_id=each.id, budget=budget) for each in due]
-            changed = [
-                self.decide(one)
-                for one, each in zip(passes, due, strict=True)
-                if self.state.evaluations[each.id].is_open
-            ]
-            if not any(changed):
+        while True:
+            index = self.state.index
+            for key in [each.id for each in self.state.evaluations if each.wait_until <= self.time]:
+                while self.state.evaluations[key].is_open:
+                    self.decide(self.scheduler.advance, evaluation_id=key, budget=budget)
+                    if not self.scheduler.is_at_work(self.state.evaluations[key]):
+                        break
+            if index == self.state.index:
+                return
+
+    def attend(self, agenda=DEPLOYMENTS, works_since=0):
+        """Review every subject and schedule, until that changes nothing."""
+
+        def review(state, moment, subject):
+            return agenda.review(state, moment, subject, works_since).changes
+
+        while True:
+            index = self.state.index
+            for subject in list(agenda.subjects(self.state)):
+                self.decide(review, subject=subject)
+            self.schedule()
+            if index == self.state.index:
                 return
 
     def report_of(self, allocation, status="running", **task_fields):

@@ -1,6 +1,8 @@
 """Requests that carry a job: parse, validate, plan and register."""
 
+import asyncio
 import secrets
+import sys
 from functools import partial
 from typing import Any
 
@@ -19,8 +21,10 @@ from muster.jobspec.errors import JobError
 from muster.jobspec.parse.job_file import parse_job_file
 from muster.jobspec.parse.variables import is_json
 from muster.model.evaluation import Evaluation
+from muster.model.job import Job
 from muster.model.job_entry import Submission
-from muster.scheduler.compare import rollout_warnings
+from muster.scheduler.evaluate import CHANGES_PER_PASS
+from muster.scheduler.plan import Plan
 from muster.text.decoding import clean
 from muster.wire.bodies import JobBody, ParseBody
 from muster.wire.decode import decode_request
@@ -69,8 +73,7 @@ async def validate(call: Call) -> Response:
 
 async def plan(call: Call) -> Response:
     body, admitted = await _admit(call)
-    old = call.state.job(admitted.job.key)
-    new, planned = plan_job(call.state, call.server.moment(), admitted.job)
+    old, new, planned = await _dry_run(call, admitted.job)
 
     def annotated_diff() -> dict[str, Any]:
         diff = diff_jobs(old, new, contextual=True)
@@ -79,8 +82,21 @@ async def plan(call: Call) -> Response:
 
     diff = await call.compute(annotated_diff, encoded_size(old, new)) if body.diff else None
     index = old.job_modify_index if old else 0
-    warnings = (*admitted.warnings, *rollout_warnings(old, new))
-    return write_response(plan_to_wire(planned, diff, index, warnings), index)
+    return write_response(plan_to_wire(planned, diff, index, admitted.warnings), index)
+
+
+async def _dry_run(call: Call, job: Job) -> tuple[Job | None, Job, Plan]:
+    """In slices. If the job or the nodes change under it, it starts again, and at last does not pause."""
+    state = call.state
+    for budget in (CHANGES_PER_PASS, CHANGES_PER_PASS, sys.maxsize):
+        old, nodes_index = state.job(job.key), state.nodes.index
+        run = plan_job(state, call.server.moment(), job)
+        while state.job(job.key) is old and state.nodes.index == nodes_index:
+            if run.advance(budget):
+                assert run.job is not None
+                return old, run.job, run.plan
+            await asyncio.sleep(0)
+    raise AssertionError("a run without a budget ends at once")
 
 
 async def register(call: Call) -> Response:
@@ -89,7 +105,7 @@ async def register(call: Call) -> Response:
         raise HttpError(400, "PreserveResources is not supported yet")
     if body.eval_priority:
         raise HttpError(400, "EvalPriority is not supported yet; set the job's priority")
-    warnings = (*admitted.warnings, *rollout_warnings(call.state.job(admitted.job.key), admitted.job))
+    warnings = admitted.warnings
     submission = None
     if (given := body.submission) and given.source:
         texts = (
@@ -118,8 +134,10 @@ async def register(call: Call) -> Response:
             preserve_counts=body.preserve_counts,
         )
     )
-    (evaluation,) = commit.changes.written(Evaluation)
-    receipt = registration_receipt(evaluation, evaluation.job_index, commit.index)
+    evaluation = next(iter(commit.changes.written(Evaluation)), None)
+    stored = call.state.job(admitted.job.key)
+    job_index = evaluation.job_index if evaluation else stored.job_modify_index if stored else commit.index
+    receipt = registration_receipt(evaluation, job_index, commit.index)
     return write_response(receipt | {"Warnings": warnings_text(warnings)}, commit.index)
 
 

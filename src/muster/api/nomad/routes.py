@@ -1,34 +1,26 @@
 """Every route of Nomad's API that Muster answers."""
 
-from muster.api.call import Call
-from muster.api.messages import HttpError, Response
 from muster.api.nomad import (
     agent,
     allocations,
+    deployments,
     evaluations,
     events,
     files,
     job_changes,
     job_intake,
     jobs,
+    launches,
     namespaces,
+    node_changes,
+    node_pools,
+    node_requests,
     nodes,
     operator,
     search,
     services,
 )
 from muster.api.routing import Route
-
-
-def _lacking(route: str, feature: str) -> Route:
-    """For a path that would otherwise be taken for an id, or that Nomad's CLI asks for in passing."""
-
-    async def refuse(call: Call) -> Response:
-        raise HttpError(404, f"Muster does not support {feature} yet")
-
-    method, path = route.split()
-    return Route("GET" if method == "GET" else "PUT", path, refuse, "agent")
-
 
 ROUTES = (
     Route("GET", "/v1/jobs", jobs.list_jobs),
@@ -94,13 +86,9 @@ ROUTES = (
     Route("GET", "/v1/agent/health", agent.read_health, "agent"),
     Route("GET", "/v1/agent/servers", agent.list_servers, "agent"),
     Route("GET", "/v1/agent/members", agent.list_members),
-    _lacking("GET /v1/client/stats", "usage statistics"),
-    _lacking("GET /v1/client/allocation/{}/stats", "usage statistics"),
-    _lacking("GET /v1/node/pools", "node pools"),
-    _lacking("PUT /v1/node/{}/drain", "draining a node"),
-    _lacking("PUT /v1/node/{}/eligibility", "making a node ineligible"),
-    _lacking("PUT /v1/job/{}/dispatch", "parameterized jobs"),
-    _lacking("PUT /v1/job/{}/periodic/force", "periodic jobs"),
-    _lacking("PUT /v1/job/{}/revert", "reverting a job"),
-    _lacking("PUT /v1/job/{}/stable", "marking a version as stable"),
+    *deployments.ROUTES,
+    *launches.ROUTES,
+    *node_changes.ROUTES,
+    *node_pools.ROUTES,
+    *node_requests.ROUTES,
 )

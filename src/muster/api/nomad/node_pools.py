@@ -1,0 +1,5 @@
+"""Node pools."""
+
+from muster.api.routing import Route
+
+ROUTES: tuple[Route, ...] = ()

@@ -1,0 +1,5 @@
+"""What only a node can answer."""
+
+from muster.api.routing import Route
+
+ROUTES: tuple[Route, ...] = ()
