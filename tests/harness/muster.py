@@ -8,6 +8,7 @@ import subprocess
 import uuid
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 import psutil
 
@@ -17,6 +18,7 @@ from tests.harness.waiting import eventually
 
 _PORTS_PER_CLUSTER = 400
 _PORTS_PER_AGENT = 100
+_LISTENING = "0A"
 
 
 @dataclass(frozen=True)
@@ -45,11 +47,16 @@ class Agent:
         return [MUSTER, "agent", "-config", str(path)]
 
     def start(self):
+        self.spawn()
+        return self.wait_until_it_answers()
+
+    def spawn(self):
         with self.log.open("a") as log:
             self.process = subprocess.Popen(
                 self.command(), env=self.environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log
             )
 
+    def wait_until_it_answers(self):
         def answers():
             if self.process.poll() is not None:
                 raise RuntimeError(f"the agent exited:\n{self.log.read_text()}")
@@ -156,11 +163,8 @@ class Cluster:
         for process, environment in self.processes():
             with suppress(psutil.Error, OSError):
                 if "NOMAD_ALLOC_ID" in environment and os.getsid(process.pid) == process.pid:
-                    listening = [each for each in process.net_connections("tcp4") if each.status == "LISTEN"]
                     names = (environment[f"NOMAD_{key}"] for key in ("ALLOC_ID", "JOB_ID", "TASK_NAME"))
-                    found.append(
-                        TaskProcess(process.pid, *names, tuple(each.laddr.port for each in listening))
-                    )
+                    found.append(TaskProcess(process.pid, *names, _listening_ports(process.pid)))
         return [each for each in found if job in (None, each.job) and task in (None, each.task)]
 
     def close(self):
@@ -178,6 +182,20 @@ class Cluster:
 
         eventually(nothing_is_left)
         self._guard.close()
+
+
+def _listening_ports(pid):
+    """psutil would look in this process's network namespace, and not in that one's."""
+    held = set()
+    for descriptor in Path(f"/proc/{pid}/fd").iterdir():
+        with suppress(OSError):
+            held.add(str(descriptor.readlink()))
+    sockets = [line.split() for line in Path(f"/proc/{pid}/net/tcp").read_text().splitlines()[1:]]
+    return tuple(
+        int(local.partition(":")[2], 16)
+        for _, local, _, state, _, _, _, _, _, inode, *_ in sockets
+        if state == _LISTENING and f"socket:[{inode}]" in held
+    )
 
 
 def _reserve_ports():

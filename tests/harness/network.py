@@ -4,11 +4,41 @@ import ctypes
 import os
 import socket
 import subprocess
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from pathlib import Path
 
 from tests.harness.programs import require, unavailable
 
 _CLONE_NEWNET = 0x40000000
+_OWN = "/proc/thread-self/ns/net"
+_libc = ctypes.CDLL(None, use_errno=True)
+
+
+class Namespace:
+    """A network namespace with only loopback. It has no name, so it ends with the last process in it."""
+
+    def __init__(self):
+        ip = require("ip")
+        with _returning():
+            if _libc.unshare(_CLONE_NEWNET) != 0:
+                unavailable(f"a network namespace needs root: {os.strerror(ctypes.get_errno())}")
+            self._descriptor = os.open(_OWN, os.O_RDONLY)
+            subprocess.run([ip, "link", "set", "lo", "up"], check=True)
+        self.path = f"/proc/{os.getpid()}/fd/{self._descriptor}"
+
+    @contextmanager
+    def entered(self):
+        """The sockets, threads and processes that this thread makes meanwhile are in there, and stay."""
+        with _returning():
+            assert _libc.setns(self._descriptor, _CLONE_NEWNET) == 0
+            yield
+
+    def run(self, program, *arguments, script=None):
+        with self.entered():
+            subprocess.run([require(program), *arguments], input=script, text=True, check=True)
+
+    def close(self):
+        os.close(self._descriptor)
 
 
 @contextmanager
@@ -17,18 +47,20 @@ def private_network():
 
     The sockets, threads and processes that it makes meanwhile are in there too, so they reach nothing else.
     """
-    ip = require("ip")
-    libc = ctypes.CDLL(None, use_errno=True)
-    original = os.open("/proc/thread-self/ns/net", os.O_RDONLY)
+    with closing(Namespace()) as namespace, namespace.entered():
+        yield namespace
+
+
+@contextmanager
+def _returning():
+    original = os.open(_OWN, os.O_RDONLY)
     try:
-        if libc.unshare(_CLONE_NEWNET) != 0:
-            unavailable(f"a network namespace needs root: {os.strerror(ctypes.get_errno())}")
-        try:
-            subprocess.run([ip, "link", "set", "lo", "up"], check=True)
-            yield
-        finally:
-            assert libc.setns(original, _CLONE_NEWNET) == 0
+        yield
     finally:
+        # Without root nothing was left, and nothing can be entered.
+        assert os.path.samestat(os.fstat(original), Path(_OWN).stat()) or not _libc.setns(
+            original, _CLONE_NEWNET
+        )
         os.close(original)
 
 

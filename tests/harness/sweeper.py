@@ -1,0 +1,26 @@
+"""Once its input ends, kills the processes of the test cluster that its argument names.
+
+The test holds the other end, so this happens even if the test is killed.
+"""
+
+import sys
+from contextlib import suppress
+
+import psutil
+
+
+def kill_marked(variable, value):
+    """Returns once no process has this in its environment."""
+    found = True
+    while found:
+        found = False
+        for process in psutil.process_iter():
+            with suppress(psutil.Error):
+                if process.environ().get(variable) == value:
+                    process.kill()
+                    found = True
+
+
+if __name__ == "__main__":
+    sys.stdin.read()
+    kill_marked("TEST_CLUSTER", sys.argv[1])
