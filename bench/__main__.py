@@ -10,6 +10,7 @@ import pytest
 
 from bench import contenders, work
 from bench.doctor import doctor_table
+from bench.placements import placements_table, scale_table
 from bench.reads import reads_table
 from tests.harness.network import private_network
 from tests.harness.programs import NOMAD_VERSION, require, require_nomad
@@ -64,7 +65,13 @@ def agents_table(folder):
 
 
 def main():
-    tables = {"agents": agents_table, "reads": reads_table, "doctor": doctor_table}
+    tables = {
+        "agents": agents_table,
+        "reads": reads_table,
+        "doctor": doctor_table,
+        "placements": placements_table,
+        "scale": scale_table,
+    }
     chosen = sys.argv[1:] or list(tables)
     if not set(chosen) <= tables.keys():
         sys.exit(f"The benchmarks are: {', '.join(tables)}")

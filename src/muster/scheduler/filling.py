@@ -23,6 +23,7 @@ class Filler:
         self._group = group
         self._needs = needs
         self._on_trial = needs.on_trial
+        self._unfilled = 0  # Seats that were held until lately, and for which there is no room.
         self._full_nodes: list[str] = []
         self._incumbent_index = max((each.assignment.job_index for each in needs.outdated), default=0)
         self.is_overtaken = False  # An allocation changed between two passes, so its need was not met.
@@ -32,7 +33,7 @@ class Filler:
         """After `fill`: nothing is left for a deployment to wait for."""
         needs = self._needs
         is_short = not self._job.is_system and bool(needs.vacant)
-        is_open = self._on_trial or needs.unhealthy or needs.is_unproven or needs.outdated or is_short
+        is_open = self._on_trial or needs.unhealthy or needs.resting or needs.outdated or is_short
         return not is_open and not self._rollout.wanted_canaries(self._group.name)
 
     def fill(self) -> Iterator[None]:
@@ -80,7 +81,8 @@ class Filler:
             return self._missing_canaries() if self._job.is_system else 0
         if policy is None or self._rollout.of(self._group.name) is None:
             return sys.maxsize
-        return 0 if self._needs.unhealthy else policy.max_parallel - self._on_trial
+        away = self._on_trial + self._needs.resting + self._unfilled
+        return 0 if self._needs.unhealthy else policy.max_parallel - away
 
     def _unchanged(self, seen: Allocation) -> Allocation | None:
         """The allocation as it is now, unless what was decided about it no longer holds."""
@@ -125,7 +127,8 @@ class Filler:
         group = job.group(name)
         assert group is not None, "an allocation is only ever given versions that have its group"
         trial = self._rollout.trial(name, ledger.moment, is_canary=is_canary) if job is self._job else None
-        self._place(Order(job, group, seat.slot, seat.node_id, previous, vacancy.reschedules, trial))
+        if not self._place(Order(job, group, seat.slot, seat.node_id, previous, vacancy.reschedules, trial)):
+            self._unfilled += is_displaced and not job.is_system
 
     def _is_displaced(self, previous: Allocation) -> bool:
         """It was still wanted when this version came, and so is no relic of an earlier stop."""

@@ -35,8 +35,8 @@ class Needs(Struct):
     outdated: list[Allocation] = []
     canary_slots: list[int] = []
     on_trial: int = 0  # Live, and without a verdict.
-    unhealthy: int = 0  # Live, and found unhealthy.
-    is_unproven: bool = False  # A seat stays empty for now, after an allocation that never was healthy.
+    unhealthy: int = 0  # Found so, or ended without having been healthy, and not replaced.
+    resting: int = 0  # Seats that stay empty until a time comes.
 
 
 class Assessor:
@@ -139,6 +139,7 @@ class Assessor:
         is_abandoned = holder.report is not None and holder.report.is_abandoned
         if (safe_time := self._surely_stopped_at(holder)) > now:
             ledger.plan.wake(safe_time, "alloc-stop")
+            self.needs.resting += 1
         elif holder.assignment.stop or is_renewed or is_abandoned:
             self.needs.vacant.append(Vacancy(seat, holder))
             return
@@ -149,8 +150,14 @@ class Assessor:
                 self.needs.vacant.append(Vacancy(seat, holder, history))
                 return
             ledger.plan.wake(holder.finish_time + delay, "alloc-failure")
+            self.needs.resting += 1
         ledger.count(self._group.name, "ignore")
-        self.needs.is_unproven |= not (holder.trial and holder.trial.is_healthy)
+        self.needs.unhealthy += self._has_let_down(holder)
+
+    def _has_let_down(self, ended: Allocation) -> bool:
+        return (
+            not ended.lost and self._rollout.includes(ended) and not (ended.trial and ended.trial.is_healthy)
+        )
 
     def _surely_stopped_at(self, holder: Allocation) -> int:
         """When a node that is out of reach has stopped a lost allocation by itself. 0 if nobody asked."""
@@ -164,8 +171,7 @@ class Assessor:
             return None
         if self._ledger.evaluation.force_reschedule:
             return 0
-        has_sunk_it = self._rollout.includes(ended) and not (ended.trial and ended.trial.is_healthy)
-        if self._job.type == "sysbatch" or (has_sunk_it and self._rollout.status == "failed"):
+        if self._job.type == "sysbatch" or (self._rollout.status == "failed" and self._has_let_down(ended)):
             return None
         return reschedule_delay(ended, self._group.reschedule_policy)
 

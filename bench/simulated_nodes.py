@@ -1,0 +1,104 @@
+"""Many nodes in one process. Each has a real connection, and reports what it is assigned as running.
+
+Usage: python -m bench.simulated_nodes HOST:PORT COUNT
+"""
+
+import asyncio
+import itertools
+import resource
+import sys
+import time
+import uuid
+
+import uvloop
+
+from muster.model.host import AgentProfile
+from muster.model.node import Capacity, NodeProfile
+from muster.model.outside import AgentReport
+from muster.model.report import Report, TaskEvent, TaskReport
+from muster.rpc.link import Link
+from muster.rpc.messages import Assignments, Heartbeat, Hello, Reports, Welcome
+from muster.rpc.tcp import dial
+
+CONNECTING_AT_ONCE = 100
+
+
+def hello(number):
+    node_id, name = str(uuid.uuid4()), f"node-{number}"
+    address = f"127.1.{number // 250}.{number % 250 + 1}"
+    profile = NodeProfile(
+        id=node_id,
+        name=name,
+        datacenter="dc1",
+        region="global",
+        address=address,
+        capacity=Capacity(cpu=16_000, memory_mb=16_000, disk_mb=100_000),
+        drivers=("raw_exec",),
+        attributes={"kernel.name": "linux", "unique.hostname": name},
+    )
+    agent = AgentProfile(id=node_id, name=name, address=address, is_node=True, is_server=False, version="0")
+    return Hello(
+        profile=profile,
+        secret="secret",
+        incarnation=1,
+        cluster_id="",
+        position=(0, 0),
+        reports=[],
+        agent=AgentReport(profile=agent, incarnation=1, sequence=1),
+    )
+
+
+def reports_for(news, sequence):
+    now = time.time_ns()
+    events = (
+        TaskEvent(type="Received", time=now, message="Task received by client"),
+        TaskEvent(type="Started", time=now, message="Task started by client"),
+    )
+    jobs = {job.version_key: job for job in news.jobs}
+    return [
+        Report(
+            allocation_id=each.id,
+            incarnation=1,
+            sequence=next(sequence),
+            job_index=each.job_index,
+            status="complete" if each.stop else "running",
+            tasks={
+                task.name: TaskReport(state="dead" if each.stop else "running", started_at=now, events=events)
+                for task in jobs[each.version_key].group(each.group).tasks
+            },
+        )
+        for each in news.unfinished
+    ]
+
+
+async def beat(link, interval):
+    while True:
+        await asyncio.sleep(interval / 1e9)
+        link.send(Heartbeat())
+
+
+async def node(server, number, door, tasks):
+    async with door:
+        link = Link(await dial(server))
+        link.send(hello(number))
+        welcome = await link.receive()
+    assert isinstance(welcome, Welcome), welcome
+    tasks.create_task(beat(link, welcome.heartbeat_interval))
+    sequence = itertools.count(1)
+    while True:
+        message = await link.receive()
+        if isinstance(message, Assignments) and message.unfinished:
+            link.send(Reports(reports_for(message, sequence)))
+
+
+async def main(server, count):
+    door = asyncio.Semaphore(CONNECTING_AT_ONCE)
+    async with asyncio.TaskGroup() as tasks:
+        for number in range(count):
+            tasks.create_task(node(server, number, door, tasks))
+
+
+if __name__ == "__main__":
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    uvloop.run(main(sys.argv[1], int(sys.argv[2])))
