@@ -18,3 +18,4 @@ MAX_STRING_BYTES_BY_KEY = {"EmbeddedTmpl": 1024 * 1024, "ID": 255, "Name": 255, 
 MAX_FOLDER_NAME_BYTES = 200  # Leaves room for ".stdout.NNN" in a file name of 255 bytes.
 MAX_UI_DESCRIPTION_CHARACTERS = 1_000
 MAX_UNKNOWN_EMPTY_KEYS = 100
+MAX_PRIORITY = 100

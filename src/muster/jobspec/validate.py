@@ -28,7 +28,8 @@ def validate_job(job: Job, place: Place) -> None:
         _NAMESPACE.fullmatch(job.namespace), "namespace", "must be up to 128 letters, digits and dashes"
     )
     place.require_one_of("type", job.type, ("service", "batch", "system", "sysbatch"))
-    place.require(1 <= job.priority <= 100, "priority", f"must be from 1 to 100, not {job.priority}")
+    most = limits.MAX_PRIORITY
+    place.require(1 <= job.priority <= most, "priority", f"must be from 1 to {most}, not {job.priority}")
     place.require(all(job.datacenters), "datacenters", "must not contain an empty name")
     most = limits.MAX_UI_DESCRIPTION_CHARACTERS
     description = job.ui["Description"] if job.ui else ""

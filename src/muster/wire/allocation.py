@@ -11,6 +11,7 @@ from muster.model.node import NodeProfile
 from muster.model.report import CheckResult
 from muster.state.state import State
 from muster.text.duration import SECOND
+from muster.wire.deployment import trial_to_wire
 from muster.wire.evaluation import EMPTY_METRICS
 from muster.wire.job import job_to_wire
 from muster.wire.resources import allocated_resources, legacy_resources
@@ -65,18 +66,22 @@ def allocation_stub(
         "JobType": row.job.type,
         "JobVersion": row.job.version,
         "TaskGroup": assignment.group,
-        "DesiredStatus": "stop" if assignment.stop else "run",
+        "DesiredStatus": "evict" if allocation.preempted_by else "stop" if assignment.stop else "run",
         "DesiredDescription": assignment.stop_reason,
-        "DesiredTransition": _TRANSITION | {"NoShutdownDelay": assignment.skip_shutdown_delay or None},
+        "DesiredTransition": _TRANSITION
+        | {
+            "NoShutdownDelay": assignment.skip_shutdown_delay or None,
+            "Migrate": allocation.must_move or None,
+        },
         "ClientStatus": allocation.status,
         "ClientDescription": _DESCRIPTIONS.get(allocation.status, "") if report else "",
         "TaskStates": {name: task_state_to_wire(task) for name, task in tasks.items()} or None,
-        "DeploymentStatus": None,
+        "DeploymentStatus": trial_to_wire(allocation.trial),
         "FollowupEvalID": "",
         "NextAllocation": allocation.next_id,
         "RescheduleTracker": _reschedule_tracker(allocation),
         "PreemptedAllocations": None,
-        "PreemptedByAllocation": "",
+        "PreemptedByAllocation": allocation.preempted_by,
         "CreateIndex": allocation.create_index,
         "ModifyIndex": allocation.modify_index,
         "CreateTime": allocation.create_time,
@@ -107,7 +112,7 @@ def allocation_without_job(row: Placed) -> dict[str, Any]:
     """Nomad leaves out the empty fields of this form."""
     document = allocation_stub(row) | fields_beyond_stub(row)
     del document["JobType"], document["JobVersion"]
-    if not row.allocation.assignment.skip_shutdown_delay:
+    if not any(document["DesiredTransition"].values()):
         del document["DesiredTransition"]
     return without_empty(document)
 
@@ -116,6 +121,7 @@ def fields_beyond_stub(row: Placed) -> dict[str, Any]:
     assignment, group, address = row.allocation.assignment, row.group, row.node.address
     return {
         "AllocatedResources": allocated_resources(assignment, group, address),
+        "DeploymentID": trial.deployment_id if (trial := row.allocation.trial) else "",
         "Metrics": _METRICS,
         "PreviousAllocation": assignment.previous_id,
         "AllocModifyIndex": row.allocation.assignment_index,

@@ -56,6 +56,36 @@ class ScaleBody(_Body, frozen=True):
     job_modify_index: int = 0
 
 
+class RevertBody(_Body, frozen=True):
+    job_id: str = field(default="", name="JobID")
+    job_version: int = 0
+    enforce_prior_version: int | None = None
+
+
+class StabilityBody(_Body, frozen=True):
+    job_id: str = field(default="", name="JobID")
+    job_version: int = 0
+    stable: bool = False
+
+
+class DeploymentBody(_Body, frozen=True):
+    deployment_id: str = field(default="", name="DeploymentID")
+
+
+class PromoteBody(DeploymentBody, frozen=True):
+    all: bool = False
+    groups: tuple[str, ...] = ()
+
+
+class PauseBody(DeploymentBody, frozen=True):
+    pause: bool = False
+
+
+class HealthBody(DeploymentBody, frozen=True):
+    healthy: tuple[str, ...] = field(default=(), name="HealthyAllocationIDs")
+    unhealthy: tuple[str, ...] = field(default=(), name="UnhealthyAllocationIDs")
+
+
 class RestartBody(_Body, frozen=True):
     task_name: str = ""
     all_tasks: bool = False

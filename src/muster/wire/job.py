@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from muster.model.job import Group, Job, Network
+from muster.model.job_entry import JobEntry
 from muster.model.policy import UpdateStrategy
 from muster.model.service import Check, Service
 from muster.model.task import Task, Template
@@ -58,9 +59,19 @@ def job_to_wire(job: Job, *, status: str, modify_index: int) -> dict[str, Any]:
         _JOB,
         Status=status,
         ModifyIndex=modify_index,
+        Payload=_plain(job.payload) or None,
         Update=_job_update(job.update),
         TaskGroups=[_group(job, group) for group in job.task_groups],
     )
+
+
+def stored_job_to_wire(job: Job, entry: JobEntry, status: str) -> dict[str, Any]:
+    """One of the versions in the entry's history."""
+    is_current = job.job_modify_index == entry.history[0]
+    document = job_to_wire(
+        job, status=status, modify_index=entry.modify_index if is_current else job.job_modify_index
+    )
+    return document | {"Stable": job.job_modify_index in entry.stable}
 
 
 def _group(job: Job, group: Group) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""What a change to a job is answered with."""
+"""What a change to a job or a deployment is answered with."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -12,6 +12,16 @@ def registration_receipt(evaluation: Evaluation | None, job_index: int, index: i
 
 def stop_receipt(evaluation: Evaluation | None, index: int) -> dict[str, Any]:
     return {**_receipt(evaluation, index, index), "VolumeEvalID": "", "VolumeEvalIndex": 0}
+
+
+def deployment_receipt(evaluation: Evaluation | None, reverted_to: int | None, index: int) -> dict[str, Any]:
+    return {
+        "EvalID": evaluation.id if evaluation else "",
+        "EvalCreateIndex": index,
+        "DeploymentModifyIndex": index,
+        "RevertedJobVersion": reverted_to,
+        "Index": index,
+    }
 
 
 def warnings_text(warnings: Sequence[str]) -> str:

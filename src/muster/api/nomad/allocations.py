@@ -19,6 +19,7 @@ from muster.api.nomad.reads import (
     write_response,
 )
 from muster.control.allocations import stop_allocation
+from muster.control.deployment_steps import members
 from muster.model.allocation import Allocation
 from muster.model.evaluation import Evaluation
 from muster.model.job import VersionKey
@@ -88,6 +89,15 @@ async def list_of_evaluation(call: Call) -> Response:
     return await _stubs(call, _by_id(rows()), read_headers(index))
 
 
+async def list_of_deployment(call: Call) -> Response:
+    def rows() -> list[Allocation]:
+        deployment = call.state.deployments.get(call.subject)
+        return members(call.state, deployment) if deployment else []
+
+    index = await block_on_tables(call, Allocation, witness=rows)
+    return await _stubs(call, _by_id(rows()), read_headers(index))
+
+
 async def list_of_node(call: Call) -> Response:
     def rows() -> list[Allocation]:
         return list(call.state.allocations.by("node", call.subject))
@@ -102,6 +112,7 @@ async def read_checks(call: Call) -> Response:
 
 
 async def stop(call: Call) -> Response:
+    call.parameters.flag("reschedule")  # Whatever it says, the allocation's successor is placed afresh.
     skip_delay = call.parameters.flag("no_shutdown_delay")
     commit = await call.server.submit(
         partial(stop_allocation, allocation_id=call.subject, skip_shutdown_delay=skip_delay)

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from muster.api.call import Call
 from muster.api.messages import HttpError, Response, json_response
+from muster.api.nomad.job_changes import evaluation_priority, version_receipt
 from muster.api.nomad.jobs import encoded_size
 from muster.api.nomad.reads import write_response
 from muster.control.jobs import plan_job, register_job
@@ -20,7 +21,6 @@ from muster.jobspec.diff import annotate_plan, diff_jobs
 from muster.jobspec.errors import JobError
 from muster.jobspec.parse.job_file import parse_job_file
 from muster.jobspec.parse.variables import is_json
-from muster.model.evaluation import Evaluation
 from muster.model.job import Job
 from muster.model.job_entry import Submission
 from muster.scheduler.evaluate import CHANGES_PER_PASS
@@ -30,7 +30,7 @@ from muster.wire.bodies import JobBody, ParseBody
 from muster.wire.decode import decode_request
 from muster.wire.job import job_to_wire
 from muster.wire.plan import plan_to_wire, updates_in_words
-from muster.wire.receipts import registration_receipt, warnings_text
+from muster.wire.receipts import warnings_text
 
 MAX_SUBMISSION_BYTES = 1_000_000
 
@@ -103,8 +103,6 @@ async def register(call: Call) -> Response:
     body, admitted = await _admit(call)
     if body.preserve_resources:
         raise HttpError(400, "PreserveResources is not supported yet")
-    if body.eval_priority:
-        raise HttpError(400, "EvalPriority is not supported yet; set the job's priority")
     warnings = admitted.warnings
     submission = None
     if (given := body.submission) and given.source:
@@ -132,12 +130,10 @@ async def register(call: Call) -> Response:
             submission=submission,
             expected_index=body.job_modify_index if body.enforce_index else None,
             preserve_counts=body.preserve_counts,
+            priority=evaluation_priority(body.eval_priority),
         )
     )
-    evaluation = next(iter(commit.changes.written(Evaluation)), None)
-    stored = call.state.job(admitted.job.key)
-    job_index = evaluation.job_index if evaluation else stored.job_modify_index if stored else commit.index
-    receipt = registration_receipt(evaluation, job_index, commit.index)
+    receipt = version_receipt(call.state, admitted.job.key, commit)
     return write_response(receipt | {"Warnings": warnings_text(warnings)}, commit.index)
 
 

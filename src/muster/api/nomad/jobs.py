@@ -1,7 +1,7 @@
 """Reading jobs."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from itertools import pairwise
 
 import msgspec
@@ -16,7 +16,8 @@ from muster.model.allocation import Allocation
 from muster.model.evaluation import Evaluation
 from muster.model.job import Job, JobKey
 from muster.model.job_entry import JobEntry
-from muster.wire.job import job_to_wire
+from muster.state.state import State
+from muster.wire.job import stored_job_to_wire
 from muster.wire.job_summary import job_stub, scale_status, submission_to_wire, summary_to_wire
 
 # A job's status and summary are derived from its allocations and evaluations.
@@ -41,7 +42,7 @@ async def list_jobs(call: Call) -> Response:
         return job_stub(state, job, with_meta=with_meta) if job else None
 
     def record_of(key: JobKey) -> Fields | None:
-        return _whole_record(state.job(key), stub_of(key))
+        return _whole_record(state, key, stub_of(key))
 
     keep = requested_filter(call, record_of)
     index = await block_on_tables(call, *_INPUTS)
@@ -53,10 +54,8 @@ async def list_jobs(call: Call) -> Response:
 
 async def read_job(call: Call) -> Response:
     job, index = await _current(call, lambda job: job_status(call.state, job))
-    status, modify_index = job_status(call.state, job), call.state.jobs[job.key].modify_index
-    document = await call.compute(
-        lambda: job_to_wire(job, status=status, modify_index=modify_index), encoded_size(job)
-    )
+    status, entry = job_status(call.state, job), call.state.jobs[job.key]
+    document = await call.compute(partial(stored_job_to_wire, job, entry, status), encoded_size(job))
     return read_response(document, index)
 
 
@@ -80,6 +79,7 @@ async def list_versions(call: Call) -> Response:
     with_diffs, base_number = call.parameters.flag("diffs"), call.parameters.number("diff_version")
     job, index = await _current(call, missing="job versions not found")
     versions, status = call.state.job_history(job.key), job_status(call.state, job)
+    entry = call.state.jobs[job.key]
     pairs = list(pairwise(versions)) if with_diffs else []
     if with_diffs and base_number is not None:
         base = next((version for version in versions if version.version == base_number), None)
@@ -89,9 +89,7 @@ async def list_versions(call: Call) -> Response:
 
     def describe() -> dict[str, object]:
         return {
-            "Versions": [
-                job_to_wire(each, status=status, modify_index=each.job_modify_index) for each in versions
-            ],
+            "Versions": [stored_job_to_wire(each, entry, status) for each in versions],
             "Diffs": [diff_jobs(old, new, contextual=True) for new, old in pairs] or None,
             **query_meta(index),
         }
@@ -110,24 +108,13 @@ async def read_submission(call: Call) -> Response:
     raise not_found("job source not found", index)
 
 
-async def list_deployments(call: Call) -> Response:
-    """Muster makes no deployments yet, and Nomad's CLI asks for them whenever it shows a job."""
-    requested_filter(call, lambda _: None)  # One that is not valid is refused, as in Nomad.
-    return read_response([], await block_on_tables(call, JobEntry))
-
-
-async def read_latest_deployment(call: Call) -> Response:
-    return read_response(None, await block_on_tables(call, JobEntry))
-
-
-def _whole_record(job: Job | None, stub: Fields | None) -> Fields | None:
+def _whole_record(state: State, key: JobKey, stub: Fields | None) -> Fields | None:
+    job = state.job(key)
     if job is None or stub is None:
         return None
     # A stub only says whether these blocks are there.
     quick = {**stub, "Periodic": None, "ParameterizedJob": None, "Meta": job.meta or None}
-    return WholeRecord(
-        quick, lambda: job_to_wire(job, status=stub["Status"], modify_index=stub["ModifyIndex"])
-    )
+    return WholeRecord(quick, partial(stored_job_to_wire, job, state.jobs[key], stub["Status"]))
 
 
 async def _current(
