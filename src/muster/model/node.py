@@ -7,11 +7,11 @@ from msgspec.structs import replace
 
 from muster.model.drain import Drain
 from muster.model.moment import Moment
+from muster.text.ranges import Ranges
 
 KEPT_EVENTS = 10
 
-PortRanges = tuple[tuple[int, int], ...]
-"""Each with its first and its last port."""
+PortRanges = Ranges
 
 
 class Capacity(Struct, frozen=True, kw_only=True):
@@ -66,6 +66,7 @@ class NodeProfile(Struct, frozen=True, kw_only=True):
     reserved: Capacity = Capacity()  # Of `capacity`, what jobs may not have.
     reserved_ports: PortRanges = ()  # On every address.
     cores: tuple[int, ...] = ()  # Those that a task may have for itself.
+    reserved_cores: tuple[int, ...] = ()  # Those that its config keeps from jobs.
     core_mhz: int = 0
     max_allocations: int = 0  # 0 is no limit.
     host_networks: tuple[HostNetwork, ...] = ()

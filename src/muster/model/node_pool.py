@@ -1,9 +1,16 @@
 """A named set of nodes. A job runs only in its own, unless that is ALL."""
 
+import re
+
 from msgspec import Struct
 
 ALL = "all"
 DEFAULT = "default"
+NAME_RULE = 'up to 128 letters, digits, "-" and "_"'
+
+
+def is_pool_name(name: str) -> bool:
+    return re.fullmatch("[a-zA-Z0-9_-]{1,128}", name) is not None
 
 
 class NodePool(Struct, frozen=True, kw_only=True):

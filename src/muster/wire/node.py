@@ -2,16 +2,12 @@
 
 from typing import Any
 
-from muster.model.node import Node, NodeProfile
+from muster.model.drain import Drain
+from muster.model.node import HostNetwork, Node
 from muster.text.duration import SECOND
-from muster.wire.values import timestamp, without_empty
-
-_NOTHING_RESERVED = {
-    "Cpu": {"CpuShares": 0, "ReservedCpuCores": None},
-    "Memory": {"MemoryMB": 0},
-    "Disk": {"DiskMB": 0},
-    "Networks": {"ReservedHostPorts": ""},
-}
+from muster.text.ranges import format_ranges
+from muster.wire.node_resources import node_resources
+from muster.wire.values import timestamp
 
 
 def node_stub(node: Node, *, with_resources: bool, with_os: bool) -> dict[str, Any]:
@@ -20,7 +16,7 @@ def node_stub(node: Node, *, with_resources: bool, with_os: bool) -> dict[str, A
         **_common(node),
         "Address": profile.address,
         "Version": profile.attributes.get("muster.version", ""),
-        **(_resources(profile) if with_resources else {}),
+        **(node_resources(profile) if with_resources else {}),
         **({"Attributes": {"os.name": profile.attributes.get("os.name", "")}} if with_os else {}),
     }
 
@@ -30,16 +26,16 @@ def node_to_wire(node: Node) -> dict[str, Any]:
     events = [
         {
             "Message": event.message,
-            "Subsystem": "Cluster",
+            "Subsystem": event.subsystem,
             "Details": None,
-            "Timestamp": timestamp(event.time - event.time % SECOND),
+            "Timestamp": _to_the_second(event.time),
             "CreateIndex": event.index,
         }
         for event in node.events
     ]
     return {
         **_common(node),
-        **_resources(profile),
+        **node_resources(profile),
         "HTTPAddr": profile.http_address,
         "TLSEnabled": False,
         "SecretID": "",
@@ -48,12 +44,12 @@ def node_to_wire(node: Node) -> dict[str, Any]:
         "Links": {},
         "Events": events,
         "StatusUpdatedAt": node.status_time // SECOND,
-        "DrainStrategy": None,
-        "HostNetworks": None,
+        "DrainStrategy": _drain_strategy(node.drain) if node.drain and node.is_draining else None,
+        "HostNetworks": {each.name: _host_network(each) for each in profile.host_networks} or None,
         "CSIControllerPlugins": {},
         "CSINodePlugins": {},
         "GCVolumesOnNodeGC": False,
-        "NodeMaxAllocs": 0,
+        "NodeMaxAllocs": profile.max_allocations,
     }
 
 
@@ -73,13 +69,13 @@ def _common(node: Node) -> dict[str, Any]:
         "ID": profile.id,
         "Name": profile.name,
         "Datacenter": profile.datacenter,
-        "NodeClass": "",
-        "NodePool": "default",
-        "Status": node.status,
+        "NodeClass": profile.node_class,
+        "NodePool": profile.pool,
+        "Status": node.shown_status,
         "StatusDescription": "",
-        "SchedulingEligibility": "eligible",
-        "Drain": False,
-        "LastDrain": None,
+        "SchedulingEligibility": "eligible" if node.is_eligible else "ineligible",
+        "Drain": node.is_draining,
+        "LastDrain": _last_drain(node.drain) if node.drain else None,
         "Drivers": drivers,
         "HostVolumes": {},
         "CreateIndex": node.create_index,
@@ -87,19 +83,33 @@ def _common(node: Node) -> dict[str, Any]:
     }
 
 
-def _resources(profile: NodeProfile) -> dict[str, Any]:
-    capacity = profile.capacity
-    cidr = f"{profile.address}/{128 if ':' in profile.address else 32}"
-    network = {"Mode": "host", "Device": profile.interface, "IP": profile.address, "CIDR": cidr}
+def _drain_strategy(drain: Drain) -> dict[str, Any]:
     return {
-        "NodeResources": {
-            "Cpu": {"CpuShares": capacity.cpu},
-            "Memory": {"MemoryMB": capacity.memory_mb},
-            "Disk": {"DiskMB": capacity.disk_mb},
-            "Networks": [without_empty(network)],
-            "Devices": None,
-            "MinDynamicPort": profile.min_dynamic_port,
-            "MaxDynamicPort": profile.max_dynamic_port,
-        },
-        "ReservedResources": _NOTHING_RESERVED,
+        "Deadline": drain.deadline,
+        "ForceDeadline": timestamp(drain.force_time),
+        "IgnoreSystemJobs": drain.ignore_system_jobs,
+        "StartedAt": timestamp(drain.start_time),
     }
+
+
+def _last_drain(drain: Drain) -> dict[str, Any]:
+    return {
+        "Status": drain.status,
+        "StartedAt": _to_the_second(drain.start_time),
+        "UpdatedAt": _to_the_second(drain.update_time),
+        "Meta": drain.meta or None,
+        "AccessorID": "",
+    }
+
+
+def _host_network(network: HostNetwork) -> dict[str, Any]:
+    return {
+        "Name": network.name,
+        "CIDR": network.cidr,
+        "Interface": network.interface,
+        "ReservedPorts": format_ranges(network.reserved_ports),
+    }
+
+
+def _to_the_second(time: int) -> str | None:
+    return timestamp(time - time % SECOND)
