@@ -2,8 +2,9 @@
 
 from msgspec import Struct
 
+from muster.model.node import Capacity, PortRanges
 from muster.model.outside import Definition
-from muster.model.retention import RecordRetention
+from muster.model.retention import FolderRetention, RecordRetention
 from muster.text.duration import SECOND
 from muster.wire.dns.settings import DnsSettings
 
@@ -27,17 +28,38 @@ class ServerConfig(Struct, frozen=True, kw_only=True):
     retention: RecordRetention = RecordRetention()
 
 
+class HostNetworkConfig(Struct, frozen=True, kw_only=True):
+    name: str
+    cidr: str = ""  # An address has to match both of these, where they are set.
+    interface: str = ""
+    reserved_ports: PortRanges = ()
+
+
 class ClientConfig(Struct, frozen=True, kw_only=True):
     servers: tuple[str, ...] = ()  # "host:port". Empty only when this agent is a server too.
     network_interface: str = ""  # Empty for the interface of the default route, else loopback.
+    preferred_address_family: int = 4  # The IP version.
+    host_networks: tuple[HostNetworkConfig, ...] = ()
+    node_pool: str = "default"
+    node_class: str = ""
+    node_max_allocs: int = 0  # 0 is no limit.
+    default_ineligible: bool = False
     cpu_total_compute: int = 0  # 0 is measured.
     memory_total_mb: int = 0  # 0 is measured.
+    disk_total_mb: int = 0  # 0 is measured.
+    reservable_cores: tuple[int, ...] = ()  # Empty for all.
+    reserved: Capacity = Capacity()
+    reserved_cores: tuple[int, ...] = ()
+    reserved_ports: PortRanges = ()
     min_dynamic_port: int = 20000
     max_dynamic_port: int = 32000
     meta: dict[str, str] = {}
     drivers: tuple[str, ...] = ()  # Those that are both allowed and enabled.
     drain_delay: int = 3 * SECOND
     max_kill_timeout: int = 30 * SECOND
+    disable_remote_exec: bool = False
+    retention: FolderRetention = FolderRetention()
+    positions: dict[str, str] = {}  # Of the keys that only the machine can prove wrong.
 
 
 class ConsulConfig(Struct, frozen=True, kw_only=True):

@@ -10,6 +10,7 @@ from typing import Any
 from muster.agent.config import AgentConfig, ClientConfig, ConsulConfig, Limits, Listener, ServerConfig
 from muster.agent.config_addresses import RPC_PORT, is_wildcard, split_host_port
 from muster.agent.config_dns import dns_settings
+from muster.agent.config_machine import machine_settings
 from muster.agent.config_schema import AGENT
 from muster.agent.config_services import definitions_in
 from muster.agent.config_settings import ConfigError, Setting, Settings
@@ -17,6 +18,7 @@ from muster.agent.config_sockaddr import loopback_interface, private_ip
 from muster.hcl.errors import HclError
 from muster.hcl.legacy import parse_legacy
 from muster.model.outside import Definition
+from muster.model.retention import FolderRetention, RecordRetention
 from muster.text.address import join_address
 from muster.text.decoding import EncodingError, decode
 from muster.wire.decode import printable
@@ -184,7 +186,10 @@ def _server(settings: Settings) -> ServerConfig | None:
         return None
     if (others := settings.first("other servers")) and settings.get("server.bootstrap_expect") != 1:
         raise others.error("is not supported yet: this server would start a cluster of its own, not join one")
-    return ServerConfig(**_given(settings, "server.", "heartbeat_grace", "min_heartbeat_ttl"))
+    return ServerConfig(
+        retention=RecordRetention(**_given(settings, "server.", *RecordRetention.__struct_fields__)),
+        **_given(settings, "server.", "heartbeat_grace", "min_heartbeat_ttl"),
+    )
 
 
 def _client(settings: Settings, dev: bool) -> ClientConfig | None:
@@ -196,14 +201,14 @@ def _client(settings: Settings, dev: bool) -> ClientConfig | None:
         raise settings.by_key["client.enabled"].error(
             "needs a server to connect to: set client.servers or client.server_join.retry_join"
         )
+    defaults: dict[str, Any] = {"network_interface": loopback_interface()} if dev else {}
     client = ClientConfig(
         servers=servers,
-        network_interface=settings.get("client.network_interface") or (loopback_interface() if dev else ""),
         meta=settings.below("client.meta"),
         drivers=_drivers(settings, dev),
-        **_given(
-            settings, "client.", "cpu_total_compute", "memory_total_mb", "drain_delay", "max_kill_timeout"
-        ),
+        retention=FolderRetention(**_given(settings, "client.", *FolderRetention.__struct_fields__)),
+        **(defaults | machine_settings(settings)),
+        **_given(settings, "client.", "drain_delay", "max_kill_timeout", "disable_remote_exec"),
         **_given(settings, "client.", "min_dynamic_port", "max_dynamic_port"),
     )
     if client.min_dynamic_port > client.max_dynamic_port:

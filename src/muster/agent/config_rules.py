@@ -66,6 +66,13 @@ def integer(least: int, most: int = 2**31 - 1) -> _Convert:
     return convert
 
 
+def percentage(setting: Setting) -> float:
+    written = text(setting)
+    if not re.fullmatch(r"[0-9]{1,3}(\.[0-9]+)?", written) or float(written) > 100:
+        raise setting.error("must be a number from 0 to 100")
+    return float(written)
+
+
 def duration_from(least: int) -> _Convert:
     def convert(setting: Setting) -> int | None:
         if not (written := text(setting)):

@@ -1,7 +1,8 @@
 """Every key of Nomad's agent config: how it is read, or that it has no effect, or that it is refused."""
 
-from muster.agent.config_addresses import bind_address, interface_name
+from muster.agent.config_addresses import bind_address
 from muster.agent.config_dns import domain_name, recursor_address
+from muster.agent.config_machine import MACHINE_RULES
 from muster.agent.config_rules import (
     address_list,
     boolean,
@@ -19,6 +20,7 @@ from muster.agent.config_rules import (
     only,
     open_block,
     other_servers,
+    percentage,
     plain_name,
     role,
     server_list,
@@ -31,7 +33,8 @@ from muster.agent.config_settings import Rule
 from muster.text.duration import MILLISECOND
 
 _PORT = last(integer(-1, 65535))
-_TTL = last(duration_from(0))
+_TTL = _AGE = last(duration_from(0))
+_INTERVAL = last(duration_from(10 * MILLISECOND))
 _UNFILTERED = "tasks would run without this restriction"
 _PLAIN_TEXT = "connections would be neither encrypted nor verified"
 _NO_LISTENER = without_effect("serf")
@@ -51,6 +54,12 @@ _SERVER: dict[str, Rule] = {
     "bootstrap_expect": only(integer(0), (0, 1), "a cluster has one server, so it must be 1"),
     "heartbeat_grace": last(duration_from(0)),
     "min_heartbeat_ttl": last(duration_from(MILLISECOND)),
+    "job_gc_interval": _INTERVAL,
+    "job_gc_threshold": _AGE,
+    "eval_gc_threshold": _AGE,
+    "batch_eval_gc_threshold": _AGE,
+    "deployment_gc_threshold": _AGE,
+    "node_gc_threshold": _AGE,
     "retry_join": other_servers,
     "start_join": other_servers,
     "server_join": {
@@ -59,16 +68,15 @@ _SERVER: dict[str, Rule] = {
         **without_effect("retry_interval retry_max"),
     },
     **without_effect("""
-        acl_token_gc_threshold authoritative_region batch_eval_gc_threshold client_introduction
-        csi_plugin_gc_threshold csi_volume_claim_gc_interval csi_volume_claim_gc_threshold data_dir
-        default_scheduler_config deploy_query_rate_limit deployment_gc_threshold enable_event_broker
-        enabled_schedulers encrypt eval_gc_threshold event_buffer_size failover_heartbeat_ttl
-        job_default_priority job_gc_interval job_gc_threshold job_max_count job_max_priority
-        job_max_source_size job_tracked_versions license_path max_heartbeats_per_second node_gc_threshold
-        non_voting_server num_schedulers oidc_issuer plan_rejection_tracker protocol_version raft_boltdb
-        raft_multiplier raft_protocol raft_snapshot_interval raft_snapshot_threshold raft_trailing_logs
-        redundancy_zone rejoin_after_leave retry_interval retry_max root_key_gc_interval root_key_gc_threshold
-        root_key_rotation_threshold search start_timeout upgrade_version
+        acl_token_gc_threshold authoritative_region client_introduction csi_plugin_gc_threshold
+        csi_volume_claim_gc_interval csi_volume_claim_gc_threshold data_dir default_scheduler_config
+        deploy_query_rate_limit enable_event_broker enabled_schedulers encrypt event_buffer_size
+        failover_heartbeat_ttl job_default_priority job_max_count job_max_priority job_max_source_size
+        job_tracked_versions license_path max_heartbeats_per_second non_voting_server num_schedulers
+        oidc_issuer plan_rejection_tracker protocol_version raft_boltdb raft_multiplier raft_protocol
+        raft_snapshot_interval raft_snapshot_threshold raft_trailing_logs redundancy_zone rejoin_after_leave
+        retry_interval retry_max root_key_gc_interval root_key_gc_threshold root_key_rotation_threshold search
+        start_timeout upgrade_version
     """),
 }
 
@@ -80,25 +88,25 @@ _CLIENT: dict[str, Rule] = {
         "start_join": last(server_list),
         **without_effect("retry_interval retry_max"),
     },
-    "network_interface": last(one_address(interface_name)),
-    "cpu_total_compute": last(integer(0)),
-    "memory_total_mb": last(integer(0)),
+    **MACHINE_RULES,
     "min_dynamic_port": last(integer(1, 65535)),
     "max_dynamic_port": last(integer(1, 65535)),
     "drain_delay": last(duration_from(0)),
     "max_kill_timeout": last(duration_from(0)),
     "meta": meta,
     "options": open_block(_OPTIONS),
-    "node_pool": only(text, ("", "default"), "the node would take the default pool's jobs"),
+    "disable_remote_exec": last(boolean),
+    "gc_interval": _INTERVAL,
+    "gc_max_allocs": last(integer(0)),
+    "gc_disk_usage_threshold": last(percentage),
+    "gc_inode_usage_threshold": last(percentage),
     **without_effect("""
         alloc_dir alloc_mounts_dir artifact bind_wildcard_default_host_network bridge_network_hairpin_mode
         bridge_network_name bridge_network_subnet bridge_network_subnet_ipv6 cgroup_parent chroot_env
         client_max_port client_min_port cni_config_dir cni_path common_plugin_dir cpu_disable_dmidecode
-        default_ineligible disable_remote_exec disk_free_mb disk_total_mb drain_on_shutdown fingerprint
-        gc_disk_usage_threshold gc_inode_usage_threshold gc_interval gc_max_allocs gc_parallel_destroys
-        gc_volumes_on_node_gc host_network host_volume host_volume_plugin_dir host_volumes_dir log_file
-        network_speed no_host_uuid node_class node_max_allocs nomad_service_discovery
-        preferred_address_family reservable_cores reserved state_dir stats template users
+        disk_free_mb drain_on_shutdown fingerprint gc_parallel_destroys gc_volumes_on_node_gc host_volume
+        host_volume_plugin_dir host_volumes_dir log_file network_speed no_host_uuid nomad_service_discovery
+        state_dir stats template users
     """),
 }
 

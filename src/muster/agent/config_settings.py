@@ -22,9 +22,12 @@ class Setting:
     source: Source | None = None  # None for the command line.
     offset: int = 0
 
+    @property
+    def position(self) -> str:
+        return str(self.source.position(self.offset)) if self.source else "command line"
+
     def say(self, predicate: str) -> str:
-        position = self.source.position(self.offset) if self.source else "command line"
-        return printable(f"{position}: {printable(self.key, 200)} {predicate}", 2000)
+        return printable(f"{self.position}: {printable(self.key, 200)} {predicate}", 2000)
 
     def error(self, predicate: str) -> ConfigError:
         return ConfigError(self.say(predicate))

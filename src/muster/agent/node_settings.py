@@ -4,23 +4,50 @@ import os
 import secrets
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from muster import __version__
+from muster.agent import node_offer
 from muster.agent.config import AgentConfig, ClientConfig
+from muster.agent.config_addresses import is_wildcard
 from muster.host import fingerprint
+from muster.host.interfaces import interface_addresses
 from muster.model.node import Capacity, NodeProfile
 from muster.node.settings import NodeSettings
+
+# A job that Nomad has stored carries constraints on both.
+NOMAD_VERSION = "1.11.3"  # The release that Muster answers as.
+CONSUL_VERSION = "1.8.0"  # The oldest that it asks for.
 
 
 def node_settings(
     config: AgentConfig, client: ClientConfig, folder: Path, http_address: str, servers: tuple[str, ...]
 ) -> NodeSettings:
-    interface, address = fingerprint.task_address(client.network_interface)
-    capacity = Capacity(
-        cpu=client.cpu_total_compute or fingerprint.cpu_mhz(),
-        memory_mb=client.memory_total_mb or fingerprint.memory_mb(),
-        disk_mb=fingerprint.disk_mb(folder),
+    profile = _profile(config, client, folder, http_address)
+    attributes = fingerprint.attributes(folder) | _attributes(profile) | _consul_attributes(config, profile)
+    return NodeSettings(
+        profile=replace(profile, attributes=attributes),
+        servers=servers,
+        boot_id=fingerprint.boot_id(),
+        environment=dict(os.environ),
+        drain_delay=client.drain_delay,
+        max_kill_timeout=client.max_kill_timeout,
+        retention=client.retention,
+        disable_remote_exec=client.disable_remote_exec,
+        new_secret=secrets.token_hex(32),
     )
-    profile = NodeProfile(
+
+
+def _profile(config: AgentConfig, client: ClientConfig, folder: Path, http_address: str) -> NodeProfile:
+    interface, address = fingerprint.task_address(client.network_interface, client.preferred_address_family)
+    present, core_mhz = fingerprint.cores(), fingerprint.core_mhz()
+    cores = node_offer.reservable_cores(client, present)
+    capacity = Capacity(
+        cpu=client.cpu_total_compute or core_mhz * len(present),
+        memory_mb=client.memory_total_mb or fingerprint.memory_mb(),
+        disk_mb=client.disk_total_mb or fingerprint.disk_mb(folder),
+    )
+    return NodeProfile(
         id="",
         name=config.name,
         datacenter=config.datacenter,
@@ -29,30 +56,51 @@ def node_settings(
         interface=interface,
         http_address=http_address,
         home=fingerprint.home(folder),
+        node_class=client.node_class,
+        pool=client.node_pool,
+        starts_ineligible=client.default_ineligible,
         capacity=capacity,
+        reserved=node_offer.reserved_capacity(client, capacity, core_mhz * (len(present) - len(cores))),
+        reserved_ports=client.reserved_ports,
+        cores=cores,
+        reserved_cores=client.reserved_cores,
+        core_mhz=core_mhz,
+        max_allocations=client.node_max_allocs,
+        host_networks=node_offer.host_networks(client, interface_addresses()),
         min_dynamic_port=client.min_dynamic_port,
         max_dynamic_port=client.max_dynamic_port,
         drivers=client.drivers,
         meta=client.meta,
-        attributes={
-            **fingerprint.attributes(),
-            **{f"driver.{name}": "1" for name in client.drivers},
-            "consul.datacenter": config.consul.datacenter,
-            "unique.consul.name": config.name,
-            "cpu.totalcompute": str(capacity.cpu),
-            "memory.totalbytes": str(capacity.memory_mb << 20),
-            "muster.version": __version__,
-            "nomad.service_discovery": "true",
-            "unique.network.ip-address": address,
-            "unique.storage.bytestotal": str(capacity.disk_mb << 20),
-        },
     )
-    return NodeSettings(
-        profile=profile,
-        servers=servers,
-        boot_id=fingerprint.boot_id(),
-        environment=dict(os.environ),
-        drain_delay=client.drain_delay,
-        max_kill_timeout=client.max_kill_timeout,
-        new_secret=secrets.token_hex(32),
-    )
+
+
+def _attributes(profile: NodeProfile) -> dict[str, str]:
+    capacity = profile.capacity
+    return {
+        **{f"driver.{name}": "1" for name in profile.drivers},
+        "cpu.frequency": str(profile.core_mhz),
+        "cpu.reservablecores": str(len(profile.cores)),
+        "cpu.totalcompute": str(capacity.cpu),
+        "cpu.usablecompute": str(capacity.cpu - profile.reserved.cpu),
+        "memory.totalbytes": str(capacity.memory_mb << 20),
+        "muster.version": __version__,
+        "nomad.advertise.address": profile.http_address,  # Older releases' name for unique.advertise.address.
+        "nomad.service_discovery": "true",
+        "nomad.version": NOMAD_VERSION,
+        "unique.advertise.address": profile.http_address,
+        "unique.network.ip-address": profile.address,
+        "unique.storage.bytestotal": str(capacity.disk_mb << 20),
+    }
+
+
+def _consul_attributes(config: AgentConfig, profile: NodeProfile) -> dict[str, str]:
+    found = {
+        "consul.datacenter": config.consul.datacenter,
+        "consul.server": "true" if config.server else "false",
+        "consul.version": CONSUL_VERSION,
+        "unique.consul.name": config.name,
+    }
+    if config.dns and config.dns.port:
+        found["consul.dns.addr"] = profile.address if is_wildcard(config.dns.host) else config.dns.host
+        found["consul.dns.port"] = str(config.dns.port)
+    return found

@@ -231,7 +231,6 @@ acl { enabled = false }
         ("tls { rpc = true }", "1:7: tls.rpc is not supported yet"),
         ("server { bootstrap_expect = 3 }", "1:10: server.bootstrap_expect is not supported yet"),
         ('server { retry_join = ["a"] }', "1:10: server.retry_join is not supported yet"),
-        ('client { node_pool = "gpu" }', "1:10: client.node_pool is not supported yet"),
         ('plugin "raw_exec" { config { denied_host_uids = "0" } }', "1:30: plugin.raw_exec.config.denied"),
         ("client = 1", "1:1: client must be a block"),
         ("name { }", "1:1: name must be a string"),
