@@ -1,6 +1,6 @@
 """A job's status, derived from its allocations and evaluations."""
 
-from muster.model.job import Job
+from muster.model.job import Job, JobKey
 from muster.state.state import State
 
 
@@ -8,12 +8,18 @@ def job_status(state: State, job: Job) -> str:
     """ "pending", "running" or "dead", as in Nomad."""
     if job.stop:
         return "dead"
+    if job.is_parent or job.type == "system":
+        return "running"
     allocations = state.allocations.by("job", job.key)
     if any(allocation.is_live for allocation in allocations):
         return "running"
     if any(evaluation.is_open for evaluation in state.evaluations.by("job", job.key)):
         return "pending"
     return "dead"
+
+
+def has_unfinished_allocations(state: State, key: JobKey) -> bool:
+    return any(not allocation.is_finished for allocation in state.allocations.by("job", key))
 
 
 def queued_allocations(state: State, job: Job) -> dict[str, int]:

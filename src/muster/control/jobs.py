@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from muster.control.children import orphans_of, parent_counting
 from muster.control.refusal import ConflictError, NotFoundError, RefusedError
 from muster.model.evaluation import new_evaluation
 from muster.model.job import MAX_GROUP_COUNT, Job, JobKey
@@ -23,6 +24,7 @@ def register_job(
     submission: Submission | None = None,
     expected_index: int | None = None,
     preserve_counts: bool = False,
+    preserve_resources: bool = False,
     priority: int = 0,
 ) -> Changes:
     """Writes a new version if the job differs from the stored, and an evaluation unless it is a parent.
@@ -34,7 +36,9 @@ def register_job(
     _require_index(current, expected_index)
     if current and preserve_counts:
         job = _with_counts(job, {group.name: group.count for group in current.task_groups})
-    entry, job = next_version(state, moment, job)
+    if current and preserve_resources:
+        job = _with_resources(job, current)
+    entry, job = next_version(state, moment, _as_submitted(job))
     evaluation = replace(new_evaluation(job, "job-register", moment), priority=priority or job.priority)
     records: list[Record] = [] if job.is_parent else [evaluation]
     if job is not current:
@@ -46,8 +50,20 @@ def register_job(
 
 def plan_job(state: State, moment: Moment, job: Job) -> Reconciliation:
     """A dry run of `register_job` and its evaluation. Advance it, and apply nothing."""
-    entry, job = next_version(state, moment, job)
+    entry, job = next_version(state, moment, _as_submitted(job))
     return Reconciliation(state, entry, job, new_evaluation(job, "job-register", moment), moment)
+
+
+def launch_child(state: State, moment: Moment, model: Job, child_id: str, triggered_by: str) -> Changes:
+    """`model` is the parent, with whatever the child is to have otherwise. No job has `child_id` yet."""
+    entry, job = next_version(state, moment, replace(model, id=child_id, name=child_id, parent_id=model.id))
+    status = "running" if job.is_parent else "pending"
+    records: list[Record] = [
+        replace(entry, counted_as=status, idempotency_token=job.dispatch_idempotency_token),
+        job,
+        *parent_counting(state, moment, entry, status),
+    ]
+    return Changes(records if job.is_parent else [*records, new_evaluation(job, triggered_by, moment)])
 
 
 def stop_job(
@@ -71,13 +87,20 @@ def stop_job(
         skip_shutdown_delay=skip_shutdown_delay,
         priority=priority or job.priority,
     )
+    records: list[Record] = [] if job.is_parent else [evaluation]
     if purge:
-        return Changes([evaluation], delete=[entry])
-    return Changes([evaluation] if job is current else [evaluation, entry, job])
+        return Changes([*records, *parent_counting(state, moment, entry, "dead")], delete=[entry])
+    return Changes(records if job is current else [*records, entry, job])
 
 
 def scale_job(
-    state: State, moment: Moment, key: JobKey, event: ScalingEvent, *, expected_index: int | None = None
+    state: State,
+    moment: Moment,
+    key: JobKey,
+    event: ScalingEvent,
+    *,
+    expected_index: int | None = None,
+    policy_override: bool = False,
 ) -> Changes:
     """The caller fills in the event's group, count and note; this fills in the rest."""
     require_registration_allowed(state)
@@ -90,20 +113,26 @@ def scale_job(
     entry = state.jobs[key]
     records: list[Record] = []
     if event.count is not None:
-        lowest, highest = (group.scaling.min, group.scaling.max) if group.scaling else (0, MAX_GROUP_COUNT)
-        highest = min(highest, MAX_GROUP_COUNT)
+        policy = None if policy_override else group.scaling
+        lowest, highest = (policy.min, policy.max) if policy else (0, MAX_GROUP_COUNT)
+        highest = min(highest, 1 if current.is_system else MAX_GROUP_COUNT)
         if not lowest <= event.count <= highest:
             raise RefusedError(f'the count of group "{group.name}" must be from {lowest} to {highest}')
         entry, job = next_version(state, moment, _with_counts(current, {group.name: event.count}))
-        evaluation = new_evaluation(job, "job-scaling", moment)
-        event = replace(event, evaluation_id=evaluation.id)
-        records = [evaluation] if job is current else [evaluation, job]
+        records = [] if job is current else [job]
+        if not job.is_parent:
+            evaluation = new_evaluation(job, "job-scaling", moment)
+            event = replace(event, evaluation_id=evaluation.id)
+            records.append(evaluation)
     events = (event, *entry.scaling_events)[:KEPT_SCALING_EVENTS]
     return Changes([*records, replace(entry, scaling_events=events, modify_index=moment.index)])
 
 
 def evaluate_job(state: State, moment: Moment, key: JobKey, *, force_reschedule: bool = False) -> Changes:
-    evaluation = new_evaluation(require_job(state, key), "job-register", moment)
+    job = require_job(state, key)
+    if job.is_parent:
+        raise RefusedError(f"can't evaluate {'periodic' if job.periodic else 'parameterized'} job")
+    evaluation = new_evaluation(job, "job-register", moment)
     return Changes([replace(evaluation, force_reschedule=force_reschedule)])
 
 
@@ -130,13 +159,14 @@ def next_version(state: State, moment: Moment, job: Job) -> tuple[JobEntry, Job]
             id=job.id,
             type=job.type,
             parent_id=job.parent_id,
+            children=orphans_of(state, job.key),
+            launch_time=moment.time if job.periodic else 0,
             history=(moment.index,),
             renewed_index=moment.index,
             modify_index=moment.index,
         )
         return entry, job
-    if current.type != job.type:
-        raise RefusedError(f'cannot update job from type "{current.type}" to "{job.type}"')
+    _require_same_kind(current, job)
     entry = state.jobs[job.key]
     job = replace(job, version=current.version + 1, create_index=current.create_index)
     restamped = replace(current, version=job.version, submit_time=moment.time, job_modify_index=moment.index)
@@ -148,14 +178,49 @@ def next_version(state: State, moment: Moment, job: Job) -> tuple[JobEntry, Job]
     history = (moment.index, *entry.history)[:KEPT_VERSIONS]
     if entry.stable and max(entry.stable) not in history:
         history = (*history[:-1], max(entry.stable))  # An automatic revert needs it.
+    # A schedule that is new, or was off, has missed nothing.
+    starts_afresh = job.periodic and (job.periodic, job.stop) != (current.periodic, current.stop)
     entry = replace(
         entry,
+        launch_time=moment.time if starts_afresh else entry.launch_time,
         history=history,
         stable=tuple(index for index in entry.stable if index in history),
         renewed_index=entry.renewed_index if only_counts_differ else moment.index,
         modify_index=moment.index,
     )
     return entry, job
+
+
+def _as_submitted(job: Job) -> Job:
+    return replace(job, parent_id="")  # Only a launch makes a child.
+
+
+def _require_same_kind(current: Job, job: Job) -> None:
+    if current.type != job.type:
+        raise RefusedError(f'cannot update job from type "{current.type}" to "{job.type}"')
+    if current.dispatched != job.dispatched:
+        raise RefusedError(
+            "field 'Dispatched' is read-only: a job that was dispatched and one that was not "
+            "cannot replace each other"
+        )
+    for kind, old, new in (
+        ("periodic", current.periodic, job.periodic),
+        ("parameterized", current.parameterized_job, job.parameterized_job),
+    ):
+        if (old is None) != (new is None):
+            before, after = (kind, f"non-{kind}") if old else (f"non-{kind}", kind)
+            raise RefusedError(f"cannot update {before} job to being {after}; purge it first")
+
+
+def _with_resources(job: Job, current: Job) -> Job:
+    kept = {(group.name, task.name): task.resources for group in current.task_groups for task in group.tasks}
+    groups = []
+    for group in job.task_groups:
+        tasks = (
+            replace(each, resources=kept.get((group.name, each.name), each.resources)) for each in group.tasks
+        )
+        groups.append(replace(group, tasks=tuple(tasks)))
+    return replace(job, task_groups=tuple(groups))
 
 
 def _with_counts(job: Job, counts: dict[str, int]) -> Job:

@@ -1,8 +1,8 @@
 """The folders, variables and launch settings of one allocation's tasks."""
 
+import asyncio
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import partial
 
 from muster.catalog.declared import declared_services
 from muster.lifecycle.run import TaskRun, process_id
@@ -35,14 +35,24 @@ class Context:
         self._node = node
         self.folder = node.workspace.folder(assignment.id)
         self._is_prepared = False
+        self._preparing = asyncio.Lock()
         # What `env = true` templates gave, by task and position. It may hold secrets, so it is not stored.
         self._rendered: dict[tuple[str, int], dict[str, str]] = {}
 
     async def prepare_folders(self) -> None:
-        if not self._is_prepared:
-            names = [task.name for task in self._group.tasks]
-            await self._node.runtime.offload(partial(self._node.workspace.prepare, self.assignment.id, names))
-            self._is_prepared = True
+        async with self._preparing:
+            if not self._is_prepared:
+                await self._node.runtime.offload(self._prepare)
+                self._is_prepared = True
+
+    def _prepare(self) -> None:
+        workspace, allocation_id = self._node.workspace, self.assignment.id
+        workspace.prepare(allocation_id, [task.name for task in self._group.tasks])
+        for task in self._group.tasks:
+            if self._job.payload and task.dispatch_payload and task.dispatch_payload.file:
+                path = f"{task.name}/{task.dispatch_payload.path}"
+                if not workspace.exists(allocation_id, path):  # It does after a restart of the agent.
+                    workspace.write(allocation_id, path, self._job.payload, 0o755, (-1, -1))
 
     def own_environment(self, task_name: str) -> dict[str, str]:
         """Without what templates add. "" stands for the group."""

@@ -21,6 +21,8 @@ class Workspace(Protocol):
 
     def prepare(self, allocation_id: str, tasks: Iterable[str]) -> None: ...
 
+    def exists(self, allocation_id: str, path: str) -> bool: ...
+
     def read(self, allocation_id: str, path: str) -> bytes: ...
 
     def write(self, allocation_id: str, path: str, content: bytes, mode: int, owner: tuple[int, int]) -> None:
@@ -47,6 +49,9 @@ class DiskWorkspace:
                 for name in names:
                     with suppress(FileExistsError):
                         os.mkdir(name, 0o700 if name == "secrets" else 0o755, dir_fd=descriptor)
+
+    def exists(self, allocation_id: str, path: str) -> bool:
+        return os.path.lexists(self.folder(allocation_id) / path)
 
     def read(self, allocation_id: str, path: str) -> bytes:
         folder = self.folder(allocation_id)

@@ -15,14 +15,15 @@ _COUNTERS = {
     "complete": "Complete",
     "failed": "Failed",
     "lost": "Lost",
+    "unknown": "Unknown",
 }
-_NO_ALLOCATIONS = dict.fromkeys(("Queued", *_COUNTERS.values(), "Unknown"), 0)
+_NO_ALLOCATIONS = dict.fromkeys(("Queued", *_COUNTERS.values()), 0)
 
 
 def job_stub(state: State, job: Job, *, with_meta: bool) -> dict[str, Any]:
     return {
         "ID": job.id,
-        "ParentID": "",
+        "ParentID": job.parent_id,
         "Name": job.name,
         "Namespace": job.namespace,
         "Datacenters": job.datacenters,
@@ -30,8 +31,8 @@ def job_stub(state: State, job: Job, *, with_meta: bool) -> dict[str, Any]:
         "Multiregion": None,
         "Type": job.type,
         "Priority": job.priority,
-        "Periodic": False,
-        "ParameterizedJob": False,
+        "Periodic": job.periodic is not None,
+        "ParameterizedJob": job.parameterized_job is not None and not job.dispatched,
         "Stop": job.stop,
         "Status": job_status(state, job),
         "StatusDescription": "",
@@ -55,13 +56,14 @@ def summary_to_wire(state: State, job: Job) -> dict[str, Any]:
         groups.setdefault(group, dict(_NO_ALLOCATIONS))[_COUNTERS[status]] = count
     indexes = [each.modify_index for each in allocations]
     indexes += [each.modify_index for each in state.evaluations.by("job", job.key) if each.failures]
+    children = state.jobs[job.key].children
     return {
         "JobID": job.id,
         "Namespace": job.namespace,
         "Summary": groups,
-        "Children": {"Pending": 0, "Running": 0, "Dead": 0},
+        "Children": {"Pending": children.pending, "Running": children.running, "Dead": children.dead},
         "CreateIndex": job.create_index,
-        "ModifyIndex": max([job.job_modify_index, *indexes]),
+        "ModifyIndex": max([job.job_modify_index, children.modify_index, *indexes]),
     }
 
 
