@@ -6,7 +6,8 @@ from msgspec import Struct
 
 ALL = "all"
 DEFAULT = "default"
-NAME_RULE = 'up to 128 letters, digits, "-" and "_"'
+BUILT_IN = (ALL, DEFAULT)
+NAME_RULE = '1 to 128 letters, digits, "-" and "_"'
 
 
 def is_pool_name(name: str) -> bool:

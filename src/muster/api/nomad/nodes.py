@@ -1,22 +1,28 @@
 """Reading nodes."""
 
+from collections.abc import Callable, Iterable
 from functools import partial
 
 from muster.api.call import Call
 from muster.api.messages import Response
-from muster.api.nomad.filters import Fields, requested_filter
+from muster.api.nomad.filters import Fields, WholeRecord, requested_filter
 from muster.api.nomad.reads import block_on_tables, list_response, page, read_record, read_response
 from muster.model.node import Node
+from muster.state.state import State
 from muster.wire.node import node_stub, node_to_wire
 
 
 async def list_nodes(call: Call) -> Response:
+    return await list_nodes_among(call, lambda state: state.nodes)
+
+
+async def list_nodes_among(call: Call, candidates: Callable[[State], Iterable[Node]]) -> Response:
     parameters = call.parameters
     stub = partial(node_stub, with_resources=parameters.flag("resources"), with_os=parameters.flag("os"))
     prefix = parameters.text("prefix").lower()
     keep = requested_filter(call, _whole_record)
     index = await block_on_tables(call, Node)
-    rows = (node for node in call.state.nodes if node.key.startswith(prefix))
+    rows = (node for node in candidates(call.state) if node.key.startswith(prefix))
     shown, headers = await page(call, rows, lambda node: (node.key,), index, keep)
     return await list_response(shown, stub, headers)
 
@@ -27,4 +33,4 @@ async def read_node(call: Call) -> Response:
 
 
 def _whole_record(node: Node) -> Fields:
-    return node_stub(node, with_resources=False, with_os=False) | node_to_wire(node)
+    return WholeRecord(node_stub(node, with_resources=False, with_os=False), partial(node_to_wire, node))
