@@ -9,8 +9,10 @@ from muster.model.assignment import Assignment
 from muster.model.interpolation import interpolate, references
 from muster.model.job import Group, Job
 from muster.model.node import NodeProfile
+from muster.model.node_variables import node_variables as node_variables
 from muster.model.task import Task
 from muster.text.address import join_address
+from muster.text.ranges import format_numbers
 
 # The agent's own credentials are not its tasks'.
 _WITHHELD = frozenset(
@@ -30,19 +32,6 @@ _WITHHELD = frozenset(
 
 def inherited_environment(agent_environment: Mapping[str, str]) -> dict[str, str]:
     return {name: value for name, value in agent_environment.items() if name not in _WITHHELD}
-
-
-def node_variables(node: NodeProfile) -> dict[str, str]:
-    return {
-        "node.unique.id": node.id,
-        "node.unique.name": node.name,
-        "node.datacenter": node.datacenter,
-        "node.region": node.region,
-        "node.class": "",
-        "node.pool": "default",
-        **{f"attr.{name}": value for name, value in node.attributes.items()},
-        **{f"meta.{name}": value for name, value in node.meta.items()},
-    }
 
 
 def environment_of(
@@ -69,28 +58,43 @@ def environment_of(
         "NOMAD_DC": node.datacenter,
         "NOMAD_REGION": node.region,
     }
+    if job.parent_id:
+        environment["NOMAD_JOB_PARENT_ID"] = job.parent_id
     for port in assignment.ports:
+        address = port.address or node.address
         for prefix in ("NOMAD", "NOMAD_HOST"):
-            environment[f"{prefix}_IP_{port.label}"] = node.address
+            environment[f"{prefix}_IP_{port.label}"] = address
             environment[f"{prefix}_PORT_{port.label}"] = str(port.value)
-            environment[f"{prefix}_ADDR_{port.label}"] = join_address(node.address, port.value)
+            environment[f"{prefix}_ADDR_{port.label}"] = join_address(address, port.value)
         environment[f"NOMAD_ALLOC_PORT_{port.label}"] = str(port.value)
     if task:
         environment |= {
             "NOMAD_TASK_NAME": task.name,
             "NOMAD_TASK_DIR": f"{folder}/{task.name}/local",
             "NOMAD_SECRETS_DIR": f"{folder}/{task.name}/secrets",
-            "NOMAD_CPU_LIMIT": str(task.resources.cpu),
-            "NOMAD_MEMORY_LIMIT": str(task.resources.memory_mb),
+            **_limits(assignment, task, node),
         }
     known = node_variables(node) | environment
-    for name, value in (job.meta | group.meta | (task.meta if task else {})).items():
+    # A dispatch that leaves an optional key out gives it the empty value, and not "${NOMAD_META_…}" itself.
+    optional = dict.fromkeys(job.parameterized_job.meta_optional if job.parameterized_job else (), "")
+    for name, value in (optional | job.meta | group.meta | (task.meta if task else {})).items():
         for spelling in (name, name.upper()):
             environment[f"NOMAD_META_{spelling}"] = interpolate(value, known)
     if task:
         known |= environment
         environment |= {name: interpolate(value, known) for name, value in task.env.items()}
     return environment
+
+
+def _limits(assignment: Assignment, task: Task, node: NodeProfile) -> dict[str, str]:
+    resources = task.resources
+    limits = {"NOMAD_CPU_LIMIT": str(resources.cpu), "NOMAD_MEMORY_LIMIT": str(resources.memory_mb)}
+    if cores := assignment.cores.get(task.name):
+        limits["NOMAD_CPU_LIMIT"] = str(len(cores) * node.core_mhz)
+        limits["NOMAD_CPU_CORES"] = format_numbers(cores)
+    if assignment.oversubscribes and resources.memory_max_mb:
+        limits["NOMAD_MEMORY_MAX_LIMIT"] = str(resources.memory_max_mb)
+    return limits
 
 
 def exported(environment: Mapping[str, str]) -> dict[str, str]:

@@ -49,8 +49,9 @@ async def probe_once(
         },
     )
     host = "" if check.address_mode == "host" else interpolate(service.address, variables)
-    port = context.assignment.port(interpolate(check.port_label or service.port_label, variables))
-    probed = await node.prober.probe(check_id, check, host or node.profile.address, port)
+    label = interpolate(check.port_label or service.port_label, variables)
+    host = host or context.assignment.address(label) or node.profile.address
+    probed = await node.prober.probe(check_id, check, host, context.assignment.port(label))
     # Nomad's own checks have no warning.
     return (
         replace(probed, status="critical")
