@@ -17,8 +17,10 @@ from muster.model.job import Job, VersionKey
 from muster.model.process import Exit, Process
 from muster.model.report import Report
 from muster.node.facilities import Facilities
+from muster.node.folders import Folders
 from muster.node.journal import Contents
 from muster.node.runner import Runner
+from muster.rpc.calls import CallError
 from muster.rpc.messages import Assignments
 from muster.text.duration import MILLISECOND, SECOND
 
@@ -41,12 +43,19 @@ class Allocations:
         self._strays: dict[str, Driver] = {}
         self._unheard_exits: list[tuple[Driver, Process]] | None = []
         self._tidy = asyncio.Event()
+        self._folders = Folders(
+            node.settings.retention, node.workspace, node.runtime, self._count_running, self._on_collected
+        )
+        self._collected: set[str] = set()  # Runners whose folder is gone.
+        self._dismissed: set[str] = set()  # Runners that the server has called finished.
         self.runners: dict[str, Runner] = {}
 
     async def restore(self, contents: Contents, *, rebooted: bool) -> None:
         """Every allocation has a true report when this returns, and no server has been asked."""
         node = self._node
         self._jobs.update(contents.jobs)
+        for run in sorted((run for run in contents.runs if run.is_finished), key=_end_time):
+            self._folders.note_ended(run.assignment.id)
         for run in contents.runs:
             runner = self._add(run)
             if not run.is_finished:
@@ -65,6 +74,7 @@ class Allocations:
                 self._strays[process.id] = driver
         self._tidy.set()
         node.tasks.create_task(self._keep_tidy())
+        node.tasks.create_task(self._folders.run())
 
     async def take(self, news: Assignments, *, is_complete: bool) -> None:
         """Stops come first, so that a new allocation sees what it must wait for."""
@@ -88,6 +98,7 @@ class Allocations:
             async for key, order in in_slices(orders, _STEPS_PER_SLICE):
                 if key in self.runners:
                     self.runners[key].tell(order)
+            self._dismissed.update(key for key in news.finished if key in self.runners)
             self._has_heard_server = True
             async for assignment in in_slices(news.unfinished, _STEPS_PER_SLICE):
                 if assignment.id not in self.runners and not self._is_closing:
@@ -95,6 +106,25 @@ class Allocations:
                     assert group is not None
                     self._add(new_run(assignment, group)).tell()
         self._tidy.set()
+
+    def runner(self, allocation_id: str) -> Runner:
+        """For a request about an allocation. Raises CallError."""
+        if allocation_id not in self.runners or allocation_id in self._collected:
+            raise CallError(
+                404,
+                f'Unknown allocation "{allocation_id}": if it has ended, '
+                f'node "{self._node.profile.name}" has collected its folder and its logs',
+            )
+        return self.runners[allocation_id]
+
+    async def collect_folders(self, allocation_id: str = "") -> None:
+        """Of one ended allocation, or of all. Raises CallError."""
+        if allocation_id and not self.runner(allocation_id).run.is_finished:
+            raise CallError(400, f'allocation "{allocation_id}" has not ended, so it is not eligible for GC')
+        ended = [key for key, runner in self.runners.items() if runner.run.is_finished]
+        failures = [await self._folders.collect(key) for key in ([allocation_id] if allocation_id else ended)]
+        if failure := next(filter(None, failures), ""):
+            raise CallError(500, f"cannot delete an allocation's folder: {failure}")
 
     async def stop_all(self, reason: str) -> None:
         """With no delay, and without taking on replacements. Returns when all have ended."""
@@ -118,6 +148,8 @@ class Allocations:
         for report in reports:
             runner = self.runners[report.allocation_id]
             runner.acknowledged = report
+            if report.allocation_id in self._collected:
+                self._tidy.set()
             if any(task.phase == "withdrawing" for task in runner.run.tasks.values()):
                 runner.tell()
 
@@ -141,6 +173,8 @@ class Allocations:
     def _on_change(self, run: AllocationRun) -> None:
         self._occupancy.note(run)
         if run.is_finished:
+            if run.assignment.id not in self._collected:
+                self._folders.note_ended(run.assignment.id)
             self._tidy.set()
 
     async def _admit(self) -> None:
@@ -183,23 +217,37 @@ class Allocations:
         await driver.forget(process_id)
 
     async def _keep_tidy(self) -> None:
-        """Once something has ended: start what waited for it, and delete what nobody will ask for again."""
+        """Once something has ended: start what waited for it, and forget what nobody will ask for again."""
         node = self._node
         leftovers = set(await node.runtime.offload(node.workspace.allocation_ids)) - set(self.runners)
         while True:
             await wait_and_clear(self._tidy)
             async with self._rearranging:
                 await self._admit()
-                for key, runner in list(self.runners.items()):
-                    if runner.run.is_removed and runner.run.is_finished:
-                        self.runners.pop(key).halt()
-                        node.outbox.drop(key)
-                        node.journal.put_run(key, None)
-                        leftovers.add(key)
+                for key in [key for key, runner in self.runners.items() if self._is_spent(key, runner)]:
+                    self.runners.pop(key).halt()
+                    node.outbox.drop(key)
+                    node.journal.put_run(key, None)
+                    self._dismissed.discard(key)
+                    self._collected.discard(key)
+                    self._folders.discard([key])
                 self._drop_unused_jobs()
             if leftovers and self._has_heard_server and not self._strays:
-                node.tasks.create_task(self._delete_folders(sorted(leftovers - set(self.runners))))
+                self._folders.discard(sorted(leftovers - set(self.runners)))
                 leftovers = set()
+
+    def _is_spent(self, key: str, runner: Runner) -> bool:
+        """A record outlasts its folder until the server knows of the end, or it might be started again."""
+        if runner.run.is_removed:
+            return runner.run.is_finished
+        return key in self._collected and key in self._dismissed and _has_told_its_end(runner)
+
+    def _on_collected(self, allocation_id: str) -> None:
+        self._collected.add(allocation_id)
+        self._tidy.set()
+
+    def _count_running(self) -> int:
+        return sum(not runner.run.is_finished for runner in self.runners.values())
 
     def _drop_unused_jobs(self) -> None:
         used = {
@@ -211,14 +259,13 @@ class Allocations:
             del self._jobs[key]
             self._node.journal.put_job(key, None)
 
-    async def _delete_folders(self, allocation_ids: list[str]) -> None:
-        for allocation_id in allocation_ids:
-            try:
-                await self._node.runtime.offload(partial(self._node.workspace.remove, allocation_id))
-            except (OSError, RecursionError) as error:
-                log.warning(
-                    "Cannot delete an allocation's folder", allocation=allocation_id, cause=str(error)
-                )
+
+def _has_told_its_end(runner: Runner) -> bool:
+    return runner.acknowledged is not None and runner.acknowledged.is_finished
+
+
+def _end_time(run: AllocationRun) -> int:
+    return max(task.finished_at for task in run.tasks.values())
 
 
 def _what_became_of(

@@ -32,6 +32,9 @@ class Workspace(Protocol):
 
     def remove(self, allocation_id: str) -> None: ...
 
+    def usage(self) -> tuple[float, float]:
+        """The percentages of the file system's space and of its inodes that are used, as `df` has them."""
+
 
 class DiskWorkspace:
     def __init__(self, root: Path) -> None:
@@ -86,6 +89,11 @@ class DiskWorkspace:
 
     def remove(self, allocation_id: str) -> None:
         remove_tree(self.folder(allocation_id))
+
+    def usage(self) -> tuple[float, float]:
+        disk = os.statvfs(self._root)
+        blocks, inodes = disk.f_blocks - disk.f_bfree, disk.f_files - disk.f_ffree
+        return 100 * blocks / max(blocks + disk.f_bavail, 1), 100 * inodes / max(disk.f_files, 1)
 
 
 def remove_tree(folder: Path) -> None:
