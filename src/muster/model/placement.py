@@ -30,8 +30,13 @@ class Spread(Struct, frozen=True, kw_only=True, rename="pascal"):
 class PlacementFailure(Struct, frozen=True, kw_only=True):
     """Why a group could not be placed. The counts are of nodes."""
 
-    ready: int  # In any datacenter.
+    pool: str = "default"
+    ready: int  # In the pool, in any datacenter.
     available: dict[str, int]  # Ready, by each of the job's datacenters.
     filtered: dict[str, int]  # By what they lack.
     exhausted: dict[str, int]  # By what they have too little of.
+    filtered_classes: dict[str, int] = {}
+    exhausted_classes: dict[str, int] = {}
+    # By task, what it asks for of the CPU (MHz) and the memory (MB) that ran out. 0 for one that did not.
+    wanted: dict[str, tuple[int, int]] = {}
     unplaced: int = 1  # Allocations, not nodes.

@@ -1,5 +1,6 @@
 """Everything that the server knows, in memory."""
 
+from functools import cached_property
 from operator import attrgetter
 from typing import Any
 
@@ -17,6 +18,7 @@ from muster.model.node import Node
 from muster.model.node_pool import NodePool
 from muster.model.outside import OutsideCheck, OutsideService, Tombstone
 from muster.model.silence import Silence
+from muster.state.census import Census
 from muster.state.changes import Changes, Record
 from muster.state.table import OrderedTable, Table
 
@@ -50,7 +52,11 @@ class State:
         )
         self.deployments = Table[str, Deployment]("deployments", Deployment, job=attrgetter("job_key"))
         self.job_versions = Table[VersionKey, Job](
-            "job_versions", Job, key=attrgetter("version_key"), job=attrgetter("key")
+            "job_versions",
+            Job,
+            key=attrgetter("version_key"),
+            job=attrgetter("key"),
+            priority=attrgetter("priority"),
         )
         self.submissions = Table[VersionKey, Submission]("submissions", Submission)
         self.evaluations = Table[str, Evaluation](
@@ -89,6 +95,13 @@ class State:
         self.tables: dict[type[Record], Table[Any, Any]] = {
             table.row_type: table for table in vars(self).values() if isinstance(table, Table)
         }
+        # Kept from the start, since counting 100,000 allocations at the first need would hold up the server.
+        self.census = Census()
+
+    @cached_property
+    def census(self) -> Census:
+        """Only a draft starts without one."""
+        return Census(self.nodes, self.allocations)
 
     @property
     def cluster(self) -> Cluster:
@@ -132,8 +145,14 @@ class State:
 
     def apply(self, changes: Changes, index: int) -> None:
         self.index = index
+        census: Census | None = vars(self).get("census")
         for records, keep in ((changes.put, True), (changes.delete, False)):
             for record in records:
                 table = self.tables[type(record)]
-                table.set(table.key_of(record), record if keep else None)
+                key = table.key_of(record)
+                if census and type(record) is Allocation:
+                    census.note_allocation(table.get(key), record if keep else None)
+                elif census and type(record) is Node:
+                    census.note_node(key, record if keep else None)
+                table.set(key, record if keep else None)
                 table.index = index

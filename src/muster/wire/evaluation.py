@@ -17,6 +17,10 @@ EMPTY_METRICS = {
     **dict.fromkeys(("NodesFiltered", "NodesInPool"), 0),
     "NodePool": "default",
 }
+_NO_RESOURCES = {
+    **dict.fromkeys(("Cores", "DiskMB", "IOPS", "MemoryMaxMB", "SecretsMB"), 0),
+    **dict.fromkeys(("Devices", "NUMA", "Networks")),
+}
 
 
 def evaluation_to_wire(evaluation: Evaluation) -> dict[str, Any]:
@@ -73,13 +77,21 @@ def _stub(evaluation: Evaluation) -> dict[str, Any]:
 
 def _metrics(failure: PlacementFailure) -> dict[str, Any]:
     filtered, exhausted = sum(failure.filtered.values()), sum(failure.exhausted.values())
+    wanted = {
+        task: _NO_RESOURCES | {"CPU": cpu, "MemoryMB": memory_mb}
+        for task, (cpu, memory_mb) in failure.wanted.items()
+    }
     return EMPTY_METRICS | {
+        "NodePool": failure.pool,
         "NodesInPool": failure.ready,
         "NodesAvailable": failure.available,
         "NodesEvaluated": filtered + exhausted,
         "NodesFiltered": filtered,
         "ConstraintFiltered": failure.filtered or None,
+        "ClassFiltered": failure.filtered_classes or None,
         "NodesExhausted": exhausted,
+        "ClassExhausted": failure.exhausted_classes or None,
+        "ResourcesExhausted": wanted or None,
         "DimensionExhausted": failure.exhausted or None,
         "CoalescedFailures": failure.unplaced - 1,
     }

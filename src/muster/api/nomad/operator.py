@@ -8,8 +8,7 @@ from muster.api.nomad.reads import block_on_tables, query_meta, read_response, w
 from muster.control.cluster import set_scheduler_config
 from muster.control.refusal import ConflictError
 from muster.model.cluster import SchedulerConfig
-from muster.wire.bodies import SchedulerBody
-from muster.wire.cluster import scheduler_config_from_wire, scheduler_config_to_wire
+from muster.wire.cluster import SchedulerBody, scheduler_config_from_wire, scheduler_config_to_wire
 
 
 async def read_scheduler_config(call: Call) -> Response:
