@@ -8,7 +8,7 @@ from typing import Literal
 from muster.api.messages import Request, Response, Stream
 from muster.node.node import LocalNode
 from muster.rpc.calls import CallError, Replies
-from muster.rpc.requests import ForwardHttp, HttpHead
+from muster.rpc.requests import Duplex, ForwardHttp, HttpHead
 
 _CHUNK_BYTES = 256 * 1024  # The node's reports share the connection, and must not wait behind more.
 _HOLD_STEPS, _HOLD_STEP_SECONDS = 70, 0.1
@@ -16,9 +16,10 @@ _HOLD_STEPS, _HOLD_STEP_SECONDS = 70, 0.1
 
 async def forward(node: LocalNode, request: Request, face: Literal["nomad", "consul"] = "nomad") -> Response:
     """No header goes along, since no handler reads one."""
-    replies = node.call_server(
-        ForwardHttp(method=request.method, target=request.target, headers={}, body=request.body, face=face)
+    plain = ForwardHttp(
+        method=request.method, target=request.target, headers={}, body=request.body, face=face
     )
+    replies = node.call_server(Duplex(plain, request.messages) if request.messages else plain)
     head = await anext(replies, None)
     if not isinstance(head, HttpHead):
         await replies.aclose()

@@ -4,10 +4,11 @@ from contextlib import aclosing
 
 from muster.api.call import Agent, Call
 from muster.api.consul.face import ConsulFace
+from muster.api.cross_site import cross_site_cause
 from muster.api.failures import failure_response
 from muster.api.forwarding import forward, to_replies
 from muster.api.last_answers import LastAnswers
-from muster.api.messages import Request, Response, made_pretty
+from muster.api.messages import HttpError, Request, Response, made_pretty
 from muster.api.nomad.routes import ROUTES
 from muster.api.parameters import Parameters
 from muster.api.routing import Route, Router
@@ -25,11 +26,20 @@ class HttpApi:
         self.consul = ConsulFace(agent)
 
     async def answer_forwarded(self, request: requests.Request) -> Replies:
+        messages = None
+        if isinstance(request, requests.Duplex):
+            messages, request = request.inputs, request.request
         if not isinstance(request, requests.ForwardHttp):
             raise CallError(400, f"a server does not answer {type(request).__name__}")
         answer = self.consul.answer if request.face == "consul" else self.answer
         response = await answer(
-            Request(method=request.method, target=request.target, headers=request.headers, body=request.body)
+            Request(
+                method=request.method,
+                target=request.target,
+                headers=request.headers,
+                body=request.body,
+                messages=messages,
+            )
         )
         async with aclosing(to_replies(response)) as replies:
             async for reply in replies:
@@ -47,6 +57,8 @@ class HttpApi:
     async def _dispatch(self, request: Request) -> Response:
         path, _, query = request.target.partition("?")
         route, subject = self._router.find(request.method, path)
+        if route.acts and (cause := cross_site_cause("PUT", request.headers, on_loopback=False)):
+            raise HttpError(403, f"Permission denied: {cause}")
         if self._agent.node and not self._is_answered_here(route, subject):
             if request.method == "GET" and path.startswith("/v1/service"):
                 call = Call(self._agent, request, Parameters(query), subject)

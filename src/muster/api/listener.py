@@ -1,4 +1,4 @@
-"""HTTP on a socket. This is the only file that knows aiohttp."""
+"""HTTP on a socket. Only this file and `websocket.py` know aiohttp."""
 
 import asyncio
 import ipaddress
@@ -11,10 +11,12 @@ from functools import partial
 
 from aiohttp import web
 from aiohttp.http import HttpProcessingError, HttpVersion11
+from msgspec.structs import replace
 
 from muster.api.cross_site import cross_site_cause
 from muster.api.hot_reads import HotReads, Replays
-from muster.api.messages import HttpError, Request, Response, Stream, error_response
+from muster.api.messages import SWITCHING_PROTOCOLS, HttpError, Request, Response, Stream, error_response
+from muster.api.websocket import Websocket
 from muster.rpc.calls import CallError
 
 MAX_BODY_BYTES = 8 << 20
@@ -118,7 +120,13 @@ class _Connections(web.Server):
             refusal = await _send(incoming, error_response(error.status, str(error)))
             refusal.force_close()
             return refusal
-        return await _send(incoming, await self._answer(request))
+        if not Websocket.is_wanted(incoming):
+            return await _send(incoming, await self._answer(request))
+        websocket = Websocket(incoming)
+        response = await self._answer(replace(request, messages=websocket.messages()))
+        if response.status == SWITCHING_PROTOCOLS and isinstance(response.body, Stream):
+            return await websocket.converse(response.body, response.headers | _INERT)
+        return await _send(incoming, response)
 
     async def _receive(self, incoming: web.BaseRequest) -> Request:
         if incoming.protocol not in self._hosts:

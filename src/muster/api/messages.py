@@ -7,9 +7,11 @@ import msgspec
 from msgspec import Struct
 
 from muster.rpc.calls import Replies
+from muster.rpc.requests import Inputs
 
 JSON = "application/json"
 TEXT = "text/plain; charset=utf-8"
+SWITCHING_PROTOCOLS = 101  # Opens the websocket. Each chunk of the body is then one message.
 
 
 class Request(Struct, frozen=True, kw_only=True):
@@ -17,6 +19,7 @@ class Request(Struct, frozen=True, kw_only=True):
     target: str  # The path and the query, still escaped.
     headers: dict[str, str]  # By lowercase name.
     body: bytes = b""
+    messages: Inputs | None = None  # What the client will send, if it asks for a websocket.
 
 
 class Stream(Struct, frozen=True):

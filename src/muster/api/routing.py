@@ -19,6 +19,7 @@ class Route(NamedTuple):
     handler: Callable[[Call], Awaitable[Response]]
     place: Place = "server"
     refused: tuple[str, ...] = ()  # Parameters that Nomad honours here and Muster cannot.
+    acts: bool = False  # Though it is a GET, so another site's page must not be able to send it.
 
 
 class Router:

@@ -1,13 +1,33 @@
 """What a node expects of every driver."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractAsyncContextManager
 from typing import Protocol
 
-from muster.model.process import CommandResult, Launch, Process
+from muster.model.console import Output, TerminalSize
+from muster.model.process import CommandResult, Exit, Launch, Process
 
 
 class DriverError(Exception):
     """The driver refused or failed for good. The message names the cause and becomes a task event."""
+
+
+class Console(Protocol):
+    """A command that a user talks to. One task may read while another makes the other calls."""
+
+    async def write(self, data: bytes) -> None:
+        """Waits while the command takes no input. What it can no longer take is dropped."""
+
+    async def close_input(self) -> None: ...
+
+    def resize(self, size: TerminalSize) -> None:
+        """Does nothing without a terminal."""
+
+    async def read(self) -> Output | Exit:
+        """The exit comes after all output, and the command waits while nobody reads.
+
+        Raises DriverError if it could not be started, or was killed because its task ended.
+        """
 
 
 class Driver(Protocol):
@@ -37,6 +57,14 @@ class Driver(Protocol):
 
     async def execute(self, launch: Launch, command: Sequence[str], timeout_ns: int) -> CommandResult:
         """Run a check or a change script beside the task, in its folder and with its environment."""
+
+    def open_console(
+        self, launch: Launch, command: Sequence[str], terminal: TerminalSize | None
+    ) -> AbstractAsyncContextManager[Console]:
+        """Run a user's command beside the running process `launch.process_id`, where that runs.
+
+        It is never run twice. Its whole tree ends with the context, with the task, and with the agent.
+        """
 
     async def forget(self, process_id: str) -> None:
         """Drop the record of a process that has ended."""

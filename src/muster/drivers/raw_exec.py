@@ -3,17 +3,18 @@
 import os
 import stat
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import AbstractAsyncContextManager, suppress
 from pathlib import Path
 from signal import SIGINT
 from typing import Annotated
 
 import msgspec
 
-from muster.drivers.driver import DriverError
+from muster.drivers.driver import Console, DriverError
 from muster.drivers.signals import signal_number
 from muster.drivers.supervisor.client import SupervisorClient
 from muster.drivers.supervisor.protocol import Program
+from muster.model.console import TerminalSize
 from muster.model.process import CommandResult, Launch, Process
 
 _MAX_SHOWN_CHARACTERS = 200
@@ -52,6 +53,12 @@ class RawExec:
     async def execute(self, launch: Launch, command: Sequence[str], timeout_ns: int) -> CommandResult:
         return await self._supervisor.execute(_program(launch, _read_config(launch), command), timeout_ns)
 
+    def open_console(
+        self, launch: Launch, command: Sequence[str], terminal: TerminalSize | None
+    ) -> AbstractAsyncContextManager[Console]:
+        program = _program(launch, _read_config(launch), command)
+        return self._supervisor.open_console(launch.process_id, program, terminal)
+
     async def forget(self, process_id: str) -> None:
         await self._supervisor.forget(process_id)
 
@@ -87,6 +94,7 @@ def _program(launch: Launch, config: _Config, command: Sequence[str]) -> Program
         environment=launch.environment,
         folder=config.work_dir or str(task_folder),
         oom_score_adjustment=config.oom_score_adj,
+        cores=list(launch.cores),
     )
 
 

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from muster.model.moment import new_id
 from muster.model.report import TaskReport
 from muster.node.allocations import Allocations
+from muster.node.consoles import Consoles
 from muster.node.facilities import Facilities, Machine
 from muster.node.feed import Feed
 from muster.node.files import serve_files
@@ -17,7 +18,7 @@ from muster.node.outbox import Outbox
 from muster.node.settings import NodeSettings
 from muster.node.uplink import Passenger, Uplink
 from muster.rpc.calls import CallError, Replies
-from muster.rpc.requests import ForwardHttp, Request, RestartTasks, SignalTasks
+from muster.rpc.requests import Duplex, ForwardHttp, Request, RestartTasks, RunCommand, SignalTasks
 from muster.rpc.transport import Dialer
 from muster.store.store import Store, StoreError
 
@@ -36,6 +37,7 @@ class LocalNode:
         self.feed = facilities.feed
         self._facilities = facilities
         self._allocations = allocations
+        self._consoles = Consoles(are_disabled=facilities.settings.disable_remote_exec)
         self._uplink = Uplink(identity, facilities, allocations, dial, self.serve, passenger)
         self._connection = facilities.tasks.create_task(self._uplink.run())
 
@@ -54,12 +56,15 @@ class LocalNode:
     def has_allocation(self, allocation_id: str) -> bool:
         return allocation_id in self._allocations.runners
 
-    def call_server(self, request: ForwardHttp) -> Replies:
+    def call_server(self, request: ForwardHttp | Duplex) -> Replies:
         if self._uplink.calls is None:
             raise CallError(503, f"No path to a server: {self._uplink.trouble}")
         return self._uplink.calls.call(request)
 
     async def serve(self, request: Request) -> Replies:
+        inputs = None
+        if isinstance(request, Duplex):
+            inputs, request = request.inputs, request.request
         if isinstance(request, ForwardHttp):
             raise CallError(400, "a node does not answer for a server")
         runner = self._allocations.runners.get(request.allocation_id)
@@ -70,6 +75,12 @@ class LocalNode:
             await self._facilities.journal.tried()
         elif isinstance(request, SignalTasks):
             await signal_tasks(runner, request)
+        elif isinstance(request, RunCommand):
+            if inputs is None:
+                raise CallError(400, "a command needs its inputs")
+            async with aclosing(self._consoles.run(runner, request, inputs)) as replies:
+                async for reply in replies:
+                    yield reply
         else:
 
             def task_report(name: str) -> TaskReport | None:

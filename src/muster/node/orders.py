@@ -11,12 +11,12 @@ from muster.text.suggest import did_you_mean
 def restart_tasks(runner: Runner, request: RestartTasks) -> None:
     if runner.run.ending:
         raise CallError(400, f"the allocation has ended or is being stopped: {runner.run.ending}")
-    _tasks_that_are_up(runner, request.task)
+    tasks_that_are_up(runner, request.task)
     runner.tell(RestartRequested(request.task, request.all_tasks))
 
 
 async def signal_tasks(runner: Runner, request: SignalTasks) -> None:
-    for name in _tasks_that_are_up(runner, request.task):
+    for name in tasks_that_are_up(runner, request.task):
         try:
             await runner.driver(name).signal(runner.process_id(name), request.signal)
         except DriverError as error:
@@ -24,7 +24,7 @@ async def signal_tasks(runner: Runner, request: SignalTasks) -> None:
         runner.tell(Signalled(name, request.signal.upper()))
 
 
-def _tasks_that_are_up(runner: Runner, wanted: str) -> list[str]:
+def tasks_that_are_up(runner: Runner, wanted: str) -> list[str]:
     tasks = runner.run.tasks
     if wanted and wanted not in tasks:
         raise CallError(400, f'Could not find task "{wanted[:200]}".{did_you_mean(wanted, tasks)}')

@@ -26,6 +26,7 @@ from muster.lifecycle.step import next_deadline, step
 from muster.lifecycle.variables import variables_at_start
 from muster.model.interpolation import interpolate
 from muster.model.job import Group, Job, VersionKey
+from muster.model.process import Launch
 from muster.model.report import Report
 from muster.model.task import Task, Template
 from muster.node.checking import probe_once
@@ -205,6 +206,10 @@ class Runner:
 
     def process_id(self, task_name: str) -> str:
         return process_id(self.run.assignment.id, task_name, self.run.tasks[task_name].attempt)
+
+    def launch(self, task_name: str) -> Launch:
+        """Of the task's present attempt, with the environment as it is now."""
+        return self.context.launch(self._task(task_name), self.run.tasks[task_name].attempt)
 
     def _task(self, name: str) -> Task:
         return next(task for task in self.group.tasks if task.name == name)

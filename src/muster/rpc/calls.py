@@ -3,19 +3,30 @@
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import aclosing, asynccontextmanager
+from functools import partial
 from itertools import count
 
 import structlog
 
+from muster.rpc.alongside import alongside
 from muster.rpc.link import Link
-from muster.rpc.messages import Call, CallCancel, CallCredit, CallEnd, CallMessage, CallReply
-from muster.rpc.requests import Reply, Request
+from muster.rpc.messages import (
+    Call,
+    CallCancel,
+    CallCredit,
+    CallEnd,
+    CallInput,
+    CallInputCredit,
+    CallMessage,
+    CallReply,
+)
+from muster.rpc.requests import Duplex, Input, Inputs, Reply, Request
 
 Replies = AsyncGenerator[Reply, None]
 Handler = Callable[[Request], Replies]
 
-# A slow reader holds up only its own call, and a report never queues behind more than this many replies.
-_REPLIES_IN_FLIGHT = 4
+# Each way. A slow reader holds up only its own call, and a report never queues behind more of one than this.
+_IN_FLIGHT = 4
 
 log = structlog.get_logger()
 
@@ -28,26 +39,46 @@ class CallError(Exception):
         self.status = status  # As in HTTP.
 
 
+class _Outgoing:
+    def __init__(self) -> None:
+        self.replies = asyncio.Queue[CallReply | CallEnd]()
+        self.credit = asyncio.Semaphore(_IN_FLIGHT)
+
+
+class _Incoming:
+    task: asyncio.Task[None]
+
+    def __init__(self) -> None:
+        self.inputs = asyncio.Queue[Input]()
+        self.credit = asyncio.Semaphore(_IN_FLIGHT)
+
+
 class Calls:
     def __init__(self, link: Link, handler: Handler) -> None:
         self._link = link
         self._handler = handler
         self._ids = count(1)
         self._is_open = True
-        self._outgoing: dict[int, asyncio.Queue[CallReply | CallEnd]] = {}
-        self._incoming: dict[int, tuple[asyncio.Task[None], asyncio.Semaphore]] = {}
+        self._outgoing: dict[int, _Outgoing] = {}
+        self._incoming: dict[int, _Incoming] = {}
 
     async def call(self, request: Request) -> Replies:
-        """Raises CallError. Closing the generator cancels the request."""
+        """Raises CallError, or what a Duplex's inputs raise. Closing the generator cancels the request."""
         if not self._is_open:
             raise CallError(503, self._lost)
         call_id = next(self._ids)
-        self._outgoing[call_id] = queue = asyncio.Queue[CallReply | CallEnd]()
+        self._outgoing[call_id] = call = _Outgoing()
         try:
-            self._link.send(Call(call_id, request))
-            while isinstance(message := await queue.get(), CallReply):
-                yield message.reply
-                self._link.send(CallCredit(call_id))
+            if isinstance(request, Duplex):
+                self._link.send(Call(call_id, request.request, has_inputs=True))
+                messages = alongside(call.replies.get, partial(self._send_inputs, call_id, request.inputs))
+            else:
+                self._link.send(Call(call_id, request))
+                messages = _each(call.replies)
+            async with aclosing(messages):
+                while isinstance(message := await anext(messages), CallReply):
+                    yield message.reply
+                    self._link.send(CallCredit(call_id))
         except BaseException:
             self._link.send(CallCancel(call_id))
             raise
@@ -57,26 +88,29 @@ class Calls:
             raise CallError(message.status, message.error)
 
     def handle(self, message: CallMessage) -> None:
-        if isinstance(message, CallReply | CallEnd):
-            if queue := self._outgoing.get(message.id):
-                queue.put_nowait(message)
-        elif message.id in self._incoming:
-            task, credit = self._incoming[message.id]
-            if isinstance(message, CallCredit):
-                credit.release()
-            else:
-                task.cancel()
-        elif isinstance(message, Call):
-            credit = asyncio.Semaphore(_REPLIES_IN_FLIGHT)
-            task = asyncio.create_task(self._serve(message, credit))
-            self._incoming[message.id] = (task, credit)
-            task.add_done_callback(lambda _: self._incoming.pop(message.id))
+        """What concerns a call that has ended is dropped."""
+        outgoing, incoming = self._outgoing.get(message.id), self._incoming.get(message.id)
+        match message:
+            case CallReply() | CallEnd() if outgoing:
+                outgoing.replies.put_nowait(message)
+            case CallInputCredit() if outgoing:
+                outgoing.credit.release()
+            case CallInput() if incoming:
+                incoming.inputs.put_nowait(message.input)
+            case CallCredit() if incoming:
+                incoming.credit.release()
+            case CallCancel() | Call() if incoming:
+                incoming.task.cancel()
+            case Call():
+                self._incoming[message.id] = incoming = _Incoming()
+                incoming.task = asyncio.create_task(self._serve(message, incoming))
+                incoming.task.add_done_callback(lambda _: self._incoming.pop(message.id))
 
     async def close(self) -> None:
         self._is_open = False
-        for call_id, queue in self._outgoing.items():
-            queue.put_nowait(CallEnd(call_id, 503, self._lost))
-        tasks = [task for task, _ in self._incoming.values()]
+        for call_id, call in self._outgoing.items():
+            call.replies.put_nowait(CallEnd(call_id, 503, self._lost))
+        tasks = [call.task for call in self._incoming.values()]
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
@@ -85,11 +119,22 @@ class Calls:
     def _lost(self) -> str:
         return f"the connection with {self._link.peer} was lost"
 
-    async def _serve(self, call: Call, credit: asyncio.Semaphore) -> None:
+    async def _send_inputs(self, call_id: int, inputs: Inputs) -> None:
+        async for each in inputs:
+            await self._outgoing[call_id].credit.acquire()
+            self._link.send(CallInput(call_id, each))
+
+    async def _take_inputs(self, call_id: int, incoming: _Incoming) -> Inputs:
+        while True:
+            yield await incoming.inputs.get()
+            self._link.send(CallInputCredit(call_id))
+
+    async def _serve(self, call: Call, incoming: _Incoming) -> None:
+        request = Duplex(call.request, self._take_inputs(call.id, incoming)) if call.has_inputs else None
         try:
-            async with aclosing(self._handler(call.request)) as replies:
+            async with aclosing(self._handler(request or call.request)) as replies:
                 async for reply in replies:
-                    await credit.acquire()
+                    await incoming.credit.acquire()
                     self._link.send(CallReply(call.id, reply))
         except CallError as error:
             self._link.send(CallEnd(call.id, error.status, str(error)))
@@ -98,6 +143,11 @@ class Calls:
             self._link.send(CallEnd(call.id, 500, "internal error; see the agent's log"))
         else:
             self._link.send(CallEnd(call.id))
+
+
+async def _each(queue: asyncio.Queue[CallReply | CallEnd]) -> AsyncGenerator[CallReply | CallEnd, None]:
+    while True:
+        yield await queue.get()
 
 
 @asynccontextmanager

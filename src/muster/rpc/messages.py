@@ -8,7 +8,7 @@ from muster.model.node import NodeProfile
 from muster.model.outside import AgentNews, AgentReport
 from muster.model.query import Answer, Query
 from muster.model.report import Report
-from muster.rpc.requests import Reply, Request
+from muster.rpc.requests import Input, PlainRequest, Reply
 
 Watched = tuple[str, Query]
 """A namespace, and a query in it."""
@@ -71,7 +71,19 @@ class Answers(Struct, frozen=True, tag=True):
 
 class Call(Struct, frozen=True, tag=True):
     id: int
-    request: Request
+    request: PlainRequest
+    has_inputs: bool = False
+
+
+class CallInput(Struct, frozen=True, tag=True):
+    id: int
+    input: Input
+
+
+class CallInputCredit(Struct, frozen=True, tag=True):
+    """The callee has taken an input, so the caller may send one more."""
+
+    id: int
 
 
 class CallReply(Struct, frozen=True, tag=True):
@@ -95,7 +107,7 @@ class CallCancel(Struct, frozen=True, tag=True):
     id: int
 
 
-CallMessage = Call | CallReply | CallEnd | CallCredit | CallCancel
+CallMessage = Call | CallInput | CallInputCredit | CallReply | CallEnd | CallCredit | CallCancel
 Message = (
     Hello
     | Welcome

@@ -1,8 +1,12 @@
 """What one side of a node connection may ask the other to do, and what comes back."""
 
+from collections.abc import AsyncIterator
 from typing import Literal
 
 from msgspec import Struct
+
+from muster.model.console import Output, TerminalSize
+from muster.model.process import Exit
 
 
 class RestartTasks(Struct, frozen=True, kw_only=True, tag=True):
@@ -15,6 +19,15 @@ class SignalTasks(Struct, frozen=True, kw_only=True, tag=True):
     allocation_id: str
     task: str = ""  # Empty for every running task.
     signal: str
+
+
+class RunCommand(Struct, frozen=True, kw_only=True, tag=True):
+    """Its inputs are the terminal's sizes and standard input, which empty bytes end."""
+
+    allocation_id: str
+    task: str
+    command: list[str]
+    has_terminal: bool
 
 
 class ListFiles(Struct, frozen=True, kw_only=True, tag=True):
@@ -46,7 +59,10 @@ class ReadLogs(Struct, frozen=True, kw_only=True, tag=True):
 
 
 class ForwardHttp(Struct, frozen=True, kw_only=True, tag=True):
-    """A request to an agent that is no server, passed on to the server."""
+    """A request to an agent that is no server, passed on to the server.
+
+    A websocket has the client's messages as its inputs, and each reply after the head is one message.
+    """
 
     method: str
     target: str
@@ -58,6 +74,16 @@ class ForwardHttp(Struct, frozen=True, kw_only=True, tag=True):
 class HttpHead(Struct, frozen=True, kw_only=True, tag=True):
     status: int
     headers: dict[str, str]
+
+
+class Accepted(Struct, frozen=True, tag=True):
+    """The first reply to RunCommand."""
+
+
+class CommandEnd(Struct, frozen=True, tag=True):
+    """The last reply to RunCommand."""
+
+    exit: Exit
 
 
 class FileInfo(Struct, frozen=True, kw_only=True):
@@ -84,6 +110,19 @@ class FileChunk(Struct, frozen=True, kw_only=True, tag=True):
 
 
 FileRequest = ListFiles | StatFile | ReadFile | ReadLogs
-NodeRequest = RestartTasks | SignalTasks | FileRequest
-Request = NodeRequest | ForwardHttp
-Reply = HttpHead | FileInfos | FileChunk | bytes
+AllocationRequest = RestartTasks | SignalTasks | RunCommand | FileRequest
+PlainRequest = AllocationRequest | ForwardHttp
+Reply = HttpHead | FileInfos | FileChunk | Accepted | Output | CommandEnd | bytes
+Input = TerminalSize | bytes
+Inputs = AsyncIterator[Input]
+
+
+class Duplex(Struct, frozen=True):
+    """A request whose caller goes on sending, no faster than the callee reads."""
+
+    request: PlainRequest
+    inputs: Inputs
+
+
+NodeRequest = AllocationRequest | Duplex
+Request = PlainRequest | Duplex

@@ -5,13 +5,15 @@ import itertools
 import os
 from collections import Counter
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractAsyncContextManager, suppress
 from pathlib import Path
 
 import structlog
 
-from muster.drivers.driver import DriverError
+from muster.drivers.driver import Console, DriverError
 from muster.drivers.supervisor import linux
+from muster.drivers.supervisor.console import open_console
+from muster.drivers.supervisor.exits import exit_of
 from muster.drivers.supervisor.launcher import Link, VersionConflictError, reach
 from muster.drivers.supervisor.linux import Identity
 from muster.drivers.supervisor.names import NodeNames
@@ -24,6 +26,7 @@ from muster.drivers.supervisor.protocol import (
     encode,
 )
 from muster.drivers.supervisor.witness import Witness
+from muster.model.console import TerminalSize
 from muster.model.process import CommandResult, Exit, Launch, Process
 
 CLOSE_TIMEOUT_SECONDS = 10
@@ -86,8 +89,15 @@ class SupervisorClient:
     async def execute(self, program: Program, timeout_ns: int) -> CommandResult:
         answer = await self._call("execute", program=program, timeout_ns=timeout_ns)
         wait_status = answer["wait_status"]
-        code = None if wait_status is None else _exit_of(wait_status).code
+        code = None if wait_status is None else exit_of(wait_status).code
         return CommandResult(code=code, output=answer["output"])
+
+    def open_console(
+        self, process_id: str, program: Program, terminal: TerminalSize | None
+    ) -> AbstractAsyncContextManager[Console]:
+        if terminal:
+            program = {**program, "environment": {"TERM": "xterm", **program["environment"]}}
+        return open_console(self._node, process_id, program, terminal)
 
     async def forget(self, process_id: str) -> None:
         await self._call("forget", id=process_id)
@@ -220,15 +230,10 @@ def _log_settings(launch: Launch) -> LogSettings | None:
     )
 
 
-def _exit_of(wait_status: int) -> Exit:
-    code = os.waitstatus_to_exitcode(wait_status)
-    return Exit(code=code) if code >= 0 else Exit(code=128 - code, signal=-code)
-
-
 def _process_of(view: Message) -> Process:
     end = view["end"]
     if end is None:
         return Process(id=view["id"], pid=view["pid"])
     known = end["wait_status"] is not None
-    ended = _exit_of(end["wait_status"]) if known else Exit(code=-1, message=end["message"])
+    ended = exit_of(end["wait_status"]) if known else Exit(code=-1, message=end["message"])
     return Process(id=view["id"], pid=view["pid"], exit=ended)

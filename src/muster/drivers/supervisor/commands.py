@@ -1,6 +1,8 @@
 """Short commands beside a task. They have no record: they end with the agent that asked for them."""
 
+import fcntl
 import os
+import termios
 from collections.abc import Callable
 
 from muster.drivers.supervisor import linux, names
@@ -83,3 +85,53 @@ class Command:
         self._loop.unwatch(self._reader)
         os.close(self._reader)
         os.close(self._writer)
+
+
+class ConsoleCommand:
+    """One that a user talks to, through descriptors that the agent has made."""
+
+    def __init__(
+        self,
+        loop: Loop,
+        spawner: Spawner,
+        trees: Trees,
+        request: Message,
+        descriptors: list[int],
+        answer: Callable[[Message], None],
+    ) -> None:
+        self.task_id: str = request["id"]
+        self._loop = loop
+        self._trees = trees
+        self._answer = answer
+        self._wait_status: int | None = None
+        self._is_running = True
+        self._was_killed = False
+        standard_input, output, errors = descriptors
+
+        def prepare(leader: Identity, cgroup: str) -> tuple[int, int]:
+            linux.die_with_parent()
+            os.dup2(standard_input, 0)
+            if request["terminal"]:
+                fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+            return output, errors
+
+        key = names.COMMAND + os.urandom(8).hex()
+        spawned = spawner.spawn(key, request["program"], prepare, lambda: None)
+        self._verdict = spawned.verdict
+        self._tree = Tree(key, spawned.leader, spawned.cgroup, self._note_end, self._finish)
+        trees.watch_child(self._tree)
+
+    def kill(self) -> None:
+        """Its task has ended, or else there is nobody left to answer."""
+        if self._is_running:
+            self._was_killed = True
+            self._trees.kill(self._tree)
+
+    def _note_end(self, wait_status: int | None) -> None:
+        self._is_running, self._wait_status = False, wait_status
+
+    def _finish(self) -> None:
+        failure = read_verdict(self._loop, self._verdict)
+        if self._was_killed:
+            failure = "the task has ended, and the command was killed"
+        self._answer({"error": failure} if failure else {"wait_status": self._wait_status})

@@ -1,5 +1,6 @@
 """The supervisor's end of an agent's connection. It never waits for the agent."""
 
+import os
 import socket
 from collections import deque
 from collections.abc import Callable
@@ -9,6 +10,7 @@ from muster.drivers.supervisor.protocol import MAX_REQUEST_BYTES, Message, decod
 
 REQUESTS_PER_TURN = 4  # So that exits and logs are served during a burst of starts.
 MAX_UNSENT_BYTES = 64 * 1024 * 1024  # An agent that reads nothing is cut off, and catches up on its return.
+MAX_DESCRIPTORS = 3
 
 
 class Connection:
@@ -21,6 +23,7 @@ class Connection:
     ) -> None:
         self.is_greeted = False
         self.is_open = True
+        self.descriptors: list[int] = []  # That came with the first request.
         self._loop = loop
         self._peer = peer
         self._on_request = on_request
@@ -43,7 +46,12 @@ class Connection:
             self._lines.clear()
             self._loop.unwatch(self._peer.fileno())
             self._peer.close()
+            self.close_descriptors()
             self._on_close(self)
+
+    def close_descriptors(self) -> None:
+        while self.descriptors:
+            os.close(self.descriptors.pop())
 
     def _flush(self) -> None:
         try:
@@ -64,7 +72,7 @@ class Connection:
         if self._lines:
             return
         try:
-            data = self._peer.recv(65536)
+            data = self._receive()
         except BlockingIOError:
             return
         except OSError:
@@ -75,6 +83,16 @@ class Connection:
         else:
             self._lines.extend(lines)
             self._serve()
+
+    def _receive(self) -> bytes:
+        if self.is_greeted or self.descriptors:
+            return self._peer.recv(65536)
+        # socket.recv_fds drops its flags, and every task would inherit the descriptors.
+        room = socket.CMSG_LEN(4 * MAX_DESCRIPTORS)
+        data, attached, _, _ = self._peer.recvmsg(65536, room, socket.MSG_CMSG_CLOEXEC)
+        for _, _, numbers in attached:
+            self.descriptors += memoryview(numbers).cast("i")
+        return data
 
     def _serve(self) -> None:
         for _ in range(REQUESTS_PER_TURN):

@@ -60,7 +60,7 @@ async def reach(node: NodeNames, witnessed: Callable[[], dict[str, int]]) -> Lin
 
 
 async def _greet(node: NodeNames, witnessed: Callable[[], dict[str, int]]) -> Link:
-    reader, writer = await asyncio.open_unix_connection(sock=_connect(node), limit=MAX_ANSWER_BYTES)
+    reader, writer = await asyncio.open_unix_connection(sock=connect(node), limit=MAX_ANSWER_BYTES)
     try:
         writer.write(encode({"version": PROTOCOL_VERSION, "witnessed": witnessed()}))
         greeting = decode(await reader.readuntil())
@@ -73,7 +73,7 @@ async def _greet(node: NodeNames, witnessed: Callable[[], dict[str, int]]) -> Li
     return Link(reader, writer, greeting)
 
 
-def _connect(node: NodeNames) -> socket.socket:
+def connect(node: NodeNames) -> socket.socket:
     folder = os.open(node.folder, os.O_RDONLY | os.O_DIRECTORY)
     try:
         if os.fstat(folder).st_uid != os.geteuid():
@@ -110,7 +110,7 @@ def _launch(node: NodeNames) -> None:
 
 def _is_listening(node: NodeNames) -> bool:
     try:
-        _connect(node).close()
+        connect(node).close()
     except OSError:
         return False
     return True

@@ -211,6 +211,10 @@ def set_oom_score_adjustment(value: int) -> None:
     _write("/proc/self/oom_score_adj", b"%d" % value)
 
 
+def pin_to_cores(cores: list[int]) -> None:
+    os.sched_setaffinity(0, cores)
+
+
 def move_to_file(pipe: int, file: int, offset: int, count: int) -> int:
     """Move bytes within the kernel, so that none are lost if this process is killed meanwhile."""
     return os.splice(pipe, file, count, offset_dst=offset, flags=os.SPLICE_F_NONBLOCK)

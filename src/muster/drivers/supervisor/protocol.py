@@ -22,6 +22,7 @@ class Program(TypedDict):
     environment: dict[str, str]
     folder: str
     oom_score_adjustment: int
+    cores: list[int]  # The only ones that it may run on, if any are named.
 
 
 class LogSettings(TypedDict):

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from muster.drivers.supervisor import discovery, linux, names
-from muster.drivers.supervisor.commands import Command
-from muster.drivers.supervisor.connection import Connection
+from muster.drivers.supervisor.commands import Command, ConsoleCommand
+from muster.drivers.supervisor.connection import MAX_DESCRIPTORS, Connection
 from muster.drivers.supervisor.loop import Loop
 from muster.drivers.supervisor.protocol import (
     PROTOCOL_VERSION,
@@ -38,7 +38,7 @@ class Server:
         self._is_evicted = False
         self._awaits_first_agent = True
         self._connections: set[Connection] = set()
-        self._commands: dict[tuple[Connection, object], Command] = {}
+        self._commands: dict[tuple[Connection, object], Command | ConsoleCommand] = {}
         self._stale_commands: set[str] = set()
         self._loop = Loop()
         self._spawner = Spawner(node)
@@ -112,6 +112,9 @@ class Server:
                 command.kill()
 
     def _announce(self, task: Task) -> None:
+        for command in self._commands.values() if task.tree is None else ():
+            if isinstance(command, ConsoleCommand) and command.task_id == task.record.id:
+                command.kill()
         for connection in self._connections:
             if connection.is_greeted:
                 connection.send({"process": task.view()})
@@ -124,6 +127,8 @@ class Server:
         try:
             if connection.is_greeted:
                 self._perform(connection, request, answer)
+            elif request.get("version") == PROTOCOL_VERSION and request.get("call") == "console":
+                self._open_console(connection, request, answer)
             elif request.get("version") == PROTOCOL_VERSION:
                 for process_id, wait_status in request.get("witnessed", {}).items():
                     self._tasks.learn_wait_status(process_id, int(wait_status))
@@ -211,3 +216,22 @@ class Server:
         self._commands[key] = Command(
             self._loop, self._spawner, self._trees, request["program"], int(request["timeout_ns"]), finish
         )
+
+    def _open_console(self, connection: Connection, request: Message, answer: Answer) -> None:
+        """The one request of a connection of its own."""
+        key = (connection, None)
+        task = self._tasks.by_id.get(request["id"])
+        if not task or not task.tree or task.record.ended:
+            raise RefusedError("the task is not running")
+        if key in self._commands or len(connection.descriptors) != MAX_DESCRIPTORS:
+            raise RefusedError("the command's input, output and error did not come with the request")
+        self._require_descriptors()
+
+        def finish(result: Message) -> None:
+            del self._commands[key]
+            answer(result)
+
+        self._commands[key] = ConsoleCommand(
+            self._loop, self._spawner, self._trees, request, connection.descriptors, finish
+        )
+        connection.close_descriptors()

@@ -78,6 +78,9 @@ class Spawner:
             else:
                 with suppress(OSError):  # Without root, an inherited score may not go down to 0.
                     linux.set_oom_score_adjustment(0)
+            if program["cores"]:
+                step = f"pin the process to the cores {program['cores']}"
+                linux.pin_to_cores(program["cores"])
             step = f"enter the folder {program['folder']!r}"
             os.chdir(program["folder"])
             step = f"run {program['arguments'][0]!r}"
