@@ -4,16 +4,14 @@ The scheduler stops what is marked, and replaces it. A service's pace is decided
 nodes. The deadline, system jobs and the end are decided for each node.
 """
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from operator import attrgetter
 from typing import Any
 
 from msgspec.structs import replace
 
 from muster.control.agenda import Agenda, Review
 from muster.control.allocations import evaluations_for
-from muster.control.migration import Migration, whereabouts
+from muster.control.migration import migrations_of
 from muster.model.allocation import Allocation
 from muster.model.drain import Drain
 from muster.model.evaluation import Evaluation
@@ -69,22 +67,14 @@ def _review_job(state: State, moment: Moment, key: JobKey, works_since: int) -> 
     job = state.job(key)
     if job is None or job.type != "service" or job.stop or _is_being_scheduled(state, key, moment.time):
         return Review()
-    allocations = state.allocations.by("job", key)
-    nodes = whereabouts(state, set(map(attrgetter("node_id"), allocations)))
-    if not nodes.draining:
-        return Review()
-    heard_time = works_since + TIME_TO_HEAR
+    heard_time, allocations = works_since + TIME_TO_HEAR, state.allocations.by("job", key)
     if heard_time > moment.time and any(each.create_time < works_since for each in allocations):
         return Review(due=heard_time)
-    members = defaultdict[str, list[Allocation]](list)
-    for each in allocations:
-        members[each.assignment.group].append(each)
-    chosen, due = list[Allocation](), list[int | None]()
-    for group in job.task_groups:
-        migration = Migration(state, group, members[group.name], nodes, moment.time, works_since)
-        chosen += migration.take_turns(_MARKS_PER_REVIEW - len(chosen))
-        due.append(migration.due)
-    return Review(_marked(state, moment, chosen), min(filter(None, due), default=None))
+    migrations, chosen = migrations_of(state, job, moment.time, works_since), list[Allocation]()
+    for migration in migrations:
+        chosen += migration.turns(_MARKS_PER_REVIEW - len(chosen))
+    due = min((each.due for each in migrations if each.due), default=None)
+    return Review(_marked(state, moment, chosen), due)
 
 
 def _is_being_scheduled(state: State, key: JobKey, now: int) -> bool:

@@ -1,33 +1,38 @@
 """Whose turn it is to leave a draining node, by the group's `migrate` block."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from heapq import nsmallest
+from operator import attrgetter
 
 from muster.model.allocation import Allocation
-from muster.model.job import Group
+from muster.model.job import Group, Job
 from muster.model.policy import MigrateStrategy
 from muster.scheduler.needs import Seat
 from muster.state.state import State
 
 
-class Whereabouts(NamedTuple):
-    """The nodes that are out of the ordinary, among those of one job."""
-
-    draining: dict[str, int]  # With each one's place in the queue.
-    doubtful: set[str]  # What they reported last may no longer hold.
-
-
-def whereabouts(state: State, node_ids: Iterable[str]) -> Whereabouts:
-    nodes = list(map(state.nodes.__getitem__, node_ids))
-    # What runs on a node that is down is left to its `disconnect` block.
-    drains = sorted(
-        (not drain.force_time, drain.force_time, drain.start_time, node.key)
-        for node in nodes
-        if (drain := node.drain) and node.is_draining and node.status == "ready"
-    )
-    doubtful = {node.key for node in nodes if node.status == "down"}
-    doubtful.update(each.node_id for each in state.silences)
-    return Whereabouts({order[-1]: place for place, order in enumerate(drains)}, doubtful)
+def migrations_of(state: State, job: Job, now: int, works_since: int) -> list["Migration"]:
+    """For each group that has something to move. The job must have no evaluation that is due."""
+    groups = {group.name: Migration(state, group, now, works_since) for group in job.task_groups}
+    draining = set(map(attrgetter("profile.id"), state.nodes.by("is_draining", True)))
+    silent = {each.node_id for each in state.silences}
+    for each in state.allocations.by("job", job.key):
+        assignment, node_id = each.assignment, each.node_id
+        if (migration := groups.get(assignment.group)) is None:
+            continue
+        if (
+            assignment.stop
+            or not 0 < each.passing_since <= migration.proven_before
+            or each.must_move
+            or each.unknown_since
+            or (each.trial and each.trial.is_canary)
+            or node_id in silent
+        ):
+            migration.weigh(each)
+        else:  # Nearly all of a large job, so this path calls nothing of ours.
+            migration.filled.add(assignment.slot)
+            if node_id in draining:
+                migration.serving.append(each)
+    return [each for each in groups.values() if each.serving or each.idle]
 
 
 class Migration:
@@ -37,81 +42,73 @@ class Migration:
     a drain, an update, a failure or a lack of room. So a drain takes only what the others have left.
     """
 
-    def __init__(
-        self,
-        state: State,
-        group: Group,
-        members: Iterable[Allocation],
-        nodes: Whereabouts,
-        now: int,
-        works_since: int,
-    ) -> None:
+    def __init__(self, state: State, group: Group, now: int, works_since: int) -> None:
         self._state = state
         self._count = group.count
         self._policy = group.migrate or MigrateStrategy()
-        self._nodes = nodes
         self._now = now
         self._works_since = works_since
-        self._filled: set[int] = set()  # The slots that are not away.
-        self._moving: set[Seat] = set()  # Those that are away because of a drain.
-        self._waiting: list[Allocation] = []
+        self._drained: set[Seat] = set()  # A drain has taken their allocation, or is about to.
+        self.proven_before = now - self._policy.min_healthy_time
+        self.filled: set[int] = set()  # The slots that are not away.
+        # On draining nodes: those that are good, and those that are not.
+        self.serving: list[Allocation] = []
+        self.idle: list[Allocation] = []
         self.due: int | None = None  # When time alone brings a seat back.
 
-        notable, proven_before = {*nodes.draining, *nodes.doubtful}, now - self._policy.min_healthy_time
-        for each in members:
-            assignment, trial = each.assignment, each.trial
-            is_extra = trial and trial.is_canary
-            if assignment.slot >= group.count and not is_extra:
-                continue
-            if assignment.stop:
-                if each.must_move and not each.next_id and not is_extra:
-                    self._moving.add(Seat(assignment.slot))  # Its replacement has no room.
-            elif 0 < each.passing_since <= proven_before and each.node_id not in notable and not is_extra:
-                self._filled.add(assignment.slot)  # Nearly all of a large group, so it calls nothing.
-            elif each.is_live:
-                self._weigh(each)
-        self._moving = {seat for seat in self._moving if self._is_away(seat)}
-
-    def take_turns(self, limit: int) -> list[Allocation]:
-        """Up to `limit` that may go now. Those that serve nobody go first, since that takes nothing away."""
-        most, check, places = self._policy.max_parallel, self._policy.health_check, self._nodes.draining
-        away = self._count - len(self._filled) + sum(seat.is_canary for seat in self._moving)
-        chosen: list[Allocation] = []
-        self._waiting.sort(key=lambda each: (bool(each.good_since(check)), places[each.node_id]))
-        for each in self._waiting[:limit]:
-            seat = Seat(each.assignment.slot, is_canary=each.is_canary)
-            adds = seat not in self._moving and (seat.is_canary or seat.slot in self._filled)
-            has_turn = seat in self._moving or len(self._moving) < most
-            if has_turn and (away + adds <= most or not each.good_since(check)):
-                chosen.append(each)
-                self._moving.add(seat)
-                away += adds
-        return chosen
-
-    def _is_away(self, seat: Seat) -> bool:
-        return seat.is_canary or seat.slot not in self._filled
-
-    def _weigh(self, allocation: Allocation) -> None:
-        seat = Seat(allocation.assignment.slot, is_canary=allocation.is_canary)
-        if allocation.must_move:
-            self._moving.add(seat)
+    def weigh(self, allocation: Allocation) -> None:
+        if not allocation.is_live:
+            has_no_room = allocation.must_move and not allocation.next_id and not allocation.is_canary
+            if has_no_room and allocation.assignment.slot < self._count:
+                self._drained.add(_seat(allocation))
             return
-        if allocation.node_id in self._nodes.draining:
-            self._waiting.append(allocation)
+        if allocation.must_move:
+            self._drained.add(_seat(allocation))
+            return
+        # What runs on a node that is down is left to its `disconnect` block.
+        if self._state.nodes[allocation.node_id].is_draining and not allocation.unknown_since:
+            (self.serving if allocation.good_since(self._policy.health_check) else self.idle).append(
+                allocation
+            )
         back_time = self._back_time(allocation)
         if back_time is not None and back_time <= self._now:
-            if not seat.is_canary:
-                self._filled.add(seat.slot)
+            if not allocation.is_canary:
+                self.filled.add(allocation.assignment.slot)
             return
         if back_time is not None:
             self.due = min(back_time, self.due or back_time)
         if self._drained_predecessor(allocation):
-            self._moving.add(seat)
+            self._drained.add(_seat(allocation))
+
+    def turns(self, limit: int) -> list[Allocation]:
+        """Up to `limit` that may go now. Those that are not good go first, since that takes nothing away."""
+        most = self._policy.max_parallel
+        moving = {seat for seat in self._drained if seat.is_canary or seat.slot not in self.filled}
+        away = self._count - len(self.filled) + sum(seat.is_canary for seat in moving)
+        chosen: list[Allocation] = []
+        for queue in (self.idle, self.serving):
+            is_harmless = queue is self.idle
+            if away > most and not is_harmless:
+                break
+            for each in nsmallest(limit - len(chosen), queue, key=self._urgency):
+                seat = _seat(each)
+                adds = seat not in moving and (seat.is_canary or seat.slot in self.filled)
+                if (seat in moving or len(moving) < most) and (is_harmless or away + adds <= most):
+                    chosen.append(each)
+                    moving.add(seat)
+                    away += adds
+        return chosen
+
+    def _urgency(self, allocation: Allocation) -> tuple[bool, int, int]:
+        """The nearest deadline first, and else one node after the other."""
+        drain = self._state.nodes[allocation.node_id].drain
+        assert drain is not None
+        return (not drain.force_time, drain.force_time, drain.start_time)
 
     def _back_time(self, allocation: Allocation) -> int | None:
         """From when the drain no longer waits for it, if nothing changes."""
-        if allocation.node_id in self._nodes.doubtful:
-            return None
+        if allocation.unknown_since or allocation.node_id in self._state.silences:
+            return None  # Its last report is in doubt.
         if since := allocation.good_since(self._policy.health_check):
             return since + self._policy.min_healthy_time
         previous = self._drained_predecessor(allocation)
@@ -123,6 +120,10 @@ class Migration:
     def _drained_predecessor(self, allocation: Allocation) -> Allocation | None:
         previous = self._state.allocations.get(allocation.assignment.previous_id)
         return previous if previous and previous.must_move else None
+
+
+def _seat(allocation: Allocation) -> Seat:
+    return Seat(allocation.assignment.slot, is_canary=allocation.is_canary)
 
 
 def _is_starting(allocation: Allocation) -> bool:
