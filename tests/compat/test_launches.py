@@ -1,34 +1,10 @@
 """Periodic and parameterized jobs: with Nomad's CLI, and beside real Nomad."""
 
 import re
-from urllib.parse import quote
 
-from tests.harness.jobs import job, shell_task
+from tests.harness.batch import batch_job, children_of, output_of
 from tests.harness.programs import require_nomad
 from tests.harness.waiting import eventually
-
-
-def batch_job(name, script="true", task=None, **fields):
-    group = {"Name": "work", "Tasks": [shell_task("main", script, **(task or {}))]}
-    return job(group, name=name, **({"Type": "batch"} | fields))
-
-
-def path_of(job_id):
-    return f"/v1/job/{quote(job_id, safe='')}"
-
-
-def output_of(api, job_id):
-    def completed():
-        return [
-            each for each in api.get(f"{path_of(job_id)}/allocations") if each["ClientStatus"] == "complete"
-        ]
-
-    path = f"/v1/client/fs/cat/{eventually(completed)[0]['ID']}?path=alloc/logs/main.stdout.0"
-    return eventually(lambda: api.request("GET", path).body)
-
-
-def children_of(api, job_id):
-    return api.get(f"{path_of(job_id)}/summary")["Children"]
 
 
 def test_nomads_cli_dispatches_and_forces(agent, tmp_path):

@@ -1,10 +1,11 @@
 """Founding a cluster, and its settings and namespaces."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from muster.control.job_status import has_unfinished_allocations, job_status
 from muster.control.refusal import ConflictError, NotFoundError, RefusedError
 from muster.model.cluster import Cluster, Namespace, SchedulerConfig
 from muster.model.moment import Moment, new_id
@@ -72,14 +73,18 @@ def delete_namespace(state: State, moment: Moment, name: str) -> Changes:
     if name == "default":
         raise RefusedError("the default namespace cannot be deleted")
     entries = list(state.jobs.by("namespace", name))
-    busy = {
-        each.assignment.job_id
-        for each in state.allocations
-        if each.assignment.namespace == name and not each.is_finished
-    }
-    busy |= {each.job_id for each in state.evaluations if each.namespace == name and each.is_open}
-    if busy:
-        raise RefusedError(
-            f'namespace "{name}" still has jobs at work, such as "{min(busy)}"; stop them first'
-        )
+    if busy := next(_jobs_at_work(state, name), None):
+        raise RefusedError(f'namespace "{name}" still has jobs at work, such as "{busy}"; stop them first')
     return Changes(delete=[namespace, *entries])
+
+
+def _jobs_at_work(state: State, namespace: str) -> Iterator[str]:
+    """Purged ones too. One that launches others, or waits for nodes, is at work with no allocation."""
+    for key in dict.fromkeys(each.key for each in state.job_versions if each.namespace == namespace):
+        job = state.job(key)
+        if (job and job_status(state, job) != "dead") or has_unfinished_allocations(state, key):
+            yield key[1]
+    for status in ("pending", "blocked"):
+        yield from (
+            each.job_id for each in state.evaluations.by("status", status) if each.namespace == namespace
+        )

@@ -1,34 +1,63 @@
-"""Collects garbage, regularly and on request."""
+"""Collects garbage: regularly, when records pile up, and on request."""
 
+import asyncio
 from contextlib import suppress
 from functools import partial
 
-from muster.control.garbage import collect_jobs, collect_nodes, collect_service_marks
+import structlog
+
+from muster.control.garbage import collect_nodes, collect_service_marks
+from muster.control.sweep import Sweep
 from muster.host.runtime import Runtime, sleep
-from muster.model.retention import RecordRetention
+from muster.model.retention import RecordCaps, RecordRetention
 from muster.server.committer import Committer
 from muster.store.store import StoreError
+from muster.text.duration import SECOND
 
-_JOBS_PER_COLLECTION = 100
+_LOOK_INTERVAL = 10 * SECOND
+# With a growth by a share of the whole, the sweeps cost each new record the same, however many there are.
+_GROWTH = 1.25
+_LEAST_GROWTH = 1000
+_CAPS = RecordCaps()
+
+log = structlog.get_logger()
 
 
 class Collector:
-    def __init__(self, committer: Committer, runtime: Runtime, retention: RecordRetention) -> None:
+    def __init__(
+        self, committer: Committer, runtime: Runtime, retention: RecordRetention, caps: RecordCaps = _CAPS
+    ) -> None:
         self._committer = committer
         self._runtime = runtime
         self._retention = retention
+        self._caps = caps
+        self._collecting = asyncio.Lock()
 
     async def run(self) -> None:
+        steady, interval = self._runtime.steady, self._retention.job_gc_interval
         while True:
-            await sleep(self._retention.job_gc_interval)
-            with suppress(StoreError):
-                await self.collect(force=False)
+            due, too_many = steady() + interval, self._count_records() * _GROWTH + _LEAST_GROWTH
+            while steady() < due and self._count_records() < too_many:
+                await sleep(min(_LOOK_INTERVAL, due - steady()))
+            try:
+                with suppress(StoreError):
+                    await self.collect(force=False)
+            except Exception:
+                log.exception("Garbage collection failed")  # One odd record must not take the server down.
 
     async def collect(self, *, force: bool) -> None:
-        state, propose = self._committer.committed, self._committer.propose
-        versions, evaluations = state.job_versions, state.evaluations
-        keys = list(dict.fromkeys([*(job.key for job in versions), *(each.job_key for each in evaluations)]))
-        for start in range(0, len(keys), _JOBS_PER_COLLECTION):
-            await propose(partial(collect_jobs, keys=keys[start : start + _JOBS_PER_COLLECTION], force=force))
-        await propose(partial(collect_nodes, force=force))
-        await propose(partial(collect_service_marks, catalog=self._committer.catalog))
+        committer = self._committer
+        async with self._collecting:
+            sweep = Sweep(committer.working, committer.moment(), self._retention, self._caps, force=force)
+            while not sweep.is_done:
+                await committer.propose(lambda _, moment: sweep.advance(moment))
+            for decide in (
+                partial(collect_nodes, force=force, retention=self._retention),
+                partial(collect_service_marks, catalog=committer.catalog),
+            ):
+                while (await committer.propose(decide)).changes:
+                    pass
+
+    def _count_records(self) -> int:
+        state = self._committer.committed
+        return len(state.job_versions) + len(state.allocations) + len(state.evaluations)

@@ -68,18 +68,18 @@ def summary_to_wire(state: State, job: Job) -> dict[str, Any]:
 
 
 def scale_status(state: State, job: Job) -> dict[str, Any]:
-    """Healthy and Unhealthy count the verdicts of a deployment, and there is none."""
     entry = state.jobs[job.key]
     live = [allocation for allocation in _allocations(state, job) if allocation.is_live]
     placed = Counter(each.assignment.group for each in live)
     running = Counter(each.assignment.group for each in live if each.status == "running")
+    verdicts = Counter((each.assignment.group, each.trial.is_healthy) for each in live if each.trial)
     groups = {
         group.name: {
             "Desired": group.count,
             "Placed": placed[group.name],
             "Running": running[group.name],
-            "Healthy": 0,
-            "Unhealthy": 0,
+            "Healthy": verdicts[group.name, True],
+            "Unhealthy": verdicts[group.name, False],
             "Events": [_scaling_event(each) for each in entry.scaling_events if each.group == group.name]
             or None,
         }
