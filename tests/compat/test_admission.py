@@ -12,7 +12,16 @@ from muster.wire.job import job_to_wire
 from tests.harness.network import private_network
 from tests.harness.nomad import real_nomad
 from tests.harness.programs import clean_environment, require_nomad
-from tests.unit.jobspec.documents import INVALID, INVALID_ONLY_HERE, SECOND, VALID, document, task_document
+from tests.unit.jobspec.documents import (
+    DAILY,
+    INVALID,
+    INVALID_ONLY_HERE,
+    LINUX,
+    SECOND,
+    VALID,
+    document,
+    task_document,
+)
 
 JOB_FILE = """
 job "shop" {
@@ -54,8 +63,10 @@ job "shop" {
 }
 """
 
-# Set by the server, or, for constraints, what Nomad adds to find a node that has what every Muster node has.
-NOT_COMPARED = {"SubmitTime", "CreateIndex", "ModifyIndex", "JobModifyIndex", "Status", "Constraints"}
+# Set by the server.
+NOT_COMPARED = {"SubmitTime", "CreateIndex", "ModifyIndex", "JobModifyIndex", "Status"}
+# Nomad adds constraints on these, to find a node that has what every Muster node has.
+IMPLICIT = ("${attr.consul.", "${attr.nomad.", "${attr.os.signals}")
 
 
 @pytest.fixture(scope="module")
@@ -78,6 +89,9 @@ def comparable(value):
     if not isinstance(value, dict):
         return value
     random = {"ID"} if "Target" in value else set()  # A scaling policy's.
+    if constraints := value.get("Constraints"):
+        written = [each for each in constraints if not each["LTarget"].startswith(IMPLICIT)]
+        value = value | {"Constraints": written or None}
     return {key: None if key in NOT_COMPARED | random else comparable(item) for key, item in value.items()}
 
 
@@ -121,7 +135,7 @@ def test_nomad_stores_the_jobs_that_only_muster_refuses(api, parts):
 def test_nomad_does_not_start_a_periodic_job_that_is_switched_off(api):
     written = document(job={"Type": "batch", "Periodic": {"Enabled": False, "Specs": ["@daily"]}})
     assert api.post("/v1/jobs", {"Job": written})["EvalID"] == ""
-    assert admit_job(written).job.stop
+    assert admit_job(written).job.is_parent
 
 
 def lines(diff, path=""):
@@ -135,8 +149,8 @@ def lines(diff, path=""):
 
 # What Nomad shows of features that are off, which Muster's jobs do not hold.
 ONLY_IN_NOMAD = {
-    *("AllAtOnce", "Dispatched", "PreventRescheduleOnLost", "Constraint", "Identity", "IgnoreCollision"),
-    *("Cores", "DiskMB", "IOPS", "MemoryMaxMB", "SecretsMB", "Hostname", "VaultGrace", "Cluster", "Kind"),
+    *("AllAtOnce", "PreventRescheduleOnLost", "Identity", "IgnoreCollision"),
+    *("DiskMB", "IOPS", "SecretsMB", "Hostname", "VaultGrace", "Cluster", "Kind"),
     "Expose",
 }
 
@@ -145,8 +159,18 @@ def without_nomads_own(diff):
     for kind in ("Fields", "Objects", "TaskGroups", "Tasks"):
         if diff.get(kind):
             left_out = ONLY_IN_NOMAD | ({"Namespace"} if diff.get("Name") == "Service" else set())
-            diff[kind] = [without_nomads_own(part) for part in diff[kind] if part["Name"] not in left_out]
+            kept = (part for part in diff[kind] if part["Name"] not in left_out and not is_implicit(part))
+            diff[kind] = [without_nomads_own(part) for part in kept]
     return diff
+
+
+def is_implicit(part):
+    values = (field["Old"] or field["New"] for field in part.get("Fields") or ())
+    return part["Name"] == "Constraint" and any(value.startswith(IMPLICIT) for value in values)
+
+
+def batch(**fields):
+    return {"job": {"Type": "batch", **fields}}
 
 
 @pytest.mark.parametrize(
@@ -174,6 +198,29 @@ def without_nomads_own(diff):
         ({"task": {"Services": [{}]}}, {"task": {"Services": [{"Tags": ["a"]}]}}),
         ({"template": {}}, {"template": {"EmbeddedTmpl": "new"}}),
         ({"template": {}}, {}),
+        (None, {"job": {"Type": "system"}}),
+        ({}, {"job": {"Constraints": [LINUX], "Affinities": [dict(LINUX)]}}),
+        ({"group": {"Constraints": [LINUX]}}, {"group": {"Constraints": [LINUX | {"Operand": "!="}]}}),
+        ({"group": {"Affinities": [LINUX]}}, {"group": {"Affinities": [LINUX | {"Weight": 10}]}}),
+        ({}, {"task": {"Constraints": [LINUX]}}),
+        ({}, {"task": {"Affinities": [LINUX]}}),
+        ({}, {"job": {"NodePool": "all"}, "port": {"HostNetwork": "lan"}}),
+        ({}, {"job": {"Update": {"Canary": 1, "MaxParallel": 2}, "Migrate": {"MaxParallel": 2}}}),
+        ({}, {"group": {"Disconnect": {"StopOnClientAfter": SECOND, "Replace": False}}}),
+        (
+            {"group": {"Disconnect": {"StopOnClientAfter": 1}}},
+            {"group": {"Disconnect": {"StopOnClientAfter": SECOND}}},
+        ),
+        ({}, {"task": {"Resources": {"Cores": 1, "MemoryMaxMB": 400}}}),
+        ({"check": {}}, {"check": {"OnUpdate": "ignore"}}),
+        (None, batch(Periodic=DAILY)),
+        (batch(Periodic=DAILY), batch(Periodic={"Specs": ["@hourly"], "TimeZone": "Europe/Berlin"})),
+        (batch(Periodic=DAILY), batch(Periodic=DAILY | {"ProhibitOverlap": True})),
+        (batch(ParameterizedJob={}), batch(ParameterizedJob={"Payload": "required", "MetaRequired": ["a"]})),
+        (
+            batch(ParameterizedJob={}),
+            batch(ParameterizedJob={}) | {"task": {"DispatchPayload": {"File": "a"}}},
+        ),
     ],
     ids=lambda parts: str(parts)[:60],
 )

@@ -7,9 +7,11 @@ from typing import Any
 import msgspec
 
 from muster.jobspec import limits
+from muster.jobspec.cautions import cautions
 from muster.jobspec.defaults import Block, fill_defaults
 from muster.jobspec.drivers import read_driver_config
 from muster.jobspec.errors import Place
+from muster.jobspec.implicit import drop_implicit_constraints
 from muster.jobspec.reader import read_job
 from muster.jobspec.support import refuse_unsupported
 from muster.jobspec.validate import validate_job
@@ -29,7 +31,7 @@ def admit_job(document: dict[str, Any], *, namespace: str = "default", region: s
     place = Place()
     fields = read_job(document, place)
     fill_defaults(fields, namespace=namespace, region=region)
-    _settle_job(fields)
+    _settle_job(fields, place)
     for group in fields.get("TaskGroups", ()):
         _settle_group(fields, group, place.block("group", group["Name"]))
     job = msgspec.convert(fields, Job)
@@ -37,10 +39,12 @@ def admit_job(document: dict[str, Any], *, namespace: str = "default", region: s
     place.raise_problems()  # What is unsupported would only confuse the rules below.
     validate_job(job, place)
     place.raise_problems()
-    return Admitted(job)
+    return Admitted(job, cautions(job, fields))
 
 
-def _settle_job(job: Block) -> None:
+def _settle_job(job: Block, place: Place) -> None:
+    place.require(not job.pop("Payload", ""), "payload", "cannot be submitted with a job, only dispatched")
+    drop_implicit_constraints(job)
     job["NodePool"] = job.get("NodePool") or "default"
     job["Datacenters"] = job.get("Datacenters") or ["*"]
     if update := job["Update"]:
@@ -53,6 +57,10 @@ def _settle_job(job: Block) -> None:
 
 
 def _settle_group(job: Block, group: Block, place: Place) -> None:
+    drop_implicit_constraints(group)
+    if job["Type"] in ("system", "sysbatch"):
+        is_given = "Reschedule" in job or "ReschedulePolicy" in group
+        place.require(not is_given, "reschedule", f"is not allowed in a {job['Type']} job")
     for network in group.get("Networks", ()):
         for port in (*network.get("ReservedPorts", ()), *network.get("DynamicPorts", ())):
             port["HostNetwork"] = port.get("HostNetwork") or "default"
@@ -60,6 +68,7 @@ def _settle_group(job: Block, group: Block, place: Place) -> None:
         _settle_service(service, _name_variables(job, group, "group"), place)
     for task in group.get("Tasks", ()):
         task_place = place.block("task", task["Name"])
+        drop_implicit_constraints(task)
         task["KillSignal"] = task.get("KillSignal", "").upper()
         task["Config"] = read_driver_config(task.get("Driver", ""), task.get("Config", {}), task_place)
         for service in task.get("Services", ()):

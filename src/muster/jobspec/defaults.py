@@ -8,7 +8,10 @@ from typing import Any
 
 import msgspec
 
+from muster.model.launch import Parameterized, Periodic
+from muster.model.placement import Affinity, Spread
 from muster.model.policy import (
+    DisconnectStrategy,
     EphemeralDisk,
     MigrateStrategy,
     ReschedulePolicy,
@@ -24,6 +27,7 @@ _BATCH_RESTART = RestartPolicy(attempts=3, interval=24 * HOUR)
 _BATCH_RESCHEDULE = ReschedulePolicy(
     attempts=1, interval=24 * HOUR, delay=5 * SECOND, delay_function="constant", max_delay=0, unlimited=False
 )
+_ROLLED_OUT = ("service", "system")
 _RESCHEDULE_BY_JOB_TYPE = {"service": ReschedulePolicy(), "batch": _BATCH_RESCHEDULE}
 
 
@@ -44,9 +48,16 @@ def fill_defaults(job: Block, *, namespace: str, region: str) -> None:
     for group in job.get("TaskGroups") or ():
         _fill_policies(job, update, group)
         _fill_group(job, group)
-    job["Update"] = _merged(UpdateStrategy(), update) if update or job["Type"] == "service" else None
-    if job["Type"] == "service" and update == {}:  # Read back all zero, so it was switched off.
+    is_rolled_out = job["Type"] in _ROLLED_OUT
+    job["Update"] = _merged(UpdateStrategy(), update) if update or is_rolled_out else None
+    if is_rolled_out and update == {}:  # Read back all zero, so it was switched off.
         job["Update"]["MaxParallel"] = 0
+    _fill_preferences(job)
+    if (periodic := job.get("Periodic")) is not None:
+        _unless_set(periodic, Enabled=True, Spec="", SpecType="cron", ProhibitOverlap=False)
+        _unless_given(periodic, TimeZone=Periodic().time_zone)
+    if (parameterized := job.get("ParameterizedJob")) is not None:
+        _unless_given(parameterized, Payload=Parameterized().payload)
 
 
 def _written_update(update: Block | None) -> Block | None:
@@ -62,9 +73,9 @@ def _fill_policies(job: Block, job_update: Block | None, group: Block) -> None:
     group["RestartPolicy"] = _merged(restart, group.get("RestartPolicy"))
     if reschedule := _RESCHEDULE_BY_JOB_TYPE.get(job["Type"]):
         group["ReschedulePolicy"] = _merged(reschedule, job.get("Reschedule"), group.get("ReschedulePolicy"))
-    if is_service or job_update or group.get("Update"):
+    if job["Type"] in _ROLLED_OUT or job_update or group.get("Update") is not None:
         group["Update"] = _merged(UpdateStrategy(), job_update, group.get("Update"))
-    if is_service or job.get("Migrate") or group.get("Migrate"):
+    if is_service or job.get("Migrate") or group.get("Migrate") is not None:
         group["Migrate"] = _merged(MigrateStrategy(), job.get("Migrate"), group.get("Migrate"))
 
 
@@ -75,6 +86,10 @@ def _fill_group(job: Block, group: Block) -> None:
     if scaling is not None:
         _unless_set(scaling, Min=group["Count"], Max=-1, Enabled=True)  # Validation refuses the -1.
     group["EphemeralDisk"] = _merged(EphemeralDisk(), group.get("EphemeralDisk"))
+    if (disconnect := group.get("Disconnect")) is not None:
+        disconnect.update(_merged(DisconnectStrategy(), disconnect))
+        _unless_given(disconnect, Reconcile=DisconnectStrategy().reconcile)
+    _fill_preferences(group)
     for service in group.get("Services") or ():
         _fill_service(service, f"{job['Name']}-{group['Name']}")
     for task in group.get("Tasks") or ():
@@ -85,6 +100,7 @@ def _fill_group(job: Block, group: Block) -> None:
 
 def _fill_task(task: Block, group: Block) -> None:
     _unless_given(task, Name="", KillTimeout=5 * SECOND)
+    _fill_preferences(task)
     task["RestartPolicy"] = _merged(group["RestartPolicy"], task.get("RestartPolicy"))
     task["LogConfig"] = _merged(LogConfig(), task.get("LogConfig"))
     resources = task.get("Resources") or {}
@@ -97,6 +113,12 @@ def _fill_task(task: Block, group: Block) -> None:
         template["ChangeSignal"] = template["ChangeSignal"].upper()
         if template["ChangeScript"] is not None:
             template["ChangeScript"] = _merged(ChangeScript(), template["ChangeScript"])
+
+
+def _fill_preferences(block: Block) -> None:
+    for key, weight in (("Affinities", Affinity().weight), ("Spreads", Spread().weight)):
+        for preference in block.get(key) or ():
+            _unless_set(preference, Weight=weight)
 
 
 def _fill_service(service: Block, name: str) -> None:

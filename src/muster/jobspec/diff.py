@@ -11,6 +11,7 @@ from typing import Any
 from msgspec import Struct
 
 from muster.model.job import Group, Job, Network, Port
+from muster.model.placement import Affinity, Constraint, Spread, SpreadTarget
 from muster.model.policy import UpdateStrategy
 from muster.model.service import Check, Service
 from muster.model.task import Task, Template
@@ -19,29 +20,35 @@ from muster.scheduler.compare import task_needs_restart
 Diff = dict[str, Any]
 
 _LEFT_OUT: dict[type, tuple[str, ...]] = {
-    Job: ("ID", "TaskGroups", "Update", "Version", "SubmitTime", "CreateIndex", "JobModifyIndex"),
+    Job: ("ID", "TaskGroups", "Update", "Payload", "Version", "SubmitTime", "CreateIndex", "JobModifyIndex"),
     Group: ("Name", "Tasks"),
     Task: ("Name",),
 }
 _OBJECT_NAMES = {
+    "Affinities": "Affinity",
     "Checks": "Check",
+    "Constraints": "Constraint",
     "DynamicPorts": "Dynamic Port",
     "Links": "Link",
     "Networks": "Network",
     "ReservedPorts": "Static Port",
     "Services": "Service",
+    "Spreads": "Spread",
+    "SpreadTarget": "Target",
     "Templates": "Template",
 }
 _INLINE_MAPS = ("Meta", "Env", "CanaryMeta", "TaggedAddresses")
 
 # Items of two lists are the same item if they agree on one of these, tried in order. Nomad shows a changed
-# network as one deleted and one added.
+# network, constraint or affinity as one deleted and one added.
 _IDENTITIES: dict[type, tuple[tuple[str, ...], ...]] = {
     Service: (("Name", "PortLabel"), ("Name",), ("PortLabel",)),
     Check: (("Name",),),
     Template: (("DestPath",),),
     Port: (("Label",),),
-    Network: (),
+    Spread: (("Attribute",),),
+    SpreadTarget: (("Value",),),
+    **dict.fromkeys((Affinity, Constraint, Network), ()),
 }
 
 
@@ -55,8 +62,9 @@ class _Outline:
 
 def diff_jobs(old: Job | None, new: Job, *, contextual: bool = True) -> Diff:
     """With `contextual`, a block that changed lists its unchanged fields too."""
+    hidden = "ReschedulePolicy" if new.is_system else ""  # It cannot have one of its own.
     groups = [
-        _diff_groups(old.group(name) if old else None, new.group(name), name, contextual)
+        _diff_groups(old.group(name) if old else None, new.group(name), name, contextual, hidden)
         for name in sorted({group.name for job in (old, new) if job for group in job.task_groups})
     ]
     return {"ID": new.id, **_diff_level(old, new, groups, contextual), "TaskGroups": groups or None}
@@ -88,7 +96,7 @@ def _effect(old: Job | None, new: Job, group_name: str, task_name: str) -> str:
     return "create/destroy update" if restarts else "in-place update"
 
 
-def _diff_groups(old: Group | None, new: Group | None, name: str, contextual: bool) -> Diff:
+def _diff_groups(old: Group | None, new: Group | None, name: str, contextual: bool, hidden: str) -> Diff:
     tasks = []
     for task_name in sorted({task.name for group in (old, new) if group for task in group.tasks}):
         before, after = (group.task(task_name) if group else None for group in (old, new))
@@ -99,7 +107,8 @@ def _diff_groups(old: Group | None, new: Group | None, name: str, contextual: bo
         )
         level = _diff_level(before, after, [], contextual, hidden="RestartPolicy" if inherited else "")
         tasks.append({"Name": task_name, **level, "Annotations": None})
-    return {"Name": name, **_diff_level(old, new, tasks, contextual), "Tasks": tasks or None, "Updates": None}
+    level = _diff_level(old, new, tasks, contextual, hidden)
+    return {"Name": name, **level, "Tasks": tasks or None, "Updates": None}
 
 
 def _diff_level(

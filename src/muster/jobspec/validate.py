@@ -61,6 +61,8 @@ def _validate_group(job: Job, group: Group, place: Place) -> None:
     _validate_folder_name(group.name, place.at("name"))
     most = MAX_GROUP_COUNT
     place.require(0 <= group.count <= most, "count", f"must be from 0 to {most:,}, not {group.count}")
+    if job.is_system and group.count > 1:
+        place.at("count").report(f"must be 0 or 1 in a {job.type} job, which runs one copy on each node")
     place.require((group.shutdown_delay or 0) >= 0, "shutdown_delay", "must not be negative")
     place.require(group.ephemeral_disk.size_mb >= 10, "ephemeral_disk.size", "must be at least 10 (MB)")
     _validate_variable_names(group.meta, place.at("meta"))
@@ -89,13 +91,13 @@ def _validate_networks(group: Group, place: Place) -> None:
         ports = (*network.reserved_ports, *network.dynamic_ports)
         _require_unique("port", (port.label for port in ports), inside)
         _validate_variable_names((port.label for port in ports), inside.at("port"))
-        holders: dict[int, str] = {}
+        holders: dict[tuple[str, int], str] = {}
         for port in network.reserved_ports:
             static = inside.block("port", port.label).at("static")
             if not 1 <= port.value <= 65535:
                 static.report(f"must be from 1 to 65535, not {port.value}")
-            elif holders.setdefault(port.value, port.label) != port.label:
-                static.report(f"{port.value} is already taken by port {quote(holders[port.value])}")
+            elif (holder := holders.setdefault((port.host_network, port.value), port.label)) != port.label:
+                static.report(f"{port.value} is already taken by port {quote(holder)}")
         for port in network.dynamic_ports:
             inside.block("port", port.label).require(
                 not port.value, "static", "is set, so the port belongs in ReservedPorts, not DynamicPorts"

@@ -1,8 +1,14 @@
-"""The rules of a group's restart, reschedule, update, migrate and scaling blocks."""
+"""The rules of a group's restart, reschedule, update, migrate, disconnect and scaling blocks."""
 
 from muster.jobspec.errors import Place
 from muster.model.job import Group, Job
-from muster.model.policy import MigrateStrategy, ReschedulePolicy, RestartPolicy, UpdateStrategy
+from muster.model.policy import (
+    DisconnectStrategy,
+    MigrateStrategy,
+    ReschedulePolicy,
+    RestartPolicy,
+    UpdateStrategy,
+)
 from muster.text.duration import SECOND, format_duration
 
 _MIN_RESTART_INTERVAL = 5 * SECOND
@@ -14,13 +20,21 @@ def validate_policies(job: Job, group: Group, place: Place) -> None:
     validate_restart_values(group.restart_policy, place.at("restart"))
     _validate_restart_timing(group.restart_policy, place.at("restart"))
     _validate_reschedule(group.reschedule_policy, place.at("reschedule"))
-    for name, policy in (("update", group.update), ("migrate", group.migrate)):
-        if policy and job.type == "batch":
-            place.at(name).report("is not allowed in a batch job")
+    not_allowed = f"is not allowed in a {job.type} job"
+    for name, policy, is_refused in (
+        ("update", group.update, job.is_batch),
+        ("migrate", group.migrate, job.is_batch or job.is_system),
+    ):
+        if policy and is_refused:
+            place.at(name).report(not_allowed)
         elif policy:
             _validate_rollout(policy, place.at(name))
+    if group.disconnect:
+        _validate_disconnect(job, group.disconnect, place.at("disconnect"))
     if scaling := group.scaling:
-        if scaling.max < 0:
+        if job.type == "system":
+            place.at("scaling").report(not_allowed)
+        elif scaling.max < 0:
             place.at("scaling.max").report("must be given, and must not be negative")
         elif not 0 <= scaling.min <= scaling.max:
             place.at("scaling.min").report(f"must be from 0 to max ({scaling.max}), not {scaling.min}")
@@ -84,9 +98,21 @@ def _require_room(place: Place, policy: RestartPolicy | ReschedulePolicy, needed
         )
 
 
+def _validate_disconnect(job: Job, policy: DisconnectStrategy, place: Place) -> None:
+    rules = ("best_score", "keep_original", "keep_replacement", "longest_running")
+    place.require_one_of("reconcile", policy.reconcile, rules)
+    require_at_least(place, "lost_after", policy.lost_after, 0)
+    if policy.stop_on_client_after is not None:
+        name = "stop_on_client_after"
+        require_at_least(place, name, policy.stop_on_client_after, 0)
+        place.require(not policy.lost_after, name, "cannot be set together with lost_after")
+        place.require(not job.is_system, name, f"is not allowed in a {job.type} job")
+
+
 def _validate_rollout(policy: UpdateStrategy | MigrateStrategy, place: Place) -> None:
     is_update = isinstance(policy, UpdateStrategy)
-    if is_update or policy.max_parallel:
+    place.require(policy.max_parallel >= 0, "max_parallel", "must not be negative")
+    if is_update or policy.max_parallel or policy.health_check:
         health_checks = ("checks", "task_states", "manual") if is_update else ("checks", "task_states")
         place.require_one_of("health_check", policy.health_check, health_checks)
     require_at_least(place, "min_healthy_time", policy.min_healthy_time, 0)

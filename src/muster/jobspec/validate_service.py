@@ -15,6 +15,7 @@ _HTTP_TOKEN = re.compile(r"[a-zA-Z0-9!#$%&'*+.^_`|~-]+")
 _URL_WITH_A_HOST = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]*:|//")
 _MAX_WEIGHT = 65535  # What an SRV record holds.
 # Nomad takes these modes in some places, and then fails the task on its node.
+_ON_UPDATE = ("require_healthy", "ignore_warnings", "ignore")
 _NEEDED_BY_ADDRESS_MODE = {
     "alloc": "a network of the allocation's own, and this group uses the host's",
     "alloc_ipv6": "a network of the allocation's own, and this group uses the host's",
@@ -51,7 +52,7 @@ def _validate_service(
     )
     place.require_one_of("provider", service.provider, ("consul", "nomad"))
     _validate_address_mode(service.address_mode, ("auto", "host"), place)
-    place.require_one_of("on_update", service.on_update, ("require_healthy",))
+    place.require_one_of("on_update", service.on_update, _ON_UPDATE)
     if service.address:
         place.require(service.address_mode == "auto", "address_mode", 'must be "auto" when address is set')
         is_one_word = service.address.isprintable() and " " not in service.address
@@ -71,8 +72,21 @@ def _validate_service(
         if check.task_name != service.task_name:
             _validate_task_name(check.task_name, group, task, check_place.at("task"))
         if check.on_update != service.on_update:
-            check_place.require_one_of("on_update", check.on_update, ("require_healthy",))
+            check_place.require_one_of("on_update", check.on_update, _ON_UPDATE)
+        _validate_restart_agrees(check, check_place)
         _validate_check(service, check, check_place)
+
+
+def _validate_restart_agrees(check: Check, place: Place) -> None:
+    """A result that an update ignores must not restart the task, which would fail the update after all."""
+    if (restart := check.check_restart) is None:
+        return
+    place.require(check.on_update != "ignore", "on_update", '"ignore" cannot go with check_restart')
+    place.require(
+        check.on_update != "ignore_warnings" or restart.ignore_warnings,
+        "on_update",
+        '"ignore_warnings" needs check_restart.ignore_warnings too',
+    )
 
 
 def _validate_address_mode(mode: str, usable: tuple[str, ...], place: Place) -> None:

@@ -6,18 +6,18 @@ from muster.jobspec.errors import Place, quote
 from muster.jobspec.signals import validate_signal
 from muster.jobspec.validate_policy import require_at_least, validate_restart_values
 from muster.model.job import Group
-from muster.model.task import Task, Template
+from muster.model.task import Resources, Task, Template
 from muster.template.errors import TemplateError
 from muster.template.parser import parse_template
 from muster.text.duration import format_duration
 
 _PERMISSIONS = re.compile(r"0*[0-7]{1,4}")
+_MAX_CORES = 65_535
 _MAX_OWNER_ID = 2**32 - 2
 
 
 def validate_task(group: Group, task: Task, place: Place) -> None:
-    place.require(task.resources.cpu >= 1, "resources.cpu", "must be at least 1 (MHz)")
-    place.require(task.resources.memory_mb >= 10, "resources.memory", "must be at least 10 (MB)")
+    _validate_resources(task.resources, place.at("resources"))
     validate_signal(task.kill_signal, place.at("kill_signal"))
     require_at_least(place, "kill_timeout", task.kill_timeout, 0)
     require_at_least(place, "shutdown_delay", task.shutdown_delay, 0)
@@ -37,6 +37,20 @@ def validate_task(group: Group, task: Task, place: Place) -> None:
         destinations.add(template.dest_path)
         _validate_files(template, template_place)
         _validate_change(template, template_place)
+
+
+def _validate_resources(resources: Resources, place: Place) -> None:
+    if resources.cores:
+        place.require(1 <= resources.cores <= _MAX_CORES, "cores", f"must be from 1 to {_MAX_CORES:,}")
+        place.require(not resources.cpu, "cores", "cannot be set together with cpu")
+    else:
+        place.require(resources.cpu >= 1, "cpu", "must be at least 1 (MHz)")
+    place.require(resources.memory_mb >= 10, "memory", "must be at least 10 (MB)")
+    place.require(
+        resources.memory_max_mb in (0, -1) or resources.memory_max_mb >= resources.memory_mb,
+        "memory_max",
+        f"must be at least memory ({resources.memory_mb}), or -1 for no limit",
+    )
 
 
 def _validate_logs(group: Group, task: Task, place: Place) -> None:

@@ -1,7 +1,5 @@
 """Which changes to a job can be made while its tasks keep running."""
 
-from collections import Counter
-
 from muster.model.job import Group, Job
 from muster.model.task import Task
 
@@ -15,16 +13,8 @@ def task_needs_restart(
 def group_needs_restart(old_job: Job, old_group: Group, new_job: Job, new_group: Group) -> bool:
     if (old_group.networks, old_group.ephemeral_disk) != (new_group.networks, new_group.ephemeral_disk):
         return True
-    if _preferences(old_job, old_group) != _preferences(new_job, new_group):
-        return True
     old_tasks = {task.name: _fixed_at_start(old_job, old_group, task) for task in old_group.tasks}
     return old_tasks != {task.name: _fixed_at_start(new_job, new_group, task) for task in new_group.tasks}
-
-
-def _preferences(job: Job, group: Group) -> tuple[object, ...]:
-    """Only a new placement can follow a change to these."""
-    of_tasks = (affinity for task in group.tasks for affinity in task.affinities)
-    return (Counter((*job.affinities, *group.affinities, *of_tasks)), Counter(job.spreads + group.spreads))
 
 
 def _fixed_at_start(job: Job, group: Group, task: Task) -> tuple[object, ...]:

@@ -13,21 +13,17 @@ from muster.model.task import Task, Template
 
 # What Nomad answers for the fields that the model does not hold. A field of the model wins over these.
 _JOB = {
-    **dict.fromkeys(("Affinities", "Constraints", "Multiregion", "ParameterizedJob", "Payload", "Periodic")),
-    **dict.fromkeys(("Spreads", "VersionTag")),
-    **dict.fromkeys(("AllAtOnce", "Dispatched", "Stable"), False),
-    **dict.fromkeys(("ConsulNamespace", "DispatchIdempotencyToken", "NomadTokenID", "ParentID"), ""),
-    **dict.fromkeys(("StatusDescription", "VaultNamespace"), ""),
+    **dict.fromkeys(("Multiregion", "VersionTag")),
+    **dict.fromkeys(("AllAtOnce", "Stable"), False),
+    **dict.fromkeys(("ConsulNamespace", "NomadTokenID", "StatusDescription", "VaultNamespace"), ""),
 }
 _GROUP = {
-    **dict.fromkeys(("Affinities", "Constraints", "Consul", "Disconnect", "MaxClientDisconnect", "Spreads")),
-    **dict.fromkeys(("StopAfterClientDisconnect", "Volumes")),
+    **dict.fromkeys(("Consul", "MaxClientDisconnect", "StopAfterClientDisconnect", "Volumes")),
     "PreventRescheduleOnLost": False,
 }
 _TASK = {
-    **dict.fromkeys(("Actions", "Affinities", "Artifacts", "CSIPluginConfig", "Constraints", "Consul")),
-    **dict.fromkeys(("DispatchPayload", "Identities", "ScalingPolicies", "Schedule", "Secrets", "Vault")),
-    "VolumeMounts": None,
+    **dict.fromkeys(("Actions", "Artifacts", "CSIPluginConfig", "Consul", "Identities")),
+    **dict.fromkeys(("ScalingPolicies", "Schedule", "Secrets", "Vault", "VolumeMounts")),
     "Kind": "",
     "User": "",
 }
@@ -39,7 +35,7 @@ _IDENTITY = {
     "TTL": 0,
 }
 _RESOURCES = {
-    **dict.fromkeys(("Cores", "DiskMB", "IOPS", "MemoryMaxMB", "SecretsMB"), 0),
+    **dict.fromkeys(("DiskMB", "IOPS", "SecretsMB"), 0),
     **dict.fromkeys(("Devices", "NUMA", "Networks")),
 }
 _SERVICE = {
@@ -60,6 +56,8 @@ def job_to_wire(job: Job, *, status: str, modify_index: int) -> dict[str, Any]:
         Status=status,
         ModifyIndex=modify_index,
         Payload=_plain(job.payload) or None,
+        ParameterizedJob=job.parameterized_job and _fields(job.parameterized_job, {}),
+        Spreads=[_fields(spread, {}) for spread in job.spreads],
         Update=_job_update(job.update),
         TaskGroups=[_group(job, group) for group in job.task_groups],
     )
@@ -81,6 +79,8 @@ def _group(job: Job, group: Group) -> dict[str, Any]:
         Tasks=[_task(task) for task in group.tasks],
         Networks=[_network(network) for network in group.networks],
         Services=[_service(service) for service in group.services],
+        Spreads=[_fields(spread, {}) for spread in group.spreads],
+        ReschedulePolicy=None if job.is_system else _plain(group.reschedule_policy),
         Scaling=_scaling(job, group),
     )
 

@@ -33,10 +33,54 @@ def _reschedule(**fields):
 
 _TEMPLATE = {"DestPath": "a", "EmbeddedTmpl": "x"}
 _TWO_CHECKS = [TCP_CHECK, {**TCP_CHECK, "Type": "http", "Path": "/"}]
+LINUX = {"LTarget": "${attr.kernel.name}", "Operand": "=", "RTarget": "linux"}
+BY_RACK = {"Attribute": "${meta.rack}", "SpreadTarget": [{"Value": "r1", "Percent": 60}]}
+DAILY = {"Specs": ["@daily"]}
+_SYSTEM, _SYSBATCH = {"Type": "system"}, {"Type": "sysbatch"}
+_ON_TWO_NETWORKS = [{"Label": "a", "Value": 80}, {"Label": "b", "Value": 80, "HostNetwork": "lan"}]
 
 VALID = [
     {},
     {"job": {"Type": "batch"}},
+    {"job": _SYSTEM},
+    {"job": {**_SYSTEM, "Update": {"MaxParallel": 0}}, "group": {"Count": 0}},
+    {
+        "job": _SYSTEM,
+        "group": {"Update": {"Canary": 50, "AutoPromote": True}, "Disconnect": {"LostAfter": 1}},
+    },
+    {"job": {**_SYSBATCH, "Periodic": DAILY}, "group": {"Scaling": {"Max": 1}}},
+    {"job": {"Type": "batch", "Periodic": {"Spec": "@daily", "TimeZone": "", "Enabled": False}}},
+    {
+        "job": {"Type": "batch", "ParameterizedJob": {"Payload": ""}},
+        "task": {"DispatchPayload": {"File": "a"}},
+    },
+    {
+        "job": {
+            "Type": "batch",
+            "ParameterizedJob": {"MetaRequired": ["a"]},
+            "Dispatched": True,
+            "ParentID": "x",
+        }
+    },
+    {"job": {"Constraints": [LINUX], "Affinities": [dict(LINUX)], "Spreads": [BY_RACK]}},
+    {"group": {"Constraints": [{"Operand": "distinct_hosts"}], "Spreads": [{"Attribute": "${meta.rack}"}]}},
+    {"task": {"Constraints": [LINUX], "Affinities": [{**LINUX, "Weight": -20}]}, "service": {}},
+    {"job": {"Update": {"MaxParallel": 3, "Stagger": SECOND, "Canary": 2, "HealthCheck": "manual"}}},
+    {
+        "group": {
+            "Update": {"ProgressDeadline": 0},
+            "Migrate": {"MaxParallel": 5, "HealthCheck": "task_states"},
+        }
+    },
+    {"group": {"Disconnect": {"Reconcile": ""}}},
+    {"group": {"Disconnect": {"LostAfter": SECOND, "Replace": False, "Reconcile": "keep_original"}}},
+    {"group": {"Disconnect": {"StopOnClientAfter": SECOND}}},
+    {"group": {"MaxClientDisconnect": SECOND, "PreventRescheduleOnLost": True}},
+    {"group": {"Networks": [{"ReservedPorts": _ON_TWO_NETWORKS}]}},
+    {"task": {"Resources": {"Cores": 1, "MemoryMaxMB": 400}}},
+    {"task": {"Resources": {"MemoryMaxMB": -1}}},
+    {"service": {"OnUpdate": "ignore"}, "check": {}},
+    {"check": {"OnUpdate": "ignore_warnings", "CheckRestart": {"Limit": 1, "IgnoreWarnings": True}}},
     {"job": {"Priority": 0, "NodePool": "", "Datacenters": []}},
     {"job": {"Name": "café", "Priority": 100, "NodePool": "all", "Datacenters": ["eu-*"], "Meta": {"a": ""}}},
     {"job": {"UI": {"Description": "Shop", "Links": [{"Label": "home", "URL": "http://shop.test"}]}}},
@@ -90,6 +134,27 @@ INVALID = [
     ({"job": {"UI": {"Description": "x" * 1001}}}, "ui.description must be at most"),
     ({"job": {"Type": "batch", "Update": {"MaxParallel": 1}}}, "update is not allowed in a batch job"),
     ({"job": {"Type": "batch"}, "group": {"Migrate": {"MaxParallel": 1}}}, "migrate is not allowed"),
+    ({"job": {"Type": "batch"}, "group": {"Update": {}}}, "update is not allowed in a batch job"),
+    ({"job": {"Type": "batch", "Payload": "aGk="}}, "payload cannot be submitted"),
+    ({"job": _SYSTEM, "group": {"Count": 2}}, "count must be 0 or 1 in a system job"),
+    ({"job": _SYSTEM, "group": {"ReschedulePolicy": {}}}, "reschedule is not allowed in a system job"),
+    ({"job": {**_SYSBATCH, "Reschedule": {"Attempts": 0}}}, "reschedule is not allowed in a sysbatch job"),
+    ({"job": {**_SYSTEM, "Migrate": {"MaxParallel": 1}}}, "migrate is not allowed in a system job"),
+    ({"job": {**_SYSBATCH, "Update": {"MaxParallel": 1}}}, "update is not allowed in a sysbatch job"),
+    ({"job": _SYSTEM, "group": {"Scaling": {"Max": 1}}}, "scaling is not allowed in a system job"),
+    ({"job": _SYSTEM, "group": {"Disconnect": {"StopOnClientAfter": 1}}}, "after is not allowed in a system"),
+    ({"group": {"Disconnect": {"LostAfter": -1}}}, "disconnect.lost_after must not be negative"),
+    ({"group": {"Disconnect": {"StopOnClientAfter": -1}}}, "stop_on_client_after must not be negative"),
+    ({"group": {"Disconnect": {"LostAfter": 1, "StopOnClientAfter": 1}}}, "together with lost_after"),
+    ({"group": {"Disconnect": {"Reconcile": "keep_orignal"}}}, 'Did you mean "keep_original"?'),
+    ({"group": {"Update": {"MaxParallel": -1}}}, "update.max_parallel must not be negative"),
+    ({"group": {"Migrate": {"MaxParallel": -1}}}, "migrate.max_parallel must not be negative"),
+    ({"group": {"Migrate": {"MaxParallel": 0, "HealthCheck": "manual"}}}, "migrate.health_check must be"),
+    ({"task": {"Resources": {"Cores": 1, "CPU": 100}}}, "cores cannot be set together with cpu"),
+    ({"task": {"Resources": {"MemoryMaxMB": 299}}}, "memory_max must be at least memory (300)"),
+    ({"check": {"OnUpdate": "never"}}, "on_update must be"),
+    ({"check": {"OnUpdate": "ignore", "CheckRestart": {"Limit": 1}}}, "cannot go with check_restart"),
+    ({"check": {"OnUpdate": "ignore_warnings", "CheckRestart": {"Limit": 1}}}, "needs check_restart.ignore"),
     ({"group": {"Name": ""}}, "name is missing"),
     ({"group": {"Count": -1}}, "count must be from 0"),
     ({"group": {"Count": 50_001}}, "count must be from 0 to 50,000"),
@@ -177,6 +242,8 @@ INVALID_ONLY_HERE = [
     ({"service": {"Weights": {"Warning": 65536}}}, "weights.warning must be at most 65535"),
     ({"service": {"TaggedAddresses": {"wan": "::2"}}}, 'tagged_addresses "::2" is not of the form'),
     ({"service": {"TaggedAddresses": {"wan": "a:65536"}}}, 'tagged_addresses "a:65536" is not of the form'),
+    ({"job": _SYSBATCH, "group": {"Count": 2}}, "count must be 0 or 1 in a sysbatch job"),
+    ({"task": {"Resources": {"Cores": -1}}}, "cores must be from 1 to 65,535"),
     ({"group": {"Cuont": 0}}, 'Did you mean "Count"?'),
     ({"group": {"Count": 1, "count": 2}}, "count is given twice"),
     ({"group": {"Name": "a/b"}}, "usable as a folder's name"),

@@ -13,7 +13,15 @@ from muster.jobspec.errors import MAX_PROBLEMS, JobError
 from muster.model.job import Job
 from muster.model.service import CheckRestart
 from muster.wire.job import job_to_wire
-from tests.unit.jobspec.documents import INVALID, INVALID_ONLY_HERE, SECOND, VALID, document, task_document
+from tests.unit.jobspec.documents import (
+    INVALID,
+    INVALID_ONLY_HERE,
+    LINUX,
+    SECOND,
+    VALID,
+    document,
+    task_document,
+)
 
 
 def group_of(**parts):
@@ -54,41 +62,24 @@ def consul_version(operator, value=""):
     return {"LTarget": "${attr.consul.version}", "Operand": operator, "RTarget": value}
 
 
-LINUX = [{"LTarget": "${attr.kernel.name}", "Operand": "=", "RTarget": "linux"}]
-
-
 @pytest.mark.parametrize(
     ("parts", "subject"),
     [
-        ({"job": {"Type": "system"}}, 'type "system"'),
-        ({"job": {"NodePool": "gpu"}}, 'node_pool "gpu"'),
-        ({"job": {"Constraints": LINUX}}, "constraint"),
         ({"job": {"AllAtOnce": True}}, "all_at_once"),
-        ({"job": {"ParameterizedJob": {}}}, "parameterized"),
-        ({"job": {"Periodic": {"Specs": ["@daily"]}}}, "periodic"),
-        ({"job": {"Update": {"Canary": 1}}}, f"{GROUP}: update.canary"),
-        ({"job": {"Migrate": {"MaxParallel": 2}}}, f"{GROUP}: migrate.max_parallel"),
-        ({"group": {"Spreads": [{}]}}, f"{GROUP}: spread"),
         ({"group": {"Volumes": {"data": {}}}}, f"{GROUP}: volume"),
-        ({"group": {"Disconnect": {"Replace": False}}}, f"{GROUP}: disconnect.replace"),
         ({"group": {"EphemeralDisk": {"Sticky": True}}}, f"{GROUP}: ephemeral_disk.sticky"),
         ({"group": {"Scaling": {"Max": 2, "Policy": {"a": 1}}}}, f"{GROUP}: scaling.policy"),
         ({"group": {"Networks": [{"Mode": "bridge"}]}}, f'{GROUP}, network: mode "bridge"'),
         ({"port": {"To": 80}}, f'{GROUP}, network, port "http": to'),
-        ({"port": {"HostNetwork": "lan"}}, f'{GROUP}, network, port "http": host_network "lan"'),
         ({"task": {"Driver": "docker", "Config": {"image": "x"}}}, f'{TASK}: driver "docker"'),
         ({"task": {"User": "nobody"}}, f"{TASK}: user"),
         ({"task": {"Vault": {}}}, f"{TASK}: vault"),
         ({"task": {"Artifacts": [{}]}}, f"{TASK}: artifact"),
         ({"task": {"Identity": {"Env": True}}}, f"{TASK}: identity.env"),
-        ({"task": {"Resources": {"Cores": 1}}}, f"{TASK}: resources.cores"),
-        ({"task": {"Resources": {"MemoryMaxMB": 900}}}, f"{TASK}: resources.memory_max"),
         ({"service": {"Connect": {}}}, f"{SERVICE}: connect"),
         ({"service": {"Identity": {"File": True}}}, f"{SERVICE}: identity"),
         ({"task": {"Identities": [{"Name": "vault_default"}]}}, f"{TASK}: identity"),
         ({"task": {"Identities": [{"Name": "consul_default", "Env": True}]}}, f"{TASK}: identity"),
-        ({"group": {"Constraints": [consul_version("semver", "< 1.9")]}}, f"{GROUP}: constraint"),
-        ({"service": {"OnUpdate": "ignore"}, "check": {}}, f'{SERVICE}: on_update "ignore"'),
     ],
     ids=lambda case: str(case)[:60],
 )
@@ -107,7 +98,6 @@ def test_blocks_at_their_defaults_change_nothing():
     written = document(
         job={"AllAtOnce": False, "Spreads": [], "FieldOfALaterRelease": "", "VaultToken": "secret"},
         group={
-            "Disconnect": {"Replace": True},
             "Consul": {"Cluster": "default"},
             "Update": {},
             "Volumes": {},
@@ -129,9 +119,42 @@ def test_what_only_tells_nomad_how_to_reach_consul_changes_nothing():
     assert admit_job(written).job == admit_job(document(service={})).job
 
 
-def test_consul_services_warn_once():
-    assert admit_job(document(service={}, task={"Services": [{}]})).warnings == ()
-    assert admit_job(document(service={"Provider": "nomad"})).warnings == ()
+def test_a_constraint_that_some_node_may_fail_is_kept():
+    (constraint,) = group_of(group={"Constraints": [consul_version("semver", "< 1.9")]}).constraints
+    assert constraint.r_target == "< 1.9"
+
+
+def test_a_submitted_job_cannot_pass_for_a_launched_one():
+    plain = {"Type": "batch", "ParameterizedJob": {}}
+    forged = plain | {"ParentID": "other", "Dispatched": True, "DispatchIdempotencyToken": "once"}
+    assert admit_job(document(job=forged)).job == admit_job(document(job=plain)).job
+
+
+def canary_groups(*auto_promote):
+    (group,) = document()["TaskGroups"]
+    updates = ({"Canary": 1, "AutoPromote": each} for each in auto_promote)
+    return {"TaskGroups": [group | {"Name": str(n), "Update": each} for n, each in enumerate(updates)]}
+
+
+@pytest.mark.parametrize(
+    ("parts", "warning"),
+    [
+        ({"group": {"MaxClientDisconnect": 1}}, "max_client_disconnect has no effect; write lost_after"),
+        ({"group": {"StopAfterClientDisconnect": 1}}, "write stop_on_client_after in a disconnect block"),
+        ({"group": {"PreventRescheduleOnLost": True}}, "write replace = false"),
+        ({"job": canary_groups(True, False)}, "auto_promote must be true for all groups"),
+        ({"job": {"Type": "sysbatch"}, "task": {"Affinities": [LINUX]}}, "no effect in a sysbatch job"),
+    ],
+    ids=range(5),
+)
+def test_what_has_no_effect_gets_a_warning(parts, warning):
+    (given_warning,) = admit_job(document(**parts)).warnings
+    assert warning in given_warning
+
+
+def test_an_ordinary_job_gets_no_warning():
+    assert admit_job(document(service={}, task={"Services": [{}], "Affinities": [LINUX]})).warnings == ()
+    assert admit_job(document(job=canary_groups(True, True))).warnings == ()
 
 
 def test_the_arguments_apply_only_where_the_document_names_none():

@@ -1,0 +1,50 @@
+"""Warnings for what a valid job asks for and will not get. Nomad ignores these settings too."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from muster.jobspec.errors import MAX_PROBLEMS, quote
+from muster.jobspec.schema import job_file_spelling
+from muster.model.job import Job
+
+_RETIRED = {
+    "MaxClientDisconnect": "lost_after",
+    "PreventRescheduleOnLost": "replace = false",
+    "StopAfterClientDisconnect": "stop_on_client_after",
+}
+
+
+def cautions(job: Job, fields: dict[str, Any]) -> tuple[str, ...]:
+    """`fields` is what the job was made from."""
+    return (*_about_job(job), *_about_retired_fields(fields))[:MAX_PROBLEMS]
+
+
+def memory_max_cautions(job: Job) -> tuple[str, ...]:
+    """For a cluster that does not oversubscribe memory."""
+    return tuple(
+        f"group {quote(group.name)}, task {quote(task.name)}: resources.memory_max has no effect, since "
+        "memory oversubscription is not enabled in the scheduler configuration"
+        for group in job.task_groups
+        for task in group.tasks
+        if task.resources.memory_max_mb
+    )[:MAX_PROBLEMS]
+
+
+def _about_job(job: Job) -> Iterator[str]:
+    policies = [group.update for group in job.task_groups if group.update and group.update.canary]
+    if len({policy.auto_promote for policy in policies}) > 1:
+        yield "auto_promote must be true for all groups with canaries to enable automatic promotion"
+    if job.type == "sysbatch" and any(
+        job.affinities or job.spreads or group.affinities or group.spreads or task.affinities
+        for group in job.task_groups
+        for task in group.tasks
+    ):
+        yield "affinity and spread have no effect in a sysbatch job, which runs on every node that suits it"
+
+
+def _about_retired_fields(fields: dict[str, Any]) -> Iterator[str]:
+    for group in fields["TaskGroups"]:
+        for key, successor in _RETIRED.items():
+            if group.get(key):
+                subject = f"group {quote(group['Name'])}: {job_file_spelling(key)}"
+                yield f"{subject} has no effect; write {successor} in a disconnect block"

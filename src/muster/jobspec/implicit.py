@@ -1,0 +1,29 @@
+"""Constraints that ask for what every node of Muster has. Nomad adds most of them to a job that it stores.
+
+Admission drops them, so that a job read back from Nomad is the job that was written.
+"""
+
+import re
+from typing import Any
+
+from muster.jobspec.signals import SIGNALS
+
+_FOR_SERVICE_DISCOVERY = (
+    ("${attr.nomad.service_discovery}", "=", "true"),
+    ("${attr.nomad.version}", "semver", ">= 1.4.0"),
+)
+_LOWEST_VERSION = re.compile(r"\s*>=?\s*v?[0-9][\w.+-]*\s*")
+
+
+def drop_implicit_constraints(block: dict[str, Any]) -> None:
+    block["Constraints"] = [each for each in block.get("Constraints", ()) if not _is_implicit(each)]
+
+
+def _is_implicit(constraint: dict[str, str]) -> bool:
+    attribute, operator, value = (constraint.get(key, "") for key in ("LTarget", "Operand", "RTarget"))
+    if (attribute, operator) == ("${attr.os.signals}", "set_contains"):
+        return all(name.upper() in SIGNALS for name in value.split(","))
+    if attribute == "${attr.consul.version}":  # No Consul is needed, so none is too old.
+        is_lower_bound = operator in ("semver", "version") and _LOWEST_VERSION.fullmatch(value) is not None
+        return operator == "is_set" or is_lower_bound
+    return (attribute, operator, value) in _FOR_SERVICE_DISCOVERY
