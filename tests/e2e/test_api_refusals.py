@@ -139,14 +139,13 @@ def test_what_is_not_http_gets_400(server):
 
 def test_what_muster_cannot_honour_is_refused_by_name(server):
     server.run(web_job())
-    scale, scheduler = {"Target": {"Group": "app"}, "Count": 2}, "operator/scheduler/configuration"
+    scheduler = "operator/scheduler/configuration"
     for method, path, body, name in [
         ("GET", "job/web/versions?diff_tag=a", None, "diff_tag"),
         ("GET", "jobs?region=mars", None, "mars"),
-        ("DELETE", "job/web?eval_priority=70", None, "eval_priority"),
-        ("PUT", "jobs", {"Job": web_job(Count=2), "EvalPriority": 70}, "EvalPriority"),
-        ("PUT", "jobs", {"Job": web_job(Count=2), "PreserveResources": True}, "PreserveResources"),
-        ("PUT", "job/web/scale", scale | {"PolicyOverride": True}, "PolicyOverride"),
+        ("DELETE", "job/web?eval_priority=101", None, "Eval priority"),
+        ("PUT", "jobs", {"Job": web_job(Count=2), "EvalPriority": -1}, "Eval priority"),
+        ("PUT", "deployment/unblock/any", None, "multi-region"),
         ("PUT", "namespace", {"Name": "a", "Quota": "q"}, "Quota"),
         (
             "PUT",
@@ -154,7 +153,6 @@ def test_what_muster_cannot_honour_is_refused_by_name(server):
             {"Name": "a", "Capabilities": {"DisabledTaskDrivers": ["raw_exec"]}},
             "Capabilities",
         ),
-        ("PUT", scheduler, {"MemoryOversubscriptionEnabled": True}, "MemoryOversubscriptionEnabled"),
         ("PUT", scheduler, {"SchedulerAlgorithm": "random"}, "SchedulerAlgorithm"),
         ("PUT", "jobs/parse", {"JobHCL": f'job "a" {{ name = file("{server.log}") }}'}, "file"),
     ]:

@@ -7,9 +7,18 @@ from muster.control.job_status import job_status
 from muster.model.instance import ServiceMark
 from muster.state.catalog_index import CatalogIndex
 from muster.state.state import State
-from muster.wire.allocation import placed
-from muster.wire.event import Event, allocation_event, evaluation_event, job_event, node_event, service_event
+from muster.wire.event import (
+    Event,
+    allocation_event,
+    deployment_event,
+    evaluation_event,
+    job_event,
+    node_event,
+    node_pool_event,
+    service_event,
+)
 from muster.wire.event_topics import Interest
+from muster.wire.placed import AllocationLinks
 
 
 def changed_since(state: State, catalog: CatalogIndex, interest: Interest, since: int) -> list[Event]:
@@ -25,7 +34,9 @@ def may_have_missed(state: State, interest: Interest, since: int) -> bool:
         "Allocation": state.allocations.index,
         "Evaluation": state.evaluations.index,
         "Job": max(state.jobs.index, state.allocations.index, state.evaluations.index),
+        "Deployment": state.deployments.index,
         "Node": state.nodes.index,
+        "NodePool": state.node_pools.index,
         "Service": max(
             [state.cluster.service_index_floor, *(mark.indexes["listed"] for mark in _marks(state, interest))]
         ),
@@ -38,16 +49,23 @@ def _events(state: State, catalog: CatalogIndex, interest: Interest, since: int)
         inputs = [*state.allocations.by("job", entry.key), *state.evaluations.by("job", entry.key)]
         index = max([entry.modify_index, *map(attrgetter("modify_index"), inputs)])
         if index >= since and (job := state.job(entry.key)):
-            yield job_event(job, job_status(state, job), entry.modify_index, since=since, index=index)
+            yield job_event(job, entry, job_status(state, job), since=since, index=index)
     for evaluation in state.evaluations if interest.in_topic("Evaluation") else ():
         if evaluation.modify_index >= since:
             yield evaluation_event(evaluation, index=evaluation.modify_index)
+    links = AllocationLinks(state)
     for allocation in state.allocations if interest.in_topic("Allocation") else ():
         if (index := allocation.modify_index) >= since:
-            yield allocation_event(placed(state, allocation), since=index, index=index)
+            yield allocation_event(links.placed(allocation), since=index, index=index)
     for node in state.nodes if interest.in_topic("Node") else ():
         if node.modify_index >= since:
-            yield node_event(node, index=node.modify_index)
+            yield node_event(node, None, index=node.modify_index)
+    for pool in state.node_pools if interest.in_topic("NodePool") else ():
+        if pool.modify_index >= since:
+            yield node_pool_event(pool, index=pool.modify_index)
+    for deployment in state.deployments if interest.in_topic("Deployment") else ():
+        if deployment.modify_index >= since:
+            yield deployment_event(deployment, None, index=deployment.modify_index)
     for mark in _marks(state, interest) if interest.in_topic("Service") else ():
         if (index := mark.indexes["listed"]) >= since:
             yield from (service_event(each, index=index) for each in catalog.instances(mark.key, "listed"))

@@ -5,31 +5,35 @@ from itertools import filterfalse
 
 from muster.control.job_status import job_status
 from muster.model.allocation import Allocation
+from muster.model.deployment import Deployment
 from muster.model.evaluation import Evaluation
 from muster.model.instance import Instance, ServiceKey, ServiceMark
 from muster.model.job import Job, JobKey
 from muster.model.job_entry import JobEntry
 from muster.model.node import Node
+from muster.model.node_pool import NodePool
 from muster.state.catalog_index import CatalogIndex
 from muster.state.changes import Changes
 from muster.state.state import State
-from muster.wire.allocation import placed
 from muster.wire.event import (
     Event,
     allocation_event,
+    deployment_event,
     evaluation_event,
     job_event,
     node_event,
+    node_pool_event,
     purged_job_event,
     service_event,
 )
+from muster.wire.placed import AllocationLinks
 
 # An instance that did not change is the same object, so a large service needs no comparing of fields.
 _ByIdentity = dict[int, Instance]
 
 
 class EventRecorder:
-    """A job's status and a service's instances are derived, so it remembers them to see what changed."""
+    """Remembers what is derived, and what an event is named after, to see what changed."""
 
     def __init__(self, state: State, catalog: CatalogIndex) -> None:
         self._state = state
@@ -38,6 +42,8 @@ class EventRecorder:
         self.instances_compared = 0  # By the last `record`.
         jobs = filter(None, (state.job(entry.key) for entry in state.jobs))
         self._jobs: dict[JobKey, tuple[Job, str]] = {job.key: (job, job_status(state, job)) for job in jobs}
+        self._nodes = {node.key: node for node in state.nodes}
+        self._deployments = {each.key: each for each in state.deployments if each.is_active}
         self._listed: dict[ServiceKey, _ByIdentity] = {
             mark.key: self._instances(mark.key) for mark in state.service_marks if mark.namespace
         }
@@ -45,15 +51,18 @@ class EventRecorder:
     def record(self, written: Sequence[Changes]) -> list[Event]:
         """`written` is all that has been committed since the last call."""
         state, index = self._state, self._state.index
+        links = AllocationLinks(state)
         jobs: dict[JobKey, None] = {}
         services: dict[ServiceKey, None] = {}
+        nodes: dict[str, Node] = {}
+        deployments: dict[str, None] = {}
         others: dict[tuple[type, str], Event] = {}
         for record in (record for changes in written for record in (*changes.put, *changes.delete)):
             match record:
                 case Allocation():
                     jobs[record.assignment.job_key] = None
                     if state.allocations.get(record.key) is record:
-                        row = placed(state, record)
+                        row = links.placed(record)
                         others[Allocation, record.key] = allocation_event(row, since=self._since, index=index)
                 case Evaluation():
                     jobs[record.job_key] = None
@@ -62,12 +71,18 @@ class EventRecorder:
                 case JobEntry():
                     jobs[record.key] = None
                 case Node():
-                    is_gone = record.key not in state.nodes
-                    others[Node, record.key] = node_event(record, index=index, is_gone=is_gone)
+                    nodes[record.key] = record
+                case Deployment():
+                    deployments[record.key] = None
+                case NodePool():
+                    is_gone = record.key not in state.node_pools
+                    others[NodePool, record.key] = node_pool_event(record, index=index, is_gone=is_gone)
                 case ServiceMark() if record.namespace and record.indexes["listed"] >= self._since:
                     services[record.key] = None
         events = [
             *filter(None, map(self._job_event, jobs)),
+            *map(self._node_event, nodes.values()),
+            *filter(None, map(self._deployment_event, deployments)),
             *others.values(),
             *(event for key in services for event in self._service_events(key)),
         ]
@@ -84,7 +99,19 @@ class EventRecorder:
         self._jobs[key] = (job, status)
         if before and before[0] is job and before[1] == status:
             return None
-        return job_event(job, status, state.jobs[key].modify_index, since=self._since, index=state.index)
+        return job_event(job, state.jobs[key], status, since=self._since, index=state.index)
+
+    def _node_event(self, node: Node) -> Event:
+        before, is_gone = self._nodes.pop(node.key, None), node.key not in self._state.nodes
+        if not is_gone:
+            self._nodes[node.key] = node
+        return node_event(node, before, index=self._state.index, is_gone=is_gone)
+
+    def _deployment_event(self, key: str) -> Event | None:
+        before, deployment = self._deployments.pop(key, None), self._state.deployments.get(key)
+        if deployment and deployment.is_active:
+            self._deployments[key] = deployment
+        return deployment_event(deployment, before, index=self._state.index) if deployment else None
 
     def _service_events(self, key: ServiceKey) -> Iterator[Event]:
         before, after, index = self._listed.pop(key, {}), self._instances(key), self._state.index

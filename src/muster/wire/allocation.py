@@ -1,19 +1,19 @@
 """An allocation as Nomad's API returns it."""
 
-from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any
+
+import msgspec
 
 from muster.catalog.declared import declared_services
 from muster.model.allocation import Allocation
 from muster.model.interpolation import interpolate
 from muster.model.job import Group, Job
-from muster.model.node import NodeProfile
 from muster.model.report import CheckResult
-from muster.state.state import State
 from muster.text.duration import SECOND
 from muster.wire.deployment import trial_to_wire
 from muster.wire.evaluation import EMPTY_METRICS
 from muster.wire.job import job_to_wire
+from muster.wire.placed import Placed
 from muster.wire.resources import allocated_resources, legacy_resources
 from muster.wire.task_state import task_state_to_wire
 from muster.wire.values import without_empty
@@ -28,26 +28,6 @@ _CHECK_STATUSES = {"pending": "pending", "passing": "success", "warning": "succe
 _TRANSITION = dict.fromkeys(
     ("ForceReschedule", "Migrate", "MigrateDisablePlacement", "NoShutdownDelay", "Reschedule")
 )
-# Only the node that was chosen is on record. At 0, Nomad's CLI would say that no node was eligible.
-_METRICS = EMPTY_METRICS | {"NodesEvaluated": 1}
-
-
-class Placed(NamedTuple):
-    """An allocation with the records that it refers to, so that it can be encoded at any later time."""
-
-    allocation: Allocation
-    job: Job
-    node: NodeProfile
-
-    @property
-    def group(self) -> Group:
-        group = self.job.group(self.allocation.assignment.group)
-        assert group is not None, "an allocation is only ever given versions that have its group"
-        return group
-
-
-def placed(state: State, allocation: Allocation) -> Placed:
-    return Placed(allocation, state.assigned_job(allocation), state.nodes[allocation.node_id].profile)
 
 
 def allocation_stub(
@@ -77,10 +57,10 @@ def allocation_stub(
         "ClientDescription": _DESCRIPTIONS.get(allocation.status, "") if report else "",
         "TaskStates": {name: task_state_to_wire(task) for name, task in tasks.items()} or None,
         "DeploymentStatus": trial_to_wire(allocation.trial),
-        "FollowupEvalID": "",
+        "FollowupEvalID": row.followup_id,
         "NextAllocation": allocation.next_id,
         "RescheduleTracker": _reschedule_tracker(allocation),
-        "PreemptedAllocations": None,
+        "PreemptedAllocations": row.victim_ids or None,
         "PreemptedByAllocation": allocation.preempted_by,
         "CreateIndex": allocation.create_index,
         "ModifyIndex": allocation.modify_index,
@@ -92,15 +72,9 @@ def allocation_stub(
     return stub
 
 
-def allocations_to_wire(rows: Iterable[Placed]) -> list[dict[str, Any]]:
-    """Each with its whole job."""
-    jobs: dict[object, dict[str, Any]] = {}
-    documents = []
-    for row in rows:
-        if row.job.version_key not in jobs:
-            jobs[row.job.version_key] = assigned_job_to_wire(row.job)
-        documents.append(allocation_without_job(row) | {"Job": jobs[row.job.version_key]})
-    return documents
+def allocation_to_wire(row: Placed, job: msgspec.Raw) -> dict[str, Any]:
+    """`job` is `assigned_job_to_wire`, encoded once for all allocations that share it."""
+    return allocation_without_job(row) | {"Job": job}
 
 
 def assigned_job_to_wire(job: Job) -> dict[str, Any]:
@@ -122,7 +96,7 @@ def fields_beyond_stub(row: Placed) -> dict[str, Any]:
     return {
         "AllocatedResources": allocated_resources(assignment, group, address),
         "DeploymentID": trial.deployment_id if (trial := row.allocation.trial) else "",
-        "Metrics": _METRICS,
+        "Metrics": _metrics(row),
         "PreviousAllocation": assignment.previous_id,
         "AllocModifyIndex": row.allocation.assignment_index,
         **legacy_resources(assignment, group, address),
@@ -151,6 +125,13 @@ def checks_to_wire(allocation: Allocation, group: Group) -> dict[str, Any]:
                 **without_empty({"Task": declared.owner, "StatusCode": result.status_code}),
             }
     return checks
+
+
+def _metrics(row: Placed) -> dict[str, Any]:
+    """Only the chosen node and its final score are on record."""
+    score = {"NodeID": row.allocation.node_id, "NormScore": row.allocation.score, "Scores": {}}
+    # With no node evaluated, Nomad's CLI would say that none was eligible.
+    return EMPTY_METRICS | {"NodePool": row.job.node_pool, "NodesEvaluated": 1, "ScoreMetaData": [score]}
 
 
 def _reschedule_tracker(allocation: Allocation) -> dict[str, Any] | None:

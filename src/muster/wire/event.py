@@ -6,14 +6,20 @@ from typing import Any
 
 import msgspec
 
+from muster.model.deployment import Deployment
 from muster.model.evaluation import Evaluation
 from muster.model.instance import Instance
 from muster.model.job import Job
+from muster.model.job_entry import JobEntry
 from muster.model.node import Node
-from muster.wire.allocation import Placed, allocation_without_job
+from muster.model.node_pool import NodePool
+from muster.wire.allocation import allocation_without_job
+from muster.wire.deployment import deployment_to_wire
 from muster.wire.evaluation import evaluation_to_wire
-from muster.wire.job import job_to_wire
+from muster.wire.job import job_to_wire, stored_job_to_wire
 from muster.wire.node import node_to_wire
+from muster.wire.node_pool import node_pool_to_wire
+from muster.wire.placed import Placed
 from muster.wire.service import instance_to_wire
 
 STREAM_TOPIC = "Stream"  # Muster's own, which every reader gets.
@@ -48,11 +54,11 @@ class Event:
         return self.encoded
 
 
-def job_event(job: Job, status: str, modify_index: int, *, since: int, index: int) -> Event:
+def job_event(job: Job, entry: JobEntry, status: str, *, since: int, index: int) -> Event:
     """Here and below, `since` is the first index of the changes that the event sums up."""
 
     def payload() -> dict[str, Any]:
-        return {"Job": job_to_wire(job, status=status, modify_index=modify_index)}
+        return {"Job": stored_job_to_wire(job, entry, status)}
 
     kind = "JobDeregistered" if job.stop else "JobRegistered"
     if job.job_modify_index < since:
@@ -68,13 +74,13 @@ def purged_job_event(job: Job, *, index: int) -> Event:
 
 
 def allocation_event(row: Placed, *, since: int, index: int) -> Event:
-    assignment = row.allocation.assignment
+    assignment, trial = row.allocation.assignment, row.allocation.trial
     return Event(
         "Allocation",
         "PlanResult" if row.allocation.assignment_index >= since else "AllocationUpdated",
         assignment.id,
         assignment.namespace,
-        (assignment.job_id, ""),  # The second is its deployment.
+        (assignment.job_id, trial.deployment_id if trial else ""),
         index,
         lambda: {"Allocation": allocation_without_job(row)},
     )
@@ -86,14 +92,36 @@ def evaluation_event(evaluation: Evaluation, *, index: int) -> Event:
         "EvaluationUpdated",
         evaluation.id,
         evaluation.namespace,
-        (evaluation.job_id, ""),
+        (evaluation.job_id, evaluation.deployment_id),
         index,
         lambda: {"Evaluation": evaluation_to_wire(evaluation)},
     )
 
 
-def node_event(node: Node, *, index: int, is_gone: bool = False) -> Event:
+def deployment_event(deployment: Deployment, before: Deployment | None, *, index: int) -> Event:
+    """`before` is what the last event showed of it."""
+    return Event(
+        "Deployment",
+        _deployment_change(deployment, before),
+        deployment.id,
+        deployment.namespace,
+        (deployment.job_id,),
+        index,
+        lambda: {"Deployment": deployment_to_wire(deployment)},
+    )
+
+
+def node_pool_event(pool: NodePool, *, index: int, is_gone: bool = False) -> Event:
+    kind = "NodePoolDeleted" if is_gone else "NodePoolUpserted"
+    return Event("NodePool", kind, pool.name, "", (), index, lambda: {"NodePool": node_pool_to_wire(pool)})
+
+
+def node_event(node: Node, before: Node | None, *, index: int, is_gone: bool = False) -> Event:
     kind = "NodeRegistration" if node.status == "ready" else "NodeStreamEvent"
+    if before and before.drain != node.drain:
+        kind = "NodeDrain"
+    elif before and before.is_eligible != node.is_eligible:
+        kind = "NodeEligibility"
     return Event(
         "Node",
         "NodeDeregistration" if is_gone else kind,
@@ -122,6 +150,19 @@ def service_event(instance: Instance, *, index: int, is_gone: bool = False) -> E
 
 def loss_event(reason: str, *, index: int) -> Event:
     return Event(STREAM_TOPIC, "EventsLost", "", "", (), index, lambda: {"Reason": reason})
+
+
+def _deployment_change(deployment: Deployment, before: Deployment | None) -> str:
+    if before is None:
+        return "PlanResult" if deployment.is_active else "DeploymentStatusUpdate"
+    if before.status != deployment.status:
+        return "DeploymentStatusUpdate"
+    pairs = [(before.groups[name], group) for name, group in deployment.groups.items()]
+    if any(old.promoted != new.promoted for old, new in pairs):
+        return "DeploymentPromotion"
+    if any((old.healthy, old.unhealthy) != (new.healthy, new.unhealthy) for old, new in pairs):
+        return "DeploymentAllocHealth"
+    return "PlanResult"
 
 
 def _job_size(job: Job) -> int:

@@ -6,11 +6,11 @@ from muster.text.suggest import did_you_mean
 from muster.wire.decode import InputError, printable
 from muster.wire.event import STREAM_TOPIC, Event
 
-TOPICS = ("Allocation", "Deployment", "Evaluation", "Job", "Node", "Service")
+TOPICS = ("Allocation", "Deployment", "Evaluation", "Job", "Node", "NodePool", "Service")
 # Nomad's clients ask for these too. Muster has nothing of their kind.
 _SILENT_TOPICS = (
     *("ACLAuthMethod", "ACLBindingRule", "ACLPolicy", "ACLRole", "ACLToken"),
-    *("CSIPlugin", "CSIVolume", "HostVolume", "NodePool", "Operator", "Variable"),
+    *("CSIPlugin", "CSIVolume", "HostVolume", "Operator", "Variable"),
 )
 
 

@@ -3,15 +3,19 @@
 from collections.abc import Callable, Iterable
 from contextlib import aclosing
 from functools import partial
+from operator import attrgetter
+
+import msgspec
 
 from muster.api.call import Call
 from muster.api.messages import HttpError, Response, json_response
 from muster.api.nomad.filters import Fields, WholeRecord, requested_filter
 from muster.api.nomad.jobs import encoded_size, job_key
+from muster.api.nomad.ordering import ordered, selected
 from muster.api.nomad.reads import (
     Headers,
     block_on_tables,
-    list_response,
+    long_list_response,
     page_by_age,
     read_headers,
     read_record,
@@ -19,24 +23,26 @@ from muster.api.nomad.reads import (
     write_response,
 )
 from muster.control.allocations import stop_allocation
-from muster.control.deployment_steps import members
+from muster.host.runtime import in_slices
 from muster.model.allocation import Allocation
+from muster.model.deployment import Deployment
 from muster.model.evaluation import Evaluation
-from muster.model.job import VersionKey
+from muster.model.job import Job, JobKey, VersionKey
 from muster.rpc.calls import Replies
 from muster.rpc.requests import NodeRequest, RestartTasks, SignalTasks
-from muster.state.state import State
 from muster.wire.allocation import (
-    Placed,
     allocation_stub,
-    allocations_to_wire,
+    allocation_to_wire,
     assigned_job_to_wire,
     checks_to_wire,
     fields_beyond_stub,
-    placed,
 )
 from muster.wire.bodies import RestartBody, SignalBody
 from muster.wire.decode import printable
+from muster.wire.placed import AllocationLinks, Placed
+
+_ID = attrgetter("assignment.id")
+_JOBS_PER_SLICE = 20
 
 
 def ask_node(call: Call, request: NodeRequest) -> Replies:
@@ -50,52 +56,39 @@ def ask_node(call: Call, request: NodeRequest) -> Replies:
 async def list_allocations(call: Call) -> Response:
     with_resources = call.parameters.flag("resources")
     with_task_states = call.parameters.flag("task_states", default=True)
-    keep = requested_filter(call, partial(_whole_record, call.state, {}))
+    links, namespace = AllocationLinks(call.state), call.namespace
+    keep = requested_filter(call, partial(_whole_record, links, {}))
     index = await block_on_tables(call, Allocation)
-    rows = (each for each in call.state.allocations if call.shows(each.assignment.namespace))
-    shown, headers = await page_by_age(call, rows, index, keep)
-    shown = [each for each in shown if _can_be_shown(call.state, each)]
+    shown, headers = await page_by_age(
+        call, call.state.allocations, index, keep, lambda each: namespace in ("*", each.assignment.namespace)
+    )
     stub = partial(allocation_stub, with_resources=with_resources, with_task_states=with_task_states)
-    return await _stubs(call, shown, headers, stub)
+    return await _list(call, shown, headers, stub)
 
 
 async def read_allocation(call: Call) -> Response:
     allocation, index = await read_record(call, Allocation, "alloc not found")
-    (document,) = await _in_full(call, [allocation])
-    return read_response(document, index)
+    row = AllocationLinks(call.state).placed(allocation)
+    return read_response(allocation_to_wire(row, await _encoded_job(call, row.job)), index)
 
 
 async def list_of_job(call: Call) -> Response:
-    state, key, with_former_jobs = call.state, job_key(call), call.parameters.flag("all")
-
-    def rows() -> list[Allocation]:
-        job = state.job(key)
-        since = job.create_index if job and not with_former_jobs else 0
-        return [each for each in state.allocations.by("job", key) if each.assignment.job_index >= since]
-
-    index = await block_on_tables(call, Allocation, witness=rows)
-    return await _stubs(call, _by_id(rows()), read_headers(index))
+    key, with_former_jobs = job_key(call), call.parameters.flag("all")
+    rows, index = await _of_job(call, lambda: key)
+    job = call.state.job(key)
+    since = job.create_index if job and not with_former_jobs else 0
+    return await _by_id(call, await selected(rows, lambda each: each.assignment.job_index >= since), index)
 
 
 async def list_of_evaluation(call: Call) -> Response:
-    state = call.state
-
-    def rows() -> list[Allocation]:
-        evaluation = state.evaluations.get(call.subject)
-        of_job = state.allocations.by("job", evaluation.job_key) if evaluation else ()
-        return [each for each in of_job if each.evaluation_id == call.subject]
-
-    index = await block_on_tables(call, Allocation, witness=rows)
-    return await _stubs(call, _by_id(rows()), read_headers(index))
+    rows, index = await _of_job(call, lambda: _job_key_of(call.state.evaluations.get(call.subject)))
+    return await _by_id(call, await selected(rows, lambda each: each.evaluation_id == call.subject), index)
 
 
 async def list_of_deployment(call: Call) -> Response:
-    def rows() -> list[Allocation]:
-        deployment = call.state.deployments.get(call.subject)
-        return members(call.state, deployment) if deployment else []
-
-    index = await block_on_tables(call, Allocation, witness=rows)
-    return await _stubs(call, _by_id(rows()), read_headers(index))
+    rows, index = await _of_job(call, lambda: _job_key_of(call.state.deployments.get(call.subject)))
+    members = await selected(rows, lambda each: each.trial and each.trial.deployment_id == call.subject)
+    return await _by_id(call, members, index)
 
 
 async def list_of_node(call: Call) -> Response:
@@ -103,7 +96,14 @@ async def list_of_node(call: Call) -> Response:
         return list(call.state.allocations.by("node", call.subject))
 
     index = await block_on_tables(call, Allocation, witness=rows)
-    return await list_response(await _in_full(call, _by_id(rows())), lambda each: each, read_headers(index))
+    own = sorted(rows(), key=_ID)
+    versions = {job.version_key: job for job in map(call.state.assigned_job, own)}
+    jobs = {
+        key: await _encoded_job(call, job) async for key, job in in_slices(versions.items(), _JOBS_PER_SLICE)
+    }
+    return await _list(
+        call, own, read_headers(index), lambda row: allocation_to_wire(row, jobs[row.job.version_key])
+    )
 
 
 async def read_checks(call: Call) -> Response:
@@ -150,16 +150,12 @@ def _require(call: Call) -> Allocation:
     return allocation
 
 
-def _can_be_shown(state: State, allocation: Allocation) -> bool:
-    """Its job version or its node may have been collected while a long list was being filtered."""
-    return allocation.assignment.version_key in state.job_versions and allocation.node_id in state.nodes
-
-
-def _whole_record(state: State, jobs: dict[VersionKey, Fields], allocation: Allocation) -> Fields | None:
+def _whole_record(
+    links: AllocationLinks, jobs: dict[VersionKey, Fields], allocation: Allocation
+) -> Fields | None:
     """`jobs` keeps those that this request has already encoded."""
-    if not _can_be_shown(state, allocation):
+    if (row := links.placed_if_whole(allocation)) is None:
         return None
-    row = placed(state, allocation)
 
     def build() -> Fields:
         if row.job.version_key not in jobs:
@@ -169,19 +165,34 @@ def _whole_record(state: State, jobs: dict[VersionKey, Fields], allocation: Allo
     return WholeRecord(allocation_stub(row), build)
 
 
-def _by_id(allocations: Iterable[Allocation]) -> list[Allocation]:
-    return sorted(allocations, key=lambda allocation: allocation.key)
+def _job_key_of(record: Evaluation | Deployment | None) -> JobKey | None:
+    return record.job_key if record else None
 
 
-async def _stubs(
-    call: Call, rows: list[Allocation], headers: Headers, stub: Callable[[Placed], object] = allocation_stub
+async def _of_job(call: Call, key: Callable[[], JobKey | None]) -> tuple[list[Allocation], int]:
+    """Waits for a change to any of the job's allocations, which is quick to see however many there are."""
+
+    def rows() -> list[Allocation]:
+        return list(call.state.allocations.by("job", key()))
+
+    index = await block_on_tables(call, Allocation, witness=rows)
+    return rows(), index
+
+
+async def _by_id(call: Call, rows: list[Allocation], index: int) -> Response:
+    return await _list(call, await ordered(rows, _ID), read_headers(index), allocation_stub)
+
+
+async def _list(
+    call: Call, rows: Iterable[Allocation], headers: Headers, to_wire: Callable[[Placed], object]
 ) -> Response:
-    return await list_response([placed(call.state, each) for each in rows], stub, headers)
+    links = AllocationLinks(call.state)
+    return await long_list_response(
+        call, rows, lambda each: to_wire(row) if (row := links.placed_if_whole(each)) else None, headers
+    )
 
 
-async def _in_full(call: Call, allocations: list[Allocation]) -> list[dict[str, object]]:
-    rows = [placed(call.state, each) for each in allocations]
-    jobs = {row.job.version_key: row.job for row in rows}
+async def _encoded_job(call: Call, job: Job) -> msgspec.Raw:
     return await call.compute(
-        partial(allocations_to_wire, rows), encoded_size(*jobs.values()) + 200 * len(rows)
+        lambda: msgspec.Raw(msgspec.json.encode(assigned_job_to_wire(job))), encoded_size(job)
     )

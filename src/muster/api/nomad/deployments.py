@@ -12,6 +12,7 @@ from muster.api.nomad.jobs import job_key
 from muster.api.nomad.reads import (
     block_on_tables,
     list_response,
+    long_list_response,
     page_by_age,
     read_headers,
     read_record,
@@ -40,9 +41,9 @@ Body = TypeVar("Body", bound=DeploymentBody)
 async def list_deployments(call: Call) -> Response:
     keep = requested_filter(call, deployment_to_wire)
     index = await block_on_tables(call, Deployment)
-    rows = (each for each in call.state.deployments if call.shows(each.namespace))
-    shown, headers = await page_by_age(call, rows, index, keep)
-    return await list_response(shown, deployment_to_wire, headers)
+    rows = call.state.deployments
+    shown, headers = await page_by_age(call, rows, index, keep, lambda each: call.shows(each.namespace))
+    return await long_list_response(call, shown, deployment_to_wire, headers)
 
 
 async def read_deployment(call: Call) -> Response:

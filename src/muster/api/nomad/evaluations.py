@@ -1,14 +1,16 @@
 """Reading evaluations."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
+from operator import attrgetter
 
 from muster.api.call import Call
 from muster.api.messages import Response
 from muster.api.nomad.filters import matching, requested_filter
 from muster.api.nomad.jobs import job_key
+from muster.api.nomad.ordering import ordered, selected
 from muster.api.nomad.reads import (
     block_on_tables,
-    list_response,
+    long_list_response,
     page_by_age,
     query_meta,
     read_headers,
@@ -22,15 +24,15 @@ from muster.wire.evaluation import evaluation_fields, evaluation_to_wire, relate
 async def list_evaluations(call: Call) -> Response:
     keep = requested_filter(call, evaluation_fields)
     index = await block_on_tables(call, Evaluation)
-    shown, headers = await page_by_age(call, _selected(call), index, keep)
-    return await list_response(shown, evaluation_to_wire, headers)
+    shown, headers = await page_by_age(call, call.state.evaluations, index, keep, _selection(call))
+    return await long_list_response(call, shown, evaluation_to_wire, headers)
 
 
 async def count_evaluations(call: Call) -> Response:
     keep = requested_filter(call, evaluation_fields)
     index = await block_on_tables(call, Evaluation)
-    prefix = call.parameters.text("prefix").lower()
-    rows = [evaluation for evaluation in _selected(call) if evaluation.id.startswith(prefix)]
+    prefix, where = call.parameters.text("prefix").lower(), _selection(call)
+    rows = await selected(call.state.evaluations, lambda each: each.id.startswith(prefix) and where(each))
     count = len(await matching(call, rows, keep) if keep else rows)
     return read_response({"Count": count, **query_meta(index)}, index)
 
@@ -49,16 +51,12 @@ async def list_of_job(call: Call) -> Response:
         return list(call.state.evaluations.by("job", job_key(call)))
 
     index = await block_on_tables(call, Evaluation, witness=rows)
-    newest_first = sorted(rows(), key=lambda evaluation: -evaluation.create_index)
-    return await list_response(newest_first, evaluation_to_wire, read_headers(index))
+    newest_first = await ordered(rows(), attrgetter("create_index"), reverse=True)
+    return await long_list_response(call, newest_first, evaluation_to_wire, read_headers(index))
 
 
-def _selected(call: Call) -> Iterator[Evaluation]:
-    job_id, status = call.parameters.text("job"), call.parameters.text("status")
-    for evaluation in call.state.evaluations:
-        if (
-            call.shows(evaluation.namespace)
-            and job_id in ("", evaluation.job_id)
-            and status in ("", evaluation.status)
-        ):
-            yield evaluation
+def _selection(call: Call) -> Callable[[Evaluation], bool]:
+    namespace, job_id, status = call.namespace, call.parameters.text("job"), call.parameters.text("status")
+    return lambda each: (
+        namespace in ("*", each.namespace) and job_id in ("", each.job_id) and status in ("", each.status)
+    )

@@ -20,7 +20,7 @@ _OMITTED_BY_NOMAD = frozenset(
         *("Value", "To", "HostNetwork", "IgnoreCollision"),
         # Of an evaluation or an allocation. Muster never fills them.
         *("Wait", "ClassEligibility", "QuotaLimitReached", "EscapedComputedClass", "AnnotatePlan"),
-        *("DeploymentID", "NetworkStatus"),
+        "NetworkStatus",
     }
 )
 
@@ -57,10 +57,10 @@ def requested_filter(call: Call, to_record: Callable[[Row], Fields | None]) -> C
 async def matching(
     call: Call, rows: Iterable[Row], keep: Callable[[Row], bool], limit: int | None = None
 ) -> list[Row]:
-    """The first rows that pass. They are tested in slices, between which the state moves on."""
+    """The first rows that pass. They are tested in slices, so `rows` must not be a live view."""
     kept, clock = [], call.agent.runtime.steady
     slice_end = clock() + _SLICE
-    for row in list(rows):
+    for row in rows:
         if keep(row):
             kept.append(row)
             if len(kept) == limit:

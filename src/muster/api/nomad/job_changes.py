@@ -78,8 +78,6 @@ async def scale(call: Call) -> Response:
         raise HttpError(400, "missing task group name for scaling action")
     if body.error and body.count is not None:
         raise HttpError(400, "scaling action should not contain count if error is true")
-    if body.policy_override:
-        raise HttpError(400, "PolicyOverride is not supported yet; change the group's scaling block")
     event = ScalingEvent(
         group=body.target["Group"],
         count=body.count,
@@ -89,7 +87,13 @@ async def scale(call: Call) -> Response:
         meta=body.meta,
     )
     commit = await call.server.submit(
-        partial(scale_job, key=job_key(call), event=event, expected_index=body.job_modify_index or None)
+        partial(
+            scale_job,
+            key=job_key(call),
+            event=event,
+            expected_index=body.job_modify_index or None,
+            policy_override=body.policy_override,
+        )
     )
     (entry,) = commit.changes.written(JobEntry)
     evaluation = next(iter(commit.changes.written(Evaluation)), None)

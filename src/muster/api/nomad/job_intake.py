@@ -1,8 +1,6 @@
 """Requests that carry a job: parse, validate, plan and register."""
 
-import asyncio
 import secrets
-import sys
 from functools import partial
 from typing import Any
 
@@ -11,25 +9,21 @@ from msgspec.structs import replace
 from muster.api.call import Call
 from muster.api.messages import HttpError, Response, json_response
 from muster.api.nomad.job_changes import evaluation_priority, version_receipt
-from muster.api.nomad.jobs import encoded_size
+from muster.api.nomad.plans import answer_plan
 from muster.api.nomad.reads import write_response
-from muster.control.jobs import plan_job, register_job
+from muster.control.jobs import register_job
 from muster.hcl.errors import HclError
 from muster.jobspec.admit import Admitted, admit_job
+from muster.jobspec.cautions import memory_max_cautions
 from muster.jobspec.defaults import canonical_document
-from muster.jobspec.diff import annotate_plan, diff_jobs
 from muster.jobspec.errors import JobError
 from muster.jobspec.parse.job_file import parse_job_file
 from muster.jobspec.parse.variables import is_json
-from muster.model.job import Job
 from muster.model.job_entry import Submission
-from muster.scheduler.evaluate import CHANGES_PER_PASS
-from muster.scheduler.plan import Plan
 from muster.text.decoding import clean
 from muster.wire.bodies import JobBody, ParseBody
 from muster.wire.decode import decode_request
 from muster.wire.job import job_to_wire
-from muster.wire.plan import plan_to_wire, updates_in_words
 from muster.wire.receipts import warnings_text
 
 MAX_SUBMISSION_BYTES = 1_000_000
@@ -73,36 +67,11 @@ async def validate(call: Call) -> Response:
 
 async def plan(call: Call) -> Response:
     body, admitted = await _admit(call)
-    old, new, planned = await _dry_run(call, admitted.job)
-
-    def annotated_diff() -> dict[str, Any]:
-        diff = diff_jobs(old, new, contextual=True)
-        annotate_plan(diff, old, new, updates_in_words(planned))
-        return diff
-
-    diff = await call.compute(annotated_diff, encoded_size(old, new)) if body.diff else None
-    index = old.job_modify_index if old else 0
-    return write_response(plan_to_wire(planned, diff, index, admitted.warnings), index)
-
-
-async def _dry_run(call: Call, job: Job) -> tuple[Job | None, Job, Plan]:
-    """In slices. If the job or the nodes change under it, it starts again, and at last does not pause."""
-    state = call.state
-    for budget in (CHANGES_PER_PASS, CHANGES_PER_PASS, sys.maxsize):
-        old, nodes_index = state.job(job.key), state.nodes.index
-        run = plan_job(state, call.server.moment(), job)
-        while state.job(job.key) is old and state.nodes.index == nodes_index:
-            if run.advance(budget):
-                assert run.job is not None
-                return old, run.job, run.plan
-            await asyncio.sleep(0)
-    raise AssertionError("a run without a budget ends at once")
+    return await answer_plan(call, admitted, with_diff=body.diff)
 
 
 async def register(call: Call) -> Response:
     body, admitted = await _admit(call)
-    if body.preserve_resources:
-        raise HttpError(400, "PreserveResources is not supported yet")
     warnings = admitted.warnings
     submission = None
     if (given := body.submission) and given.source:
@@ -130,6 +99,7 @@ async def register(call: Call) -> Response:
             submission=submission,
             expected_index=body.job_modify_index if body.enforce_index else None,
             preserve_counts=body.preserve_counts,
+            preserve_resources=body.preserve_resources,
             priority=evaluation_priority(body.eval_priority),
         )
     )
@@ -155,4 +125,5 @@ async def _admit(call: Call) -> tuple[JobBody, Admitted]:
         named = body.region or job.region
         call.require_region("" if named == "global" else named)
     namespace = call.parameters.text("namespace") or body.namespace or job.namespace
-    return body, Admitted(replace(job, namespace=namespace, region=region), admitted.warnings)
+    ignored = () if call.state.scheduler_config.memory_oversubscription else memory_max_cautions(job)
+    return body, Admitted(replace(job, namespace=namespace, region=region), (*admitted.warnings, *ignored))

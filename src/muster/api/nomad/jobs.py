@@ -1,6 +1,6 @@
 """Reading jobs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache, partial
 from itertools import pairwise
 
@@ -8,8 +8,16 @@ import msgspec
 
 from muster.api.call import Call
 from muster.api.messages import HttpError, Response
-from muster.api.nomad.filters import Fields, WholeRecord, requested_filter
-from muster.api.nomad.reads import block_on_tables, list_response, not_found, page, query_meta, read_response
+from muster.api.nomad.filters import Fields, WholeRecord, matching, requested_filter
+from muster.api.nomad.ordering import selected
+from muster.api.nomad.reads import (
+    block_on_tables,
+    long_list_response,
+    not_found,
+    page,
+    query_meta,
+    read_response,
+)
 from muster.control.job_status import job_status
 from muster.jobspec.diff import diff_jobs
 from muster.model.allocation import Allocation
@@ -33,6 +41,10 @@ def encoded_size(*jobs: Job | None) -> int:
 
 
 async def list_jobs(call: Call) -> Response:
+    return await list_jobs_among(call, lambda state: state.jobs)
+
+
+async def list_jobs_among(call: Call, candidates: Callable[[State], Iterable[Job | JobEntry]]) -> Response:
     with_meta, prefix = call.parameters.flag("meta"), call.parameters.text("prefix")
     state = call.state
 
@@ -46,10 +58,14 @@ async def list_jobs(call: Call) -> Response:
 
     keep = requested_filter(call, record_of)
     index = await block_on_tables(call, *_INPUTS)
-    keys = (entry.key for entry in state.jobs if call.shows(entry.namespace) and entry.id.startswith(prefix))
+    jobs = await selected(
+        candidates(state), lambda job: job.id.startswith(prefix) and call.shows(job.namespace)
+    )
+    keys = (job.key for job in jobs)
     shown, headers = await page(call, keys, lambda key: key, index, keep)
-    stubs = [stub for key in shown if (stub := stub_of(key))]
-    return await list_response(stubs, lambda stub: stub, headers)
+    # A stub is short, but counts all of its job's allocations. So these slices go by the clock.
+    shown = await matching(call, shown, lambda key: stub_of(key) is not None)
+    return await long_list_response(call, shown, stub_of, headers)
 
 
 async def read_job(call: Call) -> Response:
