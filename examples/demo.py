@@ -78,6 +78,7 @@ Try these in another terminal:
   muster service info -all hello            # and this says why
   muster job scale hello web 3
   muster alloc logs {client}                # the template has followed
+  muster job restart -group web hello       # one at a time, each ready before the next
 
 Ctrl-C stops the agent and its tasks.""",
             flush=True,

@@ -1,6 +1,10 @@
 # A web service, and a second task whose template finds it.
 
 job "hello" {
+  update {
+    min_healthy_time = "1s"
+  }
+
   group "web" {
     network {
       port "http" {}

@@ -2,17 +2,14 @@
 
 import json
 import signal
-import subprocess
 import urllib.parse
 import urllib.request
-from contextlib import closing, contextmanager
+from contextlib import closing
 
 import pytest
 
-from tests.harness.muster import Cluster
-from tests.harness.network import private_network
-from tests.harness.nomad import real_nomad
-from tests.harness.programs import MUSTER, clean_environment, require_nomad
+from tests.harness.cli import SERVERS, Cli, running_server
+from tests.harness.programs import MUSTER, require_nomad
 from tests.harness.waiting import eventually
 
 JOB = """
@@ -46,90 +43,16 @@ job "placeholder" {
 """
 
 
-class Cli:
-    def __init__(self, api, folder, bytecode):
-        self.api = api
-        self.folder = folder
-        self.environment = clean_environment(
-            NOMAD_ADDR=api.url, PYTHONDONTWRITEBYTECODE="", PYTHONPYCACHEPREFIX=str(bytecode)
-        )
-        (folder / "job.hcl").write_text(JOB)
-
-    def run(self, *arguments, code=0, stdin="", program=MUSTER, **environment):
-        result = subprocess.run(
-            [program, *arguments],
-            env=self.environment | environment,
-            cwd=self.folder,
-            input=stdin,
-            capture_output=True,
-            encoding="utf-8",
-            timeout=60,
-        )
-        assert result.returncode == code, result.stdout + result.stderr
-        assert "Traceback" not in result.stderr
-        return result
-
-    def __call__(self, *arguments, **options):
-        return self.run(*arguments, **options).stdout
-
-    def error(self, *arguments, code=1, **options):
-        return self.run(*arguments, code=code, **options).stderr
-
-    def json(self, *arguments):
-        return json.loads(self(*arguments, "-json"))
-
-    def submit(self, job_id, *flags, code=0, verb="run", **variables):
-        settings = [f"-var={name}={value}" for name, value in {"id": job_id, **variables}.items()]
-        return self("job", verb, *flags, *settings, "job.hcl", code=code)
-
-    def start(self, job_id, **variables):
-        """Returns the id of the allocation, once it runs."""
-        self.submit(job_id, "-detach", **variables)
-        return eventually(lambda: self.running(job_id))[0]
-
-    def running(self, job_id):
-        allocations = self.api.get(f"/v1/job/{job_id}/allocations")
-        return [
-            each["ID"]
-            for each in allocations
-            if (each["ClientStatus"], each["DesiredStatus"]) == ("running", "run")
-        ]
-
-    @contextmanager
-    def background(self, *arguments):
-        """Yields the process and a function that reads its output so far."""
-        path = self.folder / "output"
-        with path.open("w") as file:
-            process = subprocess.Popen(
-                [MUSTER, *arguments], env=self.environment, cwd=self.folder, stdout=file, stderr=file
-            )
-        try:
-            yield process, path.read_text
-        finally:
-            process.kill()
-            process.wait()
-
-
-@pytest.fixture(scope="module", params=["nomad", "muster"])
+@pytest.fixture(scope="module", params=SERVERS)
 def server(request, tmp_path_factory):
-    folder = tmp_path_factory.mktemp(request.param)
-    if request.param == "nomad":
-        with private_network(), real_nomad(folder) as nomad:
-            yield nomad
-    else:
-        with closing(Cluster(folder)) as cluster:
-            agent = cluster.start_agent()
-            eventually(lambda: [node for node in agent.api.get("/v1/nodes") if node["Status"] == "ready"])
-            yield agent
+    with running_server(request.param, tmp_path_factory.mktemp(request.param)) as started:
+        yield started
 
 
 @pytest.fixture
 def muster(server, tmp_path):
-    # Where bytecode is turned off, compiling would take most of each command's time.
-    yield Cli(server.api, tmp_path, bytecode=tmp_path.parent / "bytecode")
-    for job in server.api.get("/v1/jobs?namespace=*"):
-        job_id = urllib.parse.quote(job["ID"], safe="")
-        server.api.delete(f"/v1/job/{job_id}?purge=true&namespace={job['Namespace']}")
+    with closing(Cli(server.api, tmp_path, JOB)) as cli:
+        yield cli
 
 
 def test_the_example_job_serves_a_page_at_its_listed_address(muster):

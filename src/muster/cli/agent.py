@@ -26,6 +26,8 @@ from muster.cli.output import warn
 @option("-join", "HOST:PORT", "A server to join. May be repeated.", multiple=True)
 @option("-retry-join", "HOST:PORT", "The same as -join: both keep trying.", multiple=True)
 @option("-meta", "KEY=VALUE", "The node's metadata. May be repeated.", multiple=True)
+@option("-node-class", "NAME", "The node's class, for constraints.")
+@option("-node-pool", "NAME", "The node pool that the node joins.")
 @option("-network-interface", "NAME", "The interface whose address tasks get.")
 def command(
     dev: bool, paths: tuple[str, ...], join: tuple[str, ...], retry_join: tuple[str, ...], **flags: Any
@@ -58,6 +60,8 @@ def _overrides(
     client: bool | None,
     servers: str | None,
     meta: tuple[str, ...],
+    node_class: str | None,
+    node_pool: str | None,
     network_interface: str | None,
     **top_level: Any,
 ) -> dict[str, Any]:
@@ -69,6 +73,8 @@ def _overrides(
             enabled=client,
             servers=[address.strip() for address in (servers or "").split(",") if address.strip()],
             meta=key_values("-meta", meta),
+            node_class=node_class,
+            node_pool=node_pool,
             network_interface=network_interface,
         ),
     }

@@ -3,6 +3,7 @@
 import time
 from datetime import datetime
 
+from muster.client.http import Json
 from muster.text.address import join_address
 from muster.text.duration import SECOND
 
@@ -29,13 +30,42 @@ def age(nanoseconds: int | None, verbose: bool = False) -> str:
     """The two largest units, or with `verbose` the time itself."""
     if verbose or not nanoseconds:
         return timestamp(nanoseconds)
-    seconds = max(0, time.time_ns() - nanoseconds) // SECOND
+    return f"{span(time.time_ns() - nanoseconds)} ago"
+
+
+def upcoming(moment: str) -> str:
+    """RFC 3339 text, in its own time zone, and how far off it is."""
+    parsed = datetime.fromisoformat(moment)
+    left = int(parsed.timestamp() * SECOND) - time.time_ns()
+    shown = parsed.isoformat(timespec="seconds").replace("+00:00", "Z")
+    return f"{shown} ({span(left)} from now)" if left > 0 else f"{shown} (due)"
+
+
+def span(nanoseconds: int) -> str:
+    seconds = max(0, nanoseconds) // SECOND
     parts = []
     for unit, size in _AGE_UNITS:
         amount, seconds = divmod(seconds, size)
         if amount:
             parts.append(f"{amount}{unit}")
-    return f"{''.join(parts[:2]) or '0s'} ago"
+    return "".join(parts[:2]) or "0s"
+
+
+def command_target(record: Json, verbose: bool) -> str:
+    """What names an allocation or a deployment in a command that the user is told to run."""
+    return _in_namespace(record, short_id(record["ID"], verbose))
+
+
+def job_target(job: Json) -> str:
+    return _in_namespace(job, job["ID"])
+
+
+def _in_namespace(record: Json, name: str) -> str:
+    import shlex
+
+    namespace = record.get("Namespace") or "default"
+    flags = [] if namespace == "default" else [f"-namespace={namespace}"]
+    return shlex.join([*flags, *(["--"] if name.startswith("-") else []), name])
 
 
 def byte_size(size: float) -> str:

@@ -17,8 +17,8 @@ def display_name(path: str) -> str:
     return "<stdin>" if path == "-" else path
 
 
-def read_text(path: str, limit: int) -> str:
-    """The text of a file, or of standard input for "-"."""
+def read_bytes(path: str, limit: int) -> bytes:
+    """The content of a file, or of standard input for "-"."""
     name = display_name(path)
     if path == "-" and not sys.stdin:
         raise CommandError("standard input is closed")
@@ -35,13 +35,28 @@ def read_text(path: str, limit: int) -> str:
         raise CommandError(f"cannot read {name}: {error.strerror}{hint}") from None
     if len(content) > limit:
         raise CommandError(f"{name} is larger than the limit of {limit} bytes")
+    return content
+
+
+def read_text(path: str, limit: int) -> str:
+    name = display_name(path)
     try:
-        text = decode(content, name)
+        text = decode(read_bytes(path, limit), name)
     except EncodingError as error:
         raise CommandError(str(error)) from None
     if "\0" in text:
         raise CommandError(f"{name} is not a text file: it holds NUL bytes")
     return text
+
+
+def write_new(path: str, text: str) -> None:
+    try:
+        with Path(path).open("x", encoding="utf-8") as file:
+            file.write(text)
+    except FileExistsError:
+        raise CommandError(f'"{path}" already exists; give another name') from None
+    except OSError as error:
+        raise CommandError(f"cannot write {path}: {error.strerror}") from None
 
 
 class LocalFiles:

@@ -1,4 +1,4 @@
-"""Finds the one job, allocation, node or evaluation that an id or its prefix means."""
+"""Finds the one job, allocation, deployment, node, pool or evaluation that an id or its prefix means."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -13,13 +13,19 @@ from muster.text.suggest import did_you_mean
 MAX_CANDIDATES_SHOWN = 20
 
 
-def find_job(client: NomadClient, prefix: str) -> Json:
-    """The job's entry in the list of jobs. A whole id wins over longer ids that start with it."""
+def find_job(client: NomadClient, prefix: str, *, having: str = "") -> Json:
+    """The job's entry in the list of jobs. A whole id wins over longer ids that start with it.
+
+    Among longer ids, those win whose entry has the field `having` set.
+    """
     if not prefix:
         raise CommandError("the job's id is empty")
     jobs = client.get("jobs", prefix=prefix) or []
     exact = [job for job in jobs if job["ID"] == prefix]
-    return only_match(client, "job", prefix, exact or jobs, lambda job: rows.job(job, with_namespace=True))
+    preferred = [job for job in jobs if job.get(having)]
+    return only_match(
+        client, "job", prefix, exact or preferred or jobs, lambda job: rows.job(job, with_namespace=True)
+    )
 
 
 def find_allocation(client: NomadClient, prefix: str) -> tuple[NomadClient, Json]:
@@ -51,6 +57,23 @@ def find_node(client: NomadClient, prefix: str) -> Json:
 def find_evaluation(client: NomadClient, prefix: str) -> Json:
     matches = _list_by_uuid(client, "evaluations", prefix)
     return only_match(client, "evaluation", prefix, matches, lambda each: rows.evaluation(each, verbose=True))
+
+
+def find_deployment(client: NomadClient, prefix: str) -> tuple[NomadClient, Json]:
+    """The deployment, and a client for its namespace."""
+    matches = _list_by_uuid(client, "deployments", prefix)
+    found = only_match(
+        client, "deployment", prefix, matches, lambda each: rows.deployment(each, verbose=True)
+    )
+    return client.scoped(found["Namespace"]), found
+
+
+def find_node_pool(client: NomadClient, prefix: str) -> Json:
+    if not prefix:
+        raise CommandError("the node pool's name is empty")
+    pools = client.get("node", "pools", prefix=prefix) or []
+    exact = [pool for pool in pools if pool["Name"] == prefix]
+    return only_match(None, "node pool", prefix, exact or pools, rows.node_pool)
 
 
 def only_match(

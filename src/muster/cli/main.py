@@ -15,15 +15,22 @@ from muster.text.suggest import did_you_mean
 # Each command is `command` in the module of the same name: "job run" is in muster.cli.job.run.
 GROUPS = {
     "": (
-        "agent", "alloc", "doctor", "eval", "job", "kv", "namespace", "node", "operator", "service",
-        "status", "system", "version",
+        "agent", "alloc", "deployment", "doctor", "eval", "job", "kv", "namespace", "node", "operator",
+        "service", "status", "system", "version",
     ),
     "alloc": ("checks", "fs", "logs", "restart", "signal", "status", "stop"),
+    "deployment": ("fail", "list", "pause", "promote", "resume", "status"),
     "eval": ("list", "status"),
-    "job": ("allocs", "history", "init", "inspect", "plan", "run", "scale", "status", "stop", "validate"),
+    "job": (
+        "allocs", "deployments", "dispatch", "eval", "history", "init", "inspect", "periodic", "plan",
+        "promote", "restart", "revert", "run", "scale", "start", "status", "stop", "validate",
+    ),
+    "job periodic": ("force",),
     "kv": ("delete", "export", "get", "import", "put"),
     "namespace": ("apply", "delete", "list"),
-    "node": ("status",),
+    "node": ("drain", "eligibility", "meta", "pool", "purge", "status"),
+    "node meta": ("apply", "read"),
+    "node pool": ("apply", "delete", "info", "init", "jobs", "list", "nodes"),
     "operator": ("scheduler",),
     "operator scheduler": ("get-config", "set-config"),
     "service": ("delete", "deregister", "info", "list", "register"),
@@ -36,6 +43,7 @@ SHORT_FORMS = {
     "logs": "alloc logs",
     "plan": "job plan",
     "run": "job run",
+    "start": "job start",
     "stop": "job stop",
     "validate": "job validate",
 }

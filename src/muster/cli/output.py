@@ -86,6 +86,10 @@ def fields(values: Mapping[str, object]) -> str:
     return table(values.items(), separator=" = ")
 
 
+def sorted_fields(values: Mapping[str, object] | None) -> str:
+    return fields(dict(sorted(values.items()))) if values else "<none>"
+
+
 def _width(text: str) -> int:
     if text.isascii():
         return len(text)

@@ -28,24 +28,44 @@ def _reasons(metrics: Json) -> Iterator[str]:
     def counts(field: str) -> list[tuple[str, int]]:
         return sorted((metrics.get(field) or {}).items())
 
-    if not metrics.get("NodesEvaluated"):
+    if metrics.get("NodePool") and metrics.get("NodesInPool") == 0 and not metrics.get("NodesEvaluated"):
+        yield f'Node pool "{metrics["NodePool"]}" has no ready and eligible node (see: muster node status)'
+    elif not metrics.get("NodesEvaluated"):
         yield "No node is ready and eligible in the job's datacenters and node pool (see: muster node status)"
+    elif (elsewhere := _outside_the_datacenters(metrics)) > 0:
+        yield f"The job's datacenters rule out {counted(elsewhere, 'node')} of its node pool"
     for datacenter, count in counts("NodesAvailable"):
         if not count:
             yield f'Datacenter "{datacenter}" has no ready node'
     for node_class, count in counts("ClassFiltered"):
-        yield f'Class "{node_class}" rules out {counted(count, "node")}'
+        yield f'{counted(count, "node")} of class "{node_class}" did not meet the constraints'
     for constraint, count in counts("ConstraintFiltered"):
-        if constraint == "missing drivers":
-            yield f"A task's driver is missing or not enabled on {counted(count, 'node')}"
-        else:
-            yield f'Constraint "{constraint}" rules out {counted(count, "node")}'
+        yield _exclusion(constraint, counted(count, "node"))
     for dimension, count in counts("DimensionExhausted"):
         yield _shortage(dimension, counted(count, "node"), metrics.get("ResourcesExhausted") or {})
     if metrics.get("NodesExhausted") and not metrics.get("DimensionExhausted"):
         yield f"No room is left on {counted(metrics['NodesExhausted'], 'node')}"
+    for node_class, count in counts("ClassExhausted"):
+        yield f'{counted(count, "node")} of class "{node_class}" had no room'
     for quota in metrics.get("QuotaExhausted") or ():
         yield f"A quota is used up: {quota}"
+
+
+def _outside_the_datacenters(metrics: Json) -> int:
+    available = metrics.get("NodesAvailable")
+    return int(metrics.get("NodesInPool") or 0) - sum(available.values()) if available else 0
+
+
+def _exclusion(constraint: str, nodes: str) -> str:
+    if constraint == "missing drivers":
+        return f"A task's driver is missing or not enabled on {nodes}"
+    if constraint == "distinct_hosts":
+        return f"distinct_hosts rules out {nodes}, where the job already has an allocation"
+    if constraint == "computed class ineligible":
+        return f"The same constraints rule out {nodes} more, alike in attributes and metadata"
+    if constraint.startswith("missing "):
+        return f"The job needs what is missing on {nodes}: {constraint.removeprefix('missing ')}"
+    return f'Constraint "{constraint}" rules out {nodes}'
 
 
 def _shortage(dimension: str, nodes: str, asked_by_task: Json) -> str:
@@ -53,6 +73,8 @@ def _shortage(dimension: str, nodes: str, asked_by_task: Json) -> str:
         field, name, unit = _RESOURCES[dimension]
         asked = sum(task.get(field) or 0 for task in asked_by_task.values())
         return f"Not enough free {name} on {nodes}" + (f" ({asked} {unit} wanted)" if asked else "")
+    if dimension == "cores":
+        return f"Not enough free cores on {nodes}"
     _, collision, port = dimension.partition("port collision")
     if collision:
         return f"The static port{port} is already taken on {nodes}"

@@ -1,6 +1,7 @@
 """The columns that each kind of record has in a table."""
 
 from muster.cli.formats import age, short_id, timestamp
+from muster.cli.output import records
 from muster.client.http import Json
 
 Row = dict[str, object]
@@ -10,11 +11,16 @@ def job(entry: Json, with_namespace: bool) -> Row:
     return {
         "ID": entry["ID"],
         **({"Namespace": entry["Namespace"]} if with_namespace else {}),
-        "Type": entry["Type"],
+        "Type": _job_type(entry),
         "Priority": entry["Priority"],
         "Status": job_status(entry),
         "Submit Date": timestamp(entry.get("SubmitTime")),
     }
+
+
+def _job_type(entry: Json) -> str:
+    kinds = {"periodic": entry.get("Periodic"), "parameterized": entry.get("ParameterizedJob")}
+    return "/".join([entry["Type"], *(kind for kind, applies in kinds.items() if applies)])
 
 
 def job_status(entry: Json) -> str:
@@ -37,8 +43,8 @@ def allocation(entry: Json, verbose: bool) -> Row:
     }
 
 
-def allocations(entries: Json, verbose: bool) -> list[Row]:
-    return [allocation(entry, verbose) for entry in newest_first(entries)]
+def allocation_table(entries: Json, verbose: bool) -> str:
+    return records((allocation(entry, verbose) for entry in newest_first(entries)), "No allocations placed")
 
 
 def verbose_allocation(entry: Json) -> Row:
@@ -62,6 +68,20 @@ def evaluation(entry: Json, verbose: bool) -> Row:
         "Status": entry["Status"],
         "Placement Failures": bool(entry.get("FailedTGAllocs")),
     }
+
+
+def deployment(entry: Json, verbose: bool) -> Row:
+    return {
+        "ID": short_id(entry["ID"], verbose),
+        "Job ID": entry["JobID"],
+        "Job Version": entry["JobVersion"],
+        "Status": entry["Status"],
+        "Description": entry.get("StatusDescription"),
+    }
+
+
+def node_pool(entry: Json) -> Row:
+    return {"Name": entry["Name"], "Description": entry.get("Description")}
 
 
 def node(entry: Json, verbose: bool) -> Row:

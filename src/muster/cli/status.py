@@ -1,4 +1,4 @@
-"""List jobs, or show the job, allocation, node or evaluation that an id means."""
+"""List jobs, or show the job, allocation, deployment, node or evaluation that an id means."""
 
 from contextlib import suppress
 from importlib import import_module
@@ -7,12 +7,13 @@ from typing import Any
 from muster.cli.api_command import api_command
 from muster.cli.command import argument, json_switch, verbose_switch
 from muster.cli.errors import CommandError, NotFoundError
-from muster.cli.lookup import find_allocation, find_evaluation, find_job, find_node
+from muster.cli.lookup import find_allocation, find_deployment, find_evaluation, find_job, find_node
 from muster.client.nomad import NomadClient
 
 _FINDERS = {
     "job": find_job,
     "alloc": lambda client, prefix: find_allocation(client, prefix)[1],
+    "deployment": lambda client, prefix: find_deployment(client, prefix)[1],
     "node": find_node,
     "eval": find_evaluation,
 }
@@ -38,7 +39,7 @@ def _group_of(client: NomadClient, prefix: str) -> str:
             if found[group] == prefix:
                 return group
     if not found:
-        raise NotFoundError(f'no job, allocation, node or evaluation matches "{prefix}"')
+        raise NotFoundError(f'no job, allocation, deployment, node or evaluation matches "{prefix}"')
     if len(found) > 1:
         choices = "".join(f"\n  muster {group} status {identifier}" for group, identifier in found.items())
         raise CommandError(f'"{prefix}" matches several things; choose one:{choices}')

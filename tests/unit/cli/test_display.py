@@ -31,7 +31,13 @@ def test_a_table_spells_out_control_codes_and_lines_up_wide_letters():
             "3 nodes (9 MHz wanted)",
         ),
         ({"DimensionExhausted": {"network: reserved port collision http=80": 1}}, "port http=80 is already"),
-        ({"DimensionExhausted": {"cores": 1}}, 'No room for "cores"'),
+        ({"DimensionExhausted": {"cores": 1}}, "Not enough free cores on 1 node"),
+        ({"DimensionExhausted": {"devices": 1}}, 'No room for "devices"'),
+        ({"NodesEvaluated": 0, "NodePool": "gpu", "NodesInPool": 0}, 'Node pool "gpu" has no ready'),
+        ({"NodesInPool": 5, "NodesAvailable": {"a": 1, "b": 1}}, "datacenters rule out 3 nodes"),
+        ({"ClassFiltered": {"big": 2}}, '2 nodes of class "big" did not meet'),
+        ({"ClassExhausted": {"big": 1}}, '1 node of class "big" had no room'),
+        ({"ConstraintFiltered": {"distinct_hosts": 3}}, "distinct_hosts rules out 3 nodes"),
     ],
 )
 def test_placement_failures_in_words(metrics, reason):

@@ -70,6 +70,22 @@ def test_flags_are_read_as_go_reads_them(muster, agent, flags, target):
         ("job run -check-index=-1 x", 1, "-check-index"),
         ("job run -var nothing x", 1, "KEY=VALUE"),
         ("job run", 1, "PATH"),
+        ("job restart -batch-size=0 x", 1, "above 0"),
+        ("job restart -batch-wait=soon x", 1, "not a duration"),
+        ("job restart -batch-wait=ask x", 1, "needs a terminal"),
+        ("job restart -on-error=retry x", 1, "-on-error"),
+        ("job restart -task=a -reschedule x", 1, "-task cannot be used with -reschedule"),
+        ("job dispatch -meta=a x", 1, "KEY=VALUE"),
+        ("job dispatch x absent.bin", 1, "cannot read absent.bin"),
+        ("deployment status -monitor", 1, "needs a deployment"),
+        ("node drain -self", 1, "one of -enable, -disable and -monitor"),
+        ("node drain -enable", 1, "either -self or a node's id"),
+        ("node drain -self -disable -force", 1, "go with -enable"),
+        ("node drain -self -enable -force -deadline=1m", 1, "only one of"),
+        ("node drain -self -enable -deadline=0s", 1, "not above 0"),
+        ("node eligibility -self -enable -disable", 1, "either -enable or -disable"),
+        ("node meta apply", 1, "at least one"),
+        ("node meta apply rack", 1, "KEY=VALUE"),
         ("job run a b", 1, "extra argument"),
         ("job plan -nope", 255, "no option -nope"),
         ("alloc signal -s HOP ab", 1, 'Did you mean "SIGHUP"?'),
@@ -102,11 +118,13 @@ def test_agent_flags_reach_the_config(muster, monkeypatch, tmp_path):
     (tmp_path / "agent.hcl").write_text('datacenter = "file"\nregion = "file"\nclient { enabled = true }')
     flags = (
         "-config agent.hcl -dc east -data-dir data -servers a:1,b:2 -retry-join c:3 -meta rack=r=1 -log-json"
+        " -node-class big -node-pool gpu"
     )
     assert muster("agent", *flags.split()) == (0, "", "")
     [config] = started
     assert (config.datacenter, config.region, config.log_json, config.server) == ("east", "file", True, None)
     assert (config.client.servers, config.client.meta) == (("a:1", "b:2", "c:3"), {"rack": "r=1"})
+    assert (config.client.node_class, config.client.node_pool) == ("big", "gpu")
     assert "no role" in muster("agent").err
 
 

@@ -1,6 +1,7 @@
 """Show an allocation: its addresses, checks, tasks and their events."""
 
 from muster.cli.alloc.checks import in_order
+from muster.cli.alloc.standing import deployment_facts, reschedule_facts
 from muster.cli.alloc.tasks import group_tasks
 from muster.cli.api_command import api_command
 from muster.cli.command import argument, json_switch, switch, verbose_switch
@@ -8,20 +9,26 @@ from muster.cli.errors import CommandError
 from muster.cli.formats import age, host_port, megabytes, short_id, timestamp
 from muster.cli.lookup import find_allocation
 from muster.cli.output import fields, one_line, records, say, say_json, say_section, warn
+from muster.cli.trouble import check_output
+from muster.cli.usage import say_task_usage
 from muster.client.errors import ClientError
 from muster.client.http import Json
 from muster.client.nomad import NomadClient
 
-MAX_CHECK_OUTPUT_SHOWN = 160
-
 
 @api_command("muster alloc status 5d3f")
 @switch("-short", "Show each task on one line.")
+@switch("-stats", "Show what each task uses of CPU and memory.")
 @json_switch
 @verbose_switch
 @argument("prefix", "[ALLOCATION]")
 def command(
-    client: NomadClient, prefix: str | None, short: bool = False, as_json: bool = False, verbose: bool = False
+    client: NomadClient,
+    prefix: str | None,
+    short: bool = False,
+    stats: bool = False,
+    as_json: bool = False,
+    verbose: bool = False,
 ) -> None:
     """With -json and no ALLOCATION, lists all allocations."""
     if prefix is None:
@@ -33,22 +40,25 @@ def command(
     if as_json:
         say_json(allocation)
         return
-    say(_describe(allocation, verbose))
+    say(_describe(client, allocation, verbose))
     _say_addresses(allocation)
     if allocation["ClientStatus"] in ("pending", "running"):
         _say_checks(client, allocation, verbose)
     states = sorted((allocation.get("TaskStates") or {}).items())
     if short:
         say_section("Tasks", records(_task_row(name, state) for name, state in states))
-        return
-    for name, state in states:
-        _say_task(allocation, name, state)
+    else:
+        for name, state in states:
+            _say_task(allocation, name, state)
+    if stats:
+        say_task_usage(client, allocation)
 
 
-def _describe(allocation: Json, verbose: bool) -> str:
+def _describe(client: NomadClient, allocation: Json, verbose: bool) -> str:
     related = {
         "Replaces Alloc ID": allocation.get("PreviousAllocation"),
         "Replacement Alloc ID": allocation.get("NextAllocation"),
+        "Preempted By": allocation.get("PreemptedByAllocation"),
         "Follow-up Eval ID": allocation.get("FollowupEvalID"),
     }
     return fields(
@@ -66,6 +76,8 @@ def _describe(allocation: Json, verbose: bool) -> str:
             "Desired Description": allocation.get("DesiredDescription"),
             "Created": age(allocation.get("CreateTime"), verbose),
             "Modified": age(allocation.get("ModifyTime"), verbose),
+            **deployment_facts(allocation, verbose),
+            **reschedule_facts(client, allocation),
             **{label: short_id(other, verbose) for label, other in related.items() if other},
         }
     )
@@ -104,16 +116,13 @@ def _say_checks(client: NomadClient, allocation: Json, verbose: bool) -> None:
 
 
 def _check_row(check: Json, verbose: bool) -> dict[str, object]:
-    output = " ".join((check.get("Output") or "").split())
-    if len(output) > MAX_CHECK_OUTPUT_SHOWN and not verbose:
-        output = f"{output[:MAX_CHECK_OUTPUT_SHOWN]}..."
     return {
         "Service": check["Service"],
         "Task": check.get("Task") or "(group)",
         "Name": check["Check"],
         "Mode": check.get("Mode"),
         "Status": check["Status"],
-        "Output": output,
+        "Output": check_output(check, whole=verbose),
     }
 
 
@@ -133,9 +142,12 @@ def _say_task(allocation: Json, name: str, state: Json) -> None:
     )
     role = f" ({lifecycle['Hook']}{' sidecar' if lifecycle.get('Sidecar') else ''})" if lifecycle else ""
     resources = _resources(allocation, "Tasks").get(name) or {}
+    cpu, memory = resources.get("Cpu") or {}, resources.get("Memory") or {}
     described = {
-        "CPU": f"{(resources.get('Cpu') or {}).get('CpuShares', 0)} MHz",
-        "Memory": megabytes((resources.get("Memory") or {}).get("MemoryMB")),
+        "CPU": f"{cpu.get('CpuShares', 0)} MHz",
+        **({"Cores": ",".join(map(str, cpu["ReservedCores"]))} if cpu.get("ReservedCores") else {}),
+        "Memory": megabytes(memory.get("MemoryMB")),
+        **({"Memory Max": megabytes(memory["MemoryMaxMB"])} if (memory.get("MemoryMaxMB") or 0) > 0 else {}),
         "Started At": timestamp(state.get("StartedAt")),
         "Finished At": timestamp(state.get("FinishedAt")),
         "Total Restarts": state.get("Restarts", 0),

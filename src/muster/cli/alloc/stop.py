@@ -19,4 +19,4 @@ def command(client: NomadClient, detach: bool, no_shutdown_delay: bool, verbose:
     if detach:
         say(answer["EvalID"])
         return 0
-    return follow_evaluation(client, answer["EvalID"], verbose=verbose)
+    return follow_evaluation(client, answer["EvalID"], verbose=verbose, rollout=False)

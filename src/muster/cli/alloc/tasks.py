@@ -5,9 +5,13 @@ from muster.client.http import Json
 from muster.text.suggest import did_you_mean
 
 
-def group_tasks(allocation: Json) -> list[Json]:
+def own_group(allocation: Json) -> Json:
     groups = (allocation.get("Job") or {}).get("TaskGroups") or ()
-    return [task for group in groups if group["Name"] == allocation["TaskGroup"] for task in group["Tasks"]]
+    return next((group for group in groups if group["Name"] == allocation["TaskGroup"]), {})
+
+
+def group_tasks(allocation: Json) -> list[Json]:
+    return list(own_group(allocation).get("Tasks") or ())
 
 
 def named_task(allocation: Json, flag: str | None, positional: str | None) -> str:

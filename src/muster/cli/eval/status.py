@@ -7,7 +7,7 @@ from muster.cli.errors import CommandError
 from muster.cli.formats import age, short_id, timestamp
 from muster.cli.lookup import find_evaluation
 from muster.cli.monitor import follow_evaluation
-from muster.cli.output import fields, records, say, say_json, say_section
+from muster.cli.output import fields, say, say_json, say_section
 from muster.cli.placement import explain_failures
 from muster.client.nomad import NomadClient
 
@@ -30,7 +30,12 @@ def command(
     if as_json:
         say_json(evaluation)
         return 0
-    related = {"Previous Eval": "PreviousEval", "Next Eval": "NextEval", "Blocked Eval": "BlockedEval"}
+    related = {
+        "Deployment ID": "DeploymentID",
+        "Previous Eval": "PreviousEval",
+        "Next Eval": "NextEval",
+        "Blocked Eval": "BlockedEval",
+    }
     described = {
         **rows.evaluation(evaluation, verbose),
         "Status Description": evaluation.get("StatusDescription") or evaluation["Status"],
@@ -45,7 +50,7 @@ def command(
         described["Wait Until"] = timestamp(evaluation["WaitUntil"])
     say(fields(described))
     if allocations := client.get("evaluation", entry["ID"], "allocations"):
-        say_section("Placed Allocations", records(rows.allocations(allocations, verbose)))
+        say_section("Placed Allocations", rows.allocation_table(allocations, verbose))
     if failures := evaluation.get("FailedTGAllocs"):
         say_section("Failed Placements", explain_failures(failures))
     return 0

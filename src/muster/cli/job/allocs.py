@@ -4,7 +4,7 @@ from muster.cli import rows
 from muster.cli.api_command import api_command
 from muster.cli.command import argument, json_switch, switch, verbose_switch
 from muster.cli.lookup import find_job
-from muster.cli.output import records, say, say_json
+from muster.cli.output import say, say_json
 from muster.client.nomad import NomadClient
 
 
@@ -19,4 +19,4 @@ def command(client: NomadClient, earlier_too: bool, as_json: bool, verbose: bool
     if as_json:
         say_json(rows.newest_first(allocations))
     else:
-        say(records(rows.allocations(allocations, verbose), "No allocations placed"))
+        say(rows.allocation_table(allocations, verbose))

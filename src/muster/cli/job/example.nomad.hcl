@@ -6,6 +6,12 @@ job "example" {
   group "web" {
     count = 1
 
+    # A change replaces one allocation at a time, and goes back if the new one does not turn healthy.
+    update {
+      min_healthy_time = "1s" # 10s by default, which gives a bad version more time to show
+      auto_revert      = true
+    }
+
     # Each allocation gets a free port, which its tasks know as NOMAD_PORT_http.
     network {
       port "http" {}

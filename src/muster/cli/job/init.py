@@ -5,7 +5,7 @@ import shlex
 from pathlib import Path
 
 from muster.cli.command import argument, local_command, switch
-from muster.cli.errors import CommandError
+from muster.cli.local_files import write_new
 from muster.cli.output import say
 
 
@@ -20,11 +20,5 @@ def command(short: bool, path: str) -> None:
     if path == "-":
         say(text.rstrip())
         return
-    try:
-        with Path(path).open("x", encoding="utf-8") as file:
-            file.write(text)
-    except FileExistsError:
-        raise CommandError(f'"{path}" already exists; give another name') from None
-    except OSError as error:
-        raise CommandError(f"cannot write {path}: {error.strerror}") from None
+    write_new(path, text)
     say(f"Example job file written to {path}\nRun it with: muster job run {shlex.quote(path)}")

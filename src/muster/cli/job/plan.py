@@ -6,12 +6,10 @@ from typing import Any
 from muster.cli.api_command import api_command
 from muster.cli.command import switch
 from muster.cli.diff import say_diff
+from muster.cli.job.dry_run import say_dry_run
 from muster.cli.job_source import job_file_options, load_job
 from muster.cli.output import say, warn
-from muster.cli.placement import explain_failures
-from muster.client.http import Json
 from muster.client.nomad import NomadClient
-from muster.text.counting import counted
 
 _EXIT_ERROR = 255
 _CREATING_OR_DESTROYING = ("Place", "Stop", "Migrate", "DestructiveUpdate", "Canary")
@@ -34,7 +32,7 @@ def command(client: NomadClient, diff: bool, policy_override: bool, verbose: boo
     if diff and plan.get("Diff"):
         say_diff(plan["Diff"], verbose)
         say()
-    _say_dry_run(plan)
+    say_dry_run(plan, verbose)
     if plan.get("Warnings"):
         warn(plan["Warnings"].strip())
     index = plan["JobModifyIndex"]
@@ -43,17 +41,6 @@ def command(client: NomadClient, diff: bool, policy_override: bool, verbose: boo
     say(_run_command(client, index, job_file))
     updates = (plan.get("Annotations") or {}).get("DesiredTGUpdates") or {}
     return int(any(group.get(kind) for group in updates.values() for kind in _CREATING_OR_DESTROYING))
-
-
-def _say_dry_run(plan: Json) -> None:
-    say("Scheduler dry-run:")
-    if failures := plan.get("FailedTGAllocs"):
-        say("- WARNING: Failed to place all allocations.", "yellow")
-        say(explain_failures(failures, indent="  "), "yellow")
-    else:
-        say("- All tasks successfully allocated.", "green")
-    if preempted := (plan.get("Annotations") or {}).get("PreemptedAllocs"):
-        say(f"- WARNING: {counted(len(preempted), 'allocation')} of other jobs would be preempted.", "yellow")
 
 
 def _run_command(client: NomadClient, index: int, job_file: dict[str, Any]) -> str:

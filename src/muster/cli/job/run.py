@@ -4,9 +4,13 @@ from typing import Any
 
 from muster.cli.api_command import api_command
 from muster.cli.command import COUNT, detach_switch, option, switch, verbose_switch
+from muster.cli.formats import job_target
+from muster.cli.job.launches import next_launch
 from muster.cli.job_source import job_file_options, load_job
-from muster.cli.monitor import follow_evaluation
-from muster.cli.output import say, say_json, warn
+from muster.cli.monitor import follow_answer
+from muster.cli.output import one_line, say, say_json
+from muster.client.errors import RefusedError
+from muster.client.http import Json
 from muster.client.nomad import NomadClient
 
 
@@ -34,7 +38,8 @@ def command(
 ) -> int:
     """PATH is an HCL or JSON file, or - for standard input.
 
-    Exits with 0 when everything is placed, 2 when something cannot be placed, and 1 on any other error.
+    Follows the job's deployment, and exits with 0 when that succeeds and 1 when it does not. Without a
+    deployment, exits with 0 when everything is placed and 2 when something cannot be. Errors exit with 1.
     """
     source = load_job(**job_file)
     if output:
@@ -53,8 +58,23 @@ def command(
     }
     with source.locating_problems():
         answer = client.put("jobs", body=request)
-    if answer.get("Warnings"):
-        warn(answer["Warnings"].strip())
+    return follow_registration(client, source.id, answer, detach, verbose)
+
+
+def follow_registration(client: NomadClient, job_id: str, answer: Json, detach: bool, verbose: bool) -> int:
     if detach or not answer["EvalID"]:
         say("Job registration successful")
-    return follow_evaluation(client, answer["EvalID"], verbose=verbose, detach=detach)
+    if not answer["EvalID"]:
+        _say_how_it_launches(client, job_id)
+    return follow_answer(client, answer, verbose=verbose, detach=detach)
+
+
+def _say_how_it_launches(client: NomadClient, job_id: str) -> None:
+    try:
+        job = client.get("job", job_id)
+    except RefusedError:
+        return  # A token that may submit jobs need not be allowed to read them.
+    if job.get("ParameterizedJob"):
+        say(one_line(f"It runs when it is dispatched: muster job dispatch {job_target(job)}"))
+    elif launch := next_launch(job):
+        say(f"Approximate next launch time: {launch}")

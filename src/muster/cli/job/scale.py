@@ -6,8 +6,7 @@ from muster.cli.api_command import api_command
 from muster.cli.command import COUNT, argument, detach_switch, option, verbose_switch
 from muster.cli.errors import CommandError, NotFoundError
 from muster.cli.lookup import find_job
-from muster.cli.monitor import follow_evaluation
-from muster.cli.output import warn
+from muster.cli.monitor import follow_answer
 from muster.client.nomad import NomadClient
 from muster.text.suggest import did_you_mean
 
@@ -41,6 +40,4 @@ def command(
         "JobModifyIndex": check_index,
     }
     answer = client.put("job", job["ID"], "scale", body=request)
-    if answer.get("Warnings"):
-        warn(answer["Warnings"].strip())
-    return follow_evaluation(client, answer["EvalID"], verbose=verbose, detach=detach)
+    return follow_answer(client, answer, verbose=verbose, detach=detach)

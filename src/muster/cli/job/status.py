@@ -1,11 +1,13 @@
-"""List jobs, or show one with its allocations."""
+"""List jobs, or show one with its deployment and allocations, or the jobs that it launched."""
 
 from muster.cli import rows
 from muster.cli.api_command import api_command
 from muster.cli.command import argument, json_switch, switch, verbose_switch
-from muster.cli.formats import timestamp
+from muster.cli.deployment.display import describe_deployment
+from muster.cli.formats import short_id, timestamp, upcoming
+from muster.cli.job.launches import is_parent, next_launch, say_children
 from muster.cli.lookup import find_job
-from muster.cli.output import fields, records, say, say_json, say_section
+from muster.cli.output import fields, records, say, say_json, say_section, sorted_fields
 from muster.cli.placement import explain_failures
 from muster.client.http import Json
 from muster.client.nomad import NomadClient
@@ -31,24 +33,30 @@ def command(
 ) -> None:
     jobs = (client.get("jobs") or []) if prefix is None else [find_job(client, prefix)]
     if as_json:
-        say_json([_details(client, job, all_allocs, with_deployment=True) for job in jobs])
+        say_json([_details(client, job, all_allocs) for job in jobs])
     elif prefix is None:
         with_namespace = client.settings.namespace == "*"
         say(records((rows.job(job, with_namespace) for job in jobs), "No running jobs"))
     else:
         job = client.scoped(jobs[0]["Namespace"]).get("job", jobs[0]["ID"])
         say(_describe(job))
-        if not short:
+        if short:
+            return
+        if verbose and job.get("Meta"):
+            say_section("Meta", sorted_fields(job["Meta"]))
+        if is_parent(job):
+            say_children(client.scoped(job["Namespace"]), job)
+        else:
             _say_details(job, _details(client, job, all_allocs), evals or verbose, verbose)
 
 
-def _details(client: NomadClient, job: Json, all_allocs: bool, with_deployment: bool = False) -> Json:
+def _details(client: NomadClient, job: Json, all_allocs: bool) -> Json:
     client = client.scoped(job["Namespace"])
     return {
         "Summary": job.get("JobSummary") or client.get("job", job["ID"], "summary"),
         "Allocations": client.get("job", job["ID"], "allocations", all=all_allocs) or [],
         "Evaluations": client.get("job", job["ID"], "evaluations") or [],
-        "LatestDeployment": client.get("job", job["ID"], "deployment") if with_deployment else None,
+        "LatestDeployment": client.get("job", job["ID"], "deployment"),
     }
 
 
@@ -65,15 +73,16 @@ def _describe(job: Json) -> str:
             "Node Pool": job.get("NodePool"),
             "Status": rows.job_status(job),
             "Version": job["Version"],
+            "Stable": bool(job.get("Stable")),
             "Periodic": bool(job.get("Periodic")),
-            "Parameterized": bool(job.get("ParameterizedJob")),
+            "Parameterized": bool(job.get("ParameterizedJob")) and not job.get("Dispatched"),
+            **({"Parent ID": job["ParentID"]} if job.get("ParentID") else {}),
+            **({"Next Periodic Launch": next_launch(job)} if job.get("Periodic") else {}),
         }
     )
 
 
 def _say_details(job: Json, details: Json, with_evaluations: bool, verbose: bool) -> None:
-    if verbose and job.get("Meta"):
-        say_section("Meta", fields(dict(sorted(job["Meta"].items()))))
     groups = sorted((details["Summary"].get("Summary") or {}).items())
     say_section(
         "Summary",
@@ -85,10 +94,37 @@ def _say_details(job: Json, details: Json, with_evaluations: bool, verbose: bool
     evaluations = rows.newest_first(details["Evaluations"])
     if with_evaluations:
         say_section("Evaluations", records(rows.evaluation(each, verbose) for each in evaluations))
-    # An old failure matters only while an evaluation still waits for room.
-    if any(each["Status"] == "blocked" for each in evaluations) and not job.get("Stop"):
-        failures = next(filter(None, (each.get("FailedTGAllocs") for each in evaluations)), None)
-        if failures:
-            say_section("Placement Failure", explain_failures(failures))
-    allocations = rows.allocations(details["Allocations"], verbose)
-    say_section("Allocations", records(allocations, "No allocations placed"))
+    if failures := _placement_failures(job, evaluations):
+        say_section("Placement Failure", explain_failures(failures))
+    if reschedules := _future_reschedules(details["Allocations"], evaluations, verbose):
+        say_section("Future Rescheduling Attempts", records(reschedules))
+    if deployment := details["LatestDeployment"]:
+        say_section("Latest Deployment", describe_deployment(deployment, verbose))
+    say_section("Allocations", rows.allocation_table(details["Allocations"], verbose))
+
+
+def _placement_failures(job: Json, evaluations: list[Json]) -> Json:
+    """An old failure matters only while an evaluation waits for room. A system job has no such."""
+    if job.get("Stop"):
+        return None
+    if not any(each["Status"] == "blocked" for each in evaluations):
+        is_everywhere = job["Type"] in ("system", "sysbatch")
+        evaluations = [each for each in evaluations if is_everywhere and each["Status"] == "complete"][:1]
+    return next(filter(None, (each.get("FailedTGAllocs") for each in evaluations)), None)
+
+
+def _future_reschedules(allocations: Json, evaluations: list[Json], verbose: bool) -> list[rows.Row]:
+    waiting = {each["ID"]: each for each in evaluations if each["Status"] == "pending"}
+    return [
+        {
+            "Task Group": allocation["TaskGroup"],
+            "Replaces": short_id(allocation["ID"], verbose),
+            "Eval ID": short_id(evaluation["ID"], verbose),
+            "Eval Time": upcoming(evaluation["WaitUntil"]),
+        }
+        for allocation in rows.newest_first(allocations)
+        if (evaluation := waiting.get(allocation.get("FollowupEvalID")))
+        and evaluation.get("WaitUntil")
+        and allocation["DesiredStatus"] == "run"
+        and not allocation.get("NextAllocation")
+    ]

@@ -1,13 +1,11 @@
 """Stop jobs."""
 
-import sys
-
 from muster.cli.api_command import api_command
 from muster.cli.command import COUNT, argument, detach_switch, option, switch, verbose_switch
-from muster.cli.errors import CommandError
 from muster.cli.lookup import find_job
 from muster.cli.monitor import follow_evaluation
-from muster.cli.output import complain, say
+from muster.cli.output import say
+from muster.cli.questions import confirm_prefix
 from muster.client.nomad import NomadClient
 
 
@@ -33,7 +31,7 @@ def command(
     jobs = {}
     for prefix in prefixes:
         job = find_job(client, prefix)
-        if job["ID"] != prefix and not yes and not _confirmed(prefix, job["ID"]):
+        if not yes and not confirm_prefix("Stop job", prefix, job["ID"]):
             say("Cancelling job stop")
             return 0
         jobs[job["Namespace"], job["ID"]] = client.scoped(job["Namespace"])
@@ -43,12 +41,7 @@ def command(
         for _, evaluation_id in stopped:
             say(evaluation_id)
         return 0
-    return max(follow_evaluation(scope, evaluation_id, verbose=verbose) for scope, evaluation_id in stopped)
-
-
-def _confirmed(prefix: str, job_id: str) -> bool:
-    complain(f'Stop job "{job_id}"? [y/N]')
-    reply = sys.stdin.buffer.readline(100) if sys.stdin else b""
-    if not reply:
-        raise CommandError(f'"{prefix}" is only a prefix of "{job_id}"; give the whole id, or add -yes')
-    return reply.strip().lower() in (b"y", b"yes")
+    return max(
+        follow_evaluation(scope, evaluation_id, verbose=verbose, rollout=False)
+        for scope, evaluation_id in stopped
+    )

@@ -1,1 +1,1 @@
-"""Inspect nodes."""
+"""Inspect, drain and group nodes."""

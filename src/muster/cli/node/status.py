@@ -5,20 +5,21 @@ from typing import Any
 from muster.cli import rows
 from muster.cli.api_command import api_command
 from muster.cli.command import argument, json_switch, switch, verbose_switch
-from muster.cli.errors import CommandError
-from muster.cli.formats import megabytes, timestamp
-from muster.cli.lookup import find_node
-from muster.cli.output import fields, records, say, say_json, say_section
+from muster.cli.formats import megabytes, timestamp, upcoming
+from muster.cli.node.choice import chosen_node_id, self_switch
+from muster.cli.output import fields, records, say, say_json, say_section, sorted_fields
 from muster.cli.paging import paging_options, read_page
+from muster.cli.usage import say_host_usage
 from muster.client.http import Json
 from muster.client.nomad import NomadClient
 
 
 @api_command("muster node status\nmuster node status -self -verbose")
-@switch("-self", "Show the node of the agent that is asked.", "own")
+@self_switch
 @switch("-allocs", "In the list, count each node's running allocations.", "with_counts")
 @switch("-quiet", "In the list, print only ids.")
 @switch("-short", "Show only the node itself.")
+@switch("-stats", "Show what the machine uses of CPU, memory and disks.")
 @json_switch
 @verbose_switch
 @paging_options
@@ -30,12 +31,11 @@ def command(
     with_counts: bool = False,
     quiet: bool = False,
     short: bool = False,
+    stats: bool = False,
     as_json: bool = False,
     verbose: bool = False,
     **paging: Any,
 ) -> None:
-    if own and prefix is not None:
-        raise CommandError("give either -self or a node's id")
     if not own and prefix is None:
         nodes = read_page(client, "nodes", **paging)
         if as_json:
@@ -46,13 +46,15 @@ def command(
         else:
             say(records((_row(client, node, with_counts, verbose) for node in nodes), "No nodes registered"))
         return
-    node = client.get("node", _own_id(client) if prefix is None else find_node(client, prefix)["ID"])
+    node = client.get("node", chosen_node_id(client, own, prefix))
     if as_json:
         say_json(node)
         return
     say(_describe(node))
     if not short:
         _say_details(node, client.get("node", node["ID"], "allocations") or [], verbose)
+    if stats:
+        say_host_usage(client, node)
 
 
 def _row(client: NomadClient, node: Json, with_counts: bool, verbose: bool) -> rows.Row:
@@ -61,13 +63,6 @@ def _row(client: NomadClient, node: Json, with_counts: bool, verbose: bool) -> r
         allocations = client.get("node", node["ID"], "allocations") or ()
         row["Running Allocs"] = sum(each["ClientStatus"] == "running" for each in allocations)
     return row
-
-
-def _own_id(client: NomadClient) -> str:
-    node_id = ((client.get("agent", "self").get("stats") or {}).get("client") or {}).get("node_id")
-    if not node_id:
-        raise CommandError("-self needs an agent that is a node, and this one is only a server")
-    return str(node_id)
 
 
 def _describe(node: Json) -> str:
@@ -79,7 +74,8 @@ def _describe(node: Json) -> str:
             "Node Pool": node.get("NodePool"),
             "Class": node.get("NodeClass"),
             "DC": node["Datacenter"],
-            "Drain": bool(node.get("Drain")),
+            "Drain": _drain(node),
+            **_last_drain(node),
             "Eligibility": node.get("SchedulingEligibility"),
             "Status": node["Status"],
             **({"Reason": node["StatusDescription"]} if node.get("StatusDescription") else {}),
@@ -92,6 +88,23 @@ def _describe(node: Json) -> str:
     )
 
 
+def _drain(node: Json) -> str | bool:
+    if not (drain := node.get("DrainStrategy")):
+        return False
+    if drain["Deadline"] > 0:
+        deadline = f"deadline {upcoming(drain['ForceDeadline'])}"
+    else:
+        deadline = "forced" if drain["Deadline"] else "no deadline"
+    return f"true; {deadline}" + ("; ignoring system jobs" if drain.get("IgnoreSystemJobs") else "")
+
+
+def _last_drain(node: Json) -> rows.Row:
+    if not (drain := node.get("LastDrain")):
+        return {}
+    notes = "".join(f"; {key}: {value}" for key, value in sorted((drain.get("Meta") or {}).items()))
+    return {"Last Drain": f"{drain['Status']} at {timestamp(drain.get('UpdatedAt'))}{notes}"}
+
+
 def _say_details(node: Json, allocations: Json, verbose: bool) -> None:
     events = [
         {"Time": timestamp(event["Timestamp"]), "Subsystem": event["Subsystem"], "Message": event["Message"]}
@@ -100,13 +113,44 @@ def _say_details(node: Json, allocations: Json, verbose: bool) -> None:
     if events:
         say_section("Node Events", records(events))
     say_section("Allocated Resources", records([_usage(node, allocations)]))
+    if any((reserved := _reserved(node)).values()):
+        say_section("Reserved Resources", records([reserved]))
+    if networks := _host_networks(node):
+        say_section("Host Networks", records(networks))
     listed = [
         {**rows.allocation(each, verbose), "Job ID": each["JobID"]} for each in rows.newest_first(allocations)
     ]
     say_section("Allocations", records(listed, "No allocations placed"))
     for part in ("Attributes", "Meta") if verbose else ():
         if node.get(part):
-            say_section(part, fields(dict(sorted(node[part].items()))))
+            say_section(part, sorted_fields(node[part]))
+
+
+def _reserved(node: Json) -> rows.Row:
+    def amount(kind: str, field: str) -> Json:
+        return ((node.get("ReservedResources") or {}).get(kind) or {}).get(field) or None
+
+    cpu, memory, disk = amount("Cpu", "CpuShares"), amount("Memory", "MemoryMB"), amount("Disk", "DiskMB")
+    return {
+        "CPU": cpu and f"{cpu} MHz",
+        "Cores": ",".join(map(str, amount("Cpu", "ReservedCpuCores") or ())),
+        "Memory": memory and megabytes(memory),
+        "Disk": disk and megabytes(disk),
+        "Ports": amount("Networks", "ReservedHostPorts"),
+    }
+
+
+def _host_networks(node: Json) -> list[rows.Row]:
+    return [
+        {
+            "Name": address["Alias"],
+            "Interface": network.get("Device"),
+            "Address": address["Address"],
+            "Reserved Ports": address.get("ReservedPorts"),
+        }
+        for network in (node.get("NodeResources") or {}).get("NodeNetworks") or ()
+        for address in network.get("Addresses") or ()
+    ]
 
 
 def _usage(node: Json, allocations: Json) -> rows.Row:

@@ -1,0 +1,1 @@
+"""Watch and steer the rollouts of jobs."""

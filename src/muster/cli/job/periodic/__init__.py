@@ -1,0 +1,1 @@
+"""Launch periodic jobs by hand."""

@@ -1,0 +1,1 @@
+"""Read and change the metadata of a running node."""

@@ -1,0 +1,27 @@
+"""Set or unset keys of a node's metadata, without restarting its agent."""
+
+import click
+
+from muster.cli.api_command import api_command
+from muster.cli.command import (
+    argument,
+    key_values,
+    option,
+)
+from muster.cli.lookup import find_node
+from muster.cli.node.meta.read import node_option
+from muster.client.nomad import NomadClient
+
+
+@api_command("muster node meta apply -node-id 58e0 -unset testing rack=r2 role=database")
+@node_option
+@option("-unset", "KEY,...", "The keys to remove.", default="")
+@argument("pairs", "[KEY=VALUE...]", nargs=-1)
+def command(client: NomadClient, prefix: str | None, unset: str, pairs: tuple[str, ...]) -> None:
+    changes = dict.fromkeys(filter(None, map(str.strip, unset.split(",")))) | key_values(
+        "this command", pairs
+    )
+    if not changes:
+        raise click.UsageError("give at least one KEY=VALUE, or -unset.")
+    node_id = find_node(client, prefix)["ID"] if prefix is not None else ""
+    client.put("client", "metadata", body={"NodeID": node_id, "Meta": changes}, node_id=node_id)
