@@ -41,7 +41,8 @@ from muster.node.uplink import Passenger
 from muster.outside import shelf
 from muster.outside.registry import Surroundings
 from muster.rpc import tcp
-from muster.server import records
+from muster.server import reach_store, records
+from muster.server.lookout import Senses
 from muster.server.server import Server
 from muster.server.settings import ServerSettings
 from muster.store.sqlite import SqliteStore
@@ -131,7 +132,7 @@ class _Agent:
         settings = self._node_settings(config.client, about) if config.client else None
         prober = NetworkProber()
         self._stack.push_async_callback(prober.close)
-        server = await self._start_server(config.server) if config.server else None
+        server = await self._start_server(config.server, prober) if config.server else None
         store = self._open_store("services", shelf.FORMAT_VERSION)
         registry = await open_registry(config, about, settings, store, prober, self._runtime, self._tasks)
         node = await self._start_node(settings, prober, registry.reporter) if settings else None
@@ -192,7 +193,7 @@ class _Agent:
         )
         return node
 
-    async def _start_server(self, config: ServerConfig) -> Server:
+    async def _start_server(self, config: ServerConfig, prober: NetworkProber) -> Server:
         settings = ServerSettings(
             region=self._config.region,
             consul_datacenter=self._config.consul.datacenter,
@@ -201,7 +202,8 @@ class _Agent:
             handshake_timeout=self._config.limits.rpc_handshake_timeout,
             retention=config.retention,
         )
-        server = Server(settings, self._open_store("server", records.FORMAT_VERSION), self._runtime)
+        senses = Senses(prober, self._open_store("reach", reach_store.FORMAT_VERSION))
+        server = Server(settings, self._open_store("server", records.FORMAT_VERSION), self._runtime, senses)
         await server.start(self._tasks)
         return server
 

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from muster.catalog.condition import Condition, is_listed, observed_condition
 from muster.catalog.declared import Declared, declared_services
+from muster.catalog.endpoint import suspicion, workload_endpoint
 from muster.catalog.hosts import HostView
 from muster.catalog.workload_entry import workload_entry
 from muster.model.allocation import Allocation
@@ -19,10 +20,11 @@ from muster.model.job import Group
 from muster.model.node import Node
 from muster.model.query import Member
 from muster.model.report import CheckResult, Report, TaskReport
+from muster.model.silence import Silence
 
 
 def derive_instances(
-    allocation: Allocation, group: Group, node: Node, host: HostView | None
+    allocation: Allocation, group: Group, node: Node, host: HostView | None, silence: Silence | None
 ) -> Iterator[Instance]:
     """`group` is from the version of the job that the node says it runs."""
     report = allocation.report
@@ -37,7 +39,14 @@ def derive_instances(
             reason = f"its allocation is being stopped: {allocation.assignment.stop_reason}"
             condition = Condition("draining", reason, leaving=True)
         elif node.status == "down":
-            condition = Condition("suspect", f'its node "{node.profile.name}" is down', leaving=True)
+            reason = f'its node "{node.profile.name}" is {node.shown_status}'
+            condition = Condition("suspect", reason, leaving=True)
+        elif (
+            silence
+            and condition.state != "draining"
+            and (suspect := suspicion(workload_endpoint(allocation, declared, node), node, silence))
+        ):
+            condition = suspect
         elif host and condition.state == "ready":
             condition = host.objection(member.id) or condition
         shown = workload_entry(member, allocation, report, declared, condition, host) if host else None

@@ -12,6 +12,8 @@ from muster.model.node import Node
 from muster.model.outside import OutsideCheck, OutsideService
 from muster.model.query import Member
 
+_REGISTERED = Condition("ready", "it is registered, and no check of it fails")
+
 
 class HostView(NamedTuple):
     place: Place
@@ -65,17 +67,36 @@ def view_host(host: Host, node: Node | None, outside: Iterable[OutsideCheck], da
     return HostView(place, tuple(own), service_checks, down, node.profile.datacenter if node else datacenter)
 
 
-def outside_instance(service: OutsideService, host: HostView) -> Instance:
-    """Nomad's face shows it in the default namespace, with no job and no allocation."""
+def state_check(service_id: str, condition: Condition, create_index: int, modify_index: int) -> HealthCheck:
+    """Tells Consul's face that an instance is not ready, when no check of its own does."""
+    return HealthCheck(
+        id=f"_muster-state:{service_id}",
+        name="Instance state",
+        status="critical",
+        service_id=service_id,
+        output=condition.reason,
+        create_index=create_index,
+        modify_index=modify_index,
+    )
+
+
+def outside_instance(service: OutsideService, host: HostView, suspect: Condition | None) -> Instance:
+    """Nomad's face shows it in the default namespace, with no job and no allocation.
+
+    `suspect` is given if its node is silent and it does not answer.
+    """
     offer, place = service.offer, host.place
+    checks = host.checks + host.service_checks.get(offer.id, ())
+    if suspect:
+        checks += (state_check(offer.id, suspect, service.create_index, service.modify_index),)
     entry = Entry(
         place=place,
         offer=offer,
-        checks=host.checks + host.service_checks.get(offer.id, ()),
+        checks=checks,
         create_index=service.create_index,
         modify_index=service.modify_index,
     )
-    condition = host.objection(offer.id) or Condition("ready", "it is registered, and no check of it fails")
+    condition = suspect or host.objection(offer.id) or _REGISTERED
     if host.is_down:
         condition = Condition("suspect", f'its node "{place.name}" is down', leaving=True)
     member = Member(

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from muster.catalog.condition import Condition
 from muster.catalog.declared import Declared
-from muster.catalog.hosts import HostView
+from muster.catalog.hosts import HostView, state_check
 from muster.model.allocation import Allocation
 from muster.model.entry import Entry, Health, HealthCheck, Offer, TaggedAddress, Weights, worst_of
 from muster.model.interpolation import interpolate
@@ -33,7 +33,7 @@ def workload_entry(
     # Nothing stores when a derived entry last changed. Its definition dates from the job's version.
     created, modified = allocation.create_index, max(allocation.create_index, report.job_index)
 
-    def check(key: str, name: str, kind: str, status: Health, output: str, notes: str = "") -> HealthCheck:
+    def check(key: str, name: str, kind: str, status: Health, output: str, notes: str) -> HealthCheck:
         return HealthCheck(
             id=key,
             name=name,
@@ -53,7 +53,7 @@ def workload_entry(
         name, check_id = interpolate(each.name, variables), f"_nomad-check-{allocation.key[:8]}{key}"
         checks += (check(check_id, name, each.type, status, _output(result), each.notes),)
     if condition.state != "ready" and worst_of(checks) != "critical":
-        checks += (check(f"_muster-state:{member.id}", "Instance state", "", "critical", condition.reason),)
+        checks += (state_check(member.id, condition, created, modified),)
     return Entry(
         place=host.place,
         offer=_offer(member, service, variables, is_canary=allocation.is_canary),

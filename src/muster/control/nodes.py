@@ -7,13 +7,17 @@ from collections.abc import Container, Sequence
 from msgspec.structs import replace
 
 from muster.control.allocations import accept_reports, evaluations_for, evaluations_for_node
+from muster.control.disconnection import end_of_wait
 from muster.control.refusal import RefusedError
+from muster.model.allocation import Allocation
 from muster.model.moment import Moment
 from muster.model.node import Node, NodeProfile
 from muster.model.node_pool import NodePool
 from muster.model.report import Report
 from muster.state.changes import Changes, Record
 from muster.state.state import State
+
+_NO_LONGER_THERE = "alloc is lost since its node no longer has it"
 
 
 class StaleIncarnationError(RefusedError):
@@ -54,13 +58,14 @@ def admit_node(
             node.with_event("Node registered", moment),
             *evaluations_for_node(state, moment, node.key),
         ]
+        deleted: list[Record] = []
         for former in state.nodes.by("home", profile.home):
             # The same machine and folder under a new id: waiting for its heartbeat would only list ghosts.
             if _is_same_place(former.profile, profile) and former.key not in connected:
-                records += mark_down(
-                    state, moment, former.key, f"Node was wiped, and is now {profile.id}"
-                ).put
-        return Changes(records)
+                wiped = _mark_wiped(state, moment, former, profile.id)
+                records += wiped.put
+                deleted += wiped.delete
+        return Changes(records, deleted)
 
     _require_same_node(known, profile, digest, incarnation, connected)
     node = replace(known, profile=profile, incarnation=incarnation)
@@ -72,7 +77,7 @@ def admit_node(
 
     present = {report.allocation_id for report in reports}
     lost = [
-        allocation.given_up("alloc is lost since its node no longer has it", moment)
+        allocation.given_up(_NO_LONGER_THERE, moment)
         for allocation in state.allocations.by("node", profile.id)
         if allocation.key not in present
         and not allocation.is_finished
@@ -87,21 +92,44 @@ def admit_node(
     return Changes([*records, *accept_reports(state, moment, profile.id, reports).put])
 
 
-def mark_down(state: State, moment: Moment, node_id: str, message: str = "Node heartbeat missed") -> Changes:
-    """Its instances are suspect from this commit on. Its allocations are lost once they are evaluated."""
+def mark_down(state: State, moment: Moment, node_id: str) -> Changes:
+    """Its instances are suspect from this commit on. The scheduler settles its allocations."""
     node = state.nodes.get(node_id)
     if node is None or node.status == "down":
         return Changes()
-    node = replace(node, status="down", status_time=moment.time).with_event(message, moment)
-    unfinished = [each for each in state.allocations.by("node", node_id) if not each.is_finished]
-    return Changes([node, *evaluations_for(state, moment, unfinished, "node-update", node_id)])
+    node = replace(node, status="down", status_time=moment.time).with_event("Node heartbeat missed", moment)
+    node = replace(node, awaited_until=end_of_wait(state, node, moment.time))
+    evaluations = evaluations_for(state, moment, _unfinished(state, node), "node-update", node_id)
+    return Changes([node, *evaluations], _silences(state, node))
+
+
+def _mark_wiped(state: State, moment: Moment, former: Node, new_id: str) -> Changes:
+    """It will never return, so no `disconnect` block waits for it."""
+    lost = [each.given_up(_NO_LONGER_THERE, moment) for each in _unfinished(state, former)]
+    if former.status == "down" and not lost:
+        return Changes()
+    node = replace(former, status="down", status_time=moment.time, awaited_until=0)
+    node = node.with_event(f"Node was wiped, and is now {new_id}", moment)
+    evaluations = evaluations_for(state, moment, lost, "node-update", node.key)
+    return Changes([node, *lost, *evaluations], _silences(state, node))
+
+
+def _unfinished(state: State, node: Node) -> list[Allocation]:
+    return [each for each in state.allocations.by("node", node.key) if not each.is_finished]
+
+
+def _silences(state: State, node: Node) -> list[Record]:
+    return [state.silences[node.key]] if node.key in state.silences else []
 
 
 def _require_same_node(
     known: Node, profile: NodeProfile, digest: str, incarnation: int, connected: Container[str]
 ) -> None:
+    # A node may connect again before the server has noticed the end of its last connection.
     is_copy = known.key in connected and (
-        profile.home != known.profile.home or incarnation < known.incarnation
+        (profile.home, profile.name) != (known.profile.home, known.profile.name)
+        or incarnation < known.incarnation
+        or (incarnation == known.incarnation and profile.address != known.profile.address)
     )
     if is_copy or not hmac.compare_digest(known.secret_digest, digest):
         raise RefusedError(f'node "{profile.name}" has the id {profile.id} of node "{known.profile.name}"')

@@ -1,7 +1,9 @@
-"""HTTP, TCP and gRPC checks."""
+"""HTTP, TCP and gRPC checks, and the server's attempts to connect to a node's instances."""
 
 import asyncio
+import errno
 import os
+import socket
 import ssl
 from typing import Protocol
 
@@ -13,11 +15,13 @@ from muster.host.runtime import timeout_without_lag
 from muster.lifecycle.checks import MAX_OUTPUT_CHARACTERS
 from muster.lifecycle.observations import Probed
 from muster.model.service import Check
+from muster.model.silence import Outcome
 from muster.node.grpc_health import SERVING, GrpcError, serving_status
-from muster.text.address import join_address
+from muster.text.address import host_of, join_address
 from muster.text.duration import format_duration
 
 _MAX_REDIRECTS = 10
+_NO_PATH = (errno.EHOSTUNREACH, errno.EHOSTDOWN, errno.ENETUNREACH, errno.ENETDOWN, errno.EPERM)
 
 
 class Prober(Protocol):
@@ -66,6 +70,30 @@ class NetworkProber:
         except Exception as error:  # A check is a user's, and whatever it trips must not end the agent.
             cause = f"{type(error).__name__}: {error}"
         return Probed(check_id, "critical", f"{target}: {cause}")
+
+    async def knock(self, endpoint: str, timeout_ns: int) -> Outcome:
+        host, port = host_of(endpoint), int(endpoint.rpartition(":")[2])
+        loop = asyncio.get_running_loop()
+        try:
+            async with timeout_without_lag(timeout_ns):
+                try:
+                    transport, _ = await loop.create_connection(
+                        asyncio.Protocol, host, port, flags=socket.AI_NUMERICHOST
+                    )
+                except OSError as error:
+                    if error.errno in _NO_PATH:
+                        await loop.create_future()  # Until the time is up, as for a packet that is lost.
+                    raise
+        except TimeoutError:
+            return "timed out"
+        except ConnectionRefusedError:
+            return "refused"
+        except ConnectionResetError:
+            return "answered"
+        except (OSError, ValueError, OverflowError):
+            return "unknown"
+        transport.close()
+        return "answered"
 
     async def _request(self, check_id: str, check: Check, host: str, port: int) -> Probed:
         url = URL(f"{check.protocol or 'http'}://{join_address(host, port)}/{check.path.removeprefix('/')}")

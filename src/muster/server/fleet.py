@@ -1,7 +1,9 @@
 """The nodes' connections: who is let in, who is told what, and who has gone silent."""
 
 import asyncio
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, nullcontext
 from functools import partial
 
 import structlog
@@ -9,15 +11,17 @@ import structlog
 from muster.control.liveness import TICK, Liveness
 from muster.control.nodes import StaleIncarnationError, admit_node, mark_down
 from muster.control.refusal import RefusedError
-from muster.host.runtime import Runtime, sleep
+from muster.host.runtime import Runtime, sleep, timeout_without_lag
 from muster.model.allocation import Allocation
+from muster.model.node import Node
 from muster.rpc.calls import Handler, calls_over
 from muster.rpc.link import Link
-from muster.rpc.messages import Hello, Refusal, Watched
+from muster.rpc.messages import Hello, Refusal, Watch, Watched
 from muster.rpc.transport import Connection, LinkError
 from muster.server.agents import Agents
 from muster.server.answering import Sized
 from muster.server.committer import Committer
+from muster.server.lookout import ALLOCATIONS_PER_COMMIT, Lookout, Senses
 from muster.server.session import Session
 from muster.server.settings import ServerSettings
 from muster.state.answers import triggers_in
@@ -25,30 +29,38 @@ from muster.state.changes import Changes
 from muster.store.store import StoreError
 from muster.text.duration import SECOND
 
+_ADMITTED_AT_ONCE = 16  # So that thousands of nodes that return together hold up nothing else.
+
 log = structlog.get_logger()
 
 
 class Fleet:
     def __init__(
-        self, committer: Committer, agents: Agents, runtime: Runtime, settings: ServerSettings
+        self, committer: Committer, agents: Agents, runtime: Runtime, settings: ServerSettings, senses: Senses
     ) -> None:
         self._committer = committer
         self._agents = agents
         self._runtime = runtime
         self._settings = settings
         self._liveness = Liveness(settings.min_heartbeat_ttl + settings.heartbeat_grace)
+        self._lookout = Lookout(committer, self._liveness, senses)
+        self._door = asyncio.Semaphore(_ADMITTED_AT_ONCE)
+        self._queued = Counter[str]()  # At the door, by the id that they claim.
         self.sessions: dict[str, Session] = {}
+        self._followers: dict[Session, None] = {}  # Those that follow any query.
         committer.on_committed.append(self._push)
 
     async def serve(self, connection: Connection, handler: Handler) -> None:
         """Returns when the connection is over."""
         link = Link(connection)
-        async with asyncio.timeout(self._settings.handshake_timeout / SECOND or None):
+        patience = self._settings.handshake_timeout
+        async with timeout_without_lag(patience) if patience else nullcontext():
             hello = await link.receive()
         if not isinstance(hello, Hello):
             raise LinkError(f"{link.peer} did not say who it is")
         try:
-            await self._admit(hello)
+            async with self._at_the_door(hello.profile.id):
+                await self._admit(hello)
         except (RefusedError, StoreError) as error:
             known = error.incarnation if isinstance(error, StaleIncarnationError) else 0
             link.send(Refusal(reason=str(error), known_incarnation=known))
@@ -57,16 +69,37 @@ class Fleet:
             session = Session(hello.profile.id, link, calls, self._committer, self._agents)
             await self._converse(session, hello.profile.name)
 
-    async def watch_heartbeats(self) -> None:
+    async def start(self, tasks: asyncio.TaskGroup) -> None:
+        """Once the state is loaded. Raises StoreError."""
+        await self._lookout.start(tasks)
         for node in self._committer.working.nodes:
             if node.status == "ready":
                 self._liveness.expect(node.key)
-        while True:
-            start = self._runtime.steady()
-            await sleep(TICK)
-            elapsed = self._runtime.steady() - start
-            for node_id in self._liveness.tick(elapsed, store_works=not self._committer.failure):
-                self._give_up(node_id)
+        tasks.create_task(self._watch_heartbeats())
+
+    async def _watch_heartbeats(self) -> None:
+        steady, giving_up = self._runtime.steady, None
+        async with asyncio.TaskGroup() as tasks:
+            while True:
+                start = steady()
+                await sleep(TICK)
+                store_works = not self._committer.failure
+                overdue = self._liveness.tick(steady() - start, store_works=store_works)
+                if overdue and (giving_up is None or giving_up.done()):
+                    giving_up = tasks.create_task(self._give_up(overdue))
+                if store_works:
+                    self._lookout.tick()
+
+    @asynccontextmanager
+    async def _at_the_door(self, node_id: str) -> AsyncIterator[None]:
+        self._queued[node_id] += 1
+        try:
+            async with self._door:
+                yield
+        finally:
+            self._queued[node_id] -= 1
+            if not self._queued[node_id]:
+                del self._queued[node_id]
 
     async def _admit(self, hello: Hello) -> None:
         state, profile = self._committer.committed, hello.profile
@@ -95,36 +128,58 @@ class Fleet:
         self._liveness.heard(profile.id)
         await admitted
         self._liveness.heard(profile.id)
-        if self._committer.working.nodes[profile.id].status == "down":
-            raise RefusedError("its heartbeat ran out while it was being admitted")
+        if (node := self._committer.working.nodes.get(profile.id)) is None or node.status == "down":
+            raise RefusedError(f"{who} was given up while it was being admitted")
 
     async def _converse(self, session: Session, name: str) -> None:
         node_id = session.node_id
         if former := self.sessions.get(node_id):
             former.link.close()
         self.sessions[node_id] = session
+        self._liveness.connected(node_id)
         log.info("A node connected", node=name, id=node_id)
         try:
             session.welcome(heartbeat_interval=min(SECOND, self._settings.min_heartbeat_ttl // 2))
             with self._agents.telling(node_id, session.link.send):
                 while self.sessions.get(node_id) is session:
                     self._liveness.heard(node_id)
-                    session.handle(await session.link.receive())
+                    message = await session.link.receive()
+                    if isinstance(message, Watch):
+                        self._note_follower(session, follows=bool(message.queries))
+                    session.handle(message)
         except LinkError as error:
             log.info("A node disconnected", node=name, cause=str(error))
         finally:
+            self._note_follower(session, follows=False)
             if self.sessions.get(node_id) is session:
                 del self.sessions[node_id]
+                self._liveness.dropped(node_id)
 
-    def _give_up(self, node_id: str) -> None:
-        """Its connection goes too, so that it comes back with its complete set."""
-        if session := self.sessions.pop(node_id, None):
-            session.link.close()
-        if (node := self._committer.committed.nodes.get(node_id)) is None or node.status == "down":
-            self._liveness.forget(node_id)  # Not sooner: a write that fails is tried at the next tick.
+    def _note_follower(self, session: Session, *, follows: bool) -> None:
+        if follows:
+            self._followers[session] = None
         else:
+            self._followers.pop(session, None)
+
+    async def _give_up(self, node_ids: list[str]) -> None:
+        """A node's connection goes too, so that it comes back with its complete set."""
+        state, weight = self._committer.committed, 0
+        for node_id in filter(self._liveness.is_overdue, node_ids):
+            if node_id in self._queued:
+                continue  # The server's own backlog does not count against it.
+            if session := self.sessions.pop(node_id, None):
+                session.link.close()
+            if (node := state.nodes.get(node_id)) is None or node.status == "down":
+                self._liveness.forget(node_id)  # Not sooner: a write that fails is tried at the next tick.
+                continue
+            done = self._committer.propose(partial(mark_down, node_id=node_id))
             log.warning("A node missed its heartbeat and is down", node=node.profile.name, id=node_id)
-            self._committer.propose(partial(mark_down, node_id=node_id))
+            weight += 1 + len(state.allocations.by("node", node_id))
+            if weight > ALLOCATIONS_PER_COMMIT:
+                weight = 0
+                await asyncio.wait([done])
+                if self._committer.failure:
+                    return
 
     def _push(self, committed: Sequence[Changes]) -> None:
         allocations: dict[str, dict[str, None]] = {}
@@ -132,10 +187,14 @@ class Fleet:
             for record in (*changes.put, *changes.delete):
                 if isinstance(record, Allocation):
                     allocations.setdefault(record.node_id, {})[record.key] = None
+            for record in changes.delete:
+                if isinstance(record, Node) and (purged := self.sessions.get(record.key)):
+                    purged.link.close()  # It is still there, so it registers again.
         for node_id, allocation_ids in allocations.items():
             if session := self.sessions.get(node_id):
                 session.push_assignments(allocation_ids)
-        triggers = triggers_in(committed, self._committer.committed.index)
-        worked_out: dict[Watched, Sized] = {}  # Once, for all the nodes that follow it.
-        for session in self.sessions.values():
-            session.answers.push(triggers, worked_out)
+        if self._followers:
+            triggers = triggers_in(committed, self._committer.committed.index)
+            worked_out: dict[Watched, Sized] = {}  # Once, for all the nodes that follow it.
+            for session in self._followers:
+                session.answers.push(triggers, worked_out)

@@ -6,7 +6,7 @@ from functools import partial
 
 from muster.control.cluster import found_cluster, name_consul_datacenter
 from muster.control.deployments import DEPLOYMENTS
-from muster.control.disconnection import AWAITED_NODES
+from muster.control.disconnection import AWAITED_NODES, restart_waits
 from muster.control.drains import DRAINS
 from muster.control.periodic import LAUNCHES
 from muster.host.runtime import Runtime
@@ -22,6 +22,7 @@ from muster.server.committer import Commit, Committer, Decision
 from muster.server.event_log import EventLog
 from muster.server.fleet import Fleet
 from muster.server.lock_sessions import LockSessions
+from muster.server.lookout import Senses
 from muster.server.settings import ServerSettings
 from muster.server.watchers import Topic, Watchers
 from muster.state.catalog_index import CatalogIndex
@@ -30,14 +31,14 @@ from muster.store.store import Store
 
 
 class Server:
-    def __init__(self, settings: ServerSettings, store: Store, runtime: Runtime) -> None:
+    def __init__(self, settings: ServerSettings, store: Store, runtime: Runtime, senses: Senses) -> None:
         self.settings = settings
         self._runtime = runtime
         self._committer = Committer(store, runtime)
         self._broker = Broker(self._committer, runtime)
         self._collector = Collector(self._committer, runtime, settings.retention)
         self.agents = Agents(self._committer)
-        self._fleet = Fleet(self._committer, self.agents, runtime, settings)
+        self._fleet = Fleet(self._committer, self.agents, runtime, settings, senses)
         self.lock_sessions = LockSessions(self._committer, runtime)
         self._watchers = Watchers()
         self._committer.on_committed.append(self._watchers.notice)
@@ -49,9 +50,10 @@ class Server:
         tasks.create_task(self._committer.run())
         await self.submit(found_cluster)
         await self.submit(partial(name_consul_datacenter, name=self.settings.consul_datacenter))
+        await self.submit(restart_waits)  # Before the scheduler can find that one is over.
+        await self._fleet.start(tasks)
         tasks.create_task(self._broker.run())
         tasks.create_task(self.lock_sessions.run())
-        tasks.create_task(self._fleet.watch_heartbeats())
         tasks.create_task(self._collector.run())
         for agenda in (DEPLOYMENTS, DRAINS, LAUNCHES, AWAITED_NODES):
             tasks.create_task(Attendant(agenda, self._committer, self._runtime).run())

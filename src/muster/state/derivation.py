@@ -3,7 +3,10 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from muster.catalog.condition import Condition
+from muster.catalog.declared import declared_services
 from muster.catalog.derive import derive_instances
+from muster.catalog.endpoint import outside_endpoint, suspicion, workload_endpoint
 from muster.catalog.hosts import HostView, agent_entries, outside_instance, view_host
 from muster.model.allocation import Allocation
 from muster.model.cluster import Cluster
@@ -12,6 +15,7 @@ from muster.model.host import Host
 from muster.model.instance import Instance
 from muster.model.node import Node
 from muster.model.outside import OutsideCheck, OutsideService
+from muster.model.silence import Silence
 from muster.state.changes import Changes
 from muster.state.state import State
 
@@ -56,8 +60,31 @@ class Derivation:
             return Derived([], agent_entries(state.hosts[source[0]], view))
         else:
             service = state.outside_services.get(source)
-            instances = [outside_instance(service, view)] if service else []
+            instances = [outside_instance(service, view, self._suspicion(service))] if service else []
         return Derived(instances, [each.consul for each in instances if each.consul])
+
+    def endpoints(self, source: Source) -> tuple[str, ...]:
+        """Where the server may connect to see whether the source's instances are there."""
+        state, node, found = self._state, node_of(self._state, source), []
+        if isinstance(source, str):
+            if node and not (allocation := state.allocations[source]).is_finished:
+                services = declared_services(state.running_group(allocation))
+                found = [workload_endpoint(allocation, each, node) for each in services]
+        elif len(source) == 2 and (service := state.outside_services.get(source)):
+            found = [self._outside_endpoint(service, node)] if node else []
+        return tuple(dict.fromkeys(filter(None, found)))
+
+    def _outside_endpoint(self, service: OutsideService, node: Node) -> str:
+        view = self.host(service.host)
+        assert view is not None, "its node was found through its host"
+        checks = view.service_checks.get(service.offer.id, ())
+        return outside_endpoint(service.offer, checks, view.place.address, node)
+
+    def _suspicion(self, service: OutsideService) -> Condition | None:
+        node = node_of(self._state, service.key)
+        if node and (silence := self._state.silences.get(node.key)):
+            return suspicion(self._outside_endpoint(service, node), node, silence)
+        return None
 
     def _of_allocation(self, allocation_id: str) -> list[Instance]:
         state = self._state
@@ -66,10 +93,24 @@ class Derivation:
             return []
         host = state.host_of_agent(allocation.node_id)
         view = self.host(host.key) if host else None
-        derived = derive_instances(
-            allocation, state.running_group(allocation), state.nodes[allocation.node_id], view
-        )
+        node, silence = state.nodes[allocation.node_id], state.silences.get(allocation.node_id)
+        derived = derive_instances(allocation, state.running_group(allocation), node, view, silence)
         return list({instance.entry.id: instance for instance in derived}.values())
+
+
+def node_of(state: State, source: Source) -> Node | None:
+    if isinstance(source, str):
+        allocation = state.allocations.get(source)
+        return state.nodes.get(allocation.node_id) if allocation else None
+    host = state.hosts.get(source[0])
+    return state.nodes.get(host.agent_id) if host else None
+
+
+def sources_on(state: State, node_id: str) -> Iterator[Source]:
+    """A node's allocations and its agent's outside services."""
+    yield from (each.key for each in state.allocations.by("node", node_id))
+    for host in state.hosts.by("agent", node_id):
+        yield from (each.key for each in state.outside_services.by("host", host.key))
 
 
 def all_sources(state: State) -> Iterator[Source]:
@@ -88,6 +129,10 @@ def affected_sources(before: State, after: State, changes: Iterable[Changes]) ->
             affected[record.key] = None
         elif isinstance(record, Node):
             agents.add(record.key)
+        elif isinstance(record, Silence):
+            # Most say nothing of any instance, and thousands come and go when a server restarts.
+            if any(each.unanswered for each in (record, before.silences.get(record.key)) if each):
+                agents.add(record.key)
         elif isinstance(record, Host):
             hosts.add(record.key)
             agents.add(record.agent_id)
