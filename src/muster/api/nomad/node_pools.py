@@ -1,21 +1,16 @@
 """Reading and changing node pools, and listing what is in one."""
 
-from functools import cache, partial
+from functools import partial
 
 from muster.api.call import Call
 from muster.api.messages import HttpError, Response
-from muster.api.nomad.filters import Fields, WholeRecord, requested_filter
+from muster.api.nomad.filters import requested_filter
+from muster.api.nomad.jobs import list_jobs_among
 from muster.api.nomad.nodes import list_nodes_among
 from muster.api.nomad.reads import block_on_tables, list_response, page, read_record, read_response
 from muster.api.routing import Route
 from muster.control.node_pools import delete_node_pool, jobs_in_pool, put_node_pool
-from muster.model.allocation import Allocation
-from muster.model.evaluation import Evaluation
-from muster.model.job import JobKey
-from muster.model.job_entry import JobEntry
 from muster.model.node_pool import ALL, NodePool
-from muster.wire.job import stored_job_to_wire
-from muster.wire.job_summary import job_stub
 from muster.wire.node_pool import NodePoolBody, node_pool_from_wire, node_pool_to_wire
 
 
@@ -53,27 +48,7 @@ async def list_nodes(call: Call) -> Response:
 
 
 async def list_jobs(call: Call) -> Response:
-    with_meta, prefix = call.parameters.flag("meta"), call.parameters.text("prefix")
-    state = call.state
-
-    @cache  # What is shown is what the filter saw, even if the job changes meanwhile.
-    def stub_of(key: JobKey) -> Fields | None:
-        job = state.job(key)
-        return job_stub(state, job, with_meta=with_meta) if job else None
-
-    def record_of(key: JobKey) -> Fields | None:
-        job, stub = state.job(key), stub_of(key)
-        if job is None or stub is None:
-            return None
-        quick = {**stub, "Periodic": None, "ParameterizedJob": None, "Meta": job.meta or None}
-        return WholeRecord(quick, partial(stored_job_to_wire, job, state.jobs[key], stub["Status"]))
-
-    keep = requested_filter(call, record_of)
-    index = await block_on_tables(call, JobEntry, Allocation, Evaluation)
-    jobs = jobs_in_pool(state, call.subject)
-    keys = (job.key for job in jobs if call.shows(job.namespace) and job.id.startswith(prefix))
-    shown, headers = await page(call, keys, lambda key: key, index, keep)
-    return await list_response([stub for key in shown if (stub := stub_of(key))], lambda stub: stub, headers)
+    return await list_jobs_among(call, partial(jobs_in_pool, name=call.subject))
 
 
 ROUTES = (
