@@ -67,7 +67,7 @@ def integer(least: int, most: int = 2**31 - 1) -> _Convert:
 
 
 def percentage(setting: Setting) -> float:
-    written = text(setting)
+    written = str(setting.value) if isinstance(setting.value, str | int | float) else ""
     if not re.fullmatch(r"[0-9]{1,3}(\.[0-9]+)?", written) or float(written) > 100:
         raise setting.error("must be a number from 0 to 100")
     return float(written)

@@ -1,0 +1,65 @@
+"""What a task is told of its node, its ports and its limits."""
+
+import pytest
+from msgspec.structs import replace
+
+from muster.lifecycle.variables import environment_of
+from muster.model.assignment import AssignedPort, Assignment
+from muster.model.job import Group, Job
+from muster.model.launch import Parameterized
+from muster.model.node import Capacity
+from muster.model.task import Resources, Task
+from tests.unit.spine.world import profile
+
+ASSIGNMENT = Assignment(
+    id="a", namespace="default", job_id="j", job_index=1, group="g", slot=0, size=Capacity()
+)
+JOB = Job(id="j")
+TASK = Task(name="t")
+
+
+def environment(job=JOB, task=TASK, **assigned):
+    node = profile(node_class="big", pool="gpu", core_mhz=2000)
+    return environment_of(replace(ASSIGNMENT, **assigned), job, Group(name="g"), task, node, "/alloc", {})
+
+
+def test_each_port_has_the_address_of_its_network():
+    found = environment(ports=(AssignedPort("own", 80), AssignedPort("six", 81, "fd00::1")))
+    for prefix in ("NOMAD", "NOMAD_HOST"):
+        assert (found[f"{prefix}_IP_own"], found[f"{prefix}_ADDR_own"]) == ("192.0.2.1", "192.0.2.1:80")
+        assert (found[f"{prefix}_IP_six"], found[f"{prefix}_ADDR_six"]) == ("fd00::1", "[fd00::1]:81")
+
+
+def test_only_a_task_with_cores_is_told_of_them():
+    found = environment(cores={"t": (0, 1, 3), "other": (2,)})
+    assert (found["NOMAD_CPU_CORES"], found["NOMAD_CPU_LIMIT"]) == ("0-1,3", "6000")
+    found = environment(cores={"other": (2,)})
+    assert (found.get("NOMAD_CPU_CORES"), found["NOMAD_CPU_LIMIT"]) == (None, "100")
+
+
+@pytest.mark.parametrize(
+    ("asked", "oversubscribes", "told"),
+    [(500, True, "500"), (-1, True, "-1"), (0, True, None), (500, False, None)],
+)
+def test_memory_max_is_told_only_if_it_counts(asked, oversubscribes, told):
+    task = Task(name="t", resources=Resources(memory_max_mb=asked))
+    assert environment(task=task, oversubscribes=oversubscribes).get("NOMAD_MEMORY_MAX_LIMIT") == told
+
+
+def test_a_dispatched_job_knows_its_parent_and_every_optional_key():
+    optional = Parameterized(meta_optional=("given", "omitted"))
+    found = environment(Job(id="j/1", parent_id="j", parameterized_job=optional, meta={"given": "x"}))
+    assert found["NOMAD_JOB_PARENT_ID"] == "j"
+    assert (found["NOMAD_META_given"], found["NOMAD_META_omitted"], found["NOMAD_META_OMITTED"]) == (
+        "x",
+        "",
+        "",
+    )
+    assert "NOMAD_JOB_PARENT_ID" not in environment()
+
+
+def test_a_job_can_name_its_nodes_class_and_pool():
+    assert (
+        environment(task=Task(name="t", env={"WHERE": "${node.class} in ${node.pool}"}))["WHERE"]
+        == "big in gpu"
+    )
