@@ -1,5 +1,6 @@
 """The scheduler's index: what each node is and what is free there. It always equals a fresh count."""
 
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any, NamedTuple
 
@@ -29,6 +30,10 @@ class Gauges(NamedTuple):
     fullness: Column
 
 
+_Reading = tuple[int, ...]
+_UNREAD = (0,) * len(Gauges._fields)
+
+
 class Census:
     """Only State.apply changes it. Records come in any order, so a room may be there without its node.
 
@@ -46,7 +51,7 @@ class Census:
         self._spare_numbers: list[int] = []
         self._partitions: dict[Hashable, Partition[Any]] = {}
         self._gauges = Gauges(*(Column() for _ in Gauges._fields))
-        self._readings: dict[int, tuple[int, ...]] = {}
+        self._readings: dict[int, _Reading] = {}
         self._gauges_stamp = 0
         for node in nodes:
             self.note_node(node.key, node)
@@ -88,11 +93,13 @@ class Census:
             in_order = map(self._readings.__getitem__, range(len(self.rooms)))
             self._gauges = Gauges(*map(Column.of, zip(*in_order, strict=True)))
             return self._gauges
+        alike = defaultdict[tuple[_Reading, _Reading], NodeSet](int)  # Most nodes change as others do.
         for number, reading in readings.items():
-            bit, last = self.rooms[number].bit, self._readings.get(number) or (0,) * len(reading)
+            alike[self._readings.get(number, _UNREAD), reading] |= self.rooms[number].bit
+        for (last, reading), nodes in alike.items():
             for column, old, new in zip(self._gauges, last, reading, strict=True):
                 if old != new:
-                    column.change(bit, old, new)
+                    column.change(nodes, old, new)
         self._readings |= readings
         return self._gauges
 
@@ -141,7 +148,7 @@ def scopes_of(assignment: Assignment) -> tuple[Scope, Scope]:
     return (namespace, job_id, assignment.group), (namespace, job_id, "")
 
 
-def _read(room: Room) -> tuple[int, ...]:
+def _read(room: Room) -> _Reading:
     """In the order of Gauges. A node that has shrunk may hold more than it has."""
     usable = room.usable
     cpu, memory, disk = (

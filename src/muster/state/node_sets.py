@@ -46,13 +46,13 @@ class Column:
     def copy(self) -> "Column":
         return Column(self._planes)
 
-    def change(self, node: NodeSet, old: int, new: int) -> None:
+    def change(self, nodes: NodeSet, old: int, new: int) -> None:
         planes, flips = self._planes, old ^ new
         if flips >> len(planes):
             planes += [0] * (flips.bit_length() - len(planes))
         while flips:
             place = flips.bit_length() - 1
-            planes[place] ^= node
+            planes[place] ^= nodes
             flips ^= 1 << place
 
     def count(self, node: NodeSet, step: int) -> None:
