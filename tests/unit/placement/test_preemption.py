@@ -1,6 +1,7 @@
 import pytest
 
 from muster.control.jobs import stop_job
+from muster.scheduler.placement import Placer
 from tests.harness import jobs
 from tests.unit.placement.support import by_node, configure, failure, group, job, network, of_job, rule
 from tests.unit.spine.world import World, profile
@@ -69,3 +70,16 @@ def test_a_job_whose_priority_rises_does_not_evict_itself():
     world = filled((10, 1000))
     world.run(job("0", 2, 1000, Priority=90))
     assert (evicted(world), failure(world, "0").unplaced) == ([], 1)
+
+
+def test_an_older_version_preempts_only_with_the_priority_that_the_job_has_now():
+    world = filled((50, 1000))
+    world.run(job(count=0, Priority=90))
+    older = world.state.job(("default", "web"))
+
+    def choose():
+        return Placer(world.state, world.random).choose(older, older.task_groups[0])
+
+    assert len(choose().victims) == 1
+    world.run(job(count=0, Priority=20))
+    assert choose() is None

@@ -17,8 +17,10 @@ _COMPARED_NODES = 4  # To find a node's victims, each of its allocations is look
 
 class Preemption:
     def __init__(self, outlook: Outlook, job: Job, demand: Demand, ranking: Ranking) -> None:
+        current = outlook.state.job(job.key)
         self._outlook = outlook
-        self._job = job
+        # By its current priority, as victims are, or else two jobs could evict each other for ever.
+        self._job = current if current and current.job_modify_index > job.job_modify_index else job
         self._demand = demand
         self._ranking = ranking
         self._priorities: dict[JobKey, int] = {}
