@@ -21,10 +21,12 @@ class Liveness:
     def __len__(self) -> int:
         return len(self._last_heard)
 
-    def expect(self, node_id: str) -> None:
+    def expect(self, node_id: str, *, was_silent: bool = False) -> None:
         """The server has started, and found the node ready in its store."""
         self._last_heard[node_id] = self.now
         self._expected.add(node_id)
+        if was_silent:
+            self._dropped.add(node_id)
         self._grace_end = self.now + self._patience + START_GRACE
 
     def heard(self, node_id: str) -> None:

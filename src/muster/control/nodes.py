@@ -85,6 +85,12 @@ def admit_node(
         and allocation.report.has_started
     ]
     records += lost
+    if known.status == "down":
+        # `stop_on_client_after` held back their successors, and need not now that the node can be told.
+        held_back = [
+            each for each in state.allocations.by("node", profile.id) if each.lost and not each.next_id
+        ]
+        records += evaluations_for(state, moment, held_back, "node-update", profile.id)
     if known.status == "down" or profile != known.profile:
         records += evaluations_for_node(state, moment, profile.id)
     else:

@@ -73,6 +73,8 @@ class NetworkProber:
 
     async def knock(self, endpoint: str, timeout_ns: int) -> Outcome:
         host, port = host_of(endpoint), int(endpoint.rpartition(":")[2])
+        if not 0 < port < 1 << 16:
+            return "unknown"  # uvloop would wrap it around, and connect to another one.
         loop = asyncio.get_running_loop()
         try:
             async with timeout_without_lag(timeout_ns):
@@ -90,7 +92,7 @@ class NetworkProber:
             return "refused"
         except ConnectionResetError:
             return "answered"
-        except (OSError, ValueError, OverflowError):
+        except (OSError, ValueError):
             return "unknown"
         transport.close()
         return "answered"

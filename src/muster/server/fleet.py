@@ -72,9 +72,10 @@ class Fleet:
     async def start(self, tasks: asyncio.TaskGroup) -> None:
         """Once the state is loaded. Raises StoreError."""
         await self._lookout.start(tasks)
-        for node in self._committer.working.nodes:
+        state = self._committer.working
+        for node in state.nodes:
             if node.status == "ready":
-                self._liveness.expect(node.key)
+                self._liveness.expect(node.key, was_silent=node.key in state.silences)
         tasks.create_task(self._watch_heartbeats())
 
     async def _watch_heartbeats(self) -> None:
@@ -181,15 +182,20 @@ class Fleet:
                 if self._committer.failure:
                     return
 
+    def _send_away_if_purged(self, node_id: str) -> None:
+        """A node that is purged while it is connected registers again."""
+        node, session = self._committer.committed.nodes.get(node_id), self.sessions.get(node_id)
+        if session and (node is None or node.status == "down"):
+            session.link.close()
+
     def _push(self, committed: Sequence[Changes]) -> None:
         allocations: dict[str, dict[str, None]] = {}
         for changes in committed:
             for record in (*changes.put, *changes.delete):
                 if isinstance(record, Allocation):
                     allocations.setdefault(record.node_id, {})[record.key] = None
-            for record in changes.delete:
-                if isinstance(record, Node) and (purged := self.sessions.get(record.key)):
-                    purged.link.close()  # It is still there, so it registers again.
+                elif isinstance(record, Node):
+                    self._send_away_if_purged(record.key)
         for node_id, allocation_ids in allocations.items():
             if session := self.sessions.get(node_id):
                 session.push_assignments(allocation_ids)
