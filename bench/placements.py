@@ -25,7 +25,7 @@ PATIENT = {"min_heartbeat_ttl": "30m", "heartbeat_grace": "30m"}
 
 def job(name, count, **group_fields):
     task = jobs.task("work", "/bin/sleep", "1000", Resources={"CPU": 20, "MemoryMB": 20})
-    group = jobs.group(task, Count=count, EphemeralDisk={"SizeMB": 10}, **group_fields)
+    group = jobs.group(task, Count=count, EphemeralDisk={"SizeMB": 101}, **group_fields)
     return jobs.job(group, name=name)
 
 
