@@ -19,6 +19,7 @@ from muster.agent.errors import StartError
 from muster.agent.listeners import advertised_address, bind, bind_dns, bind_if_free, local_address
 from muster.agent.logs import configure_logs
 from muster.agent.machine import open_machine
+from muster.agent.memory import tend_memory
 from muster.agent.node_settings import node_settings
 from muster.agent.outside_services import open_registry, reload_definitions, reload_on, report_in_process
 from muster.api.about import AgentInfo
@@ -92,6 +93,7 @@ class _Agent:
         loop.add_signal_handler(signal.SIGHUP, (self._signalled if self._config.dev else self._hung_up).set)
         async with self._stack, self._tasks:
             node = await self._start()
+            self._tasks.create_task(tend_memory())
             await self._signalled.wait()
             if node and self._config.dev:
                 await self._end_tasks(node)

@@ -16,7 +16,7 @@ from muster.state.changes import Changes, Record
 from muster.state.state import State
 from muster.text.duration import SECOND
 
-_VERDICTS_PER_REVIEW = 500
+_VERDICTS_PER_REVIEW = 200
 # What a node reported before the server was away may be out of date, until it has had time to connect.
 _TIME_TO_HEAR = 2 * SECOND
 
