@@ -1,6 +1,7 @@
 """The services and checks that a group declares, and the tasks that each one stands on."""
 
 import hashlib
+import weakref
 from collections.abc import Iterator
 
 import msgspec
@@ -17,7 +18,18 @@ class Declared(Struct, frozen=True, kw_only=True):
     checks: dict[str, Check]  # By id.
 
 
-def declared_services(group: Group) -> Iterator[Declared]:
+_by_group: dict[int, tuple[Declared, ...]] = {}  # By identity, for as long as the group exists.
+
+
+def declared_services(group: Group) -> tuple[Declared, ...]:
+    known = _by_group.get(id(group))
+    if known is None:
+        known = _by_group[id(group)] = tuple(_read(group))
+        weakref.finalize(group, _by_group.pop, id(group))
+    return known
+
+
+def _read(group: Group) -> Iterator[Declared]:
     main_tasks = tuple(task.name for task in group.tasks if task.hook == "main")
     for service in group.services:
         yield _declare(service, "", main_tasks)

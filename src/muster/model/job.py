@@ -40,7 +40,7 @@ class Network(Struct, frozen=True, kw_only=True, rename="pascal"):
     dynamic_ports: tuple[Port, ...] = ()
 
 
-class Group(Struct, frozen=True, kw_only=True, rename="pascal"):
+class Group(Struct, frozen=True, kw_only=True, rename="pascal", weakref=True):
     name: str
     count: int = 1
     tasks: tuple[Task, ...] = ()
@@ -119,4 +119,7 @@ class Job(Struct, frozen=True, kw_only=True, rename="pascal"):
         return self.periodic is not None or (self.parameterized_job is not None and not self.dispatched)
 
     def group(self, name: str) -> Group | None:
-        return next((group for group in self.task_groups if group.name == name), None)
+        for group in self.task_groups:
+            if group.name == name:
+                return group
+        return None

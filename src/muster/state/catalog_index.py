@@ -63,14 +63,12 @@ class CatalogIndex:
         instances, consul = self._derive(after, affected_sources(self._state, after, changes))
         moved: dict[ServiceKey, set[View]] = {}
         for source, derived in instances.items():
-            old, new = (
-                {(each.service_key, each.entry.id): each for each in listed}
-                for listed in (self._by_source.get(source, ()), derived)
-            )
-            for key in old | new:
-                for view in _VIEWS:
-                    if _as_seen(old.get(key), view) != _as_seen(new.get(key), view):
-                        moved.setdefault(key[0], set()).add(view)
+            old = {(each.service_key, each.entry.id): each for each in self._by_source.get(source, ())}
+            for each in derived:
+                key = each.service_key
+                _note_moves(moved, key, old.pop((key, each.entry.id), None), each)
+            for each in old.values():
+                _note_moves(moved, each.service_key, each, None)
         marks = [
             ServiceMark(
                 namespace=key[0],
@@ -114,6 +112,15 @@ class CatalogIndex:
 
 def _slot(source: Source, instance: Instance) -> tuple[str, str]:
     return (instance.entry.id, "" if isinstance(source, str) else source[0])
+
+
+def _note_moves(
+    moved: dict[ServiceKey, set[View]], key: ServiceKey, old: Instance | None, new: Instance | None
+) -> None:
+    known = moved.get(key, ())
+    for view in _VIEWS:
+        if view not in known and _as_seen(old, view) != _as_seen(new, view):
+            moved.setdefault(key, set()).add(view)
 
 
 def _as_seen(instance: Instance | None, view: View) -> object:

@@ -12,6 +12,7 @@ from muster.state.derivation import Source
 from muster.state.state import State
 
 _Slot = tuple[str, str, Source]
+_Label = tuple[str, str | None]  # A name, alone or with one of its tags.
 
 
 class _Host(NamedTuple):
@@ -32,7 +33,7 @@ class ConsulIndex:
         self._by_name: dict[str, dict[_Slot, Entry]] = {}
         self._by_host: dict[str, dict[_Slot, Entry]] = {}
         self._by_address: dict[str, dict[_Slot, Entry]] = {}  # Only those that differ from their node's.
-        self._labels = Counter[tuple[str, str | None]]()  # Each name, alone and with each of its tags.
+        self._labels = Counter[_Label]()
         self._pages: dict[str, ServicePage] = {}
 
     def service(self, name: str) -> ServicePage:
@@ -82,32 +83,32 @@ class ConsulIndex:
     def marks(self, update: ConsulUpdate, index: int) -> list[ConsulMark]:
         """For the views that this update changes."""
         moved: dict[str, set[ConsulView]] = {WHOLE_CATALOG: set()}
-        labels = Counter[tuple[str, str | None]]()
+        gained, lost = list[_Label](), list[_Label]()
         for source, entries in update.entries.items():
-            old, new = (dict(_slots(source, each)) for each in (self.of_source(source), entries))
-            labels.update(_labels_of(entries))
-            labels.subtract(_labels_of(old.values()))
+            old, new = _slots(source, self.of_source(source)), _slots(source, entries)
+            gained += _labels_of(entries)
+            lost += _labels_of(old.values())
             for slot in old | new:
                 before, after = old.get(slot), new.get(slot)
                 for name in {each.offer.name.lower() for each in (before, after) if each}:
-                    views = [
-                        view
-                        for view in SERVICE_VIEWS
-                        if _seen(before, name, view) != _seen(after, name, view)
-                    ]
-                    moved.setdefault(name, set()).update(views)
-                if _own_checks(before) != _own_checks(after):
+                    views = moved.setdefault(name, set())
+                    for view in SERVICE_VIEWS:
+                        if view not in views and _seen(before, name, view) != _seen(after, name, view):
+                            views.add(view)
+                if "checks" not in moved[WHOLE_CATALOG] and _own_checks(before) != _own_checks(after):
                     moved[WHOLE_CATALOG].add("checks")
+        labels = Counter(gained)
+        labels.subtract(lost)
         if any(
             bool(self._labels[label]) != bool(self._labels[label] + change)
             for label, change in labels.items()
         ):
             moved[WHOLE_CATALOG].add("names")
-        for key, view in update.hosts.items():
+        for key, host in update.hosts.items():
             known = self._hosts.get(key)
-            if (known and known.place) != (view and view.place):
+            if (known and known.place) != (host and host.place):
                 moved[WHOLE_CATALOG].add("hosts")
-            if _node_checks(known) != _node_checks(view):
+            if _node_checks(known) != _node_checks(host):
                 moved[WHOLE_CATALOG].add("checks")
         if any(moved.values()):
             moved[WHOLE_CATALOG].add("anything")
@@ -131,15 +132,16 @@ class ConsulIndex:
                 self._hosts.pop(key, None)
         for source, entries in update.entries.items():
             old = self._by_source.pop(source, [])
-            for slot, entry in _slots(source, old):
+            for slot, entry in _slots(source, old).items():
                 for groups, key in self._groups_of(entry):
                     del groups[key][slot]
                     if not groups[key]:
                         del groups[key]
-            for slot, entry in _slots(source, entries):
+            for slot, entry in _slots(source, entries).items():
                 for groups, key in self._groups_of(entry):
                     groups.setdefault(key, {})[slot] = entry
-            self._labels.update(_labels_of(entries))
+            for label in _labels_of(entries):
+                self._labels[label] += 1
             for label in _labels_of(old):
                 self._labels[label] -= 1
                 if not self._labels[label]:
@@ -156,8 +158,8 @@ class ConsulIndex:
             yield self._by_address, entry.address
 
 
-def _slots(source: Source, entries: Iterable[Entry]) -> Iterable[tuple[_Slot, Entry]]:
-    return {(each.place.name.lower(), each.offer.id, source): each for each in entries}.items()
+def _slots(source: Source, entries: Iterable[Entry]) -> dict[_Slot, Entry]:
+    return {(each.place.name.lower(), each.offer.id, source): each for each in entries}
 
 
 def _in_order(entries: Mapping[_Slot, Entry]) -> tuple[Entry, ...]:
@@ -166,7 +168,7 @@ def _in_order(entries: Mapping[_Slot, Entry]) -> tuple[Entry, ...]:
     )
 
 
-def _labels_of(entries: Iterable[Entry]) -> list[tuple[str, str | None]]:
+def _labels_of(entries: Iterable[Entry]) -> list[_Label]:
     return [(each.offer.name, tag) for each in entries for tag in (None, *each.offer.tags)]
 
 

@@ -125,7 +125,10 @@ def affected_sources(before: State, after: State, changes: Iterable[Changes]) ->
     agents: set[str] = set()
     hosts: set[str] = set()
     for record in (record for change in changes for record in (*change.put, *change.delete)):
-        if isinstance(record, Allocation | OutsideService):
+        if isinstance(record, Allocation):
+            if _shown(before.allocations.get(record.key)) != _shown(after.allocations.get(record.key)):
+                affected[record.key] = None
+        elif isinstance(record, OutsideService):
             affected[record.key] = None
         elif isinstance(record, Node):
             agents.add(record.key)
@@ -155,3 +158,10 @@ def affected_sources(before: State, after: State, changes: Iterable[Changes]) ->
         affected[host_key,] = None
         affected.update((each.key, None) for each in after.outside_services.by("host", host_key))
     return affected
+
+
+def _shown(allocation: Allocation | None) -> object:
+    """All that an allocation's instances take from it. A placement or a verdict changes none of it."""
+    if allocation is None or allocation.report is None or allocation.is_finished:
+        return None
+    return (allocation.report, allocation.assignment, allocation.is_canary)

@@ -53,12 +53,13 @@ class Table(Generic[Key, Row]):
         old = self._rows.get(key)
         for name, group_of in self._groupings.items():
             groups = self._groups[name]
-            if old is not None and (row is None or group_of(row) != group_of(old)):
-                del groups[group_of(old)][key]
-                if not groups[group_of(old)]:
-                    del groups[group_of(old)]
+            value = None if row is None else group_of(row)
+            if old is not None and ((former := group_of(old)) != value or row is None):
+                del groups[former][key]
+                if not groups[former]:
+                    del groups[former]
             if row is not None:
-                groups.setdefault(group_of(row), {})[key] = row
+                groups.setdefault(value, {})[key] = row
         if row is None:
             self._rows.pop(key, None)
         else:
