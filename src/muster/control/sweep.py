@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Generator, Iterable, Iterator
-from heapq import heappush, heappushpop
+from heapq import heappop, heappush
 from itertools import takewhile
 from typing import TypeVar
 
@@ -60,26 +60,24 @@ class Sweep:
             self.is_done = True
         return Changes(list(self._parents.values()), self._garbage)
 
-    def _all_keys(self) -> Iterator[JobKey]:
-        """Whatever else a job has, it has a version or an evaluation too."""
-        yield from (version.key for version in _newest_first(self._state.job_versions))
-        yield from (evaluation.job_key for evaluation in _newest_first(self._state.evaluations))
+    def _all_keys(self) -> Iterator[JobKey | None]:
+        """Each job at its oldest version, or else its oldest evaluation. None for any other record."""
+        versions, evaluations = self._state.job_versions, self._state.evaluations
+        for version in _newest_first(versions):
+            yield version.key if next(iter(versions.by("job", version.key)), None) is version else None
+        for evaluation in _newest_first(evaluations):
+            key = evaluation.job_key
+            is_oldest = next(iter(evaluations.by("job", key)), None) is evaluation
+            yield key if is_oldest and not versions.by("job", key) else None
 
-    def _work(self, keys: Iterable[JobKey]) -> Iterator[int]:
-        seen: set[JobKey] = set()
+    def _work(self, keys: Iterable[JobKey | None]) -> Iterator[int]:
         ended: list[tuple[int, JobKey]] = []  # A heap of the latest to end.
-        crowded_out: list[JobKey] = []
         for key in keys:
-            if key not in seen:
-                seen.add(key)
-                end_time = yield from self._sweep_job(key, self._retention.job_gc_threshold)
-                if end_time is not None and len(ended) < self._caps.ended_jobs:
-                    heappush(ended, (end_time, key))
-                elif end_time is not None:
-                    crowded_out.append(heappushpop(ended, (end_time, key))[1])
             yield 1
-        for key in crowded_out:
-            yield from self._sweep_job(key, self._caps.grace)
+            if key and (end_time := (yield from self._sweep_job(key, self._retention.job_gc_threshold))):
+                heappush(ended, (end_time, key))
+                if len(ended) > self._caps.ended_jobs:
+                    yield from self._sweep_job(heappop(ended)[1], self._caps.grace)
 
     def _sweep_job(self, key: JobKey, job_age: int) -> Generator[int, None, int | None]:
         """Returns since when the job has been over, if it is and stays."""

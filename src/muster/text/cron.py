@@ -51,8 +51,8 @@ class _Field(NamedTuple):
             raise CronError(f'its {self.name} "{term}" is no value, range or step')
         first = self.number(match[1]) if match[1] else self.lowest
         last = self.number(match[2]) if match[2] else self.highest if match[3] or not match[1] else first
-        if self is _WEEKDAY and first != last:  # Sunday comes first or last, as a range needs it.
-            first, last = first % 7, last or 7
+        if self is _WEEKDAY:  # Sunday is the first day at a range's start, and the last at its end.
+            first, last = first % 7, (last or 7) if match[2] else last % 7
         if first > last:
             raise CronError(f'its {self.name} range "{term}" runs backwards; write it as two, with a comma')
         if not 1 <= (step := int(match[3] or 1)) <= self.highest:
