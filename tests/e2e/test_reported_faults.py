@@ -12,6 +12,7 @@ from tests.harness import jobs
 from tests.harness.catalog import (
     allocation,
     endpoints,
+    event_types,
     events,
     listed,
     local_file,
@@ -48,7 +49,8 @@ def test_nomad_16616_restart_an_allocation_and_stop_it_at_once(cluster, agent):
     agent.run(jobs.web_job())
     for _ in range(3):
         (before,) = settle(cluster, agent, 1)
-        agent.api.post(f"/v1/client/allocation/{before.allocation_id}/restart", {})
+        restart_allocation(agent, before, None)
+        eventually(lambda: "Restart Signaled" in event_types(agent, before.allocation_id))  # noqa: B023
         agent.api.post(f"/v1/allocation/{before.allocation_id}/stop")
         eventually(lambda: allocation(agent, before.allocation_id)["ClientStatus"] == "complete")  # noqa: B023
     settle(cluster, agent, 1)
@@ -173,7 +175,10 @@ def stop_allocation(agent, web, _job):
 
 
 def restart_allocation(agent, web, _job):
-    agent.api.post(f"/v1/client/allocation/{web.allocation_id}/restart", {})
+    """The route answers only when the restart is over, and these tests are about the time before."""
+    pool = ThreadPoolExecutor()
+    pool.submit(agent.api.request, "POST", f"/v1/client/allocation/{web.allocation_id}/restart")
+    pool.shutdown(wait=False)
 
 
 def scale_down(agent, _web, _job):

@@ -1,11 +1,13 @@
 """The real I/O that a node is handed."""
 
 from contextlib import AsyncExitStack
+from functools import partial
 from pathlib import Path
 
 from muster.drivers.raw_exec import RawExec
 from muster.host.interfaces import interface_addresses
 from muster.host.runtime import Runtime
+from muster.host.usage import read_host
 from muster.node.facilities import Machine
 from muster.node.probes import Prober
 from muster.node.workspace import DiskWorkspace
@@ -21,4 +23,5 @@ def open_machine(folder: Path, runtime: Runtime, prober: Prober, stack: AsyncExi
         workspace=DiskWorkspace(folder / "alloc"),
         prober=prober,
         read_interfaces=interface_addresses,
+        read_host=partial(read_host, folder),
     )

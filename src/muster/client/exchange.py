@@ -4,6 +4,7 @@ import re
 import socket
 from collections.abc import Iterator, Mapping
 
+SWITCHING_PROTOCOLS = 101
 MAX_HEADERS = 200
 MAX_LINE_BYTES = 64 * 1024
 _CHUNK_BYTES = 256 * 1024
@@ -25,15 +26,15 @@ def send_request(
 class Response:
     """Raises NotHttpError, or OSError when the connection ends too soon."""
 
-    def __init__(self, stream: socket.socket) -> None:
-        self._file = stream.makefile("rb")
+    def __init__(self, stream: socket.socket, *, reads_ahead: bool = True) -> None:
+        self._file = stream.makefile("rb", buffering=-1 if reads_ahead else 1)
         self.status = 100
         self.reason = ""
         self.headers: dict[str, str] = {}  # By lowercase name.
         self.is_reusable = False  # Its body has been read to a known end, and the peer expects more.
 
     def read_head(self) -> None:
-        while 100 <= self.status < 200:
+        while 100 <= self.status < 200 and self.status != SWITCHING_PROTOCOLS:
             status_line = re.fullmatch(r"HTTP/1\.[01] ([0-9]{3})(?: (.*))?", self._line())
             if status_line is None:
                 raise NotHttpError

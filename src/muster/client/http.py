@@ -2,6 +2,7 @@
 
 import binascii
 import json
+import os
 import socket
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -11,11 +12,12 @@ from urllib.parse import quote, urlencode
 
 from muster.client.endpoint import Endpoint
 from muster.client.errors import ClientError, RefusedError
-from muster.client.exchange import NotHttpError, Response, send_request
+from muster.client.exchange import SWITCHING_PROTOCOLS, NotHttpError, Response, send_request
 from muster.client.settings import Settings
+from muster.client.websocket import Websocket
 
 READ_TIMEOUT_SECONDS = 60
-WRITE_TIMEOUT_SECONDS = 600  # A restart answers only when the task has stopped.
+WRITE_TIMEOUT_SECONDS = 600  # A restart answers only when the task is back.
 MAX_ANSWER_BYTES = 512 * 1024 * 1024
 MAX_ERROR_BYTES = 64 * 1024
 
@@ -57,6 +59,25 @@ class HttpClient:
                     )
         return content, response.headers
 
+    @contextmanager
+    def websocket(self, route: Sequence[str], query: Mapping[str, Parameter]) -> Iterator[Websocket]:
+        headers = self._headers() | {
+            "Connection": "Upgrade",
+            "Upgrade": "websocket",
+            "Sec-WebSocket-Version": "13",
+            "Sec-WebSocket-Key": binascii.b2a_base64(os.urandom(16), newline=False).decode(),
+        }
+        with self.endpoint.connect(READ_TIMEOUT_SECONDS) as stream:
+            with (
+                self._explained(READ_TIMEOUT_SECONDS),
+                closing(Response(stream, reads_ahead=False)) as response,
+            ):
+                send_request(stream, "GET", self._target(route, query), headers, b"")
+                response.read_head()
+                if response.status != SWITCHING_PROTOCOLS:
+                    raise self._refusal(response)
+            yield Websocket(stream, self.endpoint.name)
+
     def _notice(self, headers: Mapping[str, str]) -> None:
         """Sees the headers of every answer."""
 
@@ -69,24 +90,27 @@ class HttpClient:
         body: Json,
         timeout: float | None,
     ) -> Iterator[Response]:
-        target, headers, name = self._target(route, query), self._headers(), self.endpoint.name
+        target, headers = self._target(route, query), self._headers()
         content = b"" if body is None else json.dumps(body).encode()
         doubt = "" if method == "GET" else ". The change may or may not have been made"
         may_share = self.settings.keep_alive and method == "GET"
         headers["Connection"] = "keep-alive" if may_share else "close"
+        with self._explained(timeout, doubt), ExitStack() as cleanup:
+            stream, response = self._begin((method, target, headers, content), timeout, may_share, cleanup)
+            self._notice(response.headers)
+            if not 200 <= response.status < 300:
+                raise self._refusal(response)
+            yield response
+            if may_share and response.is_reusable:
+                cleanup.pop_all()
+                response.close()
+                self._idle.append(stream)
+
+    @contextmanager
+    def _explained(self, timeout: float | None, doubt: str = "") -> Iterator[None]:
+        name = self.endpoint.name
         try:
-            with ExitStack() as cleanup:
-                stream, response = self._begin(
-                    (method, target, headers, content), timeout, may_share, cleanup
-                )
-                self._notice(response.headers)
-                if not 200 <= response.status < 300:
-                    raise self._refusal(response)
-                yield response
-                if may_share and response.is_reusable:
-                    cleanup.pop_all()
-                    response.close()
-                    self._idle.append(stream)
+            yield
         except TimeoutError:
             raise ClientError(f"{name} did not answer within {timeout} s{doubt}") from None
         except OSError as error:

@@ -6,6 +6,7 @@ from typing import Protocol
 
 from muster.model.console import Output, TerminalSize
 from muster.model.process import CommandResult, Exit, Launch, Process
+from muster.model.usage import TaskReading
 
 
 class DriverError(Exception):
@@ -65,6 +66,9 @@ class Driver(Protocol):
 
         It is never run twice. Its whole tree ends with the context, with the task, and with the agent.
         """
+
+    async def measure(self, process_ids: Sequence[str]) -> dict[str, TaskReading]:
+        """Of those that are its own and run. It measures nothing unless it is asked."""
 
     async def forget(self, process_id: str) -> None:
         """Drop the record of a process that has ended."""

@@ -16,6 +16,7 @@ from muster.drivers.supervisor.client import SupervisorClient
 from muster.drivers.supervisor.protocol import Program
 from muster.model.console import TerminalSize
 from muster.model.process import CommandResult, Launch, Process
+from muster.model.usage import TaskReading
 
 _MAX_SHOWN_CHARACTERS = 200
 
@@ -58,6 +59,9 @@ class RawExec:
     ) -> AbstractAsyncContextManager[Console]:
         program = _program(launch, _read_config(launch), command)
         return self._supervisor.open_console(launch.process_id, program, terminal)
+
+    async def measure(self, process_ids: Sequence[str]) -> dict[str, TaskReading]:
+        return await self._supervisor.measure(process_ids)
 
     async def forget(self, process_id: str) -> None:
         await self._supervisor.forget(process_id)

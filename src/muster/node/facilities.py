@@ -8,8 +8,10 @@ from muster.drivers.driver import Driver
 from muster.host.runtime import Runtime
 from muster.model.interface import InterfaceAddress
 from muster.model.node import NodeProfile
+from muster.model.usage import HostReading
 from muster.node.feed import Feed
 from muster.node.journal import Journal
+from muster.node.metadata import Metadata
 from muster.node.outbox import Outbox
 from muster.node.probes import Prober
 from muster.node.settings import NodeSettings
@@ -25,13 +27,19 @@ class Machine:
     workspace: Workspace
     prober: Prober
     read_interfaces: Callable[[], list[InterfaceAddress]]  # It blocks.
+    read_host: Callable[[], HostReading]  # It blocks.
 
 
 @dataclass(frozen=True, kw_only=True)
 class Facilities(Machine):
     settings: NodeSettings
-    profile: NodeProfile
+    metadata: Metadata
     journal: Journal
     outbox: Outbox
     feed: Feed
     tasks: asyncio.TaskGroup
+
+    @property
+    def profile(self) -> NodeProfile:
+        """Its metadata can change, so do not keep it."""
+        return self.metadata.profile

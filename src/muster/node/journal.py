@@ -26,8 +26,13 @@ class Identity(Struct, frozen=True, kw_only=True):
     position: tuple[int, int] = (0, 0)  # The epoch and index of the last assignments that it took.
 
 
+class DynamicMeta(Struct, frozen=True):
+    values: dict[str, str | None]
+
+
 class Contents(Struct):
     identity: Identity | None = None
+    dynamic_meta: dict[str, str | None] = {}
     runs: list[AllocationRun] = []
     jobs: dict[VersionKey, Job] = {}
 
@@ -52,6 +57,8 @@ class Journal:
         for row in rows:
             if row.table == "identity":
                 contents.identity = decode_row(row, Identity)
+            elif row.table == "meta":
+                contents.dynamic_meta = decode_row(row, DynamicMeta).values
             elif row.table == "runs":
                 contents.runs.append(decode_row(row, AllocationRun))
             elif row.table == "jobs":
@@ -63,6 +70,9 @@ class Journal:
 
     def put_identity(self, identity: Identity) -> None:
         self._set("identity", "", identity)
+
+    def put_dynamic_meta(self, values: dict[str, str | None]) -> None:
+        self._set("meta", "", DynamicMeta(values))
 
     def put_run(self, allocation_id: str, run: AllocationRun | None) -> None:
         self._set("runs", allocation_id, run)

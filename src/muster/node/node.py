@@ -1,24 +1,22 @@
 """The node role."""
 
 import asyncio
-from contextlib import aclosing
 
 from msgspec.structs import replace
 
 from muster.model.moment import new_id
-from muster.model.report import TaskReport
+from muster.model.node import NodeProfile
 from muster.node.allocations import Allocations
-from muster.node.consoles import Consoles
 from muster.node.facilities import Facilities, Machine
 from muster.node.feed import Feed
-from muster.node.files import serve_files
 from muster.node.journal import Identity, Journal
-from muster.node.orders import restart_tasks, signal_tasks
+from muster.node.metadata import Metadata
 from muster.node.outbox import Outbox
+from muster.node.service_desk import ServiceDesk
 from muster.node.settings import NodeSettings
 from muster.node.uplink import Passenger, Uplink
 from muster.rpc.calls import CallError, Replies
-from muster.rpc.requests import Duplex, ForwardHttp, Request, RestartTasks, RunCommand, SignalTasks
+from muster.rpc.requests import Duplex, ForwardHttp, Request
 from muster.rpc.transport import Dialer
 from muster.store.store import Store, StoreError
 
@@ -33,13 +31,16 @@ class LocalNode:
         passenger: Passenger,
     ) -> None:
         """Use `start_node`."""
-        self.profile = facilities.profile
         self.feed = facilities.feed
         self._facilities = facilities
         self._allocations = allocations
-        self._consoles = Consoles(are_disabled=facilities.settings.disable_remote_exec)
+        self._desk = ServiceDesk(facilities, allocations)
         self._uplink = Uplink(identity, facilities, allocations, dial, self.serve, passenger)
         self._connection = facilities.tasks.create_task(self._uplink.run())
+
+    @property
+    def profile(self) -> NodeProfile:
+        return self._facilities.profile
 
     @property
     def is_connected(self) -> bool:
@@ -61,35 +62,8 @@ class LocalNode:
             raise CallError(503, f"No path to a server: {self._uplink.trouble}")
         return self._uplink.calls.call(request)
 
-    async def serve(self, request: Request) -> Replies:
-        inputs = None
-        if isinstance(request, Duplex):
-            inputs, request = request.inputs, request.request
-        if isinstance(request, ForwardHttp):
-            raise CallError(400, "a node does not answer for a server")
-        runner = self._allocations.runners.get(request.allocation_id)
-        if runner is None:
-            raise CallError(404, f'Unknown allocation "{request.allocation_id}"')
-        if isinstance(request, RestartTasks):
-            restart_tasks(runner, request)
-            await self._facilities.journal.tried()
-        elif isinstance(request, SignalTasks):
-            await signal_tasks(runner, request)
-        elif isinstance(request, RunCommand):
-            if inputs is None:
-                raise CallError(400, "a command needs its inputs")
-            async with aclosing(self._consoles.run(runner, request, inputs)) as replies:
-                async for reply in replies:
-                    yield reply
-        else:
-
-            def task_report(name: str) -> TaskReport | None:
-                return runner.report.tasks.get(name) if runner.report else None
-
-            files = serve_files(runner.context.folder, request, task_report, self._facilities.runtime)
-            async with aclosing(files) as replies:
-                async for reply in replies:
-                    yield reply
+    def serve(self, request: Request) -> Replies:
+        return self._desk.serve(request)
 
     async def stop_all_tasks(self) -> None:
         """For the end of a -dev agent, whose catalog goes with it, so nothing waits for a delay."""
@@ -128,7 +102,7 @@ async def start_node(
     facilities = Facilities(
         **vars(machine),
         settings=settings,
-        profile=replace(settings.profile, id=identity.id),
+        metadata=Metadata(replace(settings.profile, id=identity.id), contents.dynamic_meta, journal, outbox),
         journal=journal,
         outbox=outbox,
         feed=Feed(outbox),

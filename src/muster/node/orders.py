@@ -2,17 +2,24 @@
 
 from muster.drivers.driver import DriverError
 from muster.lifecycle.observations import RestartRequested, Signalled
+from muster.node.facilities import Facilities
+from muster.node.recovery import Recovery
 from muster.node.runner import Runner
 from muster.rpc.calls import CallError
 from muster.rpc.requests import RestartTasks, SignalTasks
 from muster.text.suggest import did_you_mean
 
 
-def restart_tasks(runner: Runner, request: RestartTasks) -> None:
+async def restart_tasks(runner: Runner, request: RestartTasks, node: Facilities) -> None:
+    """Returns when the restart is over. It goes on if the caller leaves."""
     if runner.run.ending:
         raise CallError(400, f"the allocation has ended or is being stopped: {runner.run.ending}")
     tasks_that_are_up(runner, request.task)
+    recovery = Recovery(runner)
     runner.tell(RestartRequested(request.task, request.all_tasks))
+    recovery.note_order()
+    await node.journal.tried()
+    await recovery.wait(node.runtime, node.outbox)
 
 
 async def signal_tasks(runner: Runner, request: SignalTasks) -> None:

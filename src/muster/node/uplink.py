@@ -22,6 +22,7 @@ from muster.rpc.messages import (
     CallMessage,
     Heartbeat,
     Hello,
+    MetaAcknowledgement,
     Refusal,
     Welcome,
 )
@@ -100,6 +101,7 @@ class Uplink:
                 self._passenger.connect(link.send)
                 await self._take(welcome.assignments, is_complete=True)
                 outbox.send_unacknowledged(only_overdue=False)
+                self._node.metadata.send_unacknowledged()
                 self._node.feed.announce()
                 self.welcomed.set()
                 heartbeats = self._node.tasks.create_task(self._beat(link, welcome.heartbeat_interval))
@@ -158,6 +160,8 @@ class Uplink:
                 await self._take(message, is_complete=False)
             elif isinstance(message, Acknowledgement):
                 self._allocations.acknowledge(self._node.outbox.acknowledge(message.sequences))
+            elif isinstance(message, MetaAcknowledgement):
+                self._node.metadata.acknowledge(message.sequence)
             elif isinstance(message, Answers):
                 self._node.feed.take(message.answers)
             elif isinstance(message, AgentNews):
@@ -175,6 +179,7 @@ class Uplink:
             self._silence += interval
             link.send(Heartbeat())
             self._node.outbox.send_unacknowledged(only_overdue=True)
+            self._node.metadata.send_unacknowledged()
         link.close()
 
     async def _take(self, news: Assignments, *, is_complete: bool) -> None:

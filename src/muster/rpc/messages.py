@@ -55,6 +55,17 @@ class Acknowledgement(Struct, frozen=True, tag=True):
     sequences: dict[str, int]  # By allocation.
 
 
+class MetaReport(Struct, frozen=True, tag=True):
+    """All of the node's metadata, after a change. It is sent until it is acknowledged."""
+
+    sequence: int
+    meta: dict[str, str]
+
+
+class MetaAcknowledgement(Struct, frozen=True, tag=True):
+    sequence: int
+
+
 class Heartbeat(Struct, frozen=True, tag=True):
     """The server answers each one with one."""
 
@@ -115,6 +126,8 @@ Message = (
     | Assignments
     | Reports
     | Acknowledgement
+    | MetaReport
+    | MetaAcknowledgement
     | AgentReport
     | AgentNews
     | Heartbeat

@@ -6,7 +6,9 @@ from typing import Literal
 from msgspec import Struct
 
 from muster.model.console import Output, TerminalSize
+from muster.model.node_meta import NodeMeta
 from muster.model.process import Exit
+from muster.model.usage import AllocationUsage, HostUsage
 
 
 class RestartTasks(Struct, frozen=True, kw_only=True, tag=True):
@@ -28,6 +30,26 @@ class RunCommand(Struct, frozen=True, kw_only=True, tag=True):
     task: str
     command: list[str]
     has_terminal: bool
+
+
+class MeasureAllocation(Struct, frozen=True, kw_only=True, tag=True):
+    allocation_id: str
+
+
+class MeasureHost(Struct, frozen=True, tag=True):
+    pass
+
+
+class ReadMeta(Struct, frozen=True, tag=True):
+    pass
+
+
+class ChangeMeta(Struct, frozen=True, tag=True):
+    changes: dict[str, str | None]  # None unsets a key.
+
+
+class CollectFolders(Struct, frozen=True, kw_only=True, tag=True):
+    allocation_id: str = ""  # Empty for every allocation that has ended.
 
 
 class ListFiles(Struct, frozen=True, kw_only=True, tag=True):
@@ -110,9 +132,21 @@ class FileChunk(Struct, frozen=True, kw_only=True, tag=True):
 
 
 FileRequest = ListFiles | StatFile | ReadFile | ReadLogs
-AllocationRequest = RestartTasks | SignalTasks | RunCommand | FileRequest
-PlainRequest = AllocationRequest | ForwardHttp
-Reply = HttpHead | FileInfos | FileChunk | Accepted | Output | CommandEnd | bytes
+AllocationRequest = RestartTasks | SignalTasks | RunCommand | MeasureAllocation | FileRequest
+MachineRequest = MeasureHost | ReadMeta | ChangeMeta | CollectFolders
+PlainRequest = AllocationRequest | MachineRequest | ForwardHttp
+Reply = (
+    HttpHead
+    | FileInfos
+    | FileChunk
+    | Accepted
+    | Output
+    | CommandEnd
+    | HostUsage
+    | AllocationUsage
+    | NodeMeta
+    | bytes
+)
 Input = TerminalSize | bytes
 Inputs = AsyncIterator[Input]
 
@@ -124,5 +158,5 @@ class Duplex(Struct, frozen=True):
     inputs: Inputs
 
 
-NodeRequest = AllocationRequest | Duplex
+NodeRequest = AllocationRequest | MachineRequest | Duplex
 Request = PlainRequest | Duplex

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from functools import partial
 
 from muster.control.allocations import accept_reports
+from muster.control.node_meta import accept_node_meta
 from muster.model.allocation import Allocation
 from muster.model.outside import AgentReport
-from muster.model.report import Report
 from muster.rpc.calls import Calls
 from muster.rpc.link import Link
 from muster.rpc.messages import (
@@ -16,6 +16,8 @@ from muster.rpc.messages import (
     CallMessage,
     Heartbeat,
     Message,
+    MetaAcknowledgement,
+    MetaReport,
     Reports,
     Watch,
     Welcome,
@@ -23,7 +25,7 @@ from muster.rpc.messages import (
 from muster.rpc.transport import LinkError
 from muster.server.agents import Agents
 from muster.server.answering import Answering
-from muster.server.committer import Commit, Committer
+from muster.server.committer import Commit, Committer, Decision
 from muster.state.changes import Changes
 
 _FINISHED = -1
@@ -55,7 +57,12 @@ class Session:
             self.link.send(message)
             self.answers.catch_up({})
         elif isinstance(message, Reports):
-            self._accept(message.reports)
+            sequences = {report.allocation_id: report.sequence for report in message.reports}
+            decision = partial(accept_reports, node_id=self.node_id, reports=message.reports)
+            self._accept(decision, Acknowledgement(sequences))
+        elif isinstance(message, MetaReport):
+            decision = partial(accept_node_meta, node_id=self.node_id, meta=message.meta)
+            self._accept(decision, MetaAcknowledgement(message.sequence))
         elif isinstance(message, AgentReport) and message.profile.id == self.node_id:
             self._agents.accept(message)
         elif isinstance(message, Watch):
@@ -73,12 +80,11 @@ class Session:
         if news.unfinished or news.finished or news.removed:
             self.link.send(news)
 
-    def _accept(self, reports: list[Report]) -> None:
+    def _accept(self, decision: Decision, acknowledgement: Message) -> None:
         def acknowledge(done: asyncio.Future[Commit]) -> None:
             if done.exception() is None:
-                self.link.send(Acknowledgement({report.allocation_id: report.sequence for report in reports}))
+                self.link.send(acknowledgement)
 
-        decision = partial(accept_reports, node_id=self.node_id, reports=reports)
         self._committer.propose(decision).add_done_callback(acknowledge)
 
     def _news(self, allocation_ids: Iterable[str]) -> Assignments:

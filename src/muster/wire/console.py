@@ -1,7 +1,5 @@
 """The JSON messages on the websocket of `alloc exec`."""
 
-from typing import Any
-
 import msgspec
 from msgspec import Struct
 
@@ -58,5 +56,4 @@ def encode_output(output: Output) -> bytes:
 
 
 def encode_exit(outcome: Exit) -> bytes:
-    result: dict[str, Any] = {"exit_code": outcome.code} if outcome.code else {}
-    return msgspec.json.encode({"exited": True, "result": result})
+    return msgspec.json.encode({"exited": True, "result": {"exit_code": outcome.code}})

@@ -4,7 +4,7 @@ import asyncio
 import itertools
 import os
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager, suppress
 from pathlib import Path
 
@@ -25,9 +25,11 @@ from muster.drivers.supervisor.protocol import (
     decode,
     encode,
 )
+from muster.drivers.supervisor.usage import read_trees
 from muster.drivers.supervisor.witness import Witness
 from muster.model.console import TerminalSize
 from muster.model.process import CommandResult, Exit, Launch, Process
+from muster.model.usage import TaskReading
 
 CLOSE_TIMEOUT_SECONDS = 10
 RETRY_SECONDS = 1
@@ -98,6 +100,10 @@ class SupervisorClient:
         if terminal:
             program = {**program, "environment": {"TERM": "xterm", **program["environment"]}}
         return open_console(self._node, process_id, program, terminal)
+
+    async def measure(self, process_ids: Sequence[str]) -> dict[str, TaskReading]:
+        running = [each for each in map(self.find, process_ids) if each and not each.exit]
+        return await asyncio.to_thread(read_trees, self._node, running)
 
     async def forget(self, process_id: str) -> None:
         await self._call("forget", id=process_id)

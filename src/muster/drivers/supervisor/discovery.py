@@ -25,7 +25,7 @@ def find_trees(node: names.NodeNames) -> dict[str, Found]:
     by_name: dict[str, Found] = {}
     keys: dict[str, str] = {}
     for pid in linux.all_pids():
-        cgroup = _task_cgroup(linux.cgroup_of(pid, mount), node)
+        cgroup = task_cgroup(linux.cgroup_of(pid, mount), node)
         label = names.parse_label(linux.environment_value(pid, node.label_variable))
         if cgroup:
             name = cgroup.rpartition("/")[2].removeprefix(node.cgroup_prefix)
@@ -47,7 +47,7 @@ def find_trees(node: names.NodeNames) -> dict[str, Found]:
     return {key: found for name, found in by_name.items() if (key := keys.get(name) or names.key_of(name))}
 
 
-def _task_cgroup(folder: str, node: names.NodeNames) -> str:
+def task_cgroup(folder: str, node: names.NodeNames) -> str:
     """The cgroup of ours that is or holds this one, or ""."""
     above, prefix, below = folder.rpartition("/" + node.cgroup_prefix)
     cgroup = above + prefix + below.partition("/")[0]

@@ -111,6 +111,24 @@ def is_running(process: Identity) -> bool:
     return status is not None and not status.ended
 
 
+def cpu_time_of(pid: int) -> tuple[int, int]:
+    """Nanoseconds in user mode and in the kernel, with those of the children that it has waited for."""
+    ticks = [int(field) for field in _read(f"/proc/{pid}/stat").rpartition(b")")[2].split()[11:15]]
+    tick_ns = 1_000_000_000 // os.sysconf("SC_CLK_TCK")
+    return sum(ticks[::2]) * tick_ns, sum(ticks[1::2]) * tick_ns
+
+
+def memory_of(pid: int) -> tuple[int, int]:
+    """Resident and swapped bytes."""
+    status = _read(f"/proc/{pid}/status")
+    return _number_after(b"VmRSS:", status) * 1024, _number_after(b"VmSwap:", status) * 1024
+
+
+def _number_after(name: bytes, lines: bytes) -> int:
+    words = lines.partition(b"\n" + name)[2].split(maxsplit=1)
+    return int(words[0]) if words else 0
+
+
 def is_our_users(pid: int) -> bool:
     return b"\nUid:\t%d\t" % os.getuid() in _read(f"/proc/{pid}/status")
 
@@ -268,11 +286,28 @@ def remove_cgroup(cgroup: str) -> bool:
     return True
 
 
+def cgroup_pids(cgroup: str) -> list[int]:
+    """With those of the groups below it."""
+    pids: list[int] = []
+    for folder, _, _ in os.walk(cgroup):
+        with suppress(OSError):
+            pids += filter(None, map(int, _read(f"{folder}/cgroup.procs").split()))
+    return pids
+
+
+def cgroup_cpu_time(cgroup: str) -> tuple[int, int]:
+    """Nanoseconds in user mode and in the kernel, with those of processes that have ended."""
+    try:
+        lines = _read(f"{cgroup}/cpu.stat")
+    except OSError:  # It was removed while it was being read.
+        return 0, 0
+    return _number_after(b"user_usec", lines) * 1000, _number_after(b"system_usec", lines) * 1000
+
+
 def kill_cgroup(cgroup: str) -> None:
     try:
         _write(f"{cgroup}/cgroup.kill", b"1")
     except OSError:  # Before Linux 5.14. The caller repeats this until the group is empty.
-        for folder, _, _ in os.walk(cgroup):
+        for pid in cgroup_pids(cgroup):
             with suppress(OSError):
-                for pid in filter(None, map(int, _read(f"{folder}/cgroup.procs").split())):
-                    os.kill(pid, signal.SIGKILL)
+                os.kill(pid, signal.SIGKILL)

@@ -1,0 +1,69 @@
+"""Answers the requests that only this node can answer, whether they come from its agent or from a server."""
+
+from contextlib import aclosing
+
+from muster.model.report import TaskReport
+from muster.node.allocations import Allocations
+from muster.node.consoles import Consoles
+from muster.node.facilities import Facilities
+from muster.node.files import serve_files
+from muster.node.meter import Meter
+from muster.node.orders import restart_tasks, signal_tasks
+from muster.rpc import requests
+from muster.rpc.calls import CallError, Replies
+from muster.rpc.requests import Duplex, FileRequest, PlainRequest, Reply, Request
+
+
+class ServiceDesk:
+    def __init__(self, node: Facilities, allocations: Allocations) -> None:
+        self._node = node
+        self._allocations = allocations
+        self._consoles = Consoles(are_disabled=node.settings.disable_remote_exec)
+        self._meter = Meter(node)
+
+    async def serve(self, request: Request) -> Replies:
+        """Raises CallError."""
+        if isinstance(request, Duplex | FileRequest):
+            async with aclosing(self._stream(request)) as replies:
+                async for reply in replies:
+                    yield reply
+        elif (answer := await self._answer(request)) is not None:
+            yield answer
+
+    def _stream(self, request: Duplex | FileRequest) -> Replies:
+        if isinstance(request, Duplex):
+            if not isinstance(command := request.request, requests.RunCommand):
+                raise CallError(400, f"{type(command).__name__} takes no inputs")
+            return self._consoles.run(
+                self._allocations.runner(command.allocation_id), command, request.inputs
+            )
+        runner = self._allocations.runner(request.allocation_id)
+
+        def task_report(name: str) -> TaskReport | None:
+            return runner.report.tasks.get(name) if runner.report else None
+
+        return serve_files(runner.context.folder, request, task_report, self._node.runtime)
+
+    async def _answer(self, request: PlainRequest) -> Reply | None:
+        allocations, metadata = self._allocations, self._node.metadata
+        match request:
+            case requests.RestartTasks():
+                await restart_tasks(allocations.runner(request.allocation_id), request, self._node)
+            case requests.SignalTasks():
+                await signal_tasks(allocations.runner(request.allocation_id), request)
+            case requests.CollectFolders():
+                await allocations.collect_folders(request.allocation_id)
+            case requests.MeasureAllocation():
+                return await self._meter.allocation(allocations.runner(request.allocation_id))
+            case requests.MeasureHost():
+                return await self._meter.host()
+            case requests.ReadMeta():
+                return metadata.meta
+            case requests.ChangeMeta():
+                metadata.change(request.changes)
+                allocations.reconsider()  # A group's services may name it.
+                await metadata.settled()
+                return metadata.meta
+            case _:
+                raise CallError(400, f"a node does not answer {type(request).__name__}")
+        return None
