@@ -18,7 +18,7 @@ GROUPS = {
         "agent", "alloc", "deployment", "doctor", "eval", "job", "kv", "namespace", "node", "operator",
         "service", "status", "system", "version",
     ),
-    "alloc": ("checks", "fs", "logs", "restart", "signal", "status", "stop"),
+    "alloc": ("checks", "exec", "fs", "logs", "restart", "signal", "status", "stop"),
     "deployment": ("fail", "list", "pause", "promote", "resume", "status"),
     "eval": ("list", "status"),
     "job": (
@@ -37,6 +37,7 @@ GROUPS = {
     "system": ("gc",),
 }  # fmt: skip
 SHORT_FORMS = {
+    "exec": "alloc exec",
     "fs": "alloc fs",
     "init": "job init",
     "inspect": "job inspect",

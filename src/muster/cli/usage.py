@@ -27,7 +27,7 @@ def say_task_usage(client: NomadClient, allocation: Json) -> None:
             }
             for name, usage in tasks.items()
         )
-        say_section("Resource Usage", records(listed, "No task is running"))
+        say_section("Resource Usage", records(listed, "The node has no figures for any task"))
 
 
 def say_host_usage(client: NomadClient, node: Json) -> None:

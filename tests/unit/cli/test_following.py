@@ -1,5 +1,6 @@
 """What the commands that wait show, for answers that are hard to get from a real agent on cue."""
 
+import io
 import os
 import pty
 import subprocess
@@ -9,6 +10,7 @@ from contextlib import suppress
 import pytest
 
 from muster.cli import polling, rollout
+from muster.cli.job import restart
 from muster.client.errors import RefusedError, UnreachableError
 from tests.harness.programs import MUSTER
 from tests.harness.waiting import eventually
@@ -97,6 +99,20 @@ def test_a_revert_that_needs_no_deployment_is_not_waited_for(muster, agent):
     publish(agent, "failed", description="Failed - rolling back to job version 0")
     agent.answer("/v1/job/j/evaluations", [{"Status": "pending", "WaitUntil": "2090-01-01T00:00:00Z"}])
     assert "took no deployment" in muster("deployment", "status", "-monitor", "ab").out
+
+
+@pytest.mark.parametrize(("replies", "batches"), [("y\n\n", 3), ("y\nn\n", 2), ("", 1), ("soon\n1ms\n", 3)])
+def test_restart_asks_between_batches(muster, agent, monkeypatch, replies, batches):
+    sent, terminal = [], io.TextIOWrapper(io.BytesIO(replies.encode()))
+    monkeypatch.setattr(terminal, "isatty", lambda: True)
+    monkeypatch.setattr("sys.stdin", terminal)
+    monkeypatch.setattr(restart, "restart_batch", lambda *arguments: sent.append(len(arguments[2])) or 0)
+    job = {"ID": "j", "Namespace": "n", "Type": "service", "TaskGroups": [{"Name": "g", "Tasks": []}]}
+    agent.answer("/v1/jobs", [job])
+    agent.answer("/v1/job/j", job)
+    agent.answer("/v1/job/j/allocations", [allocation(number, True) for number in range(5)])
+    assert muster("job", "restart", "-batch-size=30%", "-batch-wait=ask", "j").code == 0
+    assert sent == [2, 2, 1][:batches]
 
 
 def test_polling_outlasts_a_short_outage_but_not_a_refusal_or_a_long_one(monkeypatch, capsys):

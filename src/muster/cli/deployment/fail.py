@@ -20,10 +20,14 @@ from muster.client.nomad import NomadClient
 @verbose_switch
 @argument("prefix", "DEPLOYMENT")
 def command(client: NomadClient, detach: bool, verbose: bool, prefix: str) -> int:
-    """The exit codes are those of "job run", so without -detach a failed deployment gives 1."""
+    """Without -detach, exits with 0 only if the job is reverted and that rollout succeeds."""
     client, deployment = find_deployment(client, prefix)
     answer = client.put("deployment", "fail", deployment["ID"], body={"DeploymentID": deployment["ID"]})
     version = answer.get("RevertedJobVersion")
     revert = "" if version is None else f". The job goes back to version {version}"
     say(f'Deployment "{short_id(deployment["ID"], verbose)}" failed{revert}')
-    return follow_answer(client, answer, verbose=verbose, detach=detach)
+    exit_code = follow_answer(client, answer, verbose=verbose, detach=detach)
+    if exit_code and revert:  # The evaluation may name the failed deployment, and here the revert counts.
+        latest = client.get("job", deployment["JobID"], "deployment") or {}
+        return 0 if latest.get("Status") == "successful" else exit_code
+    return exit_code

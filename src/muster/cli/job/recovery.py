@@ -30,6 +30,7 @@ class Recovery:
         self._client, self._job, self._before, self._known_ids = client, job, allocation, known_ids
         self._group = next(each for each in job["TaskGroups"] if each["Name"] == allocation["TaskGroup"])
         self._running_since: float | None = None
+        self._has_asked_again = False
 
     def is_complete(self, allocations: dict[str, Json], waited: float) -> bool:
         """Takes the job's allocations by id, and the seconds since the order. Raises `NotBackError`."""
@@ -74,10 +75,18 @@ class Recovery:
 
     def _replacement(self, allocations: dict[str, Json]) -> Json:
         """All of a system job's allocations have one name, so there the node tells them apart."""
-        same = ("Name", "NodeID") if self._job["Type"] == "system" else ("Name",)
+        stopped, is_system = allocations.get(self._before["ID"]) or {}, self._job["Type"] == "system"
+        if named := allocations.get(stopped.get("NextAllocation") or ""):
+            return named
+        same = ("Name", "NodeID") if is_system else ("Name",)
         for each in allocations.values():
             if each["ID"] not in self._known_ids and all(each[key] == self._before[key] for key in same):
                 return each
+        if is_system and stopped.get("DesiredStatus") == "stop" and not self._has_asked_again:
+            # Nomad replaces a system job's allocation only in an evaluation after the one that stopped it.
+            request = {"JobID": self._job["ID"]}
+            self.evaluation_id = self._client.put("job", self._job["ID"], "evaluate", body=request)["EvalID"]
+            self._has_asked_again = True
         evaluation = self._client.get("evaluation", self.evaluation_id)
         if failure := (evaluation.get("FailedTGAllocs") or {}).get(self._group["Name"]):
             reasons = explain_failures({self._group["Name"]: failure}).split("\n")

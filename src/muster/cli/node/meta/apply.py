@@ -24,4 +24,5 @@ def command(client: NomadClient, prefix: str | None, unset: str, pairs: tuple[st
     if not changes:
         raise click.UsageError("give at least one KEY=VALUE, or -unset.")
     node_id = find_node(client, prefix)["ID"] if prefix is not None else ""
-    client.put("client", "metadata", body={"NodeID": node_id, "Meta": changes}, node_id=node_id)
+    # Nomad takes no PUT on this route.
+    client.request("POST", ("client", "metadata"), {"node_id": node_id}, {"NodeID": node_id, "Meta": changes})
