@@ -49,7 +49,8 @@ class Traefik:
 
 
 @contextmanager
-def real_traefik(folder, options):
+def real_traefik(folder, options, *, throttled=False):
+    """`throttled` leaves its default of 2 s between two changes of its routes."""
     assert [name for _, name in socket.if_nameindex() if name.startswith(("eth", "en", "wl"))] == []
     traefik = Traefik(folder / "traefik.log")
     command = [
@@ -59,7 +60,7 @@ def real_traefik(folder, options):
         f"--entrypoints.web.address=127.0.0.1:{traefik.web.port}",
         f"--entrypoints.traefik.address=127.0.0.1:{traefik.api.port}",
         "--api.insecure=true",
-        "--providers.providersThrottleDuration=10ms",
+        *([] if throttled else ["--providers.providersThrottleDuration=10ms"]),
         "--log.level=INFO",
         "--log.nocolor=true",
         *options,

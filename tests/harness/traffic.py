@@ -1,0 +1,93 @@
+"""Steady requests through real Traefik to a job that starts slowly, for Muster and Nomad alike."""
+
+import http.client
+import threading
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+from tests.harness import jobs
+from tests.harness.traefik import nomad_provider, real_traefik
+from tests.harness.waiting import eventually
+
+INSTANCES = 3
+_CLIENTS = 2
+_PAUSE_SECONDS = 0.03  # Of each client, after each answer.
+
+
+def slow_job(version):
+    """No shutdown_delay. A task listens only after 2 s, and exits the moment that it is signalled."""
+    environment = {"VERSION": version, "START_SECONDS": "2", "ADDRESS": "${NOMAD_IP_http}"}
+    pace = {"MaxParallel": 1, "MinHealthyTime": jobs.SECOND}
+    task = jobs.web_task(Env=environment)
+    return jobs.job(jobs.group(task, Count=INSTANCES, Services=[jobs.service()], Update=pace, Migrate=pace))
+
+
+def roll_out(api, version):
+    """Returns when its deployment has succeeded."""
+    index = api.post("/v1/jobs", {"Job": slow_job(version)})["JobModifyIndex"]
+
+    def has_succeeded():
+        deployment = api.get("/v1/job/web/deployment")
+        return (
+            deployment and deployment["JobSpecModifyIndex"] == index and deployment["Status"] == "successful"
+        )
+
+    eventually(has_succeeded, timeout=120, interval=0.1)
+
+
+class Traffic:
+    def __init__(self, traefik):
+        self.traefik = traefik
+        self.answers = []  # The version and the pid of each process that answered.
+        self.lost = []  # What came instead.
+
+    @property
+    def total(self):
+        return len(self.answers) + len(self.lost)
+
+    def summary(self):
+        return f"lost {len(self.lost)} of {self.total}: {dict(Counter(self.lost))}"
+
+    def wait_for_all(self, version, pids=None):
+        """Until Traefik knows just the job's instances, and the latest answers came from each of them."""
+
+        def all_answer():
+            latest = set(self.answers[-4 * INSTANCES :])
+            assert {each for each, _ in latest} == {version}
+            assert pids is None or {pid for _, pid in latest} == set(pids)
+            return len(latest) == len(self.traefik.backends("web")) == INSTANCES
+
+        eventually(all_answer, timeout=120, interval=0.1)
+
+    def send_until(self, is_over):
+        """No request is ever sent again."""
+        while not is_over.wait(_PAUSE_SECONDS):
+            try:
+                reply = self.traefik.request("web", "/version")
+            except (OSError, http.client.HTTPException) as error:
+                self.lost.append(repr(error))
+                continue
+            if reply.status == 200:
+                version, pid = reply.text.split()
+                self.answers.append((version, int(pid)))
+            else:
+                self.lost.append(reply.status)
+
+
+@contextmanager
+def steady_traffic(folder, api):
+    """Version "1" of the job, under load. Traefik is in watch mode, and otherwise as it comes."""
+    roll_out(api, "1")
+    with real_traefik(folder, nomad_provider(api), throttled=True) as traefik:
+        eventually(lambda: traefik.request("web").status == 200, timeout=60)
+        traffic, is_over = Traffic(traefik), threading.Event()
+        with ThreadPoolExecutor(_CLIENTS) as pool:
+            clients = [pool.submit(traffic.send_until, is_over) for _ in range(_CLIENTS)]
+            try:
+                traffic.wait_for_all("1")
+                yield traffic
+            finally:
+                is_over.set()
+        for client in clients:
+            client.result()
