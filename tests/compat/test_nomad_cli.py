@@ -18,10 +18,16 @@ JOB = f"""
 variable "name" {{}}
 variable "tag" {{ default = "blue" }}
 variable "memory" {{ default = 20 }}
+variable "patience" {{ default = 120 }}
 
 job "web" {{
   id   = var.name
   name = var.name
+  update {{
+    min_healthy_time  = "100ms"
+    healthy_deadline  = "${{var.patience}}s"
+    progress_deadline = "${{var.patience + 1}}s"
+  }}
   group "app" {{
     network {{
       port "http" {{}}
@@ -40,7 +46,8 @@ job "web" {{
       }}
     }}
     task "main" {{
-      driver = "raw_exec"
+      driver       = "raw_exec"
+      kill_timeout = "2s"
       config {{
         command = "{sys.executable}"
         args    = ["-IS", "{WEB}", "${{NOMAD_PORT_http}}"]
@@ -137,8 +144,9 @@ def test_plan_and_check_index(cli):
 def test_a_job_that_does_not_fit(cli):
     exhausted = 'Dimension "memory" exhausted on 1 nodes'
     assert exhausted in cli.with_job("plan", "-var=memory=999999", code=1)
-    output = cli.with_job("run", "-var=memory=999999", code=2)
+    output = cli.with_job("run", "-var=memory=999999", "-var=patience=1", code=1)
     assert exhausted in output
+    assert "Failed due to progress deadline" in output
     assert exhausted in cli.nomad("job", "status", cli.name)
     assert exhausted in cli.nomad("eval", "status", re.search(r'Monitoring evaluation "(\w+)"', output)[1])
 
@@ -169,7 +177,8 @@ def test_status(cli):
         assert "20/10000 MHz" in output
         assert short in output
 
-    (evaluation,) = json.loads(cli.nomad("eval", "list", "-json", f"-job={cli.name}"))
+    evaluations = json.loads(cli.nomad("eval", "list", "-json", f"-job={cli.name}"))
+    evaluation = min(evaluations, key=lambda each: each["CreateIndex"])
     output = cli.nomad("eval", "status", evaluation["ID"][:8])
     assert has_row(output, "TriggeredBy", "=", "job-register")
     assert short in output
