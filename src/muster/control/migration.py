@@ -65,12 +65,12 @@ class Migration:
         if allocation.must_move:
             self._drained.add(_seat(allocation))
             return
-        # What runs on a node that is down is left to its `disconnect` block.
-        if self._state.nodes[allocation.node_id].is_draining and not allocation.unknown_since:
-            (self.serving if allocation.good_since(self._policy.health_check) else self.idle).append(
-                allocation
-            )
-        back_time = self._back_time(allocation)
+        # Its node could not hear an order to stop, and a mark would override its `disconnect` block.
+        is_in_doubt = allocation.unknown_since or allocation.node_id in self._state.silences
+        if self._state.nodes[allocation.node_id].is_draining and not is_in_doubt:
+            is_good = allocation.good_since(self._policy.health_check)
+            (self.serving if is_good else self.idle).append(allocation)
+        back_time = None if is_in_doubt else self._back_time(allocation)
         if back_time is not None and back_time <= self._now:
             if not allocation.is_canary:
                 self.filled.add(allocation.assignment.slot)
@@ -107,8 +107,6 @@ class Migration:
 
     def _back_time(self, allocation: Allocation) -> int | None:
         """From when the drain no longer waits for it, if nothing changes."""
-        if allocation.unknown_since or allocation.node_id in self._state.silences:
-            return None  # Its last report is in doubt.
         if since := allocation.good_since(self._policy.health_check):
             return since + self._policy.min_healthy_time
         previous = self._drained_predecessor(allocation)

@@ -139,9 +139,10 @@ def test_failing_instances_on_the_node_go_first_and_still_one_at_a_time():
         world.wait(10)
 
 
-def test_an_instance_on_a_silent_node_does_not_count():
+@pytest.mark.parametrize("silent", ["a", "b"])
+def test_an_instance_on_a_silent_node_neither_moves_nor_counts(silent):
     world = one_on_each("a", "b")
-    silence = Silence(node_id="b")
+    silence = Silence(node_id=silent)
     world.decide(lambda *_: Changes([silence]))
     world.drain("a")
     assert not world.stopping()
