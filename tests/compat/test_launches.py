@@ -39,7 +39,7 @@ def test_nomads_cli_dispatches_and_forces(agent, tmp_path):
     child = re.search(r"Dispatched Job ID = (\S+)", nomad(*command))[1]
     assert re.fullmatch(r"convert/dispatch-\d{10}-[0-9a-f]{8}", child)
     assert output_of(agent.api, child) == b"a b small\n" + bytes(range(256))
-    assert f'Job "{child}" already dispatched with idempotency token "once"' in nomad(*command)
+    assert nomad(*command) == f"Dispatched Job ID = {child}\n"
     refused = agent.cli("job", "dispatch", "convert", payload, program=require_nomad())
     assert refused.returncode == 1 and "required meta keys: [input]" in refused.stderr
     eventually(lambda: children_of(agent.api, "convert") == {"Pending": 0, "Running": 0, "Dead": 1})

@@ -38,7 +38,7 @@ def register_job(
         job = _with_counts(job, {group.name: group.count for group in current.task_groups})
     if current and preserve_resources:
         job = _with_resources(job, current)
-    entry, job = next_version(state, moment, _as_submitted(job))
+    entry, job = next_version(state, moment, job)
     evaluation = replace(new_evaluation(job, "job-register", moment), priority=priority or job.priority)
     records: list[Record] = [] if job.is_parent else [evaluation]
     if job is not current:
@@ -50,7 +50,7 @@ def register_job(
 
 def plan_job(state: State, moment: Moment, job: Job) -> Reconciliation:
     """A dry run of `register_job` and its evaluation. Advance it, and apply nothing."""
-    entry, job = next_version(state, moment, _as_submitted(job))
+    entry, job = next_version(state, moment, job)
     return Reconciliation(state, entry, job, new_evaluation(job, "job-register", moment), moment)
 
 
@@ -191,18 +191,11 @@ def next_version(state: State, moment: Moment, job: Job) -> tuple[JobEntry, Job]
     return entry, job
 
 
-def _as_submitted(job: Job) -> Job:
-    return replace(job, parent_id="")  # Only a launch makes a child.
-
-
 def _require_same_kind(current: Job, job: Job) -> None:
     if current.type != job.type:
         raise RefusedError(f'cannot update job from type "{current.type}" to "{job.type}"')
     if current.dispatched != job.dispatched:
-        raise RefusedError(
-            "field 'Dispatched' is read-only: a job that was dispatched and one that was not "
-            "cannot replace each other"
-        )
+        raise RefusedError("field 'Dispatched' is read-only: a dispatched job cannot be submitted again")
     for kind, old, new in (
         ("periodic", current.periodic, job.periodic),
         ("parameterized", current.parameterized_job, job.parameterized_job),

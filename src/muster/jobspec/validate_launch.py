@@ -10,7 +10,6 @@ MAX_CRON_LINES = 50
 
 
 def validate_launch(job: Job, place: Place) -> None:
-    place.require(not job.payload, "payload", "cannot be submitted with a job, only dispatched")
     for name, block in (("periodic", job.periodic), ("parameterized", job.parameterized_job)):
         wrong_type = f'can only be used in a job of type "batch" or "sysbatch", not {quote(job.type)}'
         place.require(block is None or job.is_batch, name, wrong_type)
