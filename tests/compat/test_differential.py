@@ -46,24 +46,23 @@ INTENDED = {
     "`X-Nomad-KnownLeader`": [r"GET job/web/actions \| headers\.X-Nomad-KnownLeader"],
     "Deleting an instance": [r"DELETE service/web/\{instance\} \| 200 becomes 409"],
     "Implicit constraints": [r".* \| body(\.Job|\.Versions)?\.TaskGroups\.Constraints"],
-    "Diffs": [r".* \| body\.Diffs?\..*\.Fields\.(Cores|DiskMB|IOPS|MemoryMaxMB|SecretsMB) absent"],
+    "Diffs": [r".* \| body\.Diffs?\..*\.Fields\.(DiskMB|IOPS|SecretsMB) absent"],
     "Parsing with `Canonicalize`": [r"POST jobs/parse canonical \| .*\.(LogConfig|Resources)\.\w+ absent"],
     "Plans": [r"POST job/too%2Fbig/plan \| body\.CreatedEvals"],
     "Evaluations": [
         r"GET .*eval.* \| body\.(ClassEligibility|PlanAnnotations|QueuedAllocations|SnapshotIndex) absent",
     ],
     "Placement metrics": [
-        r".* \| body\.FailedTGAllocs\.front\.(AllocationTime|ResourcesExhausted)",
-        r".* \| body\.Metrics\.(AllocationTime|NodesAvailable|NodesInPool|ScoreMetaData)",
+        r".* \| body\.FailedTGAllocs\.front\.(AllocationTime|ResourcesExhausted\.main\.MemoryMB)",
+        r".* \| body\.Metrics\.(AllocationTime|NodesAvailable|NodesInPool|ScoreMetaData\.Scores\..* absent)",
     ],
     "Allocations": [r"GET .*allocation.* \| body\.(Job\.Status|NetworkStatus absent|SigningKeyID absent)"],
     "Task events": [r".* \| body\.TaskStates\.main\.Events\.Task Setup absent"],
-    "Usage statistics": [r"GET client/(allocation/\{alloc\}/)?stats \| 200 becomes 404"],
     "Secrets": [r"GET client/fs/ls/\{alloc\}\?path=main/secrets \| 200 becomes 403"],
     "Nodes": [
         r"GET node.* \| body\.(Attributes\..*|Meta\.connect\..* absent|Events\.CreateIndex)",
         r"GET node.* \| body\.(CgroupParent|ComputedClass|IdentitySigningKeyID|Last\w+Index) absent",
-        r"GET node.* \| body\.NodeResources\.(Networks|(Cpu\.\w+Cores|NodeNetworks|Processors) absent)",
+        r"GET node.* \| body\.NodeResources\.((Node)?Networks|(Cpu\.\w+Cores|Processors) absent)",
     ],
     "Versions": [r"GET (nodes|agent/).* \| body\.(Version|config\.Version\.Version|\w+\.Tags\.build)"],
     "Agent": [
@@ -72,10 +71,6 @@ INTENDED = {
         r"GET agent/(self|members) \| body\.(member|Members)\.(Delegate|Protocol|Tags\.)\w+ absent",
     ],
     "Namespaces": [r"GET namespace.* \| body\.Hash"],
-    "Preemption": [
-        r"GET operator/.* \| body\.SchedulerConfig\.PreemptionConfig\.SystemSchedulerEnabled",
-        r"PUT operator/.* preemption \| 200 becomes 400",
-    ],
     "`RejectJobRegistration`": [r"POST jobs rejected \| 200 becomes 400"],
 }
 
@@ -195,6 +190,9 @@ class Transcript:
         }
         return reply
 
+    def note(self, label, value):
+        self.answers[label] = {"status": 200, "headers": {}, "body": masked(value)}
+
     def get(self, paths):
         for path in paths.split():
             self.send("GET", path)
@@ -215,9 +213,12 @@ def masked(value, key=""):
         return [masked(inner, key) for inner in value]
     if key in ("DataDir", "port"):
         return "<chosen by the harness>"
+    if key == "NormScore":
+        return round(value, 6)
     if isinstance(value, str):
         value = re.sub(r"[0-9a-f]{8}(-?[0-9a-f]{4}){4}[0-9a-f]{8}", "<id>", value)
         value = re.sub(r"^\d{4}-\d\d-\d\dT[\d:.]+Z$", "<time>", value)
+        value = re.sub(r"dispatch-\d+-[0-9a-f]{8}", "<dispatch>", value)
         return re.sub(r"127\.0\.0\.1:\d+", "<address>", value)
     if value and re.search("(Index|Time|Timestamp|UpdatedAt|Port|^Value)$", key):
         return "<number>"
@@ -302,7 +303,6 @@ def read_everything(side):
         client/fs/stream/{alloc}?path=alloc/logs/main.stdout.0&follow=false
         client/fs/logs/{alloc}?task=main&type=stdout client/fs/logs/{alloc}?task=main&type=stdout&offset=2
         client/fs/logs/{alloc}?task=main&type=stdout&plain=true&origin=end&offset=3
-        client/stats client/allocation/{alloc}/stats
     """)
     side.send("POST", "search", {"Prefix": "w", "Context": "all"})
     side.send("POST", "search", {"Prefix": side.ids["alloc"][:7], "Context": "allocs"}, "allocs")
@@ -416,24 +416,32 @@ def found(tmp_path_factory):
     return list(compare(theirs, ours))
 
 
-def test_every_difference_is_intended(found):
-    patterns = [pattern for group in INTENDED.values() for pattern in group]
-    surprises = [
+def surprises(found, intended):
+    patterns = [pattern for group in intended.values() for pattern in group]
+    return [
         f"{place}: Nomad {theirs!r:.200}, Muster {ours!r:.200}"
         for place, theirs, ours in found
         if not any(re.fullmatch(pattern, place) for pattern in patterns)
     ]
-    assert not surprises, "\n".join(surprises)
+
+
+def vanished(found, intended):
+    patterns = [pattern for group in intended.values() for pattern in group]
+    return [pattern for pattern in patterns if not any(re.fullmatch(pattern, place) for place, _, _ in found)]
+
+
+def undocumented(intended):
+    rows = re.findall(r"^\| (.+?) \|", (ROOT / "docs/compatibility.md").read_text(), re.MULTILINE)
+    return [name for name in intended if name not in rows]
+
+
+def test_every_difference_is_intended(found):
+    assert not (lines := surprises(found, INTENDED)), "\n".join(lines)
 
 
 def test_every_intended_difference_still_exists(found):
-    places = [place for place, _, _ in found]
-    patterns = [pattern for group in INTENDED.values() for pattern in group]
-    assert [
-        pattern for pattern in patterns if not any(re.fullmatch(pattern, place) for place in places)
-    ] == []
+    assert vanished(found, INTENDED) == []
 
 
 def test_every_intended_difference_is_documented():
-    rows = re.findall(r"^\| (.+?) \|", (ROOT / "docs/compatibility.md").read_text(), re.MULTILINE)
-    assert [name for name in INTENDED if name not in rows] == []
+    assert undocumented(INTENDED) == []

@@ -105,7 +105,8 @@ def _fill_task(task: Block, group: Block) -> None:
     task["LogConfig"] = _merged(LogConfig(), task.get("LogConfig"))
     resources = task.get("Resources") or {}
     task["Resources"] = _merged(Resources(cpu=0) if resources.get("Cores") else Resources(), resources)
-    _unless_set(task["Resources"], Cores=0)
+    if resources.get("MemoryMaxMB") is None:
+        del task["Resources"]["MemoryMaxMB"]  # Nomad leaves it unset.
     for template in task.get("Templates") or ():
         template.update(_merged(Template(), template))
         _unless_given(template, ChangeMode="restart", Perms="0644", LeftDelim="{{", RightDelim="}}")

@@ -10,7 +10,7 @@ from muster.state.state import State
 from muster.wire.event import (
     Event,
     allocation_event,
-    deployment_event,
+    deployment_events,
     evaluation_event,
     job_event,
     node_event,
@@ -65,7 +65,7 @@ def _events(state: State, catalog: CatalogIndex, interest: Interest, since: int)
             yield node_pool_event(pool, index=pool.modify_index)
     for deployment in state.deployments if interest.in_topic("Deployment") else ():
         if deployment.modify_index >= since:
-            yield deployment_event(deployment, None, index=deployment.modify_index)
+            yield from deployment_events(deployment, None, index=deployment.modify_index)
     for mark in _marks(state, interest) if interest.in_topic("Service") else ():
         if (index := mark.indexes["listed"]) >= since:
             yield from (service_event(each, index=index) for each in catalog.instances(mark.key, "listed"))

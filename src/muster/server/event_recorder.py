@@ -18,7 +18,7 @@ from muster.state.state import State
 from muster.wire.event import (
     Event,
     allocation_event,
-    deployment_event,
+    deployment_events,
     evaluation_event,
     job_event,
     node_event,
@@ -82,7 +82,7 @@ class EventRecorder:
         events = [
             *filter(None, map(self._job_event, jobs)),
             *map(self._node_event, nodes.values()),
-            *filter(None, map(self._deployment_event, deployments)),
+            *(event for key in deployments for event in self._deployment_events(key)),
             *others.values(),
             *(event for key in services for event in self._service_events(key)),
         ]
@@ -107,11 +107,11 @@ class EventRecorder:
             self._nodes[node.key] = node
         return node_event(node, before, index=self._state.index, is_gone=is_gone)
 
-    def _deployment_event(self, key: str) -> Event | None:
+    def _deployment_events(self, key: str) -> list[Event]:
         before, deployment = self._deployments.pop(key, None), self._state.deployments.get(key)
         if deployment and deployment.is_active:
             self._deployments[key] = deployment
-        return deployment_event(deployment, before, index=self._state.index) if deployment else None
+        return deployment_events(deployment, before, index=self._state.index) if deployment else []
 
     def _service_events(self, key: ServiceKey) -> Iterator[Event]:
         before, after, index = self._listed.pop(key, {}), self._instances(key), self._state.index

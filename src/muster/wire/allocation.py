@@ -56,7 +56,7 @@ def allocation_stub(
         "ClientStatus": allocation.status,
         "ClientDescription": _DESCRIPTIONS.get(allocation.status, "") if report else "",
         "TaskStates": {name: task_state_to_wire(task) for name, task in tasks.items()} or None,
-        "DeploymentStatus": trial_to_wire(allocation.trial),
+        "DeploymentStatus": trial_to_wire(allocation),
         "FollowupEvalID": row.followup_id,
         "NextAllocation": allocation.next_id,
         "RescheduleTracker": _reschedule_tracker(allocation),

@@ -113,19 +113,3 @@ class NamespaceBody(_Body, frozen=True):
     node_pool_configuration: dict[str, Any] = {}
     vault_configuration: dict[str, Any] = {}
     consul_configuration: dict[str, Any] = {}
-
-
-class PreemptionBody(_Body, frozen=True):
-    """Without SystemSchedulerEnabled, which Nomad has on by default and which concerns no job here."""
-
-    batch_scheduler_enabled: bool = False
-    service_scheduler_enabled: bool = False
-    sys_batch_scheduler_enabled: bool = False
-
-
-class SchedulerBody(_Body, frozen=True):
-    scheduler_algorithm: str = ""
-    pause_eval_broker: bool = False
-    reject_job_registration: bool = False
-    memory_oversubscription_enabled: bool = False
-    preemption_config: PreemptionBody = PreemptionBody()

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from muster.model.deployment import Deployment, GroupRollout, Trial
+from muster.model.allocation import Allocation
+from muster.model.deployment import Deployment, GroupRollout
 from muster.wire.values import timestamp
 
 
@@ -27,15 +28,16 @@ def deployment_to_wire(deployment: Deployment) -> dict[str, Any]:
     }
 
 
-def trial_to_wire(trial: Trial | None) -> dict[str, Any] | None:
+def trial_to_wire(allocation: Allocation) -> dict[str, Any] | None:
     """An allocation's DeploymentStatus, which Nomad leaves null until there is something to say."""
+    trial = allocation.trial
     if trial is None or (trial.is_healthy is None and not trial.is_canary):
         return None
     return {
         "Healthy": trial.is_healthy,
         "Canary": trial.is_canary,
         "Timestamp": timestamp(trial.verdict_time),
-        "ModifyIndex": trial.verdict_index,
+        "ModifyIndex": trial.verdict_index or allocation.create_index,
     }
 
 

@@ -98,17 +98,20 @@ def evaluation_event(evaluation: Evaluation, *, index: int) -> Event:
     )
 
 
-def deployment_event(deployment: Deployment, before: Deployment | None, *, index: int) -> Event:
-    """`before` is what the last event showed of it."""
-    return Event(
-        "Deployment",
-        _deployment_change(deployment, before),
-        deployment.id,
-        deployment.namespace,
-        (deployment.job_id,),
-        index,
-        lambda: {"Deployment": deployment_to_wire(deployment)},
-    )
+def deployment_events(deployment: Deployment, before: Deployment | None, *, index: int) -> list[Event]:
+    """One for each kind of change since `before`: a promotion is often stored with the end that it brings."""
+    return [
+        Event(
+            "Deployment",
+            kind,
+            deployment.id,
+            deployment.namespace,
+            (deployment.job_id,),
+            index,
+            lambda: {"Deployment": deployment_to_wire(deployment)},
+        )
+        for kind in _deployment_changes(deployment, before)
+    ]
 
 
 def node_pool_event(pool: NodePool, *, index: int, is_gone: bool = False) -> Event:
@@ -152,17 +155,16 @@ def loss_event(reason: str, *, index: int) -> Event:
     return Event(STREAM_TOPIC, "EventsLost", "", "", (), index, lambda: {"Reason": reason})
 
 
-def _deployment_change(deployment: Deployment, before: Deployment | None) -> str:
+def _deployment_changes(deployment: Deployment, before: Deployment | None) -> list[str]:
     if before is None:
-        return "PlanResult" if deployment.is_active else "DeploymentStatusUpdate"
-    if before.status != deployment.status:
-        return "DeploymentStatusUpdate"
+        return ["PlanResult" if deployment.is_active else "DeploymentStatusUpdate"]
     pairs = [(before.groups[name], group) for name, group in deployment.groups.items()]
-    if any(old.promoted != new.promoted for old, new in pairs):
-        return "DeploymentPromotion"
-    if any((old.healthy, old.unhealthy) != (new.healthy, new.unhealthy) for old, new in pairs):
-        return "DeploymentAllocHealth"
-    return "PlanResult"
+    has_changed = {
+        "DeploymentAllocHealth": any((a.healthy, a.unhealthy) != (b.healthy, b.unhealthy) for a, b in pairs),
+        "DeploymentPromotion": any(a.promoted != b.promoted for a, b in pairs),
+        "DeploymentStatusUpdate": before.status != deployment.status,
+    }
+    return [kind for kind, is_so in has_changed.items() if is_so] or ["PlanResult"]
 
 
 def _job_size(job: Job) -> int:

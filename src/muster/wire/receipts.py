@@ -17,7 +17,7 @@ def stop_receipt(evaluation: Evaluation | None, index: int) -> dict[str, Any]:
 def deployment_receipt(evaluation: Evaluation | None, reverted_to: int | None, index: int) -> dict[str, Any]:
     return {
         "EvalID": evaluation.id if evaluation else "",
-        "EvalCreateIndex": index,
+        "EvalCreateIndex": evaluation.create_index if evaluation else 0,
         "DeploymentModifyIndex": index,
         "RevertedJobVersion": reverted_to,
         "Index": index,
