@@ -129,7 +129,12 @@ def _whole_record(state: State, key: JobKey, stub: Fields | None) -> Fields | No
     if job is None or stub is None:
         return None
     # A stub only says whether these blocks are there.
-    quick = {**stub, "Periodic": None, "ParameterizedJob": None, "Meta": job.meta or None}
+    quick = {**stub, "Meta": job.meta or None}
+    for name, block in (("Periodic", job.periodic), ("ParameterizedJob", job.parameterized_job)):
+        if block is None:
+            quick[name] = None
+        else:
+            del quick[name]
     return WholeRecord(quick, partial(stored_job_to_wire, job, state.jobs[key], stub["Status"]))
 
 
