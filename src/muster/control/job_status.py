@@ -10,8 +10,7 @@ def job_status(state: State, job: Job) -> str:
         return "dead"
     if job.is_parent or job.type == "system":
         return "running"
-    allocations = state.allocations.by("job", job.key)
-    if any(allocation.is_live for allocation in allocations):
+    if any(standing.is_live for standing in state.tallies.of(job.key)):
         return "running"
     if any(evaluation.is_open for evaluation in state.evaluations.by("job", job.key)):
         return "pending"
@@ -19,7 +18,7 @@ def job_status(state: State, job: Job) -> str:
 
 
 def has_unfinished_allocations(state: State, key: JobKey) -> bool:
-    return any(not allocation.is_finished for allocation in state.allocations.by("job", key))
+    return any(not standing.is_finished for standing in state.tallies.of(key))
 
 
 def queued_allocations(state: State, job: Job) -> dict[str, int]:

@@ -13,7 +13,8 @@ class Draft:
 
     def __init__(self, base: State) -> None:
         self.state = copy(base)
-        vars(self.state).pop("census", None)  # It counts its own, if it is ever asked.
+        for counted in ("census", "tallies"):  # It counts its own, if it is ever asked.
+            vars(self.state).pop(counted, None)
         self._tables: list[DraftTable[Any, Any]] = []
         for name, table in vars(base).items():
             if isinstance(table, Table) and not isinstance(table, OrderedTable):

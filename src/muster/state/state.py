@@ -21,6 +21,7 @@ from muster.model.silence import Silence
 from muster.state.census import Census
 from muster.state.changes import Changes, Record
 from muster.state.table import OrderedTable, Table
+from muster.state.tallies import Tallies
 
 
 class State:
@@ -97,6 +98,12 @@ class State:
         }
         # Kept from the start, since counting 100,000 allocations at the first need would hold up the server.
         self.census = Census()
+        self.tallies = Tallies()
+
+    @cached_property
+    def tallies(self) -> Tallies:
+        """Only a draft starts without them."""
+        return Tallies(self.allocations)
 
     @cached_property
     def census(self) -> Census:
@@ -146,6 +153,7 @@ class State:
     def apply(self, changes: Changes, index: int) -> None:
         self.index = index
         census: Census | None = vars(self).get("census")
+        tallies: Tallies | None = vars(self).get("tallies")
         for records, keep in ((changes.put, True), (changes.delete, False)):
             for record in records:
                 table = self.tables[type(record)]
@@ -154,5 +162,7 @@ class State:
                     census.note_allocation(table.get(key), record if keep else None)
                 elif census and type(record) is Node:
                     census.note_node(key, record if keep else None)
+                if tallies and type(record) is Allocation:
+                    tallies.note(table.get(key), record if keep else None)
                 table.set(key, record if keep else None)
                 table.index = index

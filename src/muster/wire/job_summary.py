@@ -4,10 +4,10 @@ from collections import Counter
 from typing import Any
 
 from muster.control.job_status import job_status, queued_allocations
-from muster.model.allocation import Allocation
 from muster.model.job import Job
 from muster.model.job_entry import ScalingEvent, Submission
 from muster.state.state import State
+from muster.state.tallies import Standing
 
 _COUNTERS = {
     "pending": "Starting",
@@ -49,12 +49,9 @@ def summary_to_wire(state: State, job: Job) -> dict[str, Any]:
     groups = {
         name: _NO_ALLOCATIONS | {"Queued": count} for name, count in queued_allocations(state, job).items()
     }
-    allocations = _allocations(state, job)
-    for (group, status), count in Counter(
-        (each.assignment.group, each.status) for each in allocations
-    ).items():
-        groups.setdefault(group, dict(_NO_ALLOCATIONS))[_COUNTERS[status]] = count
-    indexes = [each.modify_index for each in allocations]
+    for each, count in _standings(state, job):
+        groups.setdefault(each.group, dict(_NO_ALLOCATIONS))[_COUNTERS[each.status]] += count
+    indexes = [state.tallies.modify_index(job.key)]
     indexes += [each.modify_index for each in state.evaluations.by("job", job.key) if each.failures]
     children = state.jobs[job.key].children
     return {
@@ -69,10 +66,12 @@ def summary_to_wire(state: State, job: Job) -> dict[str, Any]:
 
 def scale_status(state: State, job: Job) -> dict[str, Any]:
     entry = state.jobs[job.key]
-    live = [allocation for allocation in _allocations(state, job) if allocation.is_live]
-    placed = Counter(each.assignment.group for each in live)
-    running = Counter(each.assignment.group for each in live if each.status == "running")
-    verdicts = Counter((each.assignment.group, each.trial.is_healthy) for each in live if each.trial)
+    placed, running, verdicts = Counter[str](), Counter[str](), Counter[tuple[str, bool | None]]()
+    for each, count in _standings(state, job):
+        if each.is_live:
+            placed[each.group] += count
+            running[each.group] += count if each.status == "running" else 0
+            verdicts[each.group, each.is_healthy] += count
     groups = {
         group.name: {
             "Desired": group.count,
@@ -108,11 +107,10 @@ def submission_to_wire(submission: Submission, job: Job) -> dict[str, Any]:
     }
 
 
-def _allocations(state: State, job: Job) -> list[Allocation]:
+def _standings(state: State, job: Job) -> list[tuple[Standing, int]]:
     """Without those of a purged job that had the same name."""
-    return [
-        each for each in state.allocations.by("job", job.key) if each.assignment.job_index >= job.create_index
-    ]
+    counts = state.tallies.of(job.key).items()
+    return [(each, count) for each, count in counts if each.job_index >= job.create_index]
 
 
 def _scaling_event(event: ScalingEvent) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from muster.control.sweep import Sweep
 from muster.model.retention import RecordCaps, RecordRetention
 from muster.model.silence import Silence
 from muster.state.changes import Changes
+from muster.state.tallies import Tallies
 from tests.harness import jobs
 from tests.harness.batch import batch_job
 from tests.unit.spine.world import World, profile
@@ -36,6 +37,8 @@ def sweep(world, force=False, budget=2500, between=lambda: None):
     while not made[0].is_done:
         steps.append(world.decide(lambda _, moment: made[0].advance(moment, budget)).delete)
         between()
+        recounted = Tallies(world.state.allocations)
+        assert all(world.state.tallies.of(each.key) == recounted.of(each.key) for each in world.state.jobs)
         for allocation in world.state.allocations:
             assert world.state.assigned_job(allocation)
     while world.decide(collect_nodes, force=force):
