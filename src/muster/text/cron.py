@@ -1,4 +1,7 @@
-"""Nomad's cron dialect. Times here are readings of a clock, without a zone."""
+"""Nomad's cron dialect, which no library reads: its sixth field is the year.
+
+Times here are readings of a clock, without a zone.
+"""
 
 import re
 from bisect import bisect_left

@@ -25,7 +25,8 @@ def time_zone(name: str) -> ZoneInfo | None:
 def first_due(line: CronLine, zone: ZoneInfo, start: int) -> int | None:
     """The first instant from `start` on at which the zone's clocks show a time that the line names.
 
-    So, as in Nomad, a time that daylight saving skips is not due, and one that it repeats is due twice.
+    So a time that daylight saving skips is not due. One that it repeats is due once, or a nightly job would
+    run twice; only a line for every hour keeps its pace through the repeat.
     """
     found = [_first_ahead(line, zone, start)]
     second_pass = int(datetime.fromtimestamp(start, zone).replace(fold=1).timestamp())
@@ -41,9 +42,12 @@ def _first_ahead(line: CronLine, zone: ZoneInfo, start: int) -> int | None:
         if reading is None:
             return None
         first, second = (int(reading.replace(tzinfo=zone, fold=fold).timestamp()) for fold in (0, 1))
-        if first <= second:
+        if first > second:
+            start = _change_between(zone, second, first)
+        elif first >= start or len(line.hours) == 24:
             return first if first >= start else second
-        start = _change_between(zone, second, first)
+        else:
+            start = _change_between(zone, first, second) + second - first
     return None
 
 

@@ -47,23 +47,22 @@ def test_a_line_may_never_come_due(line):
     assert launches(line, "2026-12-25T00:00Z", zone="America/New_York") == []
 
 
-def test_daylight_saving_skips_and_repeats_as_in_nomad():
+def test_a_skipped_time_is_not_due_and_a_repeated_one_is_due_once():
     zone = "America/New_York"
     assert launches("30 2 * * *", "2027-03-13T00:00Z", 2, zone) == [
         "2027-03-13 02:30:00-05:00",
         "2027-03-15 02:30:00-04:00",
     ]
-    assert launches("30 1 * * *", "2027-11-07T00:00Z", 3, zone) == [
+    assert launches("30 1 * * *", "2027-11-07T00:00Z", 2, zone) == [
         "2027-11-07 01:30:00-04:00",
-        "2027-11-07 01:30:00-05:00",
         "2027-11-08 01:30:00-05:00",
     ]
 
 
-@settings(max_examples=60, deadline=None)
+@settings(max_examples=60, deadline=None, derandomize=True, database=None)
 @given(
     minutes=st.sets(st.sampled_from([0, 15, 30, 45]), min_size=1),
-    hours=st.sets(st.sampled_from([0, 1, 2, 3, 23]), min_size=1),
+    hours=st.sets(st.sampled_from([0, 1, 2, 3, 23]), min_size=1) | st.just(set(range(24))),
     change=st.sampled_from(
         [
             ("Europe/Berlin", "2027-03-28T01:00Z"),
@@ -75,11 +74,12 @@ def test_daylight_saving_skips_and_repeats_as_in_nomad():
         ]
     ),
 )
-def test_around_a_change_it_is_due_whenever_the_clocks_show_it(minutes, hours, change):
+def test_around_a_change_it_is_due_when_the_clocks_show_it(minutes, hours, change):
     zone, middle = ZoneInfo(change[0]), int(datetime.fromisoformat(change[1]).timestamp())
     line = f"{','.join(map(str, minutes))} {','.join(map(str, hours))} * * *"
     periodic = Periodic(spec=line, time_zone=change[0])
     shown = {time: datetime.fromtimestamp(time, zone) for time in range(middle - 9000, middle + 200_000, 900)}
+    shown = {time: reading for time, reading in shown.items() if len(hours) == 24 or not reading.fold}
     due = [time for time, reading in shown.items() if reading.minute in minutes and reading.hour in hours]
     for after in range(middle - 9000, middle + 9000, 450):
         assert next_launch(periodic, after * SECOND) == min(time for time in due if time > after) * SECOND
