@@ -1,5 +1,8 @@
 """The requests that a rolling update loses, under steady load through real Traefik in watch mode."""
 
+import io
+from contextlib import redirect_stdout
+
 from bench import contenders
 from tests.harness.programs import NOMAD_VERSION
 from tests.harness.traffic import roll_out, steady_traffic
@@ -8,7 +11,8 @@ from tests.harness.waiting import eventually
 
 def _update_under_load(contender):
     api = contender.api
-    with steady_traffic(contender.folder, api) as traffic:
+    # The harness prints Traefik's log, which has no place among the tables.
+    with redirect_stdout(io.StringIO()), steady_traffic(contender.folder, api) as traffic:
         roll_out(api, "2")
         traffic.wait_for_all("2")
     api.delete("/v1/job/web?no_shutdown_delay=true")
