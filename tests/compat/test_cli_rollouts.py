@@ -77,6 +77,11 @@ def muster(server, tmp_path):
         yield cli
 
 
+slow_on_muster = pytest.mark.parametrize(
+    "server", ["nomad", pytest.param("muster", marks=pytest.mark.slow)], indirect=True
+)
+
+
 def missing(output, *expected):
     return [words for words in expected if words not in output] and output
 
@@ -130,6 +135,7 @@ def test_canaries_wait_for_a_promotion_that_run_spells_out(muster):
     assert "terminal deployment" in muster.error("deployment", "promote", name)
 
 
+@slow_on_muster
 def test_a_deployment_is_failed_by_hand_and_a_stopped_job_starts_again(muster):
     muster.submit("held", canary=1)
     muster.submit("held", "-detach", canary=1, script=NEW)
@@ -157,6 +163,7 @@ def test_a_failed_allocation_shows_its_coming_reschedule_and_eval_forces_it(must
     assert re.search(r"Reschedule Attempts += 1/2", muster("alloc", "status", second["ID"]))
 
 
+@slow_on_muster
 def test_dispatch_hands_over_a_payload_and_metadata_once(muster):
     parameters = {"Payload": "required", "MetaRequired": ["to"]}
     script, task = "cat ${NOMAD_TASK_DIR}/in; echo $NOMAD_META_to", {"DispatchPayload": {"File": "in"}}
@@ -223,6 +230,7 @@ def test_restart_takes_one_batch_at_a_time_and_stops_at_one_that_stays_away(must
     assert "2 of 2 allocations did not come back" in muster.error("job", "restart", "-yes", "slow")
 
 
+@slow_on_muster
 def test_drain_and_eligibility(muster):
     def node():
         return muster.json("node", "status", "-self")
@@ -272,6 +280,7 @@ def test_a_node_that_is_gone_is_purged(cluster):
     assert server.api.get("/v1/nodes") == []
 
 
+@slow_on_muster
 def test_node_pools(muster):
     for form in ("hcl", "json"):
         muster("node", "pool", "init", f"-out={form}")

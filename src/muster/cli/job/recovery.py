@@ -26,6 +26,7 @@ class Recovery:
         """`allocation` and `known_ids` are from before the order. `tasks` are those that must start anew."""
         self.allocation = allocation  # As last seen, and its replacement once there is one.
         self.tasks = tasks
+        self.order_time = 0.0  # By the monotonic clock.
         self.evaluation_id = ""  # Set when it has been stopped, to be replaced.
         self._client, self._job, self._before, self._known_ids = client, job, allocation, known_ids
         self._group = next(each for each in job["TaskGroups"] if each["Name"] == allocation["TaskGroup"])

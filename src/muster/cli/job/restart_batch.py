@@ -11,7 +11,7 @@ from muster.cli.job.recovery import NotBackError, Recovery
 from muster.cli.polling import poll
 from muster.cli.progress import report
 from muster.cli.trouble import say_reasons
-from muster.client.errors import ClientError
+from muster.client.errors import ClientError, RefusedError
 from muster.client.http import Json
 from muster.client.nomad import NomadClient
 
@@ -61,29 +61,43 @@ def _tasks(allocation: Json, order: Order) -> list[str]:
 
 def _send(client: NomadClient, job: Json, order: Order, recovery: Recovery) -> str:
     """Returns why it was refused, if it was."""
-    allocation_id, skips_delay = recovery.allocation["ID"], order.no_shutdown_delay
+    allocation_id = recovery.allocation["ID"]
+    recovery.order_time = time.monotonic()
     try:
         if order.reschedule:
-            answer = client.put("allocation", allocation_id, "stop", no_shutdown_delay=skips_delay)
+            answer = client.put(
+                "allocation", allocation_id, "stop", no_shutdown_delay=order.no_shutdown_delay
+            )
             recovery.evaluation_id = answer["EvalID"]
         else:
             for task in recovery.tasks if order.tasks else [""]:
-                request = {"TaskName": task, "AllTasks": order.all_tasks}
-                route = ("client", "allocation", allocation_id, "restart")
-                client.put(*route, body=request, no_shutdown_delay=skips_delay)
+                _restart(client, allocation_id, task, order)
     except ClientError as error:
         return str(error)
     return ""
 
 
+def _restart(client: NomadClient, allocation_id: str, task: str, order: Order) -> None:
+    route, request = (
+        ("client", "allocation", allocation_id, "restart"),
+        {"TaskName": task, "AllTasks": order.all_tasks},
+    )
+    try:
+        client.put(*route, body=request, no_shutdown_delay=order.no_shutdown_delay)
+    except RefusedError as error:
+        # Muster waits for the services too, and may give up sooner. The wait that follows has the last word.
+        if error.status != 504:
+            raise
+
+
 def _await(read: Callable[[], Json], waiting: list[Recovery], verbose: bool) -> int:
     """Returns how many came back."""
-    started, back, readings = time.monotonic(), 0, poll(read)
+    back, readings = 0, poll(read)
     while waiting:
         allocations = {each["ID"]: each for each in next(readings) or ()}
         for recovery in list(waiting):
             try:
-                if not recovery.is_complete(allocations, time.monotonic() - started):
+                if not recovery.is_complete(allocations, time.monotonic() - recovery.order_time):
                     continue
             except NotBackError as error:
                 _report_failure(recovery, error, verbose)
