@@ -10,6 +10,7 @@ import pytest
 
 from muster.drivers.driver import DriverError
 from muster.drivers.raw_exec import RawExec
+from muster.model.console import TerminalSize
 from muster.model.process import CommandResult, Exit
 from muster.model.task import LogConfig
 from tests.harness.waiting import consistently, eventually
@@ -250,3 +251,57 @@ def test_another_nodes_tasks_are_left_alone(rig, driver, tmp_path):
         assert rig.exit_of("a/web/0") == KILLED
         assert Path(f"/proc/{theirs.pid}").exists()
         assert other.exits == {}
+
+
+async def converse(rig, script, terminal=None, typed=b"", task="task"):
+    """What a console's command writes to each stream, and its exit."""
+    written = {"stdout": b"", "stderr": b""}
+    launch = rig.launch(task, "true", environment={"COLOR": "teal"})
+    async with rig.driver.open_console(launch, ["/bin/sh", "-c", script], terminal) as console:
+        await console.write(typed)
+        await console.close_input()
+        while not isinstance(output := await console.read(), Exit):
+            written[output.stream] += output.data
+    return written["stdout"], written["stderr"], output
+
+
+def test_a_console_has_pipes_or_a_terminal_and_leaks_no_descriptor(rig):
+    with pytest.raises(DriverError, match="not running"):
+        rig.run(converse(rig, "true"))
+    rig.start("task", "exec sleep 900")
+    script = "cat; echo $COLOR >&2; test -t 0 && stty size; exit 3"
+    piped = rig.run(converse(rig, script, typed=b"in\n"))
+    assert piped == (b"in\n", b"teal\n", Exit(code=3))
+    seen = rig.run(converse(rig, script, TerminalSize(height=5, width=7), b"in\n"))
+    assert seen == (b"in\r\nin\r\nteal\r\n5 7\r\n", b"", Exit(code=3))
+    assert rig.run(converse(rig, "exec ls /proc/self/fd"))[0].split() == [b"0", b"1", b"2", b"3"]
+
+
+@pytest.mark.parametrize("end", ["the caller leaves", "the task ends"])
+def test_a_consoles_whole_tree_is_killed(rig, end):
+    rig.start("task", "exec sleep 800")
+    talk = rig.submit(converse(rig, "sleep 901 & (setsid sleep 902 &); exec sleep 903"))
+    eventually(lambda: rig.sleepers() == ["901", "902", "903"])
+    if end == "the caller leaves":
+        talk.cancel()
+        eventually(lambda: not rig.sleepers())
+        assert not rig.exits
+    else:
+        rig.stop("task")
+        with pytest.raises(DriverError, match="the task has ended"):
+            talk.result(60)
+        assert not rig.sleepers()
+
+
+def test_a_tasks_whole_tree_is_measured_and_no_other(rig):
+    rig.start_ready("idle", "", "exec sleep 900")
+    rig.start("busy", "(setsid sh -c 'while :; do :; done' &); sleep 901 & exec sleep 902")
+    eventually(lambda: rig.sleepers() == ["900", "901", "902"])
+
+    def shows_the_orphans_work():
+        readings = rig.run(rig.driver.measure(["idle", "busy", "unknown"]))
+        assert readings.keys() == {"idle", "busy"}
+        assert readings["busy"].resident > 2 * readings["idle"].resident > 0
+        return readings["busy"].cpu.user > readings["idle"].cpu.user + SECOND // 20
+
+    eventually(shows_the_orphans_work)

@@ -13,6 +13,7 @@ import termios
 from contextlib import contextmanager, suppress
 from urllib.parse import urlencode
 
+from tests.harness.programs import clean_environment
 from tests.harness.waiting import eventually
 
 TEXT, CLOSE = 1, 8
@@ -140,3 +141,21 @@ def in_terminal(command, environment, rows=31, columns=101):
         terminal.process.wait()
         os.close(master)
         os.close(slave)
+
+
+def use_a_terminal(program, api, job):
+    """Types, resizes and interrupts through `alloc exec`, in a task whose COLOR is "teal"."""
+    script = (
+        "trap 'exit 4' INT; echo in $COLOR; read word; echo got $word; while :; do stty size; sleep .1; done"
+    )
+    command = [program, "alloc", "exec", "-job", job, "sh", "-c", script]
+    with in_terminal(command, clean_environment(NOMAD_ADDR=api.url)) as terminal:
+        terminal.wait_for("in teal")
+        terminal.type("hello\r")
+        terminal.wait_for("got hello")
+        terminal.wait_for("31 101")
+        terminal.resize(40, 120)
+        terminal.wait_for("40 120")
+        terminal.type("\x03")
+        assert terminal.process.wait(60) == 4
+        assert terminal.settings == terminal.settings_before

@@ -15,7 +15,7 @@ ROUTES = ("server", "home", "other")
 class Trio:
     def __init__(self, cluster):
         self.cluster = cluster
-        self.server = cluster.start_server()
+        self.server = cluster.start_server(heartbeat_grace="1h")  # No restart is too slow for it.
         self.home = self._start_node("home", meta={"rack": "r1", "tier": "gold"})
         self.other = self._start_node("other", disable_remote_exec=True)
         self.wait_until_joined()

@@ -1,7 +1,9 @@
 """Answers the requests that only this node can answer, whether they come from its agent or from a server."""
 
+import asyncio
 from contextlib import aclosing
 
+from muster.host.runtime import in_slices
 from muster.model.report import TaskReport
 from muster.node.allocations import Allocations
 from muster.node.consoles import Consoles
@@ -12,6 +14,8 @@ from muster.node.orders import restart_tasks, signal_tasks
 from muster.rpc import requests
 from muster.rpc.calls import CallError, Replies
 from muster.rpc.requests import Duplex, FileRequest, PlainRequest, Reply, Request
+
+_STEPS_PER_SLICE = 40
 
 
 class ServiceDesk:
@@ -61,9 +65,15 @@ class ServiceDesk:
                 return metadata.meta
             case requests.ChangeMeta():
                 metadata.change(request.changes)
-                allocations.reconsider()  # A group's services may name it.
+                await asyncio.shield(self._node.tasks.create_task(self._report_variables_again()))
                 await metadata.settled()
                 return metadata.meta
             case _:
                 raise CallError(400, f"a node does not answer {type(request).__name__}")
         return None
+
+    async def _report_variables_again(self) -> None:
+        """A group's services may name the metadata. A task's keep the values that it was started with."""
+        async for runner in in_slices(self._allocations.runners.values(), _STEPS_PER_SLICE):
+            if runner.report and runner.report.variables and not runner.run.is_finished:
+                runner.tell()

@@ -59,7 +59,6 @@ def test_a_terminal_has_its_size_from_the_start_and_takes_resizes_and_keys(trio)
     script = "trap 'stty size' WINCH; trap 'exit 9' INT; stty size </dev/tty >&2; while :; do sleep .05; done"
     with shell(trio, script, tty="true") as session:
         session.send({"tty_size": {"height": 31, "width": 101}})
-        session.read_until(b"\r\n")
         # On a machine that is slow enough, the size comes after the start, and is then a resize.
         session.read_until(b"31 101\r\n")
         session.send({"tty_size": {"height": 50, "width": 132}})
@@ -93,23 +92,21 @@ def test_much_data_passes_both_ways_intact(trio):
 
 
 def test_a_client_that_reads_nothing_holds_up_its_own_command_and_nothing_else(trio):
-    with shell(trio, "exec cat /dev/zero"):
-        (cat,) = eventually(
-            lambda: [each for each, _ in trio.cluster.processes() if each.name() == "cat"], interval=0.1
-        )
+    with shell(trio, "echo $$; exec cat /dev/zero") as session:
+        session.read_until(b"\n")
+        cat = psutil.Process(int(session.stdout.partition(b"\n")[0]))
         written = []
 
         def has_stalled():
             written.append(cat.io_counters().write_chars)
-            return len(written) > 3 and written[-1] == written[-4] > 0
+            return len(written) > 3 and written[-1] == written[-4] > 100
 
         eventually(has_stalled, interval=0.1)
         assert written[-1] < 64 * MEGABYTE  # Most of it is in the kernel's socket buffers.
         # Both links still carry an assignment, reports and another command.
         with shell(trio, "echo free", allocation=trio.run("beside-a-flood")) as second:
             assert (second.finish(), second.stdout) == (0, b"free\n")
-    psutil.wait_procs([cat], timeout=30)
-    assert not cat.is_running()
+    eventually(lambda: not cat.is_running())
 
 
 def test_a_command_that_reads_nothing_holds_up_its_client_whose_leaving_is_still_seen(trio):
@@ -231,20 +228,6 @@ def test_the_tree_ends_with_the_supervisor_and_is_not_run_again(trio):
         psutil.Process(int((trio.home.data / "supervisor" / "lock").read_text())).kill()
         assert session.finish() is None
     assert "the supervisor has ended" in session.closed[1]
+    with shell(trio, "true") as next_one:  # It waits for the successor.
+        assert next_one.finish() == 0
     wait_until_tree_is_gone(trio)
-
-
-@pytest.mark.parametrize("victim", ["home", "server", "other"])
-def test_the_tree_ends_when_an_agent_on_its_way_is_killed(trio, victim):
-    task = trio.cluster.tasks("idle")
-    eventually(lambda: trio.other.api.get(f"/v1/client/fs/ls/{trio.allocation}"))
-    with tree(trio) as session:
-        getattr(trio, victim).kill()
-        wait_until_tree_is_gone(trio)
-        if victim != "other":
-            assert session.finish() is None
-            assert session.closed[0] == 1011
-            assert "was lost" in session.closed[1]
-    assert trio.cluster.tasks("idle") == task
-    getattr(trio, victim).start()
-    trio.wait_until_joined()

@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from tests.harness import jobs
-from tests.harness.catalog import local_file, states
+from tests.harness.catalog import listed, local_file, states
 from tests.harness.console import Exec
 from tests.harness.trio import ROUTES, running_allocation
 from tests.harness.waiting import eventually
@@ -107,7 +107,8 @@ def test_bad_metadata_changes_nothing(trio, body, cause):
 def test_metadata_counts_for_constraints_and_for_tasks_that_start_later(trio):
     task = jobs.shell_task("main", "exec sleep 900", Env={"DISK": "${meta.disk}"})
     wanted = [{"LTarget": "${meta.disk}", "Operand": "is_set"}]
-    trio.server.run(jobs.job(jobs.group(task), name="picky", Constraints=wanted))
+    service = jobs.service("picky", Tags=["${meta.disk}"], Checks=[])
+    trio.server.run(jobs.job(jobs.group(task, Services=[service]), name="picky", Constraints=wanted))
     eventually(
         lambda: "blocked" in [each["Status"] for each in trio.server.api.get("/v1/job/picky/evaluations")]
     )
@@ -118,6 +119,7 @@ def test_metadata_counts_for_constraints_and_for_tasks_that_start_later(trio):
     trio.home.api.post("/v1/client/metadata", {"Meta": {"disk": "ssd"}})
     allocation = running_allocation(trio.server.api, "picky")
     trio.home.api.post("/v1/client/metadata", {"Meta": {"disk": "nvme"}})
+    eventually(lambda: [each["Tags"] for each in listed(trio.server, "picky")] == [["nvme"]])
     eventually(lambda: disk_of_task() == ["ssd"])
     trio.other.api.post(f"/v1/client/allocation/{allocation}/restart")
     eventually(lambda: disk_of_task() == ["nvme"])
@@ -202,12 +204,19 @@ def test_files_and_followed_logs_come_through_every_agent(trio):
         assert api.request("GET", f"/v1/client/fs/cat/{allocation}?path=main/local/note").body == content
 
 
-def test_a_node_that_goes_away_cuts_its_streams_short_and_keeps_its_metadata(trio):
+def test_a_node_that_goes_away_cuts_its_streams_and_commands_short_and_keeps_its_metadata(trio):
     allocation = trio.run("leaving", "echo first; exec sleep 900")
     trio.home.api.post("/v1/client/metadata", {"Meta": {"kept": "yes"}})
     streams = [follow(agent.api, allocation) for agent in (trio.server, trio.other)]
     assert [log.readline() for _, log in streams] == [b"first\n"] * 2
-    trio.home.kill()
+    (task,) = trio.cluster.tasks("leaving")
+    with Exec(trio.other.api, allocation, "sh", "-c", "(setsid sleep 913 &); exec sleep 913") as session:
+        eventually(lambda: len(trio.sleepers(913)) == 2)
+        trio.home.kill()
+        assert session.finish() is None
+    assert session.closed[0] == 1011
+    eventually(lambda: not trio.sleepers(913))
+    assert trio.cluster.tasks("leaving") == [task]
     for connection, log in streams:
         with connection, pytest.raises(http.client.IncompleteRead):
             log.read()

@@ -4,8 +4,8 @@ import asyncio
 import itertools
 import os
 from collections import Counter
-from collections.abc import Callable, Sequence
-from contextlib import AbstractAsyncContextManager, suppress
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 import structlog
@@ -94,12 +94,15 @@ class SupervisorClient:
         code = None if wait_status is None else exit_of(wait_status).code
         return CommandResult(code=code, output=answer["output"])
 
-    def open_console(
+    @asynccontextmanager
+    async def open_console(
         self, process_id: str, program: Program, terminal: TerminalSize | None
-    ) -> AbstractAsyncContextManager[Console]:
+    ) -> AsyncIterator[Console]:
         if terminal:
             program = {**program, "environment": {"TERM": "xterm", **program["environment"]}}
-        return open_console(self._node, process_id, program, terminal)
+        await self._call("ping")  # Waits for a successor, since the console's own request is never repeated.
+        async with open_console(self._node, process_id, program, terminal) as console:
+            yield console
 
     async def measure(self, process_ids: Sequence[str]) -> dict[str, TaskReading]:
         running = [each for each in map(self.find, process_ids) if each and not each.exit]

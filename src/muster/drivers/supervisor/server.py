@@ -164,6 +164,8 @@ class Server:
             task.waiting.append(lambda _: self._handle(connection, request))
         elif call == "execute":
             self._execute(connection, request, answer)
+        elif call == "ping":
+            answer({})
         elif call == "close":
             answer({"leaving": self._connections == {connection} and not self._has_tasks()})
         else:
