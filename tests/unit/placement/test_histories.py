@@ -176,8 +176,8 @@ class Placements(RuleBasedStateMachine):
             if each.create_index == state.index:
                 assert state.nodes[each.node_id].takes_work
         for each in state.allocations:
-            if each.preempted_by and each.assignment_index == state.index:
-                winner = state.assigned_job(state.allocations[each.preempted_by])
+            if (cause := state.allocations.get(each.preempted_by)) and cause.create_index == state.index:
+                winner = state.job(cause.assignment.job_key)
                 assert winner.type in state.scheduler_config.preempting_types
                 assert winner.priority >= state.job(each.assignment.job_key).priority + 10
 
