@@ -30,6 +30,7 @@ CONSTRAINTS = {
     (RACK, "regexp", "^r"): lambda node: "rack" in node.meta,
     ("${node.unique.name}", ">", "n0"): lambda node: node.name != "n0",
     ("", "distinct_hosts", "true"): lambda node: True,
+    (RACK, "distinct_property", "1"): lambda node: "rack" in node.meta,
     (RACK, "distinct_property", "2"): lambda node: "rack" in node.meta,
 }
 
@@ -141,7 +142,7 @@ def require_rightful_place(state, allocation):
             if each.operand == "distinct_hosts" and not job.is_system:
                 assert peers.count(node.profile) == 1
             if each.operand == "distinct_property":
-                assert sum(peer.meta == node.profile.meta for peer in peers) <= 2
+                assert sum(peer.meta == node.profile.meta for peer in peers) <= int(each.r_target)
 
 
 class Placements(RuleBasedStateMachine):
