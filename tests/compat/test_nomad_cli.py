@@ -163,7 +163,7 @@ def test_status(cli):
     output = cli.nomad("alloc", "status", short)
     assert has_row(output, "Client Status", "=", "running")
     assert has_row(output, r"\*http", "yes", f"127.0.0.1:{instance['Port']}")
-    assert has_row(output, "20 MHz", "20 MiB", "300 MiB")
+    assert has_row(output, r"\d+/20 MHz", r"[\d.]+ \w+/20 MiB", "300 MiB")
     assert has_row(output, "Started", "Task started by client")
     assert has_row(output, cli.name, r"\(group\)", "alive", "healthiness", "success")
     assert allocation_id in cli.nomad("alloc", "status", "-verbose", short)
