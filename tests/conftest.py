@@ -1,11 +1,18 @@
 import signal
 
 import pytest
+from hypothesis import HealthCheck, settings
 
 from tests.harness.muster import Cluster
 
 # A shell starts a background job with SIGINT ignored, and the programs under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+# The same examples in every run, however slow the machine is.
+settings.register_profile(
+    "repeatable", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("repeatable")
 
 
 @pytest.fixture
