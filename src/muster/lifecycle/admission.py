@@ -7,8 +7,8 @@ from muster.lifecycle.run import AllocationRun
 from muster.model.assignment import Assignment
 from muster.model.node import Capacity
 
-_Claim = int | tuple[str, str, str, int]
-"""A port, or a slot of a group of a job."""
+_Claim = str | tuple[str, str, str, int]
+"""A port or a core, in words, or a slot of a group of a job."""
 
 
 class Occupancy:
@@ -42,7 +42,7 @@ class Occupancy:
         for claim in _claims(assignment):
             for holder in self._leaving.get(claim, ()):
                 what = (
-                    f" to give up port {claim}" if isinstance(claim, int) else ", which it replaces, to end"
+                    f" to give up {claim}" if isinstance(claim, str) else ", which it replaces, to end"
                 )
                 return f"it waits for allocation {holder[:8]}{what}"
         if self._leaving and (dimension := self._capacity.exceeded_by(self._used + assignment.size)):
@@ -53,4 +53,5 @@ class Occupancy:
 def _claims(assignment: Assignment) -> list[_Claim]:
     """The slot, and not `previous_id`: after two quick updates, the one that still runs is two back."""
     slot = (*assignment.job_key, assignment.group, assignment.slot)
-    return [slot, *(port.value for port in assignment.ports)]
+    cores = (f"core {core}" for own in assignment.cores.values() for core in own)
+    return [slot, *(f"port {port.value}" for port in assignment.ports), *cores]

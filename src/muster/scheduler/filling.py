@@ -52,11 +52,16 @@ class Filler:
             else:
                 self._ledger.count(self._group.name, "ignore")
             yield
-        if self._full_nodes or (self._job.is_system and self._group.count and not needs.seats):
+        if self._job.is_system and self._group.count:
+            self._explain_nodes()
+
+    def _explain_nodes(self) -> None:
+        """A node that a filter such as `distinct_property` rules out is no failure, unless all are."""
+        has_none = len(self._full_nodes) == self._needs.seats
+        if self._full_nodes or has_none:
             failure = self._ledger.placer.explain(self._job, self._group, self._full_nodes or None)
-            self._ledger.plan.failures[self._group.name] = replace(
-                failure, unplaced=len(self._full_nodes) or 1
-            )
+            if unplaced := sum(failure.exhausted.values()) or int(has_none):
+                self._ledger.plan.failures[self._group.name] = replace(failure, unplaced=unplaced)
 
     def _missing_canaries(self) -> int:
         if self._rollout.status != "running":

@@ -10,7 +10,7 @@ from muster.host.runtime import Runtime, sleep, wait_and_clear
 from muster.model.allocation import Allocation
 from muster.model.cluster import SchedulerConfig
 from muster.model.evaluation import Evaluation
-from muster.model.job import JobKey
+from muster.model.job import Job, JobKey
 from muster.model.moment import Moment
 from muster.model.node import Node
 from muster.scheduler.evaluate import Scheduler
@@ -39,7 +39,8 @@ class Broker:
 
     def _notice(self, changes: Changes) -> None:
         for record in changes.put:
-            if isinstance(record, Node | SchedulerConfig) or (
+            # A job may have lowered its priority, and so made way.
+            if isinstance(record, Job | Node | SchedulerConfig) or (
                 isinstance(record, Allocation) and not record.is_live
             ):
                 self._room_appeared = True

@@ -405,3 +405,10 @@ def test_a_system_job_waits_for_room_on_a_full_node():
     world.decide(stop_job, key=("default", "other"))
     world.settle()
     assert world.running() == "aa"
+
+
+def test_a_node_that_distinct_property_rules_out_is_no_failure_of_a_system_job():
+    world = Rollouts(*(profile(name, meta={"rack": "r1"}) for name in ("n1", "n2")))
+    rule = {"LTarget": "${meta.rack}", "Operand": "distinct_property"}
+    world.establish({**system("a", MaxParallel=1), "Constraints": [rule]})
+    assert (world.running(), list(world.state.evaluations.by("status", "blocked"))) == ("a", [])

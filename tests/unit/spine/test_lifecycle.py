@@ -234,7 +234,7 @@ def test_a_version_with_a_new_check_is_reported_only_once_that_check_has_a_resul
     ],
 )
 def test_a_new_allocation_waits_only_for_what_is_in_its_way(fields, cause):
-    old = replace(ASSIGNMENT, ports=(AssignedPort("http", 80),))
+    old = replace(ASSIGNMENT, ports=(AssignedPort("http", 80),), cores={"web": (3,)})
     run = AllocationRun(assignment=old, job_index=1, tasks={"web": TaskRun()}, is_admitted=True)
     new = replace(ASSIGNMENT, **{"id": "b", "slot": 1, "size": Capacity(), **fields})
     occupancy = Occupancy(Capacity(memory_mb=1000))
