@@ -92,7 +92,8 @@ class Filler:
     def _unchanged(self, seen: Allocation) -> Allocation | None:
         """The allocation as it is now, unless what was decided about it no longer holds."""
         now = self._ledger.current(seen.key)
-        if now and (now.assignment, now.is_finished) == (seen.assignment, seen.is_finished):
+        is_same = now and (now.assignment, now.is_finished) == (seen.assignment, seen.is_finished)
+        if now and is_same and now.must_move == seen.must_move:
             return now
         self.is_overtaken = True
         return None
@@ -133,7 +134,8 @@ class Filler:
         assert group is not None, "an allocation is only ever given versions that have its group"
         trial = self._rollout.trial(name, ledger.moment, is_canary=is_canary) if job is self._job else None
         if not self._place(Order(job, group, seat.slot, seat.node_id, previous, vacancy.reschedules, trial)):
-            self._unfilled += is_displaced and not job.is_system
+            was_drained = previous is not None and previous.must_move
+            self._unfilled += (is_displaced or was_drained) and not job.is_system
 
     def _is_displaced(self, previous: Allocation) -> bool:
         """It was still wanted when this version came, and so is no relic of an earlier stop."""

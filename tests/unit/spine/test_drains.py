@@ -4,8 +4,10 @@ import pytest
 
 from muster.control.drains import DRAINS
 from muster.control.jobs import register_job
+from muster.control.node_orders import cancel_drain
 from muster.control.nodes import mark_down
 from muster.jobspec.admit import admit_job
+from muster.model.evaluation import Evaluation
 from muster.model.silence import Silence
 from muster.state.changes import Changes
 from tests.harness import jobs
@@ -186,6 +188,27 @@ def test_a_drain_and_an_update_share_one_allowance(first):
     assert min(served) == 3
     assert world.state.latest_deployment(("default", "web")).status == "successful"
     assert (world.drain_status("c"), world.drain_status("d"), world.serving()) == ("complete", "complete", 4)
+
+
+def test_an_update_waits_for_a_drained_instance_that_has_no_room():
+    world = one_on_each("a", "b", "c", spare=False)
+    world.drain("a")
+    world.end_stopped()
+    world.run(web(3, version=2))
+    world.work()
+    assert world.serving() == 2
+
+
+def test_a_drain_that_is_cancelled_between_two_passes_doubles_nothing():
+    world = on_old_node(web(3))
+    world.order_drain("old", deadline=-1)
+    (evaluation,) = world.review("old").written(Evaluation)
+    while not world.stopping():
+        world.decide(world.scheduler.advance, evaluation_id=evaluation.id, budget=1)
+    world.decide(cancel_drain, node_id="old", mark_eligible=True)
+    while world.state.evaluations[evaluation.id].is_open:
+        world.decide(world.scheduler.advance, evaluation_id=evaluation.id, budget=1)
+    assert [each.node_id for each in world.live()] == ["new", "old", "old"]
 
 
 def test_a_canary_is_moved_as_a_canary():
