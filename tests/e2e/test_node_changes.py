@@ -59,6 +59,10 @@ def test_a_purged_node_comes_back_if_it_is_alive_and_takes_its_services_along_if
 
     node.kill()
     server.api.put(f"{path}/purge")
+    assert server.api.get("/v1/nodes") == []
+    assert server.api.request("GET", path).status == server.api.request("PUT", f"{path}/purge").status == 404
+    assert server.api.put("/v1/search", {"Context": "nodes"})["Matches"] == {"nodes": None}
+    assert allocation(server, old.allocation_id)["NodeName"] == "node"
     assert server.api.get("/v1/service/web?all=true") == []
     assert server.consul.get("/v1/catalog/service/outsider") == []
     assert [each["Node"] for each in server.consul.get("/v1/catalog/nodes")] == ["server"]

@@ -89,15 +89,8 @@ def purge_node(state: State, moment: Moment, node_id: str) -> Changes:
     if silence := state.silences.get(node_id):
         gone.append(silence)
     if allocations:
-        remains = replace(
-            node,
-            status="down",
-            status_time=moment.time,
-            awaited_until=0,
-            is_eligible=not node.profile.starts_ineligible,
-            drain=None,
-        )
-        written.append(remains.with_event("Node purged", moment))
+        remains = replace(node, status="down", status_time=moment.time, awaited_until=0, drain=None)
+        written.append(replace(remains, is_purged=True, modify_index=moment.index))
     else:
         gone.append(node)
     return Changes([*written, *evaluations_for_node(state, moment, node_id)], gone)
@@ -105,7 +98,7 @@ def purge_node(state: State, moment: Moment, node_id: str) -> Changes:
 
 def _require(state: State, node_id: str) -> Node:
     node = state.nodes.get(node_id)
-    if node is None:
+    if node is None or node.is_purged:
         raise NotFoundError("node not found")
     return node
 

@@ -31,7 +31,7 @@ def delete_node_pool(state: State, moment: Moment, name: str) -> Changes:
         raise NotFoundError("node pool not found")
     if name in BUILT_IN:
         raise RefusedError(f'deleting node pool "{name}" is not allowed: it is built in')
-    if nodes := [node.profile.name for node in state.nodes.by("pool", name)]:
+    if nodes := [node.profile.name for node in state.nodes.by("pool", name) if not node.is_purged]:
         raise RefusedError(f'node pool "{name}" has nodes, such as "{min(nodes)}"; move or purge them first')
     for job in jobs_in_pool(state, name):
         if job_status(state, job) != "dead":

@@ -43,7 +43,7 @@ def admit_node(
     records: list[Record] = []
     if profile.pool not in state.node_pools:
         records.append(NodePool(name=profile.pool, create_index=moment.index, modify_index=moment.index))
-    if known is None:
+    if known is None or known.is_purged:
         node = Node(
             profile=profile,
             secret_digest=digest,

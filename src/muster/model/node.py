@@ -92,6 +92,7 @@ class Node(Struct, frozen=True, kw_only=True):
     status_time: int
     # While it is down: until when an allocation's `disconnect` block waits for it. 0 once none does.
     awaited_until: int = 0
+    is_purged: bool = False  # Nobody is shown it. It is kept, as down, for its allocations to refer to.
     is_eligible: bool = True
     drain: Drain | None = None
     events: tuple[NodeEvent, ...] = ()

@@ -127,7 +127,7 @@ def node_event(node: Node, before: Node | None, *, index: int, is_gone: bool = F
         kind = "NodeEligibility"
     return Event(
         "Node",
-        "NodeDeregistration" if is_gone else kind,
+        "NodeDeregistration" if is_gone or node.is_purged else kind,
         node.key,
         "",
         (),

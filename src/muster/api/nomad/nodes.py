@@ -6,7 +6,7 @@ from functools import partial
 from muster.api.call import Call
 from muster.api.messages import Response
 from muster.api.nomad.filters import Fields, WholeRecord, requested_filter
-from muster.api.nomad.reads import block_on_tables, list_response, page, read_record, read_response
+from muster.api.nomad.reads import block_on_tables, list_response, not_found, page, read_record, read_response
 from muster.model.node import Node
 from muster.state.state import State
 from muster.wire.node import node_stub, node_to_wire
@@ -22,13 +22,15 @@ async def list_nodes_among(call: Call, candidates: Callable[[State], Iterable[No
     prefix = parameters.text("prefix").lower()
     keep = requested_filter(call, _whole_record)
     index = await block_on_tables(call, Node)
-    rows = (node for node in candidates(call.state) if node.key.startswith(prefix))
+    rows = (node for node in candidates(call.state) if node.key.startswith(prefix) and not node.is_purged)
     shown, headers = await page(call, rows, lambda node: (node.key,), index, keep)
     return await list_response(shown, stub, headers)
 
 
 async def read_node(call: Call) -> Response:
     node, index = await read_record(call, Node, "node not found")
+    if node.is_purged:
+        raise not_found("node not found", index)
     return read_response(node_to_wire(node), index)
 
 

@@ -70,4 +70,6 @@ async def _first_ids(call: Call, context: _Context, namespace: str, prefix: str)
         call.state.tables[context.kind],
         lambda row: id_of(row).startswith(prefix) and (is_everywhere or namespace_of(row) == namespace),
     )
+    if context.kind is Node:
+        rows = [node for node in rows if not node.is_purged]
     return [id_of(row) for row in islice(await ordered(rows, id_of), MAX_MATCHES + 1)]
