@@ -41,9 +41,7 @@ class Occupancy:
         """Why the allocation may not start yet, or ""."""
         for claim in _claims(assignment):
             for holder in self._leaving.get(claim, ()):
-                what = (
-                    f" to give up {claim}" if isinstance(claim, str) else ", which it replaces, to end"
-                )
+                what = f" to give up {claim}" if isinstance(claim, str) else ", which it replaces, to end"
                 return f"it waits for allocation {holder[:8]}{what}"
         if self._leaving and (dimension := self._capacity.exceeded_by(self._used + assignment.size)):
             return f"it waits for allocations that are being stopped to give up their {dimension}"

@@ -229,6 +229,7 @@ def test_a_version_with_a_new_check_is_reported_only_once_that_check_has_a_resul
     [
         ({"slot": 0, "previous_id": "one that never started"}, "which it replaces"),
         ({"ports": (AssignedPort("other", 80),)}, "port 80"),
+        ({"cores": {"other": (2, 3)}}, "core 3"),
         ({"size": Capacity(memory_mb=401)}, "their memory"),
         ({"size": Capacity(memory_mb=400)}, None),
     ],
