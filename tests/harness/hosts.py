@@ -115,18 +115,14 @@ class Hosts(Cluster):
 
     def cut(self, one, other, *, port=None):
         """Drop the packets between two hosts. With `port`, only those from or to that TCP port."""
-        self.cut_one_way(one, other, port=port)
-        self.cut_one_way(other, one, port=port)
+        self._drop([(one, other), (other, one)], port)
 
     def cut_one_way(self, sender, receiver, *, port=None):
-        rule = f"add rule bridge test cuts ip saddr {sender.address} ip daddr {receiver.address}"
-        matches = [f"tcp sport {port}", f"tcp dport {port}"] if port else [""]
-        self._nft("; ".join(f"{rule} {match} drop" for match in matches))
+        self._drop([(sender, receiver)], port)
 
     def isolate(self, host):
-        for other in self.agents:
-            if other is not host:
-                self.cut(host, other)
+        others = [each for each in self.agents if each is not host]
+        self._drop([pair for other in others for pair in ((host, other), (other, host))], None)
 
     def heal(self):
         self._nft("flush chain bridge test cuts")
@@ -137,12 +133,22 @@ class Hosts(Cluster):
         for host in self.agents:
             host.namespace.close()
 
+    def _drop(self, directions, port):
+        """All at the same moment."""
+        matches = [f"tcp sport {port}", f"tcp dport {port}"] if port else [""]
+        rules = [
+            f"add rule bridge test cuts ip saddr {sender.address} ip daddr {receiver.address} {match} drop"
+            for sender, receiver in directions
+            for match in matches
+        ]
+        self._nft("; ".join(rules))
+
     def _nft(self, commands):
         self.switch.run("nft", commands)
 
 
 @contextmanager
-def cluster_of_hosts(folder, *, nodes=3, server=None, client=None):
+def cluster_of_hosts(folder, *, nodes=3, server=None, client=None, prints_logs=True):
     """A server and node1, node2…, all ready. `server` and `client` are settings of those roles.
 
     Afterwards it ends every process, and fails on a logged traceback.
@@ -162,6 +168,6 @@ def cluster_of_hosts(folder, *, nodes=3, server=None, client=None):
             yield cluster
         finally:
             logs = {host.log.name: host.log.read_text() for host in cluster.agents if host.log.exists()}
-            for name, log in logs.items():
+            for name, log in logs.items() if prints_logs else ():
                 print(f"--- {name}\n{log}")
     assert not any("Traceback" in log for log in logs.values())

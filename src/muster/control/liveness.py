@@ -64,6 +64,10 @@ class Liveness:
         """A message is dated to the tick before it, so one tick more must pass."""
         return self._dropped.union(self._unheard_for(QUIET + TICK))
 
+    def late(self) -> list[str]:
+        """Those that have missed one heartbeat."""
+        return self._unheard_for(QUIET // 2 + TICK)
+
     def _unheard_for(self, duration: int) -> list[str]:
         limit = self.now - duration
         return [node_id for node_id, time in self._last_heard.items() if time < limit]

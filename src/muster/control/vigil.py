@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from muster.control.liveness import QUIET
+from muster.control.liveness import QUIET, TICK, Liveness
 from muster.control.reach import Reach
 from muster.model.moment import Moment
 from muster.model.silence import Miss, Outcome, Silence
@@ -40,6 +40,7 @@ class Vigil:
         """What was suspect before the server started stays so, until it answers or its node is heard."""
         self._reach = reach
         self._cases = {each.node_id: _Case(0, each.unanswered) for each in state.silences}
+        self.silent: set[str] = set()
         self._now = 0
         self._last_doubt = -1
 
@@ -47,21 +48,23 @@ class Vigil:
     def doubts_itself(self) -> bool:
         return self._last_doubt == self._now
 
-    def observe(self, now: int, silent: set[str], nodes: int) -> None:
-        """`nodes` is the number of those that are not down."""
-        self._now = now
+    def observe(self, liveness: Liveness) -> None:
+        now = self._now = liveness.now
+        silent = self.silent = liveness.silent()
         for node_id in sorted(silent - self._cases.keys()):
             self._cases[node_id] = _Case(now, {})
-        lifeless = 0
+        # Nodes that are cut off together fall silent and time out one by one. By the time that the first
+        # has, all are late, so each counts from then on, until it shows life.
+        lifeless = sum(node_id not in silent for node_id in liveness.late())
         for node_id, case in list(self._cases.items()):
             if node_id in silent:
                 case.last_silent = now
-                # Also one whose round has not ended: nodes that are cut off together time out one by one.
-                lifeless += not case.shows_life
+                is_waited_for = case.round is not None and now - case.round.start >= 2 * TICK
+                lifeless += is_waited_for or not case.shows_life
             elif not case.unanswered or now - case.last_silent > QUIET:
                 # Not sooner, since an agent that wakes up sends a heartbeat before it finds its task dead.
                 del self._cases[node_id]
-        if lifeless >= _FEWEST_FOR_DOUBT and 2 * lifeless > nodes:
+        if lifeless >= _FEWEST_FOR_DOUBT and 2 * lifeless > len(liveness):
             self._last_doubt = now
 
     def rounds(self) -> Iterator[Round]:

@@ -44,7 +44,6 @@ class Lookout:
         self._learner = Knocker(senses.prober, per_second=_LEARNT_PER_SECOND, at_once=256)
         self._prober = Knocker(senses.prober, per_second=_PROBES_PER_SECOND, at_once=1024)
         self._ended_rounds: list[tuple[Round, dict[str, Outcome]]] = []
-        self._silent: set[str] = set()
         self._ticked = asyncio.Event()
 
     async def start(self, tasks: asyncio.TaskGroup) -> None:
@@ -60,8 +59,7 @@ class Lookout:
     def tick(self) -> None:
         """After each tick of the liveness in which the store worked."""
         vigil, doubted = self._vigil, self._vigil.doubts_itself
-        self._silent = self._liveness.silent()
-        vigil.observe(self._liveness.now, self._silent, len(self._liveness))
+        vigil.observe(self._liveness)
         if vigil.doubts_itself and not doubted:
             log.warning("Most nodes are out of reach, so the fault may be this server's; it suspects none")
         while self._ended_rounds:
@@ -94,7 +92,7 @@ class Lookout:
 
     async def _learn(self, source: Source, endpoints: Endpoints) -> None:
         outcomes = await self._learner.knock(endpoints)
-        self._reach.learn(source, outcomes, self._silent, self._liveness.now)
+        self._reach.learn(source, outcomes, self._vigil.silent, self._liveness.now)
 
     async def _record(self) -> None:
         """A write that fails leaves the difference, and so is tried again."""

@@ -105,17 +105,27 @@ def test_the_server_doubts_itself_when_three_or_more_nodes_and_most_time_out(nod
     assert watch.wait(15) == (set(names) if is_marked else set())
 
 
-def test_nodes_that_are_cut_off_together_and_come_back_one_by_one_are_never_marked():
+@pytest.mark.parametrize("head_start", [quarters / 4 for quarters in range(14)])
+def test_nodes_that_are_cut_off_together_and_come_back_one_by_one_are_never_marked(head_start):
     watch = settled()
-    watch.network |= {f"192.0.2.{number}": "timed out" for number in (1, 2, 3)}
-    for name in watch.names:  # Their last heartbeats are spread over a second.
-        watch.quiet.add(name)
-        watch.wait(0.5)
+    watch.quiet.add("n1")  # Its last heartbeat was that much before the cut.
+    watch.wait(head_start)
+    watch.die(*watch.names)
     assert watch.wait(8) == set()
     watch.network.clear()
     for name in watch.names:
         watch.quiet.remove(name)
         assert watch.wait(3) == set()
+
+
+def test_nodes_that_are_cut_off_together_while_they_are_silent_are_never_marked():
+    watch = settled()
+    for name in watch.names:  # So that their rounds are spread over the second.
+        watch.quiet.add(name)
+        watch.wait(0.25)
+    watch.wait(4)
+    watch.die(*watch.names)
+    assert watch.wait(8) == set()
 
 
 def test_one_dead_node_is_found_while_every_agent_is_silent():

@@ -96,8 +96,8 @@ class Watch:
         for name in liveness.tick(elapsed, store_works=True):
             self.decide(mark_down, node_id=name)
             liveness.forget(name)
-        now, silent = liveness.now, liveness.silent()
-        vigil.observe(now, silent, len(liveness))
+        now = liveness.now
+        vigil.observe(liveness)
         for end, begun, outcomes in self.under_way:
             if end <= now:
                 vigil.finish(begun, outcomes)
@@ -106,7 +106,7 @@ class Watch:
             outcomes = self.knock(begun.endpoints)
             self.under_way.append((now + TIMEOUT * ("timed out" in outcomes.values()), begun, outcomes))
         for source, endpoints in self.reach.due(now, 100):
-            self.reach.learn(source, self.knock(endpoints), silent, now)
+            self.reach.learn(source, self.knock(endpoints), vigil.silent, now)
         self.saved |= self.reach.unsaved(100)
         for name in vigil.unrecorded(self.world.state):
             self.decide(vigil.record, node_id=name)
