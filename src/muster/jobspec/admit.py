@@ -31,7 +31,7 @@ def admit_job(document: dict[str, Any], *, namespace: str = "default", region: s
     place = Place()
     fields = read_job(document, place)
     fill_defaults(fields, namespace=namespace, region=region)
-    _settle_job(fields)
+    _settle_job(fields, place)
     for group in fields.get("TaskGroups", ()):
         _settle_group(fields, group, place.block("group", group["Name"]))
     job = msgspec.convert(fields, Job)
@@ -42,8 +42,8 @@ def admit_job(document: dict[str, Any], *, namespace: str = "default", region: s
     return Admitted(job, cautions(job, fields))
 
 
-def _settle_job(job: Block) -> None:
-    job["Payload"] = job.get("Payload", "").encode()  # Not decoded, since validation refuses any.
+def _settle_job(job: Block, place: Place) -> None:
+    place.require(not job.pop("Payload", ""), "payload", "cannot be submitted with a job, only dispatched")
     drop_implicit_constraints(job)
     job["NodePool"] = job.get("NodePool") or "default"
     job["Datacenters"] = job.get("Datacenters") or ["*"]
