@@ -2,7 +2,6 @@
 
 import json
 import sqlite3
-import sys
 from contextlib import closing
 
 from tests.harness import jobs
@@ -15,10 +14,8 @@ from tests.harness.waiting import eventually
 
 def host_job(name="web", **group_fields):
     """Listens on its node's address, with an HTTP check."""
-    where = ("--bind", "${NOMAD_IP_http}", "${NOMAD_PORT_http}")
-    task = jobs.task("web", sys.executable, "-IS", "-m", "http.server", *where)
-    services = [jobs.service(name, Checks=[jobs.http_check(Path="/")])]
-    return jobs.job(jobs.group(task, Services=services, **group_fields), name=name)
+    task = jobs.web_task(Env={"ADDRESS": "${NOMAD_IP_http}"})
+    return jobs.job(jobs.group(task, Services=[jobs.service(name)], **group_fields), name=name)
 
 
 def run_one_on_each(cluster):
