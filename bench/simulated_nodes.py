@@ -32,7 +32,7 @@ def hello(number):
         datacenter="dc1",
         region="global",
         address=address,
-        capacity=Capacity(cpu=16_000, memory_mb=16_000, disk_mb=100_000),
+        capacity=Capacity(cpu=500, memory_mb=500, disk_mb=100_000),  # Room for 25 of the benchmark's.
         drivers=("raw_exec",),
         attributes={"kernel.name": "linux", "unique.hostname": name},
     )

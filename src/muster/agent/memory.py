@@ -9,27 +9,27 @@ import gc
 from muster.host.runtime import sleep
 from muster.text.duration import MINUTE
 
-_OLDEST = 2
-_THRESHOLDS = (2000, 4, 4)  # So that a collection of all that is not set aside takes a few milliseconds.
 FULL_COLLECTION_INTERVAL = 15 * MINUTE
+_NEW_OBJECTS = 5000  # Between two collections. To visit them takes a millisecond or two.
 
 
 async def tend_memory() -> None:
-    """Sets aside what has survived every generation, and only now and then looks at that for cycles too."""
+    """Sets aside what the heap grows by, and only now and then looks at that for cycles too."""
     thresholds = gc.get_threshold()
     gc.freeze()
-    gc.set_threshold(*_THRESHOLDS)
-    gc.callbacks.append(_set_survivors_aside)
+    gc.set_threshold(_NEW_OBJECTS)
+    gc.callbacks.append(_set_growth_aside)
     try:
         while True:
             await sleep(FULL_COLLECTION_INTERVAL)
             gc.unfreeze()
             gc.collect()
+            gc.freeze()
     finally:
-        gc.callbacks.remove(_set_survivors_aside)
+        gc.callbacks.remove(_set_growth_aside)
         gc.set_threshold(*thresholds)
 
 
-def _set_survivors_aside(phase: str, details: dict[str, int]) -> None:
-    if phase == "stop" and details["generation"] == _OLDEST:
+def _set_growth_aside(phase: str, details: dict[str, int]) -> None:
+    if phase == "stop" and (details["generation"] or details["collected"] < _NEW_OBJECTS // 10):
         gc.freeze()

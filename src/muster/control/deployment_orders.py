@@ -20,8 +20,7 @@ def promote_deployment(
     for name in groups or ():
         if name not in deployment.groups:
             raise RefusedError(f'the deployment has no task group "{name[:200]}"')
-    members = steps.members(state, deployment)
-    missing = steps.missing_canaries(deployment, members)
+    missing = steps.missing_canaries(state, deployment)
     missing = {name: short for name, short in missing.items() if groups is None or name in groups}
     if not missing:
         raise RefusedError("no canaries to promote")
@@ -29,8 +28,7 @@ def promote_deployment(
         if short:
             wanted = deployment.groups[name].desired_canaries
             raise RefusedError(f'Task group "{name}" has {wanted - short}/{wanted} healthy allocations')
-    promoted = steps.promoted(deployment, members, missing, moment)
-    return Changes([*promoted, steps.next_step(state, deployment, moment)])
+    return Changes(steps.promoted(state, deployment, missing, moment))
 
 
 def pause_deployment(state: State, moment: Moment, deployment_id: str, *, is_paused: bool) -> Changes:

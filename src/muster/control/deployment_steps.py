@@ -48,9 +48,14 @@ def judged(
     return deployment.changed(moment, groups=groups), written
 
 
-def missing_canaries(deployment: Deployment, allocations: Collection[Allocation]) -> dict[str, int]:
+def _canaries(state: State, deployment: Deployment) -> list[Allocation]:
+    ids = (key for group in deployment.groups.values() for key in group.placed_canaries)
+    return [each for each in map(state.allocations.get, ids) if each and each.is_canary and each.is_live]
+
+
+def missing_canaries(state: State, deployment: Deployment) -> dict[str, int]:
     """For each group that awaits promotion, how many healthy canaries it is short of."""
-    healthy = Counter(each.assignment.group for each in allocations if each.is_canary and is_healthy(each))
+    healthy = Counter(each.assignment.group for each in _canaries(state, deployment) if is_healthy(each))
     return {
         name: max(group.desired_canaries - healthy[name], 0)
         for name, group in deployment.groups.items()
@@ -58,19 +63,17 @@ def missing_canaries(deployment: Deployment, allocations: Collection[Allocation]
     }
 
 
-def promoted(
-    deployment: Deployment, allocations: Collection[Allocation], names: Collection[str], moment: Moment
-) -> list[Record]:
+def promoted(state: State, deployment: Deployment, names: Collection[str], moment: Moment) -> list[Record]:
     groups = {
         name: replace(group, promoted=True, progress_time=moment.time) if name in names else group
         for name, group in deployment.groups.items()
     }
     canaries = [
         each.changed(moment, trial=replace(each.trial, is_canary=False))
-        for each in allocations
-        if each.trial and each.is_canary and each.is_live and each.assignment.group in names
+        for each in _canaries(state, deployment)
+        if each.trial and each.assignment.group in names
     ]
-    return [deployment.changed(moment, groups=groups), *canaries]
+    return [deployment.changed(moment, groups=groups), *canaries, next_step(state, deployment, moment)]
 
 
 def failed(

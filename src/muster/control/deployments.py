@@ -4,46 +4,66 @@ The scheduler makes a deployment, takes each next step, and finds it successful.
 """
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from typing import Any
 
 from muster.control import deployment_steps as steps
 from muster.control.agenda import Agenda, Review
 from muster.model.allocation import Allocation
-from muster.model.deployment import Deployment
+from muster.model.deployment import Cohort, Deployment
 from muster.model.moment import Moment
 from muster.model.policy import UpdateStrategy
 from muster.state.changes import Changes, Record
 from muster.state.state import State
 from muster.text.duration import SECOND
 
-_VERDICTS_PER_REVIEW = 200
 # What a node reported before the server was away may be out of date, until it has had time to connect.
 _TIME_TO_HEAR = 2 * SECOND
 
 
-def review_deployment(state: State, moment: Moment, deployment_id: str, works_since: int) -> Review:
-    deployment = state.deployments.get(deployment_id)
+def review(state: State, moment: Moment, subject: str | Cohort, works_since: int) -> Review:
+    """No step goes through all of a large deployment's allocations, unless it may be about to fail."""
+    deployment = state.deployments.get(subject if isinstance(subject, str) else subject[0])
     if deployment is None or not deployment.is_active or steps.is_superseded(state, deployment):
         return Review()
+    if not isinstance(subject, str):
+        return _judge(state, moment, deployment, state.allocations.by("cohort", subject), works_since)
+    if deployment.status == "paused":
+        return Review()
+    deadlines = {
+        name: max(group.progress_time, works_since) + group.progress_deadline
+        for name, group in deployment.groups.items()
+        if group.progress_deadline
+    }
+    late = [name for name, deadline in deadlines.items() if deadline <= moment.time]
+    records = _conclusion(state, moment, deployment, _unfinished(state, deployment, late))
+    return Review(
+        Changes(records), min((each for each in deadlines.values() if each > moment.time), default=None)
+    )
+
+
+def _judge(
+    state: State, moment: Moment, deployment: Deployment, cohort: Collection[Allocation], works_since: int
+) -> Review:
     policies = {group.name: group.update for group in state.job_versions[deployment.version_key].task_groups}
-    members, verdicts, due = steps.members(state, deployment), dict[str, bool](), list[int]()
-    for each in members:
+    verdicts, due = dict[str, bool](), list[int]()
+    for each in cohort:
         policy = policies[each.assignment.group]
         if policy and (outlook := _outlook(state, each, policy, works_since, moment.time)):
             if outlook[0] > moment.time:
                 due.append(outlook[0])
-            elif len(verdicts) < _VERDICTS_PER_REVIEW:
+            else:
                 verdicts[each.key] = outlook[1]
-    if verdicts:  # These changes bring another review, which draws the conclusions.
-        decided = [each for each in members if each.key in verdicts]
-        deployment, written = steps.judged(deployment, decided, verdicts, moment)
-        return Review(Changes([deployment, *written, steps.next_step(state, deployment, moment)]))
-    if deployment.status == "running":
-        deadlines = _deadlines(deployment, members, works_since)
-        if records := _conclusion(state, moment, deployment, members, deadlines):
-            return Review(Changes(records))
-        due += deadlines.values()
-    return Review(due=min(due, default=None))
+    if not verdicts:
+        return Review(due=min(due, default=None))
+    deployment, written = steps.judged(
+        deployment, [each for each in cohort if each.key in verdicts], verdicts, moment
+    )
+    # Once all are placed, only the last verdict gives the scheduler anything to do.
+    is_all_placed = all(group.placed == group.desired_total for group in deployment.groups.values())
+    is_idle = is_all_placed and len(state.allocations.by("on_trial", deployment.id)) > len(verdicts)
+    evaluations = [] if is_idle else [steps.next_step(state, deployment, moment)]
+    return Review(Changes([deployment, *written, *evaluations]), min(due, default=None))
 
 
 def _outlook(
@@ -51,8 +71,7 @@ def _outlook(
 ) -> tuple[int, bool] | None:
     """When it gets its verdict if nothing changes, and whether it is healthy then."""
     trial, report, assignment = allocation.trial, allocation.report, allocation.assignment
-    if trial is None or trial.is_healthy is not None or assignment.stop or allocation.unknown_since:
-        return None
+    assert trial is not None
     if allocation.is_finished:
         return None if report and report.is_abandoned else (0, False)
     if policy.health_check == "manual" or assignment.awaited_id:
@@ -66,44 +85,43 @@ def _outlook(
     return max(max(since, trial.start_time) + policy.min_healthy_time, heard_time), True
 
 
-def _deadlines(deployment: Deployment, members: list[Allocation], works_since: int) -> dict[str, int]:
-    """By when each group must make progress, unless it is done or only waits for an operator."""
+def _unfinished(state: State, deployment: Deployment, names: list[str]) -> list[str]:
+    """Those of these groups that are neither done nor only waiting for an operator."""
+    members = steps.members(state, deployment) if names else []
     healthy = Counter(each.assignment.group for each in members if steps.is_healthy(each))
     live = Counter(each.assignment.group for each in members if each.is_live)
-    return {
-        name: max(group.progress_time, works_since) + group.progress_deadline
+    wanted = {
+        name: group.desired_canaries if group.awaits_promotion else group.desired_total
         for name, group in deployment.groups.items()
-        if group.progress_deadline
-        and healthy[name]
-        < max(live[name], group.desired_canaries if group.awaits_promotion else group.desired_total)
     }
+    return [name for name in names if healthy[name] < max(live[name], wanted[name])]
 
 
-def _conclusion(
-    state: State, moment: Moment, deployment: Deployment, members: list[Allocation], deadlines: dict[str, int]
-) -> list[Record]:
+def _conclusion(state: State, moment: Moment, deployment: Deployment, late: list[str]) -> list[Record]:
     groups = deployment.groups
     sunk = [name for name, group in groups.items() if group.unhealthy and not group.progress_deadline]
-    late = [name for name, deadline in deadlines.items() if deadline <= moment.time]
     if sunk or late:
         cause = f"Failed due to {'unhealthy allocations' if sunk else 'progress deadline'}"
         reverts = any(groups[name].auto_revert for name in sunk or late)
         return steps.failed(state, deployment, cause, moment, reverts=reverts)
-    missing = steps.missing_canaries(deployment, members)
-    if missing and all(groups[name].auto_promote and not short for name, short in missing.items()):
-        promoted = steps.promoted(deployment, members, missing, moment)
-        return [*promoted, steps.next_step(state, deployment, moment)]
+    waiting = [group for group in groups.values() if group.awaits_promotion]
+    if waiting and all(group.auto_promote and group.healthy >= group.desired_canaries for group in waiting):
+        missing = steps.missing_canaries(state, deployment)
+        if not any(missing.values()):
+            return steps.promoted(state, deployment, missing, moment)
     return []
 
 
-def _active(state: State) -> Iterable[str]:
-    return [each.id for each in state.deployments if each.is_active]
+def _subjects(state: State) -> Iterable[str | Cohort]:
+    active = [each.id for each in state.deployments if each.is_active]
+    cohorts = (each.cohort for key in active for each in state.allocations.by("on_trial", key))
+    return [*filter(None, cohorts), *active]
 
 
-def _concerned(state: State, record: Record) -> Iterable[str]:
-    if isinstance(record, Allocation):
-        return (record.trial.deployment_id,) if record.trial else ()
+def _concerned(state: State, record: Record) -> Iterable[str | Cohort]:
+    if isinstance(record, Allocation) and (trial := record.trial):
+        return ((trial.deployment_id, trial.start_time), trial.deployment_id)
     return (record.id,) if isinstance(record, Deployment) else ()
 
 
-DEPLOYMENTS = Agenda[str]("deployments", _active, _concerned, review_deployment)
+DEPLOYMENTS: Agenda[Any] = Agenda("deployments", _subjects, _concerned, review)

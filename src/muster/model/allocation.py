@@ -4,7 +4,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from muster.model.assignment import Assignment
-from muster.model.deployment import Trial
+from muster.model.deployment import Cohort, Trial
 from muster.model.moment import Moment
 from muster.model.report import Report
 
@@ -73,6 +73,14 @@ class Allocation(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def is_canary(self) -> bool:
         return self.trial is not None and self.trial.is_canary
+
+    @property
+    def cohort(self) -> Cohort | None:
+        """None unless it awaits a verdict."""
+        trial = self.trial
+        if trial is None or trial.is_healthy is not None or self.assignment.stop or self.unknown_since:
+            return None
+        return (trial.deployment_id, trial.start_time)
 
     def good_since(self, health_check: str) -> int:
         """By the `health_check` of an update or migrate block. 0 while it is not good."""

@@ -10,6 +10,9 @@ from muster.model.moment import Moment
 
 DeploymentStatus = Literal["running", "paused", "successful", "failed", "cancelled"]
 
+Cohort = tuple[str, int]
+"""A deployment's id and a time: the allocations whose trials began together."""
+
 
 class GroupRollout(Struct, frozen=True, kw_only=True):
     auto_revert: bool

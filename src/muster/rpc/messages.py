@@ -67,7 +67,7 @@ class MetaAcknowledgement(Struct, frozen=True, tag=True):
 
 
 class Heartbeat(Struct, frozen=True, tag=True):
-    """The server answers each one with one."""
+    """The server answers each one with one, or in a large cluster at least every fourth."""
 
 
 class Watch(Struct, frozen=True, tag=True):

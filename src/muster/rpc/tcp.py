@@ -4,32 +4,59 @@ import asyncio
 import socket
 from collections import Counter
 from collections.abc import Awaitable, Callable
+from typing import cast
 
 import structlog
 
 from muster.rpc.transport import Connection, LinkError
+from muster.text.address import join_address
 from muster.text.duration import SECOND
 
 PROTOCOL_VERSION = 1
 MAX_FRAME_BYTES = 64 << 20
 _MAX_UNSENT_BYTES = 2 * MAX_FRAME_BYTES
+_MAX_UNREAD_BYTES = 128 << 10  # Beyond the frame that is awaited.
 _MAGIC = b"muster"
 _DIAL_TIMEOUT_SECONDS = 5
 
 log = structlog.get_logger()
 
 
-class TcpConnection:
-    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        self._reader = reader
-        self._writer = writer
-        peer = writer.get_extra_info("peername") or ("unknown", 0)
-        self.host: str = peer[0]
-        self.peer = f"{peer[0]}:{peer[1]}"
+class TcpConnection(asyncio.Protocol):
+    """Not on asyncio's streams, which cost as much again for each of thousands of heartbeats a second."""
+
+    def __init__(self, on_connected: "Callable[[TcpConnection], object] | None" = None) -> None:
+        self._on_connected = on_connected
+        self._received = bytearray()
+        self._awaited_bytes = 0
+        self._waiter: asyncio.Future[None] | None = None
+        self._is_paused = False
+        self._end = ""  # Why nothing more will come.
+        self.host = self.peer = "unknown"
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+        if peer := transport.get_extra_info("peername"):
+            self.host, self.peer = peer[0], join_address(peer[0], peer[1])
+        if self._on_connected:
+            self._on_connected(self)
+
+    def data_received(self, data: bytes) -> None:
+        self._received += data
+        if len(self._received) >= self._awaited_bytes:
+            self._wake()
+            if len(self._received) > _MAX_UNREAD_BYTES:
+                self._is_paused = True
+                self._transport.pause_reading()
+
+    def connection_lost(self, error: Exception | None) -> None:
+        self._end = f"the connection with {self.peer} " + (f"broke: {error}" if error else "was closed")
+        self._wake()
 
     async def greet(self) -> None:
-        self._writer.write(_MAGIC + PROTOCOL_VERSION.to_bytes(2))
-        greeting = await self._read(len(_MAGIC) + 2)
+        self._transport.write(_MAGIC + PROTOCOL_VERSION.to_bytes(2))
+        await self._wait_for(len(_MAGIC) + 2)
+        greeting = self._take(0, len(_MAGIC) + 2)
         if not greeting.startswith(_MAGIC):
             raise LinkError(f"{self.peer} does not speak Muster's node protocol")
         if (version := int.from_bytes(greeting[-2:])) != PROTOCOL_VERSION:
@@ -37,37 +64,54 @@ class TcpConnection:
 
     @property
     def backlog(self) -> int:
-        return self._writer.transport.get_write_buffer_size()
+        return self._transport.get_write_buffer_size()
 
     def send(self, frame: bytes) -> None:
-        transport = self._writer.transport
+        transport = self._transport
         if transport.is_closing():
             return
         if transport.get_write_buffer_size() > _MAX_UNSENT_BYTES:
             transport.abort()  # The peer has stopped reading. It gets the complete set when it returns.
         else:
-            self._writer.write(len(frame).to_bytes(4) + frame)
+            transport.write(len(frame).to_bytes(4) + frame)
 
     async def receive(self) -> bytes:
-        length = int.from_bytes(await self._read(4))
+        await self._wait_for(4)
+        length = int.from_bytes(self._received[:4])
         if length > MAX_FRAME_BYTES:
             raise LinkError(f"{self.peer} sent a message of {length} bytes; the limit is {MAX_FRAME_BYTES}")
-        return await self._read(length)
+        if len(self._received) < 4 + length:
+            await self._wait_for(4 + length)
+        return self._take(4, 4 + length)
+
+    def eof_received(self) -> None:
+        self.connection_lost(None)  # At once, and not only when what is unsent has left.
 
     def close(self) -> None:
         # An orderly close would wait for ever for a frozen peer to take what is still unsent.
-        if self._writer.transport.is_closing() or not self._writer.transport.get_write_buffer_size():
-            self._writer.close()
+        if self._transport.get_write_buffer_size():
+            self._transport.abort()
         else:
-            self._writer.transport.abort()
+            self._transport.close()
 
-    async def _read(self, count: int) -> bytes:
-        try:
-            return await self._reader.readexactly(count)
-        except asyncio.IncompleteReadError:
-            raise LinkError(f"the connection with {self.peer} was closed") from None
-        except OSError as error:
-            raise LinkError(f"the connection with {self.peer} broke: {error}") from None
+    async def _wait_for(self, count: int) -> None:
+        while len(self._received) < count:
+            if self._end:
+                raise LinkError(self._end)
+            if self._is_paused:
+                self._is_paused = False
+                self._transport.resume_reading()
+            self._awaited_bytes, self._waiter = count, asyncio.get_running_loop().create_future()
+            await self._waiter
+
+    def _wake(self) -> None:
+        if self._waiter and not self._waiter.done():
+            self._waiter.set_result(None)
+
+    def _take(self, start: int, end: int) -> bytes:
+        taken = bytes(self._received[start:end])
+        del self._received[:end]
+        return taken
 
 
 async def dial(address: str) -> Connection:
@@ -75,7 +119,8 @@ async def dial(address: str) -> Connection:
     connection = None
     try:
         async with asyncio.timeout(_DIAL_TIMEOUT_SECONDS):
-            connection = TcpConnection(*await asyncio.open_connection(host.strip("[]"), int(port)))
+            loop = asyncio.get_running_loop()
+            _, connection = await loop.create_connection(TcpConnection, host.strip("[]"), int(port))
             await connection.greet()
     except BaseException as error:
         if connection:
@@ -116,10 +161,11 @@ async def serve(
 
     async with asyncio.TaskGroup() as conversations:
 
-        def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-            conversations.create_task(converse(TcpConnection(reader, writer)))
+        def accept() -> TcpConnection:
+            return TcpConnection(lambda connection: conversations.create_task(converse(connection)))
 
-        server = await asyncio.start_server(accept, sock=listener, backlog=socket.SOMAXCONN)
+        loop = asyncio.get_running_loop()
+        server = await loop.create_server(accept, sock=listener, backlog=socket.SOMAXCONN)
         try:
             await asyncio.Future()
         finally:

@@ -45,6 +45,8 @@ class Answering:
             self.catch_up(worked_out)
 
     def catch_up(self, worked_out: dict[Watched, Sized]) -> None:
+        if not self._owed:
+            return
         changed, backlog = [], self._link.backlog
         for watched in list(self._owed):
             if backlog > MAX_BACKLOG_BYTES:

@@ -21,6 +21,7 @@ from muster.rpc.transport import Connection, LinkError
 from muster.server.agents import Agents
 from muster.server.answering import Sized
 from muster.server.committer import Committer
+from muster.server.intake import Intake
 from muster.server.lookout import ALLOCATIONS_PER_COMMIT, Lookout, Senses
 from muster.server.session import Session
 from muster.server.settings import ServerSettings
@@ -44,6 +45,7 @@ class Fleet:
         self._settings = settings
         self._liveness = Liveness(settings.min_heartbeat_ttl + settings.heartbeat_grace)
         self._lookout = Lookout(committer, self._liveness, senses)
+        self._intake = Intake(committer)
         self._door = asyncio.Semaphore(_ADMITTED_AT_ONCE)
         self._queued = Counter[str]()  # At the door, by the id that they claim.
         self.sessions: dict[str, Session] = {}
@@ -66,7 +68,7 @@ class Fleet:
             link.send(Refusal(reason=str(error), known_incarnation=known))
             raise LinkError(str(error)) from None
         async with calls_over(link, handler) as calls:
-            session = Session(hello.profile.id, link, calls, self._committer, self._agents)
+            session = Session(hello.profile.id, link, calls, self._committer, self._agents, self._intake)
             await self._converse(session, hello.profile.name)
 
     async def start(self, tasks: asyncio.TaskGroup) -> None:
@@ -189,16 +191,20 @@ class Fleet:
             session.link.close()
 
     def _push(self, committed: Sequence[Changes]) -> None:
-        allocations: dict[str, dict[str, None]] = {}
+        news: dict[Session, dict[str, None]] = {}
         for changes in committed:
-            for record in (*changes.put, *changes.delete):
+            for record in changes.put:
                 if isinstance(record, Allocation):
-                    allocations.setdefault(record.node_id, {})[record.key] = None
-                elif isinstance(record, Node):
-                    self._send_away_if_purged(record.key)
-        for node_id, allocation_ids in allocations.items():
-            if session := self.sessions.get(node_id):
-                session.push_assignments(allocation_ids)
+                    session = self.sessions.get(record.node_id)
+                    if session and session.is_behind_on(record):
+                        news.setdefault(session, {})[record.key] = None
+            for record in changes.delete:
+                if isinstance(record, Allocation) and (session := self.sessions.get(record.node_id)):
+                    news.setdefault(session, {})[record.key] = None
+                elif isinstance(record, Node) and (purged := self.sessions.get(record.key)):
+                    purged.link.close()  # It is still there, so it registers again.
+        for session, allocation_ids in news.items():
+            session.push_assignments(allocation_ids)
         if self._followers:
             triggers = triggers_in(committed, self._committer.committed.index)
             worked_out: dict[Watched, Sized] = {}  # Once, for all the nodes that follow it.

@@ -4,14 +4,12 @@ import asyncio
 from collections.abc import Iterable
 from functools import partial
 
-from muster.control.allocations import accept_reports
 from muster.control.node_meta import accept_node_meta
 from muster.model.allocation import Allocation
 from muster.model.outside import AgentReport
 from muster.rpc.calls import Calls
 from muster.rpc.link import Link
 from muster.rpc.messages import (
-    Acknowledgement,
     Assignments,
     CallMessage,
     Heartbeat,
@@ -25,19 +23,27 @@ from muster.rpc.messages import (
 from muster.rpc.transport import LinkError
 from muster.server.agents import Agents
 from muster.server.answering import Answering
-from muster.server.committer import Commit, Committer, Decision
+from muster.server.committer import Commit, Committer
+from muster.server.intake import Intake
 from muster.state.changes import Changes
 
 _FINISHED = -1
+# A node gives up on a server after ten beats. In a large cluster, answers are most of an idle server's work.
+_MOST_BEATS_PER_ANSWER = 4
+_NODES_PER_SKIPPED_BEAT = 500
 
 
 class Session:
-    def __init__(self, node_id: str, link: Link, calls: Calls, committer: Committer, agents: Agents) -> None:
+    def __init__(
+        self, node_id: str, link: Link, calls: Calls, committer: Committer, agents: Agents, intake: Intake
+    ) -> None:
         self.node_id = node_id
         self.link = link
         self.calls = calls
         self._committer = committer
         self._agents = agents
+        self._intake = intake
+        self._unanswered_beats = 0
         self._state = committer.committed
         self._told: dict[str, int] = {}  # By allocation: the assignment's index, or _FINISHED.
         self.answers = Answering(link, committer)
@@ -54,20 +60,17 @@ class Session:
 
     def handle(self, message: Message) -> None:
         if isinstance(message, Heartbeat):
-            self.link.send(message)
-            self.answers.catch_up({})
+            self._answer_beat(message)
         elif isinstance(message, Reports):
-            sequences = {report.allocation_id: report.sequence for report in message.reports}
-            decision = partial(accept_reports, node_id=self.node_id, reports=message.reports)
-            self._accept(decision, Acknowledgement(sequences))
+            self._intake.accept((self.node_id, self.link), message.reports)
         elif isinstance(message, MetaReport):
-            decision = partial(accept_node_meta, node_id=self.node_id, meta=message.meta)
-            self._accept(decision, MetaAcknowledgement(message.sequence))
+            self._accept_meta(message)
         elif isinstance(message, AgentReport) and message.profile.id == self.node_id:
             self._agents.accept(message)
         elif isinstance(message, Watch):
             # Answered after the reports that came before it, so that a template's first render
             # already has the services that were placed beside it.
+            self._intake.hurry((self.node_id, self.link))
             barrier = self._committer.propose(lambda _state, _moment: Changes())
             barrier.add_done_callback(lambda _: self.answers.follow(message.queries))
         elif isinstance(message, CallMessage):
@@ -80,11 +83,23 @@ class Session:
         if news.unfinished or news.finished or news.removed:
             self.link.send(news)
 
-    def _accept(self, decision: Decision, acknowledgement: Message) -> None:
+    def is_behind_on(self, allocation: Allocation) -> bool:
+        return self._told.get(allocation.key) != _stage(allocation)
+
+    def _answer_beat(self, beat: Heartbeat) -> None:
+        self._unanswered_beats += 1
+        skipped = len(self._state.nodes) // _NODES_PER_SKIPPED_BEAT
+        if self._unanswered_beats > min(skipped, _MOST_BEATS_PER_ANSWER - 1):
+            self._unanswered_beats = 0
+            self.link.send(beat)
+        self.answers.catch_up({})
+
+    def _accept_meta(self, report: MetaReport) -> None:
         def acknowledge(done: asyncio.Future[Commit]) -> None:
             if done.exception() is None:
-                self.link.send(acknowledgement)
+                self.link.send(MetaAcknowledgement(report.sequence))
 
+        decision = partial(accept_node_meta, node_id=self.node_id, meta=report.meta)
         self._committer.propose(decision).add_done_callback(acknowledge)
 
     def _news(self, allocation_ids: Iterable[str]) -> Assignments:
@@ -97,7 +112,7 @@ class Session:
                 if self._told.pop(allocation_id, None):
                     removed.append(allocation_id)
                 continue
-            stage = _FINISHED if allocation.is_finished else allocation.assignment_index
+            stage = _stage(allocation)
             if self._told.get(allocation_id) != stage:
                 self._told[allocation_id] = stage
                 if allocation.is_finished:
@@ -112,3 +127,7 @@ class Session:
             finished=finished,
             removed=removed,
         )
+
+
+def _stage(allocation: Allocation) -> int:
+    return _FINISHED if allocation.is_finished else allocation.assignment_index

@@ -64,7 +64,12 @@ class State:
             "evaluations", Evaluation, job=attrgetter("job_key"), status=attrgetter("status")
         )
         self.allocations = Table[str, Allocation](
-            "allocations", Allocation, job=attrgetter("assignment.job_key"), node=attrgetter("node_id")
+            "allocations",
+            Allocation,
+            job=attrgetter("assignment.job_key"),
+            node=attrgetter("node_id"),
+            cohort=attrgetter("cohort"),
+            on_trial=lambda allocation: allocation.cohort and allocation.cohort[0],
         )
         self.service_marks = Table[ServiceKey, ServiceMark](
             "service_marks", ServiceMark, namespace=attrgetter("namespace")

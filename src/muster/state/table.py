@@ -45,7 +45,10 @@ class Table(Generic[Key, Row]):
         return self._rows.get(key)
 
     def by(self, grouping: str, value: Hashable) -> Collection[Row]:
-        """The rows for which the named grouping gives this value. A live view: copy it before awaiting."""
+        """The rows for which the named grouping gives this value, which is not None.
+
+        A live view: copy it before awaiting.
+        """
         return self._groups[grouping].get(value, {}).values()
 
     def set(self, key: Key, row: Row | None) -> None:
@@ -54,11 +57,12 @@ class Table(Generic[Key, Row]):
         for name, group_of in self._groupings.items():
             groups = self._groups[name]
             value = None if row is None else group_of(row)
-            if old is not None and ((former := group_of(old)) != value or row is None):
+            former = None if old is None else group_of(old)
+            if former is not None and former != value:
                 del groups[former][key]
                 if not groups[former]:
                     del groups[former]
-            if row is not None:
+            if row is not None and value is not None:
                 groups.setdefault(value, {})[key] = row
         if row is None:
             self._rows.pop(key, None)
