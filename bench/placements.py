@@ -101,7 +101,7 @@ def large_cluster(folder, node_count):
         with subprocess.Popen(command, cwd=Path(__file__).parents[1]) as nodes:
             try:
                 eventually(lambda: len(server.api.get("/v1/nodes")) == node_count, timeout=300, interval=1)
-                yield server
+                yield server, nodes
                 assert nodes.poll() is None, "the server dropped a node"
             finally:
                 nodes.kill()
@@ -112,14 +112,14 @@ def peak_mb(pid):
     return int(line.split()[1]) / 1024
 
 
-def at_scale(folder, job_count, node_count=MANY_NODES, total=MANY_ALLOCATIONS):
+def at_scale(folder, job_count, starts_at_once, node_count=MANY_NODES, total=MANY_ALLOCATIONS):
     def with_service(name, count):
         return job(name, count, Services=[jobs.service(name, Checks=[])])
 
     def running(name):
         return api.get(f"/v1/job/{name}/summary")["Summary"]["app"]["Running"]
 
-    with large_cluster(folder, node_count) as server:
+    with large_cluster(folder, node_count) as (server, nodes):
         api, count = server.api, total // job_count
         api.post("/v1/jobs", {"Job": with_service("probe", 50)})
         eventually(lambda: running("probe") == 50)
@@ -127,11 +127,14 @@ def at_scale(folder, job_count, node_count=MANY_NODES, total=MANY_ALLOCATIONS):
         paths = ["/v1/service/probe", "/v1/job/probe", f"/v1/allocation/{instance['AllocID']}"]
         paths.append(f"/v1/node/{instance['NodeID']}")
         names = [f"job-{number}" for number in range(job_count)]
+        if not starts_at_once:
+            nodes.send_signal(signal.SIGUSR1)
         with reading(api, paths) as reads:
             begun = time.perf_counter()
             for receipt in [api.post("/v1/jobs", {"Job": with_service(name, count)}) for name in names]:
                 wait_until_placed(api, receipt["EvalID"])
             placed = time.perf_counter() - begun
+            nodes.send_signal(signal.SIGUSR2)
             for name in names:
                 eventually(lambda name=name: running(name) == count, timeout=600, interval=0.5)
             listed = time.perf_counter() - begun
@@ -169,15 +172,14 @@ def placements_table(folder):
 
 
 def scale_table(folder):
-    shapes = (100, 2)
-    results = [at_scale(folder / str(job_count), job_count) for job_count in shapes]
+    shapes = {"100 jobs": (100, False), "2 jobs": (2, False), "100 jobs, reported at once": (100, True)}
+    results = [at_scale(folder / str(number), *shape) for number, shape in enumerate(shapes.values())]
     targets = {
         "Placements": "4,000/s",
         "Reads meanwhile: slowest": "100 ms",
         "The server's peak memory": "1,500 MB",
     }
-    headings = [f"As {job_count} jobs" for job_count in shapes]
-    rows = [[f"{MANY_ALLOCATIONS:,} allocations on {MANY_NODES:,} nodes", *headings, "Target"]]
+    rows = [[f"{MANY_ALLOCATIONS:,} allocations on {MANY_NODES:,} nodes", *shapes, "Target"]]
     rows.append(["---"] * len(rows[0]))
     rows += [[name, *(each[name] for each in results), targets.get(name, "")] for name in results[0]]
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)

@@ -1,11 +1,14 @@
 """Many nodes in one process. Each has a real connection, and reports what it is assigned as running.
 
 Usage: python -m bench.simulated_nodes HOST:PORT COUNT
+SIGUSR1 makes them hold their reports back, and SIGUSR2 lets them go.
 """
 
 import asyncio
+import gc
 import itertools
 import resource
+import signal
 import sys
 import time
 import uuid
@@ -77,7 +80,7 @@ async def beat(link, interval):
         link.send(Heartbeat())
 
 
-async def node(server, number, door, tasks):
+async def node(server, number, door, may_report, tasks):
     async with door:
         link = Link(await dial(server))
         link.send(hello(number))
@@ -88,17 +91,22 @@ async def node(server, number, door, tasks):
     while True:
         message = await link.receive()
         if isinstance(message, Assignments) and message.unfinished:
+            await may_report.wait()
             link.send(Reports(reports_for(message, sequence)))
 
 
 async def main(server, count):
-    door = asyncio.Semaphore(CONNECTING_AT_ONCE)
+    door, may_report = asyncio.Semaphore(CONNECTING_AT_ONCE), asyncio.Event()
+    may_report.set()
+    asyncio.get_running_loop().add_signal_handler(signal.SIGUSR1, may_report.clear)
+    asyncio.get_running_loop().add_signal_handler(signal.SIGUSR2, may_report.set)
     async with asyncio.TaskGroup() as tasks:
         for number in range(count):
-            tasks.create_task(node(server, number, door, tasks))
+            tasks.create_task(node(server, number, door, may_report, tasks))
 
 
 if __name__ == "__main__":
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    gc.disable()  # It shares the machine with what is measured.
     uvloop.run(main(sys.argv[1], int(sys.argv[2])))

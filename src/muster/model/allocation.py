@@ -78,9 +78,9 @@ class Allocation(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def cohort(self) -> Cohort | None:
         """None unless it awaits a verdict."""
         trial = self.trial
-        if trial is None or trial.is_healthy is not None or self.assignment.stop or self.unknown_since:
+        if trial is None or trial.is_healthy is not None or self.assignment.stop:
             return None
-        return (trial.deployment_id, trial.start_time)
+        return None if self.unknown_since or self.next_id else (trial.deployment_id, trial.start_time)
 
     def good_since(self, health_check: str) -> int:
         """By the `health_check` of an update or migrate block. 0 while it is not good."""
