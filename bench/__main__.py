@@ -12,6 +12,8 @@ from bench import contenders, work
 from bench.doctor import doctor_table
 from bench.placements import placements_table, scale_table
 from bench.reads import reads_table
+from bench.rollout import rollout_table
+from bench.silence import silence_table
 from tests.harness.network import private_network
 from tests.harness.programs import NOMAD_VERSION, require, require_nomad
 
@@ -71,6 +73,8 @@ def main():
         "doctor": doctor_table,
         "placements": placements_table,
         "scale": scale_table,
+        "rollout": rollout_table,
+        "silence": silence_table,
     }
     chosen = sys.argv[1:] or list(tables)
     if not set(chosen) <= tables.keys():

@@ -7,6 +7,7 @@ SIGUSR1 makes them hold their reports back, and SIGUSR2 lets them go.
 import asyncio
 import gc
 import itertools
+import random
 import resource
 import signal
 import sys
@@ -35,6 +36,7 @@ def hello(number):
         datacenter="dc1",
         region="global",
         address=address,
+        home=name,
         capacity=Capacity(cpu=500, memory_mb=500, disk_mb=100_000),  # Room for 25 of the benchmark's.
         drivers=("raw_exec",),
         attributes={"kernel.name": "linux", "unique.hostname": name},
@@ -74,35 +76,50 @@ def reports_for(news, sequence):
     ]
 
 
-async def beat(link, interval):
-    while True:
-        await asyncio.sleep(interval / 1e9)
-        link.send(Heartbeat())
+class Node:
+    is_holding_back = False
 
+    def __init__(self, link):
+        self._link = link
+        self._sequence = itertools.count(1)
+        self._unreported = []
 
-async def node(server, number, door, may_report, tasks):
-    async with door:
-        link = Link(await dial(server))
-        link.send(hello(number))
-        welcome = await link.receive()
-    assert isinstance(welcome, Welcome), welcome
-    tasks.create_task(beat(link, welcome.heartbeat_interval))
-    sequence = itertools.count(1)
-    while True:
-        message = await link.receive()
-        if isinstance(message, Assignments) and message.unfinished:
-            await may_report.wait()
-            link.send(Reports(reports_for(message, sequence)))
+    async def beat(self, interval):
+        """At a phase of its own, which it keeps even if this process is held up, as separate machines do."""
+        phase = random.random() * interval
+        while True:
+            await asyncio.sleep((phase - time.monotonic()) % interval + 0.002)  # Timers may be early.
+            self._link.send(Heartbeat())
+            self._report()
+
+    async def listen(self):
+        while True:
+            message = await self._link.receive()
+            if isinstance(message, Assignments):
+                self._unreported += reports_for(message, self._sequence)
+                self._report()
+
+    def _report(self):
+        if self._unreported and not self.is_holding_back:
+            self._link.send(Reports(self._unreported))
+            self._unreported = []
 
 
 async def main(server, count):
-    door, may_report = asyncio.Semaphore(CONNECTING_AT_ONCE), asyncio.Event()
-    may_report.set()
-    asyncio.get_running_loop().add_signal_handler(signal.SIGUSR1, may_report.clear)
-    asyncio.get_running_loop().add_signal_handler(signal.SIGUSR2, may_report.set)
-    async with asyncio.TaskGroup() as tasks:
-        for number in range(count):
-            tasks.create_task(node(server, number, door, may_report, tasks))
+    for number, holds in ((signal.SIGUSR1, True), (signal.SIGUSR2, False)):
+        asyncio.get_running_loop().add_signal_handler(number, setattr, Node, "is_holding_back", holds)
+    door = asyncio.Semaphore(CONNECTING_AT_ONCE)
+
+    async def run_node(number):
+        async with door:
+            link = Link(await dial(server))
+            link.send(hello(number))
+            welcome = await link.receive()
+        assert isinstance(welcome, Welcome), welcome
+        node = Node(link)
+        await asyncio.gather(node.beat(welcome.heartbeat_interval / 1e9), node.listen())
+
+    await asyncio.gather(*map(run_node, range(count)))
 
 
 if __name__ == "__main__":

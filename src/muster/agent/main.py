@@ -51,6 +51,8 @@ from muster.store.store import StoreError
 
 _OWN_NODE_WAIT_SECONDS = 2
 _DEV_STOP_SECONDS = 60
+# A write to the store needs the interpreter several times. A busy loop would keep it for 5 ms each time.
+_THREAD_PATIENCE_SECONDS = 0.0005
 
 log = structlog.get_logger()
 
@@ -62,6 +64,7 @@ class _Shutdown(Exception):  # noqa: N818
 def run_agent(config: AgentConfig, read_again: Callable[[], AgentConfig]) -> int:
     """Runs until SIGINT or SIGTERM, and returns the exit code."""
     configure_logs(config.log_level, as_json=config.log_json)
+    sys.setswitchinterval(_THREAD_PATIENCE_SECONDS)
     exit_code = 0
     try:
         with claim_data_folder(config.data_dir) as folder:

@@ -15,6 +15,8 @@ class Moment(Struct, frozen=True, kw_only=True):
     index: int  # The index that the decision's changes will have.
     time: int  # Nanoseconds since 1970, by the server's clock.
     random: Random
+    # Since when the server has been able to work. A deadline that fails something counts from then at least.
+    works_since: int = 0
 
 
 def new_id(random: Random) -> str:

@@ -18,6 +18,7 @@ _MAX_UNSENT_BYTES = 2 * MAX_FRAME_BYTES
 _MAX_UNREAD_BYTES = 128 << 10  # Beyond the frame that is awaited.
 _MAGIC = b"muster"
 _DIAL_TIMEOUT_SECONDS = 5
+_ACCEPTED_PER_TURN = 16
 
 log = structlog.get_logger()
 
@@ -165,8 +166,14 @@ async def serve(
             return TcpConnection(lambda connection: conversations.create_task(converse(connection)))
 
         loop = asyncio.get_running_loop()
-        server = await loop.create_server(accept, sock=listener, backlog=socket.SOMAXCONN)
+        # The loop accepts one connection for each listener in a turn. With thousands of nodes a turn is
+        # long, and those that return together would time out in the queue.
+        servers = [
+            await loop.create_server(accept, sock=listener.dup(), backlog=socket.SOMAXCONN)
+            for _ in range(_ACCEPTED_PER_TURN)
+        ]
         try:
             await asyncio.Future()
         finally:
-            server.close()
+            for server in servers:
+                server.close()

@@ -23,7 +23,8 @@ def is_awaited(allocation: Allocation, node: Node, policy: DisconnectStrategy, n
 
 def survivor(original: Allocation, replacement: Allocation, policy: DisconnectStrategy) -> Allocation:
     """Of two that are live in one slot. An outdated or broken original never wins."""
-    if not original.unknown_since or original.assignment.job_index < replacement.assignment.job_index:
+    has_returned = original.unknown_since or replacement.unknown_since
+    if not has_returned or original.assignment.job_index < replacement.assignment.job_index:
         return replacement
     if original.status_on_node != "running" or policy.reconcile == "keep_replacement":
         return replacement

@@ -11,7 +11,7 @@ from muster.scheduler.reconcile import Reconciliation
 from muster.state.changes import Changes
 from muster.state.state import State
 
-CHANGES_PER_PASS = 150  # About 10 ms of work.
+CHANGES_PER_PASS = 100  # About 10 ms of work.
 
 # Nobody follows one of these by its id, so any evaluation of the job that starts later can stand in for it.
 _UNFOLLOWED = ("alloc-failure", "deployment-watcher", "node-drain", "node-update", "preemption")

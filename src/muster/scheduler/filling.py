@@ -41,8 +41,12 @@ class Filler:
         for holder in needs.in_place:
             self._update_in_place(holder)
             yield
+        is_unhindered = not self._rollout.holds_back(self._group.name)
         for vacancy in chain(needs.vacant, self._canary_vacancies()):
-            self._fill(vacancy)
+            if is_unhindered and vacancy.previous is None:
+                self._fill_new(vacancy.seat)
+            else:
+                self._fill(vacancy)
             yield
         allowance, is_canary = self._allowance(), self._rollout.wanted_canaries(self._group.name) > 0
         # Those that serve nobody go first, so that the rollout takes away as little as it can.
@@ -109,6 +113,12 @@ class Filler:
             )
             self._note(ledger.write(updated))
             ledger.count(name, "in_place")
+
+    def _fill_new(self, seat: Seat) -> None:
+        name = self._group.name
+        self._ledger.count(name, "place")
+        trial = self._rollout.trial(name, self._ledger.moment)
+        self._place(Order(self._job, self._group, seat.slot, seat.node_id, None, (), trial))
 
     def _fill(self, vacancy: Vacancy) -> None:
         ledger, name, seat = self._ledger, self._group.name, vacancy.seat

@@ -119,10 +119,12 @@ class Reconciliation:
         node = self._state.nodes[allocation.node_id]
         if node.status == "down" and not allocation.is_finished:
             policy = disconnect_policy(self._state, allocation)
+            if allocation.unknown_since:  # It may have returned while the server could not record that.
+                node = replace(node, status_time=max(node.status_time, ledger.moment.works_since))
             if seat is None or not is_awaited(allocation, node, policy, ledger.moment.time):
                 allocation = ledger.lose(allocation)
             else:
-                if allocation.unknown_since != node.status_time:
+                if not allocation.unknown_since:
                     ledger.write(allocation.changed(ledger.moment, unknown_since=node.status_time))
                 if policy.replace:
                     ledger.plan.wake(node.status_time + policy.lost_after, "max-disconnect-timeout")

@@ -14,13 +14,14 @@ from muster.model.job import Job, JobKey
 from muster.model.moment import Moment
 from muster.model.node import Node
 from muster.scheduler.evaluate import Scheduler
-from muster.server.committer import Committer
+from muster.server.committer import Commit, Committer
 from muster.state.changes import Changes
 from muster.state.state import State
 from muster.store.store import StoreError
 from muster.text.duration import MILLISECOND, MINUTE, SECOND
 
 SLICE = 10 * MILLISECOND
+_BREATH_SECONDS = 0.001  # A read takes several turns of the loop.
 _REST_PER_RETRY = 4  # Times as long as the blocked evaluations took, so that they never hog the server.
 
 log = structlog.get_logger()
@@ -32,6 +33,7 @@ class Broker:
         self._runtime = runtime
         self._scheduler = Scheduler()
         self._wake = asyncio.Event()
+        self._unwritten: asyncio.Future[Commit] | None = None
         self._room_appeared = True
         self._to_retry: set[str] = set()  # Blocked evaluations that have not looked at the new room yet.
         self._retry_time = 0  # By the steady clock.
@@ -57,7 +59,7 @@ class Broker:
                 try:
                     await self._run_round(due)
                 except StoreError:
-                    self._scheduler, self._room_appeared = Scheduler(), True
+                    self._scheduler, self._room_appeared, self._unwritten = Scheduler(), True, None
                     await sleep(SECOND)
             else:
                 await wait_and_clear(self._wake, self._time_to_next(state))
@@ -95,18 +97,27 @@ class Broker:
         for evaluation in evaluations:
             if evaluation.priority < lowest_priority:
                 break
+            if self._unwritten and self._unwritten.done():
+                self._unwritten.result()  # No pass may build on one that was dropped.
             start = steady()
             done = self._committer.propose(partial(self._evaluate, evaluation.id))
             retrying += steady() - start if evaluation.status == "blocked" else 0
             if self._scheduler.is_at_work(evaluation):
                 lowest_priority = evaluation.priority
             if steady() > slice_end:
-                await done  # Lets readers in, and keeps the scheduler from running far ahead of the disk.
+                await self._pause(done)
                 slice_end = steady() + SLICE
         if retrying:
             self._retry_time = steady() + _REST_PER_RETRY * retrying
         if done:
-            await done
+            await (self._pause(done) if self._scheduler.unfinished() else done)
+
+    async def _pause(self, done: asyncio.Future[Commit]) -> None:
+        """Lets readers in. The scheduler works on while the disk does, but only one slice ahead of it."""
+        before, self._unwritten = self._unwritten, done
+        if before:
+            await before
+        await asyncio.sleep(_BREATH_SECONDS)
 
     def _evaluate(self, evaluation_id: str, state: State, moment: Moment) -> Changes:
         evaluation = state.evaluations.get(evaluation_id)

@@ -44,7 +44,7 @@ class Committer:
         self._proposals: list[_Proposal] = []
         self._wake = asyncio.Event()
         self.working = State()
-        self.committed = State()
+        self.committed = State(is_scheduled_on=False)
         self.catalog = CatalogIndex(self.committed)
         self.failure = ""  # Why the store takes no writes, while it takes none.
         self.failed_at = 0  # Since when, by the steady clock.
@@ -63,7 +63,11 @@ class Committer:
         self.works_since = self._runtime.wall()
 
     def moment(self) -> Moment:
-        return Moment(index=self.working.index + 1, time=self._runtime.wall(), random=self._runtime.random)
+        now = self._runtime.wall()
+        works_since = now if self.failure else self.works_since
+        return Moment(
+            index=self.working.index + 1, time=now, random=self._runtime.random, works_since=works_since
+        )
 
     def propose(self, decide: Decision) -> asyncio.Future[Commit]:
         """Decide now. The future is done once this and every earlier decision is durable and shown.

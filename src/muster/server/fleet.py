@@ -21,6 +21,7 @@ from muster.rpc.transport import Connection, LinkError
 from muster.server.agents import Agents
 from muster.server.answering import Sized
 from muster.server.committer import Committer
+from muster.server.courier import Courier
 from muster.server.intake import Intake
 from muster.server.lookout import ALLOCATIONS_PER_COMMIT, Lookout, Senses
 from muster.server.session import Session
@@ -46,6 +47,7 @@ class Fleet:
         self._liveness = Liveness(settings.min_heartbeat_ttl + settings.heartbeat_grace)
         self._lookout = Lookout(committer, self._liveness, senses)
         self._intake = Intake(committer)
+        self._courier = Courier()
         self._door = asyncio.Semaphore(_ADMITTED_AT_ONCE)
         self._queued = Counter[str]()  # At the door, by the id that they claim.
         self.sessions: dict[str, Session] = {}
@@ -192,12 +194,15 @@ class Fleet:
 
     def _push(self, committed: Sequence[Changes]) -> None:
         news: dict[Session, dict[str, None]] = {}
+        placements: dict[Session, dict[str, None]] = {}
         for changes in committed:
             for record in changes.put:
                 if isinstance(record, Allocation):
                     session = self.sessions.get(record.node_id)
                     if session and session.is_behind_on(record):
-                        news.setdefault(session, {})[record.key] = None
+                        # A stop never waits behind a large job's placements.
+                        is_new = record.create_index == record.assignment_index and record.is_live
+                        (placements if is_new else news).setdefault(session, {})[record.key] = None
             for record in changes.delete:
                 if isinstance(record, Allocation) and (session := self.sessions.get(record.node_id)):
                     news.setdefault(session, {})[record.key] = None
@@ -205,6 +210,7 @@ class Fleet:
                     purged.link.close()  # It is still there, so it registers again.
         for session, allocation_ids in news.items():
             session.push_assignments(allocation_ids)
+        self._courier.bring(placements)
         if self._followers:
             triggers = triggers_in(committed, self._committer.committed.index)
             worked_out: dict[Watched, Sized] = {}  # Once, for all the nodes that follow it.

@@ -11,7 +11,7 @@ from muster.rpc.link import Link
 from muster.rpc.messages import Acknowledgement
 from muster.server.committer import Commit, Committer
 
-REPORTS_PER_COMMIT = 200  # More than the scheduler places meanwhile, so that a backlog shrinks.
+REPORTS_PER_COMMIT = 120  # More than the scheduler places meanwhile, so that a backlog shrinks.
 
 _Sender = tuple[str, Link]
 """A node's id, and its connection."""

@@ -80,8 +80,13 @@ class Server:
         """Changes with every commit. None while answers are stale, as they then say for how long."""
         return None if self._committer.failure else self._committer.committed.index
 
+    @property
+    def working_state(self) -> State:
+        """What the next decision would see, for a dry run. It is ahead of what is durable."""
+        return self._committer.working
+
     def moment(self) -> Moment:
-        """For a dry run of a decision against `state`."""
+        """For a dry run."""
         return self._committer.moment()
 
     async def submit(self, decide: Decision) -> Commit:

@@ -30,7 +30,7 @@ class State:
     Every allocation's node, and the job version that it is assigned, stay until the allocation has gone.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, *, is_scheduled_on: bool = True) -> None:
         self.index = 0
         self.clusters = Table[str, Cluster]("cluster", Cluster)
         self.scheduler_configs = Table[str, SchedulerConfig]("scheduler_config", SchedulerConfig)
@@ -102,7 +102,8 @@ class State:
             table.row_type: table for table in vars(self).values() if isinstance(table, Table)
         }
         # Kept from the start, since counting 100,000 allocations at the first need would hold up the server.
-        self.census = Census()
+        if is_scheduled_on:
+            self.census = Census()
         self.tallies = Tallies()
 
     @cached_property
@@ -112,7 +113,7 @@ class State:
 
     @cached_property
     def census(self) -> Census:
-        """Only a draft starts without one."""
+        """A draft starts without one, as does the state that readers see."""
         return Census(self.nodes, self.allocations)
 
     @property
@@ -163,11 +164,13 @@ class State:
             for record in records:
                 table = self.tables[type(record)]
                 key = table.key_of(record)
-                if census and type(record) is Allocation:
-                    census.note_allocation(table.get(key), record if keep else None)
+                if type(record) is Allocation:
+                    old, new = table.get(key), record if keep else None
+                    if census:
+                        census.note_allocation(old, new)
+                    if tallies:
+                        tallies.note(old, new)
                 elif census and type(record) is Node:
                     census.note_node(key, record if keep else None)
-                if tallies and type(record) is Allocation:
-                    tallies.note(table.get(key), record if keep else None)
                 table.set(key, record if keep else None)
                 table.index = index

@@ -28,6 +28,7 @@ class Table(Generic[Key, Row]):
         self._rows: dict[Key, Row] = {}
         self._groupings = groupings
         self._groups: dict[str, dict[Hashable, dict[Key, Row]]] = {name: {} for name in groupings}
+        self._indexes = [(group_of, self._groups[name]) for name, group_of in groupings.items()]
 
     def __getitem__(self, key: Key) -> Row:
         return self._rows[key]
@@ -54,16 +55,16 @@ class Table(Generic[Key, Row]):
     def set(self, key: Key, row: Row | None) -> None:
         """Only State.apply calls this. None deletes."""
         old = self._rows.get(key)
-        for name, group_of in self._groupings.items():
-            groups = self._groups[name]
+        for group_of, groups in self._indexes:
             value = None if row is None else group_of(row)
-            former = None if old is None else group_of(old)
-            if former is not None and former != value:
+            if old is not None and (former := group_of(old)) != value and former is not None:
                 del groups[former][key]
                 if not groups[former]:
                     del groups[former]
             if row is not None and value is not None:
-                groups.setdefault(value, {})[key] = row
+                if (group := groups.get(value)) is None:
+                    group = groups[value] = {}
+                group[key] = row
         if row is None:
             self._rows.pop(key, None)
         else:

@@ -64,6 +64,8 @@ class SqliteStore:
         connection.execute("PRAGMA journal_mode = WAL")
         connection.execute("PRAGMA synchronous = FULL")
         connection.execute(f"PRAGMA journal_size_limit = {16 << 20}")
+        # Keys are random, so a large store touches its whole index all the time.
+        connection.execute(f"PRAGMA cache_size = -{32 << 10}")
         if is_new:
             connection.executescript(
                 _SCHEMA.format(application_id=_APPLICATION_ID, format_version=self._format_version)

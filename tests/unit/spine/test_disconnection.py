@@ -198,7 +198,7 @@ def test_a_replacement_that_is_cut_off_in_turn_leaves_one_once_both_are_back():
     assert world.listed() == ["n1"]
     world.connect(world.state.nodes["n2"].profile)
     world.pass_time(0)
-    assert len(world.listed()) == len(world.live()) == 1
+    assert (world.listed(), len(world.live())) == (["n1"], 1)
 
 
 def test_a_system_jobs_allocation_is_awaited_and_not_doubled():

@@ -46,7 +46,7 @@ async def answer_plan(call: Call, admitted: Admitted, *, with_diff: bool) -> Res
 
 async def _dry_run(call: Call, job: Job) -> tuple[Job | None, Reconciliation]:
     """In slices. If the job or the nodes change under it, it starts again, and at last does not pause."""
-    state = call.state
+    state = call.server.working_state
     for budget in (CHANGES_PER_PASS, CHANGES_PER_PASS, sys.maxsize):
         old, nodes_index = state.job(job.key), state.nodes.index
         run = plan_job(state, call.server.moment(), job)
