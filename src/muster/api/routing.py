@@ -29,7 +29,9 @@ class Router:
             by_path.setdefault(route.path, {})[route.method] = route
         self._exact = {path: methods for path, methods in by_path.items() if "{}" not in path}
         self._patterns: dict[str, list[tuple[str, str, dict[str, Route]]]] = {}
-        for path in sorted(by_path.keys() - self._exact.keys(), key=len, reverse=True):
+        # The longest fixed start wins, or a pool named "drain" would be the drain of a node named "pool".
+        patterns = by_path.keys() - self._exact.keys()
+        for path in sorted(patterns, key=lambda path: (path.index("{}"), len(path)), reverse=True):
             prefix, _, suffix = path.partition("{}")
             self._patterns.setdefault(_resource(path), []).append((prefix, suffix, by_path[path]))
 

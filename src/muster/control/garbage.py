@@ -1,17 +1,13 @@
 """Removes records that nothing needs any more. Those of jobs are a Sweep's."""
 
-import sys
-from collections.abc import Iterable
 from itertools import islice
 
 from msgspec.structs import replace
 
 from muster.control.needed import is_node_spent
 from muster.control.outside_records import on_host
-from muster.control.sweep import Sweep
-from muster.model.job import JobKey
 from muster.model.moment import Moment
-from muster.model.retention import RecordCaps, RecordRetention
+from muster.model.retention import RecordRetention
 from muster.state.catalog_index import CatalogIndex
 from muster.state.changes import Changes, Record
 from muster.state.state import State
@@ -23,11 +19,6 @@ KEPT_EMPTY_SERVICE_MARKS = 1000
 _RECORDS_AT_ONCE = 250
 _MARKS_AT_ONCE = 2000
 _DEFAULTS = RecordRetention()
-
-
-def collect_jobs(state: State, moment: Moment, keys: Iterable[JobKey], *, force: bool) -> Changes:
-    """A whole sweep of a few jobs in one decision."""
-    return Sweep(state, moment, _DEFAULTS, RecordCaps(), force=force, keys=keys).advance(moment, sys.maxsize)
 
 
 def collect_nodes(

@@ -9,7 +9,7 @@ from muster.model.assignment import Assignment
 from muster.model.interpolation import interpolate, references
 from muster.model.job import Group, Job
 from muster.model.node import NodeProfile
-from muster.model.node_variables import node_variables as node_variables
+from muster.model.node_variables import node_variables
 from muster.model.task import Task
 from muster.text.address import join_address
 from muster.text.ranges import format_numbers

@@ -10,13 +10,13 @@ from muster.lifecycle.variables import (
     environment_of,
     exported,
     inherited_environment,
-    node_variables,
     variables_at_start,
     variables_used_by,
 )
 from muster.model.assignment import Assignment
 from muster.model.interpolation import interpolate, interpolate_config
 from muster.model.job import Group, Job
+from muster.model.node_variables import node_variables
 from muster.model.process import Launch
 from muster.model.task import Task
 from muster.node.facilities import Facilities

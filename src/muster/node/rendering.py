@@ -9,7 +9,8 @@ import msgspec
 from muster.host.runtime import sleep, wait_and_clear
 from muster.lifecycle.observations import Observation, Rendered, RenderFailed, RenderWaits
 from muster.lifecycle.run import Render
-from muster.lifecycle.variables import exported, node_variables
+from muster.lifecycle.variables import exported
+from muster.model.node_variables import node_variables
 from muster.model.query import Answer, Member, Query, ServiceName
 from muster.model.task import Task
 from muster.node.context import Context

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
 
 from muster.control.deployment_orders import promote_deployment
-from muster.control.garbage import collect_jobs, collect_nodes
+from muster.control.garbage import collect_nodes
 from muster.control.jobs import evaluate_job, plan_job, register_job, stop_job
 from muster.control.nodes import mark_down
 from muster.control.refusal import RefusedError
@@ -19,7 +19,7 @@ from muster.state.changes import Changes
 from muster.state.node_sets import members
 from tests.harness import jobs
 from tests.unit.placement import support
-from tests.unit.spine.world import World, profile
+from tests.unit.spine.world import World, collect_jobs, profile
 
 RACK = "${meta.rack}"
 KINDS = {"a": "service", "b": "service", "c": "batch", "d": "system"}

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
 from muster.control.allocations import stop_allocation
-from muster.control.garbage import collect_jobs, collect_nodes
+from muster.control.garbage import collect_nodes
 from muster.control.jobs import evaluate_job, register_job, stop_job
 from muster.control.nodes import mark_down
 from muster.control.refusal import NotFoundError
@@ -20,7 +20,7 @@ from muster.state.catalog_index import CatalogIndex
 from muster.state.changes import Changes
 from muster.state.state import State
 from tests.harness import jobs
-from tests.unit.spine.world import World, profile
+from tests.unit.spine.world import World, collect_jobs, profile
 
 JOBS = st.sampled_from("ab")
 NODES = st.sampled_from(["n1", "n2"])

@@ -3,7 +3,7 @@ from msgspec.structs import replace
 
 from muster.control.allocations import accept_reports
 from muster.control.cluster import delete_namespace, put_namespaces
-from muster.control.garbage import KEPT_EMPTY_SERVICE_MARKS, collect_jobs, collect_service_marks
+from muster.control.garbage import KEPT_EMPTY_SERVICE_MARKS, collect_service_marks
 from muster.control.jobs import stop_job
 from muster.control.liveness import START_GRACE, TICK, Liveness
 from muster.control.nodes import StaleIncarnationError
@@ -11,7 +11,7 @@ from muster.control.refusal import RefusedError
 from muster.model.cluster import Namespace
 from tests.harness import jobs
 from tests.harness.jobs import SECOND
-from tests.unit.spine.world import World, profile
+from tests.unit.spine.world import World, collect_jobs, profile
 
 WEB = ("default", "web")
 

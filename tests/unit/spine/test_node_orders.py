@@ -2,7 +2,7 @@
 
 import pytest
 
-from muster.control.garbage import collect_jobs, collect_nodes
+from muster.control.garbage import collect_nodes
 from muster.control.jobs import evaluate_job, stop_job
 from muster.control.node_orders import cancel_drain, evaluate_node, purge_node
 from muster.control.nodes import mark_down
@@ -11,7 +11,7 @@ from muster.model.silence import Silence
 from muster.state.changes import Changes
 from tests.harness.jobs import SECOND
 from tests.unit.spine.draining import DrainingWorld, plain, web
-from tests.unit.spine.world import profile
+from tests.unit.spine.world import collect_jobs, profile
 
 
 @pytest.fixture

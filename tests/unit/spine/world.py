@@ -1,16 +1,19 @@
 """The server's decisions on a state in memory, with a clock that the test sets."""
 
 import random
+import sys
 
 from muster.control.allocations import accept_reports
 from muster.control.cluster import found_cluster
 from muster.control.deployments import DEPLOYMENTS
 from muster.control.jobs import register_job
 from muster.control.nodes import admit_node
+from muster.control.sweep import Sweep
 from muster.jobspec.admit import admit_job
 from muster.model.moment import Moment
 from muster.model.node import Capacity, NodeProfile
 from muster.model.report import Report, TaskReport
+from muster.model.retention import RecordCaps, RecordRetention
 from muster.scheduler.evaluate import Scheduler
 from muster.state.catalog_index import CatalogIndex
 from muster.state.changes import Changes
@@ -21,6 +24,12 @@ def profile(name="n1", memory_mb=1000, **fields):
     defaults = {"datacenter": "dc1", "address": "192.0.2.1", "drivers": ("raw_exec",)}
     capacity = Capacity(cpu=10_000, memory_mb=memory_mb, disk_mb=1_000_000)
     return NodeProfile(id=name, name=name, region="global", capacity=capacity, **(defaults | fields))
+
+
+def collect_jobs(state, moment, keys, force):
+    """A whole sweep of a few jobs in one decision."""
+    sweep = Sweep(state, moment, RecordRetention(), RecordCaps(), force=force, keys=keys)
+    return sweep.advance(moment, sys.maxsize)
 
 
 class World:
