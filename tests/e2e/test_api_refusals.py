@@ -142,6 +142,9 @@ def test_what_muster_cannot_honour_is_refused_by_name(server):
     scheduler = "operator/scheduler/configuration"
     for method, path, body, name in [
         ("GET", "job/web/versions?diff_tag=a", None, "diff_tag"),
+        ("DELETE", "job/web/versions/good/tag", None, "version tags"),
+        ("PUT", "job/web/versions/good/tag", {"Version": 0}, "version tags"),
+        ("DELETE", "evaluations", {"Filter": ""}, "deleting evaluations"),
         ("GET", "jobs?region=mars", None, "mars"),
         ("DELETE", "job/web?eval_priority=101", None, "Eval priority"),
         ("PUT", "jobs", {"Job": web_job(Count=2), "EvalPriority": -1}, "Eval priority"),
@@ -202,7 +205,8 @@ def test_no_malformed_request_to_any_route_is_the_agents_fault(agent):
         rest = "wait=1ms&follow=false&path=alloc/logs/web.stdout.0&task=web&type=stdout"
         body = json.dumps(usual) if route.method == "PUT" else None
         for name in READ_PARAMETERS if route.method == "GET" else WRITE_PARAMETERS:
-            for text in ODD_TEXTS:
+            # Statistics take a quarter of a second to measure, and read none of these.
+            for text in () if path.endswith("/stats") else ODD_TEXTS:
                 send(route.method, f"{path}?{name}={text}&{rest}", body)
         if route.method == "PUT" and b"not valid JSON" in send("POST", path, b"{"):
             for body in ODD_BODIES:

@@ -30,10 +30,10 @@ def _reasons(metrics: Json) -> Iterator[str]:
 
     if metrics.get("NodePool") and metrics.get("NodesInPool") == 0 and not metrics.get("NodesEvaluated"):
         yield f'Node pool "{metrics["NodePool"]}" has no ready and eligible node (see: muster node status)'
-    elif not metrics.get("NodesEvaluated"):
-        yield "No node is ready and eligible in the job's datacenters and node pool (see: muster node status)"
     elif (elsewhere := _outside_the_datacenters(metrics)) > 0:
         yield f"The job's datacenters rule out {counted(elsewhere, 'node')} of its node pool"
+    elif not metrics.get("NodesEvaluated"):
+        yield "No node is ready and eligible in the job's datacenters and node pool (see: muster node status)"
     for datacenter, count in counts("NodesAvailable"):
         if not count:
             yield f'Datacenter "{datacenter}" has no ready node'
@@ -53,7 +53,7 @@ def _reasons(metrics: Json) -> Iterator[str]:
 
 def _outside_the_datacenters(metrics: Json) -> int:
     available = metrics.get("NodesAvailable")
-    return int(metrics.get("NodesInPool") or 0) - sum(available.values()) if available else 0
+    return int(metrics.get("NodesInPool") or 0) - sum(available.values()) if available is not None else 0
 
 
 def _exclusion(constraint: str, nodes: str) -> str:

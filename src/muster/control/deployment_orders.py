@@ -17,6 +17,8 @@ def promote_deployment(
 ) -> Changes:
     """None stands for every group that has canaries."""
     deployment = _require_active(state, deployment_id, "promote")
+    if deployment.status == "paused":
+        raise RefusedError("can't promote a paused deployment; resume it first")
     for name in groups or ():
         if name not in deployment.groups:
             raise RefusedError(f'the deployment has no task group "{name[:200]}"')

@@ -3,14 +3,13 @@
 The scheduler makes a deployment, takes each next step, and finds it successful.
 """
 
-from collections import Counter
 from collections.abc import Collection, Iterable
 from typing import Any
 
 from muster.control import deployment_steps as steps
 from muster.control.agenda import Agenda, Review
 from muster.model.allocation import Allocation
-from muster.model.deployment import Cohort, Deployment
+from muster.model.deployment import Cohort, Deployment, GroupRollout
 from muster.model.moment import Moment
 from muster.model.policy import UpdateStrategy
 from muster.state.changes import Changes, Record
@@ -35,8 +34,17 @@ def review(state: State, moment: Moment, subject: str | Cohort, works_since: int
         for name, group in deployment.groups.items()
         if group.progress_deadline
     }
+    if passed := [name for name, deadline in deadlines.items() if deadline <= moment.time]:
+        members = steps.members(state, deployment)
+        for name in passed:
+            group = deployment.groups[name]
+            since = _unfinished_since(group, [each for each in members if each.assignment.group == name])
+            if since is None:
+                del deadlines[name]
+            else:
+                deadlines[name] = max(deadlines[name], since + group.progress_deadline)
     late = [name for name, deadline in deadlines.items() if deadline <= moment.time]
-    records = _conclusion(state, moment, deployment, _unfinished(state, deployment, late))
+    records = _conclusion(state, moment, deployment, late)
     return Review(
         Changes(records), min((each for each in deadlines.values() if each > moment.time), default=None)
     )
@@ -85,16 +93,19 @@ def _outlook(
     return max(max(since, trial.start_time) + policy.min_healthy_time, heard_time), True
 
 
-def _unfinished(state: State, deployment: Deployment, names: list[str]) -> list[str]:
-    """Those of these groups that are neither done nor only waiting for an operator."""
-    members = steps.members(state, deployment) if names else []
-    healthy = Counter(each.assignment.group for each in members if steps.is_healthy(each))
-    live = Counter(each.assignment.group for each in members if each.is_live)
-    wanted = {
-        name: group.desired_canaries if group.awaits_promotion else group.desired_total
-        for name, group in deployment.groups.items()
-    }
-    return [name for name in names if healthy[name] < max(live[name], wanted[name])]
+def _unfinished_since(group: GroupRollout, members: list[Allocation]) -> int | None:
+    """None if it is done, or only waits for an operator.
+
+    Else when a seat was first filled or a healthy allocation went, whichever is later. A crash loop
+    does neither.
+    """
+    holders = [each for each in members if each.is_live and not each.next_id]
+    wanted = group.desired_canaries if group.awaits_promotion else group.desired_total
+    if sum(map(steps.is_healthy, holders)) >= max(len(holders), wanted):
+        return None
+    firsts = (each.create_time for each in members if not each.assignment.previous_id)
+    gone = (each for each in members if not each.is_live or each.next_id)
+    return max([0, *firsts, *(each.modify_time for each in gone if each.trial and each.trial.is_healthy)])
 
 
 def _conclusion(state: State, moment: Moment, deployment: Deployment, late: list[str]) -> list[Record]:

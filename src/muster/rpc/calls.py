@@ -54,7 +54,8 @@ class _Incoming:
 
 
 class Calls:
-    def __init__(self, link: Link, handler: Handler) -> None:
+    def __init__(self, link: Link, handler: Handler, peer: str = "") -> None:
+        self._peer = peer or link.peer  # For messages.
         self._link = link
         self._handler = handler
         self._ids = count(1)
@@ -117,7 +118,7 @@ class Calls:
 
     @property
     def _lost(self) -> str:
-        return f"the connection with {self._link.peer} was lost"
+        return f"the connection with {self._peer} was lost"
 
     async def _send_inputs(self, call_id: int, inputs: Inputs) -> None:
         async for each in inputs:
@@ -151,8 +152,8 @@ async def _each(queue: asyncio.Queue[CallReply | CallEnd]) -> AsyncGenerator[Cal
 
 
 @asynccontextmanager
-async def calls_over(link: Link, handler: Handler) -> AsyncIterator[Calls]:
-    calls = Calls(link, handler)
+async def calls_over(link: Link, handler: Handler, peer: str = "") -> AsyncIterator[Calls]:
+    calls = Calls(link, handler, peer)
     try:
         yield calls
     finally:

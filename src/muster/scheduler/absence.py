@@ -22,9 +22,10 @@ def is_awaited(allocation: Allocation, node: Node, policy: DisconnectStrategy, n
 
 
 def survivor(original: Allocation, replacement: Allocation, policy: DisconnectStrategy) -> Allocation:
-    """Of two that are live in one slot. An outdated or broken original never wins."""
-    has_returned = original.unknown_since or replacement.unknown_since
-    if not has_returned or original.assignment.job_index < replacement.assignment.job_index:
+    """Of two that are live in one slot. An outdated one never wins, nor a broken original."""
+    if original.assignment.job_index != replacement.assignment.job_index:
+        return max(original, replacement, key=lambda each: each.assignment.job_index)
+    if not (original.unknown_since or replacement.unknown_since):
         return replacement
     if original.status_on_node != "running" or policy.reconcile == "keep_replacement":
         return replacement

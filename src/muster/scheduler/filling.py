@@ -144,8 +144,10 @@ class Filler:
         assert group is not None, "an allocation is only ever given versions that have its group"
         trial = self._rollout.trial(name, ledger.moment, is_canary=is_canary) if job is self._job else None
         if not self._place(Order(job, group, seat.slot, seat.node_id, previous, vacancy.reschedules, trial)):
-            was_drained = previous is not None and previous.must_move
-            self._unfilled += (is_displaced or was_drained) and not job.is_system
+            was_taken = previous is not None and (
+                previous.must_move or previous.lost or bool(previous.preempted_by)
+            )
+            self._unfilled += (is_displaced or was_taken) and not job.is_system
 
     def _is_displaced(self, previous: Allocation) -> bool:
         """It was still wanted when this version came, and so is no relic of an earlier stop."""

@@ -1,6 +1,7 @@
 """Works out what each seat of a group needs. A seat is a slot, or a node for a system job."""
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -34,9 +35,14 @@ class Needs(Struct):
     in_place: list[Allocation] = []
     outdated: list[Allocation] = []
     canary_slots: list[int] = []
+    members: int = 0  # Live, and part of the deployment.
     on_trial: int = 0  # Live, and without a verdict.
     unhealthy: int = 0  # Found so, or ended without having been healthy, and not replaced.
     resting: int = 0  # Seats that stay empty until a time comes.
+
+    @property
+    def changes(self) -> int:
+        return len(self.vacant) + len(self.in_place) + len(self.outdated)
 
 
 class Assessor:
@@ -52,22 +58,32 @@ class Assessor:
         self.needs = Needs()
 
     def assess(self, occupants: dict[Seat, list[str]]) -> Iterator[None]:
-        for seat in self._seats(occupants):
-            if seat:
+        job, group = self._job, self._group
+        if not job.is_system:
+            for seat in chain(map(Seat, range(group.count)), (seat for seat in occupants if seat.is_canary)):
+                self._assess(seat, occupants.get(seat, []))
+                yield
+            return
+        for node in list(self._ledger.state.nodes) if group.count else ():
+            seat = Seat(0, node.key)
+            if not node.takes_work:
+                self._leave(seat, occupants.get(seat, []))
+            elif self._ledger.placer.suits(job, group, node.profile):
                 self._assess(seat, occupants.get(seat, []))
             yield
 
-    def _seats(self, occupants: dict[Seat, list[str]]) -> Iterator[Seat | None]:
-        """None for a node that is passed over, since looking at it took time too."""
-        job, group, nodes = self._job, self._group, self._ledger.state.nodes
-        if not job.is_system:
-            yield from map(Seat, range(group.count))
-            yield from (seat for seat in occupants if seat.is_canary)
-            return
-        for node in list(nodes) if group.count else ():
-            suits = node.takes_work and self._ledger.placer.suits(job, group, node.profile)
-            # On a node that takes no new work, what runs is left as it is.
-            yield Seat(0, node.key) if suits else None
+    def _leave(self, seat: Seat, occupant_ids: list[str]) -> None:
+        """On a node that takes no new work, what runs stays as it is. Its deployment still waits for it."""
+        holder = self._holder(occupant_ids)
+        if holder and holder.is_live and not holder.unknown_since and self._rollout.includes(holder):
+            self._count_member(holder)
+            self.needs.canary_slots += [seat.slot] * holder.is_canary
+
+    def _count_member(self, holder: Allocation) -> None:
+        assert holder.trial is not None
+        self.needs.members += 1
+        self.needs.on_trial += holder.trial.is_healthy is None
+        self.needs.unhealthy += holder.trial.is_healthy is False
 
     def _assess(self, seat: Seat, occupant_ids: list[str]) -> None:
         needs, holder = self.needs, self._holder(occupant_ids) if occupant_ids else None
@@ -83,9 +99,8 @@ class Assessor:
             needs.vacant.append(Vacancy(seat, holder))
         elif holder.unknown_since or holder.assignment.job_index == self._job.job_modify_index:
             self._ledger.count(self._group.name, "ignore")
-            if holder.trial and self._rollout.includes(holder) and not holder.unknown_since:
-                needs.on_trial += holder.trial.is_healthy is None
-                needs.unhealthy += holder.trial.is_healthy is False
+            if self._rollout.includes(holder) and not holder.unknown_since:
+                self._count_member(holder)
         else:
             (needs.in_place if self._can_stay(holder) else needs.outdated).append(holder)
 

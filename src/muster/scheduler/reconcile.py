@@ -132,11 +132,8 @@ class Reconciliation:
             ledger.stop(allocation, NOT_NEEDED if self._groups else "alloc not needed as its job is stopped")
         elif seat is None and group and allocation.status == "failed" and not assignment.stop:
             ledger.stop(allocation, NOT_NEEDED)  # So that its seat starts afresh if it comes back.
-        elif seat and seat.node_id and allocation.is_live and not node.takes_work:
-            if allocation.must_move:
-                ledger.stop(allocation, MIGRATING)
-            elif allocation.unknown_since:
-                ledger.write(allocation.changed(ledger.moment, unknown_since=0))
+        elif seat and seat.node_id and allocation.is_live and allocation.must_move:
+            ledger.stop(allocation, MIGRATING)
         # What ended under a purged job of the same name is no concern of this one.
         return (
             seat if job and (not allocation.is_finished or assignment.job_index >= job.create_index) else None
@@ -158,28 +155,37 @@ class Reconciliation:
         return Seat(slot) if slot < group.count else None
 
     def _size_deployment(self, job: Job, rollout: Rollout, needs: dict[str, Needs]) -> None:
-        """A version has one deployment at most. A system job's follows the number of its nodes."""
-        if rollout.deployment is not None:
+        """A system job's follows the number of its nodes.
+
+        A version gets a second one only for outdated allocations that its first had to pass over.
+        """
+        is_first = rollout.deployment is None
+        if not is_first and rollout.status != "successful":
             for name, need in needs.items():
                 if job.is_system and (known := rollout.of(name)):
                     canaries = min(
                         known.desired_canaries, max(len(need.canary_slots) + len(need.outdated), 1)
                     )
-                    rollout.amend(name, desired_total=need.seats, desired_canaries=canaries)
+                    rollout.amend(
+                        name,
+                        desired_total=need.members + need.resting + need.changes,
+                        desired_canaries=canaries,
+                    )
             return
         groups = {}
         for name, need in needs.items():
             policy = rolling_policy(job, self._groups[name])
-            if policy and (total := len(need.vacant) + len(need.in_place) + len(need.outdated)):
+            if policy and (need.changes if is_first else need.outdated):
                 # For a system job, `canary` is a percentage.
                 share = min(ceil(policy.canary * need.seats / 100), len(need.outdated))
+                canaries = share if job.is_system or not need.outdated else policy.canary
                 groups[name] = GroupRollout(
                     auto_revert=policy.auto_revert,
                     auto_promote=policy.auto_promote,
                     progress_deadline=policy.progress_deadline,
                     progress_time=self._ledger.moment.time,
-                    desired_total=total,
-                    desired_canaries=share if job.is_system or not need.outdated else policy.canary,
+                    desired_total=need.changes,
+                    desired_canaries=canaries if is_first else 0,
                 )
         if groups:
             rollout.begin(groups, self._ledger.moment)

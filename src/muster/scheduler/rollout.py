@@ -105,7 +105,8 @@ class Rollout:
 
     def _stored(self) -> Deployment | None:
         own = self._state.deployments.by("job", self._job.key)
-        return next((each for each in own if each.job_index == self._job.job_modify_index), None)
+        of_version = (each for each in own if each.job_index == self._job.job_modify_index)
+        return max(of_version, key=lambda each: each.create_index, default=None)
 
 
 def _stage(deployment: Deployment | None) -> object:

@@ -69,7 +69,7 @@ class Fleet:
             known = error.incarnation if isinstance(error, StaleIncarnationError) else 0
             link.send(Refusal(reason=str(error), known_incarnation=known))
             raise LinkError(str(error)) from None
-        async with calls_over(link, handler) as calls:
+        async with calls_over(link, handler, f'node "{hello.profile.name}"') as calls:
             session = Session(hello.profile.id, link, calls, self._committer, self._agents, self._intake)
             await self._converse(session, hello.profile.name)
 
@@ -203,11 +203,13 @@ class Fleet:
                         # A stop never waits behind a large job's placements.
                         is_new = record.create_index == record.assignment_index and record.is_live
                         (placements if is_new else news).setdefault(session, {})[record.key] = None
+                elif isinstance(record, Node):
+                    self._send_away_if_purged(record.key)
             for record in changes.delete:
                 if isinstance(record, Allocation) and (session := self.sessions.get(record.node_id)):
                     news.setdefault(session, {})[record.key] = None
-                elif isinstance(record, Node) and (purged := self.sessions.get(record.key)):
-                    purged.link.close()  # It is still there, so it registers again.
+                elif isinstance(record, Node):
+                    self._send_away_if_purged(record.key)
         for session, allocation_ids in news.items():
             session.push_assignments(allocation_ids)
         self._courier.bring(placements)

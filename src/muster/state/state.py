@@ -141,7 +141,7 @@ class State:
         """Not one of a purged job of that name."""
         job = self.job(key)
         own = (each for each in self.deployments.by("job", key) if job and each.job_index >= job.create_index)
-        return max(own, key=attrgetter("job_index"), default=None)
+        return max(own, key=attrgetter("create_index"), default=None)
 
     def assigned_job(self, allocation: Allocation) -> Job:
         return self.job_versions[allocation.assignment.version_key]

@@ -9,7 +9,8 @@ from muster.control.deployment_orders import (
     pause_deployment,
     promote_deployment,
 )
-from muster.control.jobs import plan_job, register_job, stop_job
+from muster.control.jobs import evaluate_job, plan_job, register_job, stop_job
+from muster.control.node_orders import set_eligibility
 from muster.control.nodes import mark_down
 from muster.control.refusal import ConflictError, NotFoundError, RefusedError
 from muster.control.versions import revert_job
@@ -412,3 +413,78 @@ def test_a_node_that_distinct_property_rules_out_is_no_failure_of_a_system_job()
     rule = {"LTarget": "${meta.rack}", "Operand": "distinct_property"}
     world.establish({**system("a", MaxParallel=1), "Constraints": [rule]})
     assert (world.running(), list(world.state.evaluations.by("status", "blocked"))) == ("a", [])
+
+
+def test_promotion_keeps_the_canary_although_the_old_version_was_placed_after_it(world):
+    world.establish(version("a", count=1))
+    (old,) = world.live()
+    world.run(version("b", count=1, Canary=1))
+    world.decide(stop_allocation, allocation_id=old.key)
+    world.settle()
+    (canary,) = (each.key for each in world.live() if each.is_canary)
+    world.decide(promote_deployment, deployment_id=world.deployment.id)
+    world.schedule()
+    assert [each.key for each in world.live()] == [canary]
+
+
+@pytest.mark.parametrize("recovers", [True, False])
+def test_a_canary_that_is_replaced_after_a_long_wait_has_a_whole_progress_deadline(world, recovers):
+    world.establish(version("a"))
+    world.run(version("b", Canary=1))
+    world.settle()
+    world.wait(3600 * SECOND)
+    world.decide(stop_allocation, allocation_id=next(each.key for each in world.live() if each.is_canary))
+    world.wait(599 * SECOND)
+    assert world.deployment.status == "running"
+    if recovers:
+        world.obey()
+        world.wait(0)
+        world.wait(10 * SECOND)
+    world.wait(3600 * SECOND)
+    assert world.deployment.status == ("running" if recovers else "failed")
+
+
+def test_what_a_deployment_passed_over_is_later_replaced_at_its_pace(world):
+    world.establish(system("a", MaxParallel=1))
+    for name in ("n2", "n3"):
+        world.decide(set_eligibility, node_id=name, is_eligible=False)
+    world.establish(system("b", MaxParallel=1))
+    for name in ("n2", "n3"):
+        world.decide(set_eligibility, node_id=name, is_eligible=True)
+    world.obey()
+    assert (world.running(), world.deployment.status) == ("abb", "running")
+    world.settle()
+    assert (world.running(), world.deployment.status) == ("bbb", "successful")
+
+
+@pytest.mark.parametrize(("name", "update"), [("bad", {}), ("b", {"Canary": 30})])
+def test_an_ineligible_node_still_halts_a_system_rollout(world, name, update):
+    world.establish(system("a", MaxParallel=1))
+    world.run(system(name, MaxParallel=1, **update))
+    world.obey()
+    (first,) = (each for each in world.live() if world.name_of(each) == name)
+    world.decide(set_eligibility, node_id=first.node_id, is_eligible=False)
+    world.decide(evaluate_job, key=KEY)
+    world.settle()
+    assert world.running() == f"aa{name}"
+
+
+def test_a_seat_that_was_lost_before_the_update_counts_too():
+    def apart(name):
+        return {**version(name, count=2), "Constraints": [{"Operand": "distinct_hosts"}]}
+
+    world = Rollouts(profile("n1"), profile("n2"))
+    world.establish(apart("a"))
+    world.decide(mark_down, node_id="n2")
+    world.settle()
+    world.run(apart("b"))
+    assert world.running() == "a"
+
+
+def test_a_paused_deployment_is_not_promoted(world):
+    world.establish(version("a"))
+    world.run(version("b", Canary=3))
+    world.settle()
+    world.decide(pause_deployment, deployment_id=world.deployment.id, is_paused=True)
+    with pytest.raises(RefusedError, match="resume it first"):
+        world.decide(promote_deployment, deployment_id=world.deployment.id)

@@ -29,7 +29,7 @@ def say_dry_run(plan: Json, verbose: bool) -> None:
     annotations = plan.get("Annotations") or {}
     diffs = {group["Name"]: group for group in (plan.get("Diff") or {}).get("TaskGroups") or ()}
     for name, updates in sorted((annotations.get("DesiredTGUpdates") or {}).items()):
-        for line in _group_lines(name, updates, diffs.get(name)):
+        for line in _group_lines(name, updates, diffs.get(name), fits=name not in (failures or ())):
             say(one_line(line))
     if (launch := plan.get("NextPeriodicLaunch")) and not launch.startswith("0001-"):
         say(f"- If submitted now, the next periodic launch would be at {upcoming(launch)}.")
@@ -37,14 +37,14 @@ def say_dry_run(plan: Json, verbose: bool) -> None:
         _say_preemptions(preempted, verbose)
 
 
-def _group_lines(name: str, updates: Json, diff: Json) -> Iterator[str]:
+def _group_lines(name: str, updates: Json, diff: Json, *, fits: bool) -> Iterator[str]:
     steps = [
         words.format(counted(count, *(("canary", "canaries") if kind == "Canary" else ("allocation",))))
         for kind, words in _UPDATES.items()
         if (count := updates.get(kind))
     ]
     if steps:
-        yield f'- Group "{name}" would {"; ".join(steps)}.'
+        yield f'- Group "{name}" would {"; ".join(steps)}{"" if fits else ", if there were room"}.'
     if diff and (updates.get("DestructiveUpdate") or updates.get("Canary")):
         causes = [
             f'task "{task["Name"]}"'

@@ -23,7 +23,8 @@ _CREATING_OR_DESTROYING = ("Place", "Stop", "Migrate", "DestructiveUpdate", "Can
 def command(client: NomadClient, diff: bool, policy_override: bool, verbose: bool, **job_file: Any) -> int:
     """PATH is an HCL or JSON file, or - for standard input.
 
-    Exits with 0 when no allocation would be created or destroyed, 1 when one would, and 255 on an error.
+    Exits with 0 when the job is unchanged or no allocation would be created or destroyed, else with 1,
+    and with 255 on an error.
     """
     source = load_job(**job_file)
     request = {"Job": source.job, "Diff": diff, "PolicyOverride": policy_override}
@@ -39,6 +40,8 @@ def command(client: NomadClient, diff: bool, policy_override: bool, verbose: boo
     say(f"\nJob Modify Index: {index}")
     say("To run this plan only if nobody has changed the job in the meantime:\n")
     say(_run_command(client, index, job_file))
+    if (plan.get("Diff") or {}).get("Type") == "None":
+        return 0
     updates = (plan.get("Annotations") or {}).get("DesiredTGUpdates") or {}
     return int(any(group.get(kind) for group in updates.values() for kind in _CREATING_OR_DESTROYING))
 
