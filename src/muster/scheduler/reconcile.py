@@ -155,37 +155,30 @@ class Reconciliation:
         return Seat(slot) if slot < group.count else None
 
     def _size_deployment(self, job: Job, rollout: Rollout, needs: dict[str, Needs]) -> None:
-        """A system job's follows the number of its nodes.
-
-        A version gets a second one only for outdated allocations that its first had to pass over.
-        """
-        is_first = rollout.deployment is None
-        if not is_first and rollout.status != "successful":
-            for name, need in needs.items():
-                if job.is_system and (known := rollout.of(name)):
+        """Outdated allocations that it had to pass over join it later, or get a further one if it is over."""
+        is_first, joining = rollout.deployment is None, dict[str, GroupRollout]()
+        for name, need in needs.items():
+            policy = rolling_policy(job, self._groups[name])
+            if known := rollout.of(name):
+                if job.is_system:  # It follows the number of its nodes.
                     canaries = min(
                         known.desired_canaries, max(len(need.canary_slots) + len(need.outdated), 1)
                     )
-                    rollout.amend(
-                        name,
-                        desired_total=need.members + need.resting + need.changes,
-                        desired_canaries=canaries,
-                    )
-            return
-        groups = {}
-        for name, need in needs.items():
-            policy = rolling_policy(job, self._groups[name])
-            if policy and (need.changes if is_first else need.outdated):
+                    total = need.members + need.resting + need.changes
+                    rollout.amend(name, desired_total=total, desired_canaries=canaries)
+            elif policy and (need.changes if is_first else need.outdated):
                 # For a system job, `canary` is a percentage.
                 share = min(ceil(policy.canary * need.seats / 100), len(need.outdated))
                 canaries = share if job.is_system or not need.outdated else policy.canary
-                groups[name] = GroupRollout(
+                joining[name] = GroupRollout(
                     auto_revert=policy.auto_revert,
                     auto_promote=policy.auto_promote,
                     progress_deadline=policy.progress_deadline,
                     progress_time=self._ledger.moment.time,
                     desired_total=need.changes,
-                    desired_canaries=canaries if is_first else 0,
+                    desired_canaries=0 if rollout.status == "successful" else canaries,
                 )
-        if groups:
-            rollout.begin(groups, self._ledger.moment)
+        if joining and rollout.status in ("running", "paused"):
+            rollout.add(joining)
+        elif joining and rollout.status != "failed":
+            rollout.begin(joining, self._ledger.moment)

@@ -12,9 +12,10 @@ from muster.model.policy import UpdateStrategy
 from muster.state.state import State
 
 
-def rolling_policy(job: Job, group: Group) -> UpdateStrategy | None:
+def rolling_policy(job: Job, group: Group | None) -> UpdateStrategy | None:
     """None if all of the group's allocations are replaced at once."""
-    return group.update if group.update and group.update.max_parallel and not job.is_batch else None
+    policy = group.update if group and not job.is_batch else None
+    return policy if policy and policy.max_parallel else None
 
 
 class Rollout:
@@ -51,6 +52,10 @@ class Rollout:
             modify_time=moment.time,
         )
 
+    def add(self, groups: dict[str, GroupRollout]) -> None:
+        assert self.deployment is not None
+        self.deployment = replace(self.deployment, groups=self.deployment.groups | groups)
+
     def of(self, group: str) -> GroupRollout | None:
         """None if the group is not in a deployment that is still going on."""
         return self.deployment.groups.get(group) if self.deployment and self.deployment.is_active else None
@@ -61,7 +66,7 @@ class Rollout:
 
     def holds_back(self, group: str) -> bool:
         """Whether the new version may not spread in the group."""
-        if self.deployment is None or group not in self.deployment.groups:
+        if rolling_policy(self._job, self._job.group(group)) is None:
             return False
         return self.status in ("paused", "failed") or self.wanted_canaries(group) > 0
 

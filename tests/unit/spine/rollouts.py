@@ -36,7 +36,7 @@ class Rollouts(World):
         return Counter(tag for each in self.catalog.instances(KEY, "listed") for tag in each.entry.tags)
 
     def report_check(self, allocation, status, restarts=0):
-        (group,) = self.state.assigned_job(allocation).task_groups
+        group = self.state.assigned_job(allocation).group(allocation.assignment.group)
         result = CheckResult(status=status, has_passed=status != "critical")
         checks = {key: result for declared in declared_services(group) for key in declared.checks}
         report = replace(self.report_of(allocation, restarts=restarts), checks=checks)

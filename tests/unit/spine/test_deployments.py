@@ -488,3 +488,31 @@ def test_a_paused_deployment_is_not_promoted(world):
     world.decide(pause_deployment, deployment_id=world.deployment.id, is_paused=True)
     with pytest.raises(RefusedError, match="resume it first"):
         world.decide(promote_deployment, deployment_id=world.deployment.id)
+
+
+@pytest.mark.parametrize(("has_failed", "expected"), [(False, "abbad"), (True, "aabad")])
+def test_a_group_that_was_passed_over_whole_keeps_to_the_deployment_that_it_meets(has_failed, expected):
+    def two_groups(name):
+        job = system(name, MaxParallel=1)
+        (group,) = job["TaskGroups"]
+        on_n1 = {"LTarget": "${node.unique.name}", "RTarget": "n1"}
+        stuck = system("bad" if name == "b" else name, MaxParallel=1)["TaskGroups"][0]
+        job["TaskGroups"] = [
+            {**group, "Constraints": [{**on_n1, "Operand": "!="}]},
+            {**stuck, "Name": "other", "Constraints": [on_n1]},
+        ]
+        return job
+
+    def versions():
+        groups = (world.state.running_group(each) for each in world.live())
+        return "".join(sorted(group.tasks[0].env["V"] for group in groups))
+
+    world = Rollouts(profile("n1"), profile("n2"), profile("n3"))
+    world.establish(two_groups("a"))
+    for is_eligible in (False, True):
+        for name in ("n2", "n3"):
+            world.decide(set_eligibility, node_id=name, is_eligible=is_eligible)
+        world.run(two_groups("b"))
+        if has_failed and not is_eligible:
+            world.decide(fail_deployment, deployment_id=world.deployment.id)
+    assert versions() == expected
