@@ -4,6 +4,9 @@ BIN := $(VENV)/bin
 # Where PYTHONDONTWRITEBYTECODE is set, every start of the CLI would otherwise compile it anew.
 COMPILE := @$(BIN)/python -m compileall -q src
 
+# Tests mostly wait, but real Nomad and Consul need the processor.
+WORKERS := $(if $(wildcard .programs),3,6)
+
 .PHONY: run test test-slow lint bench programs clean
 
 run: $(VENV)/.run
@@ -12,7 +15,7 @@ run: $(VENV)/.run
 
 test: $(VENV)/.dev
 	$(COMPILE)
-	$(BIN)/python -m pytest -n 3 --dist worksteal -m 'not slow' $(TESTS)
+	$(BIN)/python -m pytest -n $(WORKERS) --dist worksteal -m 'not slow' $(TESTS)
 
 test-slow: $(VENV)/.dev
 	$(COMPILE)
