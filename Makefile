@@ -4,8 +4,8 @@ BIN := $(VENV)/bin
 # Where PYTHONDONTWRITEBYTECODE is set, every start of the CLI would otherwise compile it anew.
 COMPILE := @$(BIN)/python -m compileall -q src
 
-# Tests mostly wait, but real Nomad and Consul need the processor.
-WORKERS := $(if $(wildcard .programs),3,6)
+# Real Nomad and Consul need more of the processor than the other tests do.
+WORKERS := $(if $(wildcard .programs),3,4)
 
 .PHONY: run test test-slow lint bench programs clean
 
