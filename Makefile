@@ -4,8 +4,8 @@ BIN := $(VENV)/bin
 # Where PYTHONDONTWRITEBYTECODE is set, every start of the CLI would otherwise compile it anew.
 COMPILE := @$(BIN)/python -m compileall -q src
 
-# Real Nomad and Consul need more of the processor than the other tests do.
-WORKERS := $(if $(wildcard .programs),3,4)
+# Without the real programs it is a quick run, and each test needs less of the processor.
+SELECTION := $(if $(wildcard .programs),-n 3 -m 'not slow',-n 4 -m 'not slow and not lengthy')
 
 .PHONY: run test test-slow lint bench programs clean
 
@@ -15,7 +15,7 @@ run: $(VENV)/.run
 
 test: $(VENV)/.dev
 	$(COMPILE)
-	$(BIN)/python -m pytest -n $(WORKERS) --dist worksteal -m 'not slow' $(TESTS)
+	$(BIN)/python -m pytest --dist worksteal $(SELECTION) $(TESTS)
 
 test-slow: $(VENV)/.dev
 	$(COMPILE)

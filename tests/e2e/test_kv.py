@@ -4,6 +4,8 @@ import json
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from tests.harness import jobs
 from tests.harness.keys import check, index_of, kv, new_session, node, service
 from tests.harness.waiting import consistently, eventually
@@ -54,6 +56,7 @@ def test_a_query_wakes_only_when_its_own_answer_changes(cluster):
             assert int(later.headers["X-Consul-Index"]) > int(earlier.headers["X-Consul-Index"])
 
 
+@pytest.mark.lengthy
 def test_keys_locks_and_indexes_survive_a_killed_server_and_ttls_start_afresh(cluster):
     server = cluster.start_server()
     api = connected_node(cluster, server).consul

@@ -421,6 +421,7 @@ def run_suite_again(wrapper, folder, selection):
     assert result.returncode == 0, result.stdout + result.stderr
 
 
+@pytest.mark.lengthy
 def test_the_suite_passes_without_root_and_so_without_cgroups():
     require_root()
     # The one capability lets it read an interpreter in root's home. It allows no write.
