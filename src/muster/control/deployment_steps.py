@@ -10,6 +10,7 @@ from muster.control.versions import restore_version
 from muster.model.allocation import Allocation
 from muster.model.deployment import Deployment
 from muster.model.evaluation import Evaluation, new_evaluation
+from muster.model.job import Job
 from muster.model.moment import Moment
 from muster.state.changes import Record
 from muster.state.state import State
@@ -94,12 +95,15 @@ def failed(
             why_not = str(error)
         refusal = f" - not rolling back to stable job version {earlier.version} as {why_not}"
         cause += refusal if why_not else f" - rolling back to job version {earlier.version}"
-    evaluation = replace(new_evaluation(job, "deployment-watcher", moment), deployment_id=deployment.id)
+    evaluation = _evaluation(job, deployment, moment)
     return [deployment.changed(moment, status="failed", cause=cause), *records, evaluation]
 
 
 def next_step(state: State, deployment: Deployment, moment: Moment) -> Evaluation:
-    job = state.job_versions[deployment.version_key]
+    return _evaluation(state.job_versions[deployment.version_key], deployment, moment)
+
+
+def _evaluation(job: Job, deployment: Deployment, moment: Moment) -> Evaluation:
     return replace(new_evaluation(job, "deployment-watcher", moment), deployment_id=deployment.id)
 
 
