@@ -7,6 +7,8 @@ command -v ip >/dev/null || missing="$missing iproute2"
 command -v nft >/dev/null || missing="$missing nftables"
 command -v busybox >/dev/null || missing="$missing busybox-static"
 command -v dig >/dev/null || missing="$missing bind9-dnsutils"
+command -v etcd >/dev/null || missing="$missing etcd-server"
+command -v etcdctl >/dev/null || missing="$missing etcd-client"
 for program in curl dnsperf git openssl wrk; do
     command -v $program >/dev/null || missing="$missing $program"
 done
@@ -18,6 +20,16 @@ if [ -n "$missing" ]; then
     apt-get update -qq
     # shellcheck disable=SC2086
     DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends $missing
+    # The tests start their own. Debian's package has just started one for the system, and enabled it.
+    case $missing in *etcd-server*)
+        if [ -d /run/systemd/system ]; then
+            systemctl disable --now etcd
+        else
+            invoke-rc.d etcd stop
+            update-rc.d etcd disable
+        fi
+        ;;
+    esac
 fi
 
 from_conda_forge() {

@@ -5,6 +5,7 @@ from msgspec import Struct
 from muster.model.node import Capacity, PortRanges
 from muster.model.outside import Definition
 from muster.model.retention import FolderRetention, RecordRetention
+from muster.store.etcd.settings import EtcdSettings
 from muster.text.duration import SECOND
 from muster.wire.dns.settings import DnsSettings
 
@@ -26,6 +27,7 @@ class ServerConfig(Struct, frozen=True, kw_only=True):
     heartbeat_grace: int = 10 * SECOND
     min_heartbeat_ttl: int = 10 * SECOND
     retention: RecordRetention = RecordRetention()
+    etcd: EtcdSettings | None = None  # None for one server, on SQLite.
 
 
 class HostNetworkConfig(Struct, frozen=True, kw_only=True):

@@ -10,6 +10,7 @@ from typing import Any
 from muster.agent.config import AgentConfig, ClientConfig, ConsulConfig, Limits, Listener, ServerConfig
 from muster.agent.config_addresses import RPC_PORT, is_wildcard, split_host_port
 from muster.agent.config_dns import dns_settings
+from muster.agent.config_etcd import etcd_settings
 from muster.agent.config_machine import machine_settings
 from muster.agent.config_schema import AGENT
 from muster.agent.config_services import definitions_in
@@ -92,7 +93,7 @@ def _read_file(path: Path, settings: Settings) -> None:
 
 
 def _agent(settings: Settings, dev: bool) -> AgentConfig:
-    server, client = _server(settings), _client(settings, dev)
+    server, client = _server(settings, dev), _client(settings, dev)
     if not server and not client:
         raise ConfigError(
             "the agent has no role: set enabled = true in a server or client block, or use -dev"
@@ -181,12 +182,11 @@ def _consul(settings: Settings) -> ConsulConfig:
     )
 
 
-def _server(settings: Settings) -> ServerConfig | None:
+def _server(settings: Settings, dev: bool) -> ServerConfig | None:
     if not settings.get("server.enabled"):
         return None
-    if (others := settings.first("other servers")) and settings.get("server.bootstrap_expect") != 1:
-        raise others.error("is not supported yet: this server would start a cluster of its own, not join one")
     return ServerConfig(
+        etcd=etcd_settings(settings, dev),
         retention=RecordRetention(**_given(settings, "server.", *RecordRetention.__struct_fields__)),
         **_given(settings, "server.", "heartbeat_grace", "min_heartbeat_ttl"),
     )

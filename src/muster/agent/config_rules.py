@@ -190,7 +190,7 @@ def is_set(setting: Setting) -> bool:
 
 
 def other_servers(settings: Settings, setting: Setting) -> None:
-    """Harmless beside `bootstrap_expect = 1`, which may come later. The loader decides."""
+    """Harmless beside etcd or `bootstrap_expect = 1`, which may come later. The loader decides."""
     if setting.value:
         settings.by_key["other servers"] = setting
     no_effect(settings, setting)

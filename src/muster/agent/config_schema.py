@@ -2,6 +2,7 @@
 
 from muster.agent.config_addresses import bind_address
 from muster.agent.config_dns import domain_name, recursor_address
+from muster.agent.config_etcd import etcd_block
 from muster.agent.config_machine import MACHINE_RULES
 from muster.agent.config_rules import (
     address_list,
@@ -51,7 +52,8 @@ _OPTIONS: dict[str, Rule] = {
 
 _SERVER: dict[str, Rule] = {
     "enabled": role,
-    "bootstrap_expect": only(integer(0), (0, 1), "a cluster has one server, so it must be 1"),
+    "bootstrap_expect": last(integer(0)),
+    "etcd": etcd_block,
     "heartbeat_grace": last(duration_from(0)),
     "min_heartbeat_ttl": last(duration_from(MILLISECOND)),
     "job_gc_interval": _INTERVAL,
