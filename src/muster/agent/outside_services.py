@@ -40,6 +40,7 @@ async def open_registry(
         is_node=node is not None,
         is_server=config.server is not None,
         version=__version__,
+        datacenter=config.datacenter,
         http_address=about.http_address,
         rpc_address=about.rpc_address,
         meta=config.consul.node_meta,

@@ -34,7 +34,9 @@ class HostView(NamedTuple):
 
 
 def is_down(host: Host, node: Node | None) -> bool:
-    return host.agent is not None and host.agent.is_node and (node is None or node.status == "down")
+    if host.agent and host.agent.is_node:
+        return node is None or node.status == "down"
+    return bool(host.failed_at)
 
 
 def view_host(host: Host, node: Node | None, outside: Iterable[OutsideCheck], datacenter: str) -> HostView:

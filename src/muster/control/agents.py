@@ -1,7 +1,6 @@
 """Takes in what an agent owns, as a whole set."""
 
 import ipaddress
-from collections.abc import Iterator
 from contextlib import suppress
 
 from msgspec.structs import replace
@@ -16,10 +15,16 @@ from muster.state.changes import Changes, Record
 from muster.state.state import State
 
 
-def accept_agent_report(state: State, moment: Moment, report: AgentReport) -> Changes:
-    """Afterwards the catalog has exactly this set under the agent's name, less what was deleted elsewhere."""
+def accept_agent_report(
+    state: State, moment: Moment, report: AgentReport, *, is_shared: bool = False
+) -> Changes:
+    """Afterwards the catalog has exactly this set under the agent's name, less what was deleted elsewhere.
+
+    `is_shared` says that the cluster can have several servers.
+    """
     profile = report.profile
-    host = _host_for(state, moment, profile)
+    earlier = _earlier_selves(state, profile, is_shared)
+    host = _host_for(state, moment, profile, earlier, is_shared)
     tombstones = {each.serial: each for each in state.tombstones.by("agent", profile.id)}
     reported = {each.serial for each in (*report.services, *report.checks)}
     # An agent that has lost its node's identity comes back under a new id, with what it owned.
@@ -42,8 +47,8 @@ def accept_agent_report(state: State, moment: Moment, report: AgentReport) -> Ch
     kept = {(type(each), each.key) for each in wanted}
 
     gone: list[Record] = []
-    for former in _superseded(state, host):
-        gone += [former, *on_host(state, former.key)]
+    for key, former in earlier.items():
+        gone += [former, *on_host(state, key)] if key != host.key else []
     # What was written to the catalog under this name, before the agent came, gives way to its own entries.
     own_ids = {each.id for each in agent_offers(profile)}
     dropped = [
@@ -65,14 +70,17 @@ def accept_agent_report(state: State, moment: Moment, report: AgentReport) -> Ch
     )
 
 
-def _host_for(state: State, moment: Moment, profile: AgentProfile) -> Host:
+def _host_for(
+    state: State, moment: Moment, profile: AgentProfile, earlier: dict[str, Host], is_shared: bool
+) -> Host:
     name, own = profile.name, state.host_of_agent(profile.id)
     holder = state.hosts.get(name.lower())
     second_name = f"{name}-{profile.id[:8]}"  # Nomad lets two nodes share a name, and Consul does not.
     # Namesakes must not swap names whenever the first is down for a while.
     is_second = own is not None and own.key == second_name.lower()
-    if holder and holder.agent and holder is not own and (is_second or not _yields(state, holder, profile)):
-        name = second_name
+    if holder and holder.agent and holder is not own:
+        yields = holder.key in earlier or is_down(holder, state.nodes.get(holder.agent_id))
+        name = name if yields and not is_second else second_name
     addresses = {"lan": profile.address, "wan": profile.address}
     with suppress(ValueError):
         version = ipaddress.ip_address(profile.address).version
@@ -85,22 +93,16 @@ def _host_for(state: State, moment: Moment, profile: AgentProfile) -> Host:
         meta={"consul-network-segment": "", **profile.meta},
         tagged_addresses=addresses,
         agent=profile,
+        # Only the roll call ends a failure, or a server that has lost just its store would come and go.
+        failed_at=own.failed_at if own and is_shared else 0,
         create_index=known.create_index if known else moment.index,
         modify_index=known.modify_index if known else 0,
     )
     return host if host == known else replace(host, modify_index=moment.index)
 
 
-def _yields(state: State, holder: Host, claimant: AgentProfile) -> bool:
-    was_the_server = holder.agent is not None and holder.agent.is_server and claimant.is_server
-    return was_the_server or is_down(holder, state.nodes.get(holder.agent_id))
-
-
-def _superseded(state: State, host: Host) -> Iterator[Host]:
-    """The agent under a former name, and for the cluster's one server, whichever agent was that before."""
-    assert host.agent
-    candidates = [
-        *state.hosts.by("agent", host.id),
-        *(state.hosts.by("is_server", True) if host.agent.is_server else ()),
-    ]
-    return iter({each.key: each for each in candidates if each.key != host.key}.values())
+def _earlier_selves(state: State, profile: AgentProfile, is_shared: bool) -> dict[str, Host]:
+    """The agent under any name, and a server under any id. A sole server follows every other."""
+    servers = state.hosts.by("is_server", True) if profile.is_server else ()
+    same = [each for each in servers if each.agent and (not is_shared or each.agent.name == profile.name)]
+    return {each.key: each for each in (*state.hosts.by("agent", profile.id), *same)}

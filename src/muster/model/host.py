@@ -6,12 +6,13 @@ from msgspec import Struct
 class AgentProfile(Struct, frozen=True, kw_only=True):
     """What an agent says about itself."""
 
-    id: str  # Its node's, or the cluster's for a server that is no node.
+    id: str  # Its node's. A server that is no node makes one from its name.
     name: str
     address: str
     is_node: bool
     is_server: bool
     version: str
+    datacenter: str = ""  # Nomad's.
     http_address: str = ""  # The advertised "host:port".
     rpc_address: str = ""
     meta: dict[str, str] = {}
@@ -24,6 +25,7 @@ class Host(Struct, frozen=True, kw_only=True):
     meta: dict[str, str] = {}
     tagged_addresses: dict[str, str] = {}
     agent: AgentProfile | None = None
+    failed_at: int = 0  # Of a server that is no node: when the leader gave it up, by the wall clock.
     create_index: int
     modify_index: int
 
