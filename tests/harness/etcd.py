@@ -16,7 +16,7 @@ from tests.harness.programs import require
 from tests.harness.waiting import eventually
 
 CLIENT_PORT, PEER_PORT, _CLAIM_PORT = 7379, 7380, 7378
-USER, PASSWORD = "muster", "correct horse"
+USER, PASSWORD = "muster", "correct-horse"
 
 
 def _environment(**extra):
@@ -171,7 +171,7 @@ class EtcdCluster:
 
         return eventually(find)
 
-    def ctl(self, *arguments, members=None):
+    def ctl(self, *arguments, members=None, input=""):
         """What etcdctl prints. It asserts success."""
         endpoints = ",".join(each.url for each in members or self.members)
         result = subprocess.run(
@@ -183,7 +183,7 @@ class EtcdCluster:
                 *arguments,
             ],
             env=_environment(),
-            stdin=subprocess.DEVNULL,
+            input=input,
             capture_output=True,
             text=True,
         )

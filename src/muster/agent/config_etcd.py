@@ -8,6 +8,7 @@ from typing import NoReturn
 from muster.agent.config_addresses import is_wildcard, split_host_port
 from muster.agent.config_rules import MAX_TEXT_CHARACTERS, address_list, boolean, last, plain_name, text
 from muster.agent.config_settings import Rule, Setting, Settings
+from muster.hcl.errors import HclError
 from muster.store.etcd.settings import EtcdSettings
 from muster.text.address import join_address
 from muster.text.decoding import EncodingError, decode
@@ -82,6 +83,15 @@ def etcd_settings(settings: Settings, dev: bool) -> EtcdSettings | None:
     values = {name: setting.value for name, setting in given.items() if name != "password_file"}
     values.update(endpoints=endpoints, password=_given_password(given))
     return EtcdSettings(**values)
+
+
+def without_password(error: HclError) -> str:
+    """The message of a syntax error, unless it might quote a password."""
+    line_so_far = error.source.text[: error.offset].rpartition("\n")[2]
+    if not re.search(r"\bpassword\b", line_so_far, re.IGNORECASE):
+        return str(error)
+    problem = 'this cannot be read, and is not shown as it follows a password. Write password = "..."'
+    return str(HclError(error.source, error.offset, problem))
 
 
 def _refuse_other_servers(settings: Settings) -> None:

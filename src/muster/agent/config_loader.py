@@ -10,7 +10,7 @@ from typing import Any
 from muster.agent.config import AgentConfig, ClientConfig, ConsulConfig, Limits, Listener, ServerConfig
 from muster.agent.config_addresses import RPC_PORT, is_wildcard, split_host_port
 from muster.agent.config_dns import dns_settings
-from muster.agent.config_etcd import etcd_settings
+from muster.agent.config_etcd import etcd_settings, without_password
 from muster.agent.config_machine import machine_settings
 from muster.agent.config_schema import AGENT
 from muster.agent.config_services import definitions_in
@@ -60,7 +60,9 @@ def _read_paths(paths: Sequence[str], settings: Settings) -> None:
         except OSError as error:
             name = printable(str(error.filename or path), 500)
             raise ConfigError(f"{name}: cannot be read: {error.strerror}") from None
-        except (HclError, EncodingError) as error:
+        except HclError as error:
+            raise ConfigError(without_password(error)) from None
+        except EncodingError as error:
             raise ConfigError(str(error)) from None
 
 
