@@ -46,7 +46,7 @@ UNPLACEABLE = {
 def peers(tmp_path_factory):
     """Nomad's API and a Muster agent, each with one node of the same make."""
     with private_network(), open_ward(tmp_path_factory.mktemp("nomad")) as ward:
-        server = ward.start_nomad_server("127.0.0.2", server={"heartbeat_grace": "10m"})
+        server = ward.start_nomad_server("127.0.0.2")
         ward.start_nomad_client(server, "127.0.0.3", client=NODE)
         cluster = Cluster(tmp_path_factory.mktemp("muster"))
         try:

@@ -13,8 +13,9 @@ from muster.drivers.raw_exec import RawExec
 from muster.model.console import TerminalSize
 from muster.model.process import CommandResult, Exit
 from muster.model.task import LogConfig
+from tests.harness.processes import processes_in
 from tests.harness.waiting import consistently, eventually
-from tests.unit.drivers.rig import HOUR, SECOND, is_running, opened_rig, processes_in, raw_exec_config
+from tests.unit.drivers.rig import HOUR, SECOND, is_running, opened_rig, raw_exec_config
 
 # The driver's class, and what turns a command line into its config.
 DRIVERS = {"raw_exec": (RawExec, raw_exec_config)}

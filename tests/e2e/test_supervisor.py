@@ -21,9 +21,10 @@ import muster
 from muster.drivers.driver import DriverError
 from muster.drivers.supervisor.protocol import PROTOCOL_VERSION
 from muster.model.process import Exit
+from tests.harness.processes import processes_in
 from tests.harness.programs import ROOT, require, unavailable
 from tests.harness.waiting import consistently, eventually
-from tests.unit.drivers.rig import HOUR, SECOND, cgroup_of, is_running, opened_rig, processes_in
+from tests.unit.drivers.rig import HOUR, SECOND, cgroup_of, is_running, opened_rig
 
 WAIT_FOR_GO = "until [ -e go ]; do sleep 0.01; done"
 NOBODY = 65534

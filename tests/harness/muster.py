@@ -6,19 +6,18 @@ import signal
 import socket
 import subprocess
 import uuid
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 import psutil
 
 from tests.harness.api import Api
+from tests.harness.processes import frozen, listening_ports, marked_processes
 from tests.harness.programs import MUSTER, clean_environment
 from tests.harness.waiting import eventually
 
 _PORTS_PER_CLUSTER = 400
 _PORTS_PER_AGENT = 100
-_LISTENING = "0A"
 
 
 @dataclass(frozen=True)
@@ -72,13 +71,8 @@ class Agent:
     def kill(self):
         self.stop(signal.SIGKILL)
 
-    @contextmanager
     def frozen(self):
-        self.process.send_signal(signal.SIGSTOP)
-        try:
-            yield
-        finally:
-            self.process.send_signal(signal.SIGCONT)
+        return frozen(self.process)
 
     def run(self, job):
         """Submit a job, given as API JSON."""
@@ -133,7 +127,9 @@ class Cluster:
 
     def start_agent(self, **client):
         """One agent with both roles."""
-        return self.add("agent", server={}, client=client).start()
+        agent = self.add("agent", server={}, client=client).start()
+        eventually(lambda: agent.api.get("/v1/agent/health"))  # It answers even if its own node is late.
+        return agent
 
     def start_server(self, name="server", **server):
         return self.add(name, server=server).start()
@@ -152,10 +148,7 @@ class Cluster:
 
     def processes(self):
         """Every live process that this cluster's agents led to, the agents too, with its environment."""
-        for process in psutil.process_iter():
-            with suppress(psutil.Error):
-                if (environment := process.environ()).get("TEST_CLUSTER") == self._mark:
-                    yield process, environment
+        return marked_processes("TEST_CLUSTER", self._mark)
 
     def tasks(self, job=None, task=None):
         """The first process of each running task."""
@@ -164,7 +157,7 @@ class Cluster:
             with suppress(psutil.Error, OSError):
                 if "NOMAD_ALLOC_ID" in environment and os.getsid(process.pid) == process.pid:
                     names = (environment[f"NOMAD_{key}"] for key in ("ALLOC_ID", "JOB_ID", "TASK_NAME"))
-                    found.append(TaskProcess(process.pid, *names, _listening_ports(process.pid)))
+                    found.append(TaskProcess(process.pid, *names, listening_ports(process.pid)))
         return [each for each in found if job in (None, each.job) and task in (None, each.task)]
 
     def close(self):
@@ -182,20 +175,6 @@ class Cluster:
 
         eventually(nothing_is_left)
         self._guard.close()
-
-
-def _listening_ports(pid):
-    """psutil would look in this process's network namespace, and not in that one's."""
-    held = set()
-    for descriptor in Path(f"/proc/{pid}/fd").iterdir():
-        with suppress(OSError):
-            held.add(str(descriptor.readlink()))
-    sockets = [line.split() for line in Path(f"/proc/{pid}/net/tcp").read_text().splitlines()[1:]]
-    return tuple(
-        int(local.partition(":")[2], 16)
-        for _, local, _, state, _, _, _, _, _, inode, *_ in sockets
-        if state == _LISTENING and f"socket:[{inode}]" in held
-    )
 
 
 def _reserve_ports():

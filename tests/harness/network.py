@@ -4,13 +4,15 @@ import ctypes
 import os
 import socket
 import subprocess
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from tests.harness.programs import require, unavailable
 
 _CLONE_NEWNET = 0x40000000
 _OWN = "/proc/thread-self/ns/net"
+_SPARE_PORTS = range(5000, 7000)
+_claims = []
 _libc = ctypes.CDLL(None, use_errno=True)
 
 
@@ -65,5 +67,11 @@ def _returning():
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """It stays free: the system hands out no port this low, and no other test gets it from here."""
+    for port in _SPARE_PORTS:
+        with suppress(OSError), socket.socket(socket.AF_UNIX) as claim:
+            claim.bind(f"\0muster-test-port-{port}")
+            socket.create_server(("127.0.0.1", port)).close()
+            _claims.append(claim.dup())
+            return port
+    raise RuntimeError("no port is free")

@@ -4,7 +4,6 @@ Each host is one loopback address with the default ports. Nothing here probes or
 """
 
 import json
-import signal
 import socket
 import subprocess
 import uuid
@@ -14,10 +13,15 @@ import psutil
 
 from tests.harness.api import Api
 from tests.harness.nomad import unmount_below
+from tests.harness.processes import frozen, marked_processes
 from tests.harness.programs import MUSTER, NOMAD_VERSION, clean_environment, require, require_nomad
 from tests.harness.waiting import eventually
 
 CONSUL_ROOT_TOKEN = "00000000-0000-4000-8000-00000000c0de"
+# For a server that is to notice a lost client. It takes 9 s, so that a stall does not pass for a loss.
+WATCHFUL_SERVER = {"min_heartbeat_ttl": "1s", "heartbeat_grace": "8s"}
+PATIENT_SERVER = {"heartbeat_grace": "1h"}
+_PORTS_PER_CLIENT = 400
 _NOMAD_IN_CONSUL = """
 service_prefix "" { policy = "write" }
 node_prefix "" { policy = "read" }
@@ -59,13 +63,8 @@ class Daemon:
         self.process.kill()
         self.process.wait()
 
-    @contextmanager
     def frozen(self):
-        self.process.send_signal(signal.SIGSTOP)
-        try:
-            yield
-        finally:
-            self.process.send_signal(signal.SIGCONT)
+        return frozen(self.process)
 
 
 class Ward:
@@ -88,6 +87,7 @@ class Ward:
             "disable_update_check": True,
             "ports": {"dns": -1},
             "limits": {"http_max_conns_per_client": 1000},
+            "gossip_lan": {"suspicion_mult": 8},  # Seconds of silence, after which an agent has failed.
         }
         if self.consul:
             settings["retry_join"] = [self.consul.address]
@@ -116,17 +116,13 @@ class Ward:
 
     def consul_token(self, rules=_NOMAD_IN_CONSUL):
         """A new token, with its SecretID and AccessorID."""
-        policy = self.consul.api.put("/v1/acl/policy", {"Name": uuid.uuid4().hex, "Rules": rules})
+        wanted = {"Name": uuid.uuid4().hex, "Rules": rules}
+        policy = eventually(lambda: self.consul.api.put("/v1/acl/policy", wanted))  # ACLs start late.
         return self.consul.api.put("/v1/acl/token", {"Policies": [{"ID": policy["ID"]}]})
 
     def start_nomad_server(self, address, **config):
-        """A cluster of its own. With ACLs on, `api` has its management token."""
-        settings = {
-            "enabled": True,
-            "bootstrap_expect": 1,
-            "min_heartbeat_ttl": "2s",
-            "heartbeat_grace": "5s",
-        }
+        """A cluster of its own, in which no node goes down. With ACLs on, `api` has its management token."""
+        settings = {"enabled": True, "bootstrap_expect": 1, "min_heartbeat_ttl": "2s", **PATIENT_SERVER}
         server = self._nomad(address, None, {**config, "server": settings | config.get("server", {})})
         server.start()
         eventually(lambda: server.api.get("/v1/status/leader"), timeout=90, interval=0.2)
@@ -136,8 +132,12 @@ class Ward:
         return server
 
     def start_nomad_client(self, server, address, consul=None, **config):
+        # The tasks of all hosts listen on 127.0.0.1, so each host has ports of its own.
+        first_port = 20_000 + _PORTS_PER_CLIENT * (int(address.rpartition(".")[2]) % 30)
         client = {
             "enabled": True,
+            "min_dynamic_port": first_port,
+            "max_dynamic_port": first_port + _PORTS_PER_CLIENT - 1,
             "servers": [server.address],
             "network_interface": "lo",
             "cpu_total_compute": 100_000,
@@ -197,12 +197,8 @@ class Ward:
 
     def processes(self, **wanted):
         """This ward's live processes, its tasks too, whose environment has these values."""
-        found = []
-        for process in psutil.process_iter():
-            with suppress(psutil.Error):
-                if process.environ().items() >= {"TEST_WARD": self._mark, **wanted}.items():
-                    found.append(process)
-        return found
+        found = marked_processes("TEST_WARD", self._mark)
+        return [process for process, environment in found if environment.items() >= wanted.items()]
 
     def kill_processes(self, **wanted):
         """With TEST_HOST=client.name, this is the loss of that machine's Nomad and all of its tasks."""

@@ -17,8 +17,8 @@ def kill_marked(variable, value):
         for process in psutil.process_iter():
             with suppress(psutil.Error):
                 if process.environ().get(variable) == value:
-                    process.kill()
                     found = True
+                    process.kill()
 
 
 if __name__ == "__main__":

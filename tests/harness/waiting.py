@@ -3,16 +3,19 @@
 import time
 
 
-def eventually(probe, timeout=30, interval=0.02):
-    """Call `probe` until it returns something true, and return that. It may assert, or fail to connect."""
+def eventually(probe, timeout=60, interval=0.02):
+    """Call `probe` until it returns something true, and return that.
+
+    It may assert, fail to connect, or trip over what is not there yet. A RuntimeError ends the wait.
+    """
     deadline = time.monotonic() + timeout
     while True:
         try:
             result = probe()
             assert result, f"still {result!r} after {timeout} s"
             return result
-        except (AssertionError, OSError):
-            if time.monotonic() > deadline:
+        except Exception as error:
+            if isinstance(error, RuntimeError) or time.monotonic() > deadline:
                 raise
         time.sleep(interval)
 

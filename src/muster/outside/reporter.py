@@ -6,10 +6,12 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
+from muster.host.runtime import timeout_without_lag
 from muster.model.host import AgentProfile
 from muster.model.outside import AgentNews, AgentReport, OutsideCheck, OutsideService
+from muster.text.duration import SECOND
 
-_SHOWN_WAIT_SECONDS = 2
+_SHOWN_WAIT = 5 * SECOND
 
 Contents = Callable[[], tuple[list[OutsideService], list[OutsideCheck]]]
 
@@ -66,7 +68,7 @@ class Reporter:
         """So that a program reads its own write. Without a server, what is durable here has to do."""
         wanted = self._sequence
         with suppress(TimeoutError):
-            async with asyncio.timeout(_SHOWN_WAIT_SECONDS):
+            async with timeout_without_lag(_SHOWN_WAIT):
                 while self._send and self._shown < wanted:
                     await self._progress.wait()
 

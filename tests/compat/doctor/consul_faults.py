@@ -14,6 +14,7 @@ from tests.compat.doctor.consul_hosts import (
     wait,
 )
 from tests.compat.doctor.ward_tools import (
+    WAITS_FOR_ITS_CLIENT,
     consul_entries,
     job,
     pids,
@@ -21,6 +22,7 @@ from tests.compat.doctor.ward_tools import (
     service,
     submit,
     together,
+    wait_for_log,
     web_job,
 )
 from tests.harness import jobs
@@ -41,11 +43,10 @@ def zombies_on_agent(ward, server, host):
         lambda: serve(ward, server, host, "lost"), lambda: serve(ward, server, host, "purged", checks=[])
     )
     hosts.lose_nomad(ward, server, host)
-    wait(lambda: _allocation(server, lost)["ClientStatus"] == "lost")
     server.api.delete("/v1/job/purged?purge=true")
     wait(lambda: statuses(catalog_checks(ward, lost)) == ["critical"])
     assert {lost["ServiceID"], purged["ServiceID"]} <= host.services().keys()
-    assert hosts.in_rotation(ward, "purged")
+    wait(lambda: hosts.in_rotation(ward, "purged"))
     return lost, purged
 
 
@@ -56,9 +57,7 @@ def many_zombies(ward, server, host, count, name="many"):
     run(server, job(name, services=services, on=host.nomad, group={"Networks": [{"DynamicPorts": ports}]}))
     wait(lambda: len(consul_entries(ward, name)) == count)
     hosts.lose_nomad(ward, server, host)
-    entries = consul_entries(ward, name)
-    wait(lambda: _allocation(server, entries[0])["ClientStatus"] == "lost")
-    return entries
+    return consul_entries(ward, name)
 
 
 def rewritten_zombie(ward, server, host, name="rewritten"):
@@ -100,37 +99,43 @@ def delete_token(ward, host):
     wait(lambda: host.consul.api.request("GET", "/v1/agent/services", headers=old).status == 403)
 
 
-def _replace_token(ward, server, host):
-    [own] = hosts.client_entries(ward, host)
+def _replace_token(ward, server, host, entries):
+    """Returns once the client has restored their allocations, which only its log tells.
+
+    One that is stopped sooner is deregistered and then registered with the new token, and leaves no orphan.
+    """
     delete_token(ward, host)
     host.nomad.kill()
     host.nomad.config["consul"]["token"] = ward.consul_token()["SecretID"]
+    host.nomad.config["log_level"] = "debug"
     host.nomad.start()
-    wait(lambda: statuses(host.checks(own["ServiceID"])) == ["passing"])
+    for entry in entries:
+        wait_for_log(host.nomad, "lifecycle start condition has been met", alloc_id(entry))
     wait(lambda: hosts.node_status(server, host) == "ready")
+    wait(lambda: {_allocation(server, entry)["ClientStatus"] for entry in entries} == {"running"})
 
 
 def token_faults(ward, server, host):
     """C3, C4, a check that its job has dropped, and an entry that the agent cannot sync. They need ACLs."""
-    run(server, web_job("frozen", "consul", on=host.nomad, checks=[file_check()]))
-    orphan, trimmed, unlisted = together(
-        *(partial(serve, ward, server, host, name) for name in ("orphan", "trimmed", "unlisted"))
-    )
+    group = WAITS_FOR_ITS_CLIENT  # However long its restart takes.
+    run(server, web_job("frozen", "consul", on=host.nomad, checks=[file_check()], group=group))
+    names = ("orphan", "trimmed", "unlisted")
+    orphan, trimmed, unlisted = together(*(partial(serve, ward, server, host, n, group=group) for n in names))
     frozen = listed(ward, "frozen")
     wait(lambda: statuses(catalog_checks(ward, frozen)) == ["critical"])
-    _replace_token(ward, server, host)
+    _replace_token(ward, server, host, (orphan, frozen, trimmed, unlisted))
 
     server.api.delete("/v1/job/orphan")
     ward.consul.api.put("/v1/catalog/deregister", {key: unlisted[key] for key in ("Node", "ServiceID")})
-    submit(server, web_job("trimmed", "consul", on=host.nomad))
+    submit(server, web_job("trimmed", "consul", on=host.nomad, group=group))
     (host.nomad.data / "alloc" / alloc_id(frozen) / "web/local/ready").touch()
     wait(lambda: _allocation(server, orphan)["ClientStatus"] == "complete")
     wait(lambda: orphan["ServiceID"] not in host.services())
     wait(lambda: not host.checks(trimmed["ServiceID"]))
     wait(lambda: statuses(host.checks(frozen["ServiceID"])) == ["passing"])
 
-    assert pids(ward, "orphan") == []
-    assert hosts.in_rotation(ward, "orphan")
+    wait(lambda: not pids(ward, "orphan"))
+    wait(lambda: hosts.in_rotation(ward, "orphan"))
     assert statuses(catalog_checks(ward, frozen)) == ["critical"]
     assert len(catalog_checks(ward, trimmed)) == 1
     return orphan, frozen, trimmed, unlisted
@@ -159,7 +164,6 @@ def dead_node(ward, server, host, name="stranded"):
     """C6: the whole machine is lost."""
     entry = serve(ward, server, host, name)
     together(lambda: hosts.lose_consul(ward, host), lambda: hosts.lose_nomad(ward, server, host))
-    wait(lambda: _allocation(server, entry)["ClientStatus"] == "lost")
     assert consul_entries(ward, name)
     return entry
 

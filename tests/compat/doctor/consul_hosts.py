@@ -38,7 +38,7 @@ def start_nomad_server(ward, address, **config):
     """It advertises itself on Consul's server."""
     link = {"address": f"{ward.consul.address}:8500", "auto_advertise": True}
     if ward.acl:
-        link["token"] = wait(ward.consul_token)["SecretID"]
+        link["token"] = ward.consul_token()["SecretID"]
     return ward.start_nomad_server(address, consul=link, **config)
 
 
@@ -47,9 +47,7 @@ def start_host(ward, server, number, consul=None, **consul_config):
     address = f"127.0.0.{number}"
     # By default a check's new output is held back for a random 2.5 to 7.5 minutes.
     consul = consul or ward.start_consul(address, check_update_interval="2h", **consul_config)
-    # All tasks listen on 127.0.0.1, where a live one must not answer for a dead one of another host.
-    ports = {"min_dynamic_port": 20_000 + 100 * number, "max_dynamic_port": 20_099 + 100 * number}
-    host = Host(consul, ward.start_nomad_client(server, address, consul, client=ports))
+    host = Host(consul, ward.start_nomad_client(server, address, consul))
     wait(lambda: client_entries(ward, host))
     return host
 
@@ -109,21 +107,27 @@ def file_check(**fields):
     return tcp_check(Name="ready", Type="http", Path="/local/ready", **fields)
 
 
-def serve(ward, server, host, name, checks=None):
+def serve(ward, server, host, name, checks=None, **options):
     """Run a healthy job, and return its entry once that is in rotation."""
-    run(server, web_job(name, "consul", on=host.nomad, checks=[tcp_check()] if checks is None else checks))
+    checks = [tcp_check()] if checks is None else checks
+    run(server, web_job(name, "consul", on=host.nomad, checks=checks, **options))
     entry = listed(ward, name)
-    count = 1 if checks is None else len(checks)
-    wait(lambda: statuses(catalog_checks(ward, entry)) == ["passing"] * count)
+    wait(lambda: statuses(catalog_checks(ward, entry)) == ["passing"] * len(checks))
     return entry
 
 
 def lose_nomad(ward, server, host, *, tasks_too=True):
-    """The client dies. Returns when the server has noticed."""
+    """The client dies. Returns when the server, a WATCHFUL_SERVER, has given up on its allocations."""
     host.nomad.kill()
     if tasks_too:
         ward.kill_processes(TEST_HOST=host.nomad.name)
     wait(lambda: node_status(server, host) == "down")
+
+    def are_lost():
+        found = server.api.get("/v1/allocations")
+        return {each["ClientStatus"] for each in found if each["NodeName"] == host.nomad.name} <= {"lost"}
+
+    wait(are_lost)
 
 
 def node_status(server, host):

@@ -6,12 +6,14 @@ from tests.compat.doctor.consul_hosts import wait
 
 
 def second_consul_server(ward, address):
+    _promote_at_once(ward.consul)
     second = ward.start_consul(address, server=True, performance={"raft_multiplier": 1})
     wait(lambda: _voters(ward.consul) == 2)
     return second
 
 
 def second_nomad_server(ward, server, address):
+    _promote_at_once(server)
     settings = {"enabled": True, "server_join": {"retry_join": [server.address]}}
     second = ward._nomad(
         address, None, {"server": server.config["server"] | {"bootstrap_expect": 0} | settings}
@@ -28,6 +30,11 @@ def no_leader(first, second):
         wait(lambda: not _has_leader(first))
         yield
     wait(lambda: _has_leader(first))
+
+
+def _promote_at_once(server):
+    path = "/v1/operator/autopilot/configuration"
+    server.api.put(path, server.api.get(path) | {"ServerStabilizationTime": "1ms"})
 
 
 def _voters(server):

@@ -1,6 +1,5 @@
 """A cluster with nothing wrong in either catalog, made of what a careless rule would take for drift."""
 
-from tests.compat.doctor.nomad_faults import PATIENT_SERVER
 from tests.compat.doctor.ward_tools import (
     allocations,
     consul_entries,
@@ -26,7 +25,7 @@ def start_host(ward, **server_settings):
     """A server, and one client with Consul beside it."""
     consul, server = together(
         lambda: ward.start_consul("127.0.0.11"),
-        lambda: ward.start_nomad_server("127.0.0.10", server=PATIENT_SERVER | server_settings),
+        lambda: ward.start_nomad_server("127.0.0.10", server=server_settings),
     )
     return server, ward.start_nomad_client(server, "127.0.0.11", consul)
 

@@ -14,11 +14,13 @@ from tests.compat.doctor.ward_tools import (
     run,
     service,
     together,
+    wait_for_log,
     web_job,
 )
 from tests.harness.catalog import event_types, pause_broker
 from tests.harness.jobs import SECOND, restart_policy
 from tests.harness.nomad import unmount_below
+from tests.harness.patient import PATIENT_SERVER
 from tests.harness.programs import OLD_NOMAD_VERSION
 from tests.harness.waiting import eventually
 
@@ -26,8 +28,6 @@ NO_SECOND_CHANCE = {
     "RestartPolicy": restart_policy(Attempts=0),
     "ReschedulePolicy": {"Attempts": 0, "Unlimited": False},
 }
-# For tests in which no node should go down, however busy the machine is.
-PATIENT_SERVER = {"heartbeat_grace": "1h"}
 
 
 @dataclass
@@ -51,7 +51,7 @@ class Fault:
 
 
 def plant_all(ward, server):
-    """N1 to N6, by name. They share one wait for nodes to go down, and one outage of the server."""
+    """N1 to N6, by name, on a WATCHFUL_SERVER. They share one wait for nodes to go down, and one outage."""
     steady, dying, wiped, frozen = together(
         *(lambda host=host: ward.start_nomad_client(server, f"127.0.0.{host}") for host in (11, 12, 13, 14))
     )
@@ -93,7 +93,7 @@ def plant_n2_and_n4(ward, server, dying, frozen):
 def plant_n1_and_n5(ward, server, client):
     """The server is away while one task ends and another starts again. It returns as a PATIENT_SERVER."""
     # N5 needs the entry's removal to succeed and its return to fail, so the server goes between the two.
-    slow_restart = {"RestartPolicy": restart_policy(Delay=6 * SECOND)}
+    slow_restart = {"RestartPolicy": restart_policy(Delay=8 * SECOND)}
     jobs = [
         job("n1", httpd(Services=[service("n1")]), on=client, group=NO_SECOND_CHANCE),
         job("n5", httpd(Services=[service("n5")]), on=client, group=slow_restart),
@@ -104,9 +104,9 @@ def plant_n1_and_n5(ward, server, client):
     eventually(lambda: not nomad_entries(server, "n5"))
     server.kill()
     _crash(ward, "n1")
-    _wait_for_log(client, "failed to delete service registration", n1["ID"])
-    _wait_for_log(client, "marking allocation for GC", n1["AllocID"])
-    _wait_for_log(client, "Task hook failed", n5["AllocID"])
+    wait_for_log(client, "failed to delete service registration", n1["ID"])
+    wait_for_log(client, "marking allocation for GC", n1["AllocID"])
+    wait_for_log(client, "Task hook failed", n5["AllocID"])
     server.config["server"] |= PATIENT_SERVER
     server.start()
 
@@ -131,7 +131,7 @@ def plant_n3(ward, server, client):
     (client.data / "client" / "state.db").unlink()  # The node keeps its id.
     client.log.write_text("")
     client.start()
-    _wait_for_log(client, "node registration complete")
+    wait_for_log(client, "node registration complete")
     eventually(lambda: all(each["ClientStatus"] == "complete" for each in allocations(server, "n3")))
     return Fault("zombie", entry, client.name, [])
 
@@ -184,10 +184,3 @@ def wait_for_deployment(server, job_id, status, namespace="default"):
 def _crash(ward, job_id):
     (pid,) = pids(ward, job_id)
     psutil.Process(pid).kill()
-
-
-def _wait_for_log(daemon, *words):
-    def logged():
-        return any(all(word in line for word in words) for line in daemon.log.read_text().splitlines())
-
-    eventually(logged, timeout=90, interval=0.1)

@@ -8,6 +8,7 @@ import psutil
 from tests.compat.doctor.nomad_clean import entries
 from tests.compat.doctor.nomad_faults import NO_SECOND_CHANCE
 from tests.compat.doctor.ward_tools import (
+    WAITS_FOR_ITS_CLIENT,
     allocations,
     httpd,
     job,
@@ -163,9 +164,7 @@ class Disconnected(Workload):
     """Enter it while the client is frozen."""
 
     def prepare(self):
-        hour = 3600 * SECOND
-        # Each version ignores the other's spelling.
-        self.start(group={"MaxClientDisconnect": hour, "Disconnect": {"LostAfter": hour}})
+        self.start(group=WAITS_FOR_ITS_CLIENT)
 
     def enter(self):
         self.expect(group=1, task=1, serving=1, status="run unknown")

@@ -7,7 +7,6 @@ import pytest
 from tests.compat.doctor import consul_faults as faults
 from tests.compat.doctor import consul_hosts as hosts
 from tests.compat.doctor.consul_hosts import alloc_id, catalog, catalog_checks, place, statuses, wait
-from tests.compat.doctor.nomad_faults import PATIENT_SERVER
 from tests.compat.doctor.ward_tools import (
     consul_entries,
     doctor_tokens,
@@ -17,6 +16,7 @@ from tests.compat.doctor.ward_tools import (
     pids,
     together,
 )
+from tests.harness.patient import WATCHFUL_SERVER
 from tests.harness.waiting import consistently
 
 
@@ -115,7 +115,7 @@ def assert_repaired(ward, planted):
     ],
 )
 def test_c1_to_c7_are_named_and_repaired(ward, waits, holds_for):
-    server = hosts.start_servers(ward)
+    server = hosts.start_servers(ward, server=WATCHFUL_SERVER)
     planted = plant_c1_to_c7(ward, server)
     tokens = doctor_tokens(ward, server)
     live_jobs = ["healthy", "silent", *(["frozen", "trimmed", "unlisted"] if ward.acl else [])]
@@ -139,7 +139,7 @@ def test_c1_to_c7_are_named_and_repaired(ward, waits, holds_for):
 
 @open_is_slow
 def test_an_entry_that_its_client_does_not_put_back_needs_a_person(ward):
-    server = hosts.start_servers(ward, server=PATIENT_SERVER)
+    server = hosts.start_servers(ward)
     host = hosts.start_host(ward, server, 11)
     entry = hosts.serve(ward, server, host, "web")
     tokens, processes = doctor_tokens(ward, server), pids(ward, "web")

@@ -9,6 +9,7 @@ from tests.compat.doctor import consul_faults as faults
 from tests.compat.doctor import consul_hosts as hosts
 from tests.compat.doctor.consul_hosts import catalog, place, wait
 from tests.compat.doctor.ward_tools import consul_entries, doctor_tokens, examine, outcome, together
+from tests.harness.patient import WATCHFUL_SERVER
 from tests.harness.programs import NOMAD_VERSION, OLD_NOMAD_VERSION, require
 
 pytestmark = pytest.mark.parametrize(("version", "acl"), [(NOMAD_VERSION, True), (OLD_NOMAD_VERSION, False)])
@@ -18,7 +19,7 @@ _KEPT_BY_UNDO = ("Node", "ServiceID", "ServiceAddress", "ServicePort", "ServiceT
 
 def test_agent_on_loopback_is_repaired_by_its_script_or_locally(ward):
     require("curl")
-    server = hosts.start_servers(ward)
+    server = hosts.start_servers(ward, server=WATCHFUL_SERVER)
     shy, other = together(
         lambda: hosts.start_host(ward, server, 11, client_addr="127.0.0.1"),
         lambda: hosts.start_host(ward, server, 12),
@@ -60,7 +61,7 @@ def test_agent_on_loopback_is_repaired_by_its_script_or_locally(ward):
 
 
 def test_undo_restores_what_the_journal_holds(ward):
-    server = hosts.start_servers(ward)
+    server = hosts.start_servers(ward, server=WATCHFUL_SERVER)
     host = hosts.start_host(ward, server, 11)
     on_agent = faults.zombies_on_agent(ward, server, host)
     removed = [*on_agent, faults.copy_under(ward, on_agent[1], "old-address", "127.0.0.99")]

@@ -22,6 +22,7 @@ from tests.compat.doctor.ward_tools import (
     together,
     web_job,
 )
+from tests.harness.patient import WATCHFUL_SERVER
 from tests.harness.programs import MUSTER, NOMAD_VERSION, OLD_NOMAD_VERSION
 
 FIX = ("-settle=1s", "-fix", "-yes", "-verify=1s")
@@ -84,7 +85,7 @@ def run_live_services(ward, server, host, prefix):
 @on_both_versions
 def test_another_nomad_on_the_same_consul_loses_nothing(ward):
     # Two clients on one agent remove each other's entries. So ours dies first, and stays "ready".
-    ours = hosts.start_servers(ward, server={"heartbeat_grace": "1h"})
+    ours = hosts.start_servers(ward)
     shared, theirs = together(
         lambda: hosts.start_host(ward, ours, 11), lambda: hosts.start_nomad_server(ward, "127.0.0.20")
     )
@@ -121,7 +122,7 @@ def register_strangers(ward, host):
 
 @on_both_versions
 def test_strangers_and_live_workloads_stay_even_on_dead_nodes(ward):
-    server = hosts.start_servers(ward)
+    server = hosts.start_servers(ward, server=WATCHFUL_SERVER)
     dead, agentless, clientless = hosts.start_hosts(ward, server, 11, 12, 13)
     strangers = register_strangers(ward, dead) + register_strangers(ward, clientless)
     external = {"Node": "external", "Address": "127.0.0.99", "Service": {"Service": "database", "Port": 1}}
@@ -134,7 +135,6 @@ def test_strangers_and_live_workloads_stay_even_on_dead_nodes(ward):
         lambda: hosts.lose_consul(ward, agentless),
         lambda: hosts.lose_nomad(ward, server, clientless, tasks_too=False),
     )
-    wait(lambda: server.api.get(f"/v1/allocation/{hosts.alloc_id(lost)}")["ClientStatus"] == "lost")
     assert pids(ward, "running")
     assert pids(ward, "lost")
     ids = {*strangers, "database", running["ServiceID"], lost["ServiceID"]}
@@ -154,7 +154,7 @@ def test_strangers_and_live_workloads_stay_even_on_dead_nodes(ward):
 
 @pytest.mark.parametrize(("version", "acl"), [(NOMAD_VERSION, False)])
 def test_more_than_25_removals_need_force(ward):
-    server = hosts.start_servers(ward)
+    server = hosts.start_servers(ward, server=WATCHFUL_SERVER)
     first, second = hosts.start_hosts(ward, server, 11, 12)
     together(
         lambda: faults.many_zombies(ward, server, first, 25, "allowed"),
@@ -174,19 +174,16 @@ def test_more_than_25_removals_need_force(ward):
     assert consul_entries(ward, "allowed") + consul_entries(ward, "too-many") == []
 
 
-@pytest.mark.timeout(400)
 @pytest.mark.parametrize(("version", "acl"), [(NOMAD_VERSION, False)])
 @pytest.mark.parametrize("leaderless", ["consul", "nomad"])
 def test_nothing_is_repaired_without_a_leader(ward, leaderless):
-    server = hosts.start_servers(ward)
+    server = hosts.start_servers(ward, server=WATCHFUL_SERVER)
     host = hosts.start_host(ward, server, 11)
     first, start_second = {
         "consul": (ward.consul, partial(leaders.second_consul_server, ward)),
         "nomad": (server, partial(leaders.second_nomad_server, ward, server)),
     }[leaderless]
-    [zombie], second = together(
-        lambda: faults.many_zombies(ward, server, host, 1), lambda: start_second("127.0.0.20")
-    )
+    [zombie] = faults.many_zombies(ward, server, host, 1)
 
     # This one made its plan under a leader, and is told to go on when there is none.
     log = ward.folder / "doctor.log"
@@ -200,7 +197,8 @@ def test_nothing_is_repaired_without_a_leader(ward, leaderless):
             stderr=output,
         )
     wait(lambda: '"yes"' in log.read_text())
-    with leaders.no_leader(first, second):
+    # Only now, since two servers lose their leader whenever the machine stalls for half a second.
+    with leaders.no_leader(first, start_second("127.0.0.20")):
         _, report = together(
             lambda: asking.communicate(b"yes\n", timeout=120), lambda: examine(ward, server, *FIX, "-force")
         )
@@ -216,7 +214,7 @@ def test_nothing_is_repaired_without_a_leader(ward, leaderless):
 
 @pytest.mark.parametrize(("version", "acl"), [(NOMAD_VERSION, False)])
 def test_a_machine_that_moved_to_another_nomad_and_a_closed_port_with_a_passing_check(ward):
-    ours = hosts.start_servers(ward)
+    ours = hosts.start_servers(ward, server=WATCHFUL_SERVER)
     moved, cut_off, theirs = together(
         lambda: hosts.start_host(ward, ours, 11),
         lambda: hosts.start_host(ward, ours, 12),

@@ -30,6 +30,7 @@ from tests.compat.doctor.ward_tools import (
     together,
 )
 from tests.harness.jobs import SECOND
+from tests.harness.patient import WATCHFUL_SERVER
 from tests.harness.waiting import eventually
 
 pytestmark = pytest.mark.timeout(600)
@@ -42,7 +43,8 @@ def assert_clean(report):
 @open_is_slow
 def test_a_clean_cluster(ward):
     server, client = start_host(ward)
-    together(lambda: run_in_every_namespace(ward, server), lambda: run_oddities(ward, server, client))
+    run_oddities(ward, server, client)
+    run_in_every_namespace(ward, server)  # Nomad syncs in order, so nothing is then on its way to Consul.
     before = everything(ward, server)
     assert_clean(examine(ward, server, **doctor_tokens(ward, server)))
     assert_clean(examine(ward, server, "-fix", "-yes", "-force", "-allow-restart"))
@@ -67,7 +69,7 @@ def test_states_that_look_like_drift(ward):
 
 @open_is_slow
 def test_a_disconnected_client(ward):
-    server, client = start_host(ward, heartbeat_grace="5s")
+    server, client = start_host(ward, **WATCHFUL_SERVER)
     tokens = doctor_tokens(ward, server)
     workloads = [Disconnected(ward, server, provider) for provider in PROVIDERS]
     together(*(each.prepare for each in workloads))
@@ -98,7 +100,7 @@ def second_release(ward, server, provider):
     submit(server, release(provider, 1))
     path = f"/v1/deployment/{wait_for_deployment(server, name, 'running')['ID']}"
     eventually(lambda: server.api.get(path)["TaskGroups"]["app"]["HealthyAllocs"], timeout=90, interval=0.2)
-    assert len(entries(ward, server, provider, name)) == 4
+    eventually(lambda: len(entries(ward, server, provider, name)) == 4)
     deployment = server.api.get(path)["ID"]
     server.api.post(f"/v1/deployment/promote/{deployment}", {"DeploymentID": deployment, "All": True})
     wait_for_deployment(server, name, "successful")

@@ -1,14 +1,12 @@
 """N1 to N6: the doctor finds what this version of Nomad has, names it, and repairs it for good."""
 
-import pytest
-
 from tests.compat.doctor.nomad_faults import plant_all
 from tests.compat.doctor.ward_tools import doctor_tokens, examine, nomad_entries, outcome, pids
+from tests.harness.patient import WATCHFUL_SERVER
 
 
-@pytest.mark.timeout(400)
 def test_faults_are_found_named_and_repaired(ward):
-    server = ward.start_nomad_server("127.0.0.10")
+    server = ward.start_nomad_server("127.0.0.10", server=WATCHFUL_SERVER)
     faults = plant_all(ward, server).values()
     present = [fault for fault in faults if fault.kind]
     tokens = doctor_tokens(ward, server)

@@ -25,7 +25,6 @@ POLICIES = {
 
 
 @pytest.mark.parametrize("acl", [True], ids=["acl"])
-@pytest.mark.timeout(400)
 def test_a_weak_token_is_blind_and_removes_nothing(ward):
     server, _ = start_host(ward)
     run_in_every_namespace(ward, server)

@@ -3,7 +3,6 @@
 import pytest
 
 from tests.compat.doctor import nomad_traps as traps
-from tests.compat.doctor.nomad_faults import PATIENT_SERVER
 from tests.compat.doctor.ward_tools import (
     allocations,
     doctor_tokens,
@@ -42,9 +41,8 @@ def token_that_may_restart(ward, server):
 
 
 @open_is_slow
-@pytest.mark.timeout(400)
 def test_no_scaling_where_it_is_unsafe_and_a_restart_only_if_allowed(ward):
-    server = ward.start_nomad_server("127.0.0.10", server=PATIENT_SERVER)
+    server = ward.start_nomad_server("127.0.0.10")
     client = ward.start_nomad_client(server, "127.0.0.11")
     planted = together(
         *(lambda trap=trap: trap(ward, server) for trap in TRAPS),
@@ -87,7 +85,7 @@ def test_no_scaling_where_it_is_unsafe_and_a_restart_only_if_allowed(ward):
 @pytest.mark.parametrize("acl", [False], ids=["open"])
 def test_the_traps_are_real(ward):
     """What Nomad does when it is scaled regardless."""
-    server = ward.start_nomad_server("127.0.0.10", server=PATIENT_SERVER)
+    server = ward.start_nomad_server("127.0.0.10")
     ward.start_nomad_client(server, "127.0.0.11")
     together(*(lambda trap=trap: trap(ward, server) for trap in TRAPS))
     names = ("failed", "batch", "canary", "deploying", "system")

@@ -8,7 +8,7 @@ import pytest
 
 from tests.compat.doctor import consul_hosts as hosts
 from tests.compat.doctor.consul_hosts import wait
-from tests.compat.doctor.nomad_faults import PATIENT_SERVER, delete_live_entry, start
+from tests.compat.doctor.nomad_faults import delete_live_entry, start
 from tests.compat.doctor.ward_tools import (
     consul_entries,
     doctor_tokens,
@@ -35,7 +35,7 @@ def named(report):
 
 @on_new_nomad
 def test_filters_pick_findings_and_one_that_matches_nothing_is_blind(ward):
-    server = hosts.start_servers(ward, server=PATIENT_SERVER)
+    server = hosts.start_servers(ward)
     first, second = hosts.start_hosts(ward, server, 11, 12)
     server.api.post("/v1/namespace/shop", {"Name": "shop"})
     *entries, _ = together(
@@ -92,7 +92,7 @@ def test_filters_pick_findings_and_one_that_matches_nothing_is_blind(ward):
 
 @pytest.mark.parametrize(("version", "acl"), [(NOMAD_VERSION, True)])
 def test_a_saved_observation_gives_the_same_diagnosis_and_no_secret(ward):
-    server = hosts.start_servers(ward, server=PATIENT_SERVER)
+    server = hosts.start_servers(ward)
     host = hosts.start_host(ward, server, 11)
     secret = "correct-horse-battery"
     template = {"DestPath": "local/file", "EmbeddedTmpl": secret}
@@ -140,8 +140,8 @@ def test_a_saved_observation_gives_the_same_diagnosis_and_no_secret(ward):
 @on_new_nomad
 @pytest.mark.parametrize("until_forgotten", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_all_regions_are_audited_and_an_absent_one_proves_nothing(ward, until_forgotten):
-    server = hosts.start_servers(ward, server=PATIENT_SERVER)
-    joined = PATIENT_SERVER | {"server_join": {"retry_join": [server.address]}}
+    server = hosts.start_servers(ward)
+    joined = {"server_join": {"retry_join": [server.address]}}
     far = ward.start_nomad_server("127.0.0.20", region="far", server=joined)
     wait(lambda: server.api.get("/v1/regions") == ["far", "global"])
     consul = ward.start_consul("127.0.0.21")
@@ -245,7 +245,7 @@ def test_consul_over_mutual_tls_and_a_unix_socket(ward):
 @pytest.mark.parametrize(("version", "acl"), [(OLD_NOMAD_VERSION, False)])
 def test_a_template_that_cannot_see_a_listed_service(ward):
     """The fault's known trigger: the agent's environment points its templates at another address."""
-    server = ward.start_nomad_server("127.0.0.10", server=PATIENT_SERVER)
+    server = ward.start_nomad_server("127.0.0.10")
     ward.environment["NOMAD_ADDR"] = "https://127.0.0.1:1"
     ward.start_nomad_client(server, "127.0.0.11")
     start(ward, server, web_job("web"))

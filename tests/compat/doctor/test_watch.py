@@ -3,12 +3,13 @@
 import json
 import re
 import subprocess
+from datetime import datetime
 
 import pytest
 
 from tests.compat.doctor import consul_hosts as hosts
 from tests.compat.doctor.consul_hosts import wait
-from tests.compat.doctor.nomad_faults import PATIENT_SERVER, delete_live_entry, start
+from tests.compat.doctor.nomad_faults import delete_live_entry, start
 from tests.compat.doctor.ward_tools import (
     allocations,
     consul_entries,
@@ -16,7 +17,6 @@ from tests.compat.doctor.ward_tools import (
     nomad_entries,
     outcome,
     pids,
-    together,
     web_job,
 )
 from tests.compat.doctor.watching import read_metrics, watching
@@ -31,14 +31,13 @@ QUICK = ("-interval=1h", "-settle=1s")
 
 def settled(reports):
     """Waits until the wake-up that follows the first survey has passed."""
-    wait(reports)
-    first = read_metrics()["last_survey_timestamp_seconds",]
-    wait(lambda: read_metrics()["last_survey_timestamp_seconds",] > first)
+    first = datetime.fromisoformat(wait(reports)[0]["Time"]).timestamp()  # Rounded down to a second.
+    wait(lambda: read_metrics()["last_survey_timestamp_seconds",] > first + 1)
 
 
 @pytest.mark.parametrize(("version", "acl"), [(NOMAD_VERSION, True)])
 def test_it_wakes_reports_and_outlives_the_server(ward):
-    server = ward.start_nomad_server("127.0.0.10", server=PATIENT_SERVER)
+    server = ward.start_nomad_server("127.0.0.10")
     ward.start_nomad_client(server, "127.0.0.11")
     entry = start(ward, server, web_job("web"))
 
@@ -61,7 +60,7 @@ def test_it_wakes_reports_and_outlives_the_server(ward):
 
 @pytest.mark.parametrize(("version", "acl"), [(OLD_NOMAD_VERSION, False)])
 def test_it_repairs_up_to_its_cap_also_across_a_restart(ward):
-    server = hosts.start_servers(ward, server=PATIENT_SERVER)
+    server = hosts.start_servers(ward)
     ward.start_nomad_client(server, "127.0.0.11")
     entry = start(ward, server, web_job("web"))
     flags = (*QUICK, "-fix", "-verify=1s", "-journal=journal.jsonl")
@@ -87,7 +86,7 @@ def test_it_repairs_up_to_its_cap_also_across_a_restart(ward):
 
 @pytest.mark.parametrize(("version", "acl"), [(NOMAD_VERSION, True)])
 def test_the_example_jobs_run(ward):
-    server = hosts.start_servers(ward, server=PATIENT_SERVER)
+    server = hosts.start_servers(ward)
     host = hosts.start_host(ward, server, 11, client_addr="127.0.0.1")
     tokens = doctor_tokens(ward, server)
     ghost = hosts.register_unknown(host.consul, "ghost", 1)
@@ -100,19 +99,16 @@ def test_the_example_jobs_run(ward):
         command = [require_nomad(), "job", "run", "-detach", *variables, EXAMPLES / name]
         subprocess.run(command, env=ward.doctor_environment(server), check=True)
 
-    together(
-        lambda: run_example("watch.nomad.hcl", "muster-doctor", '["-fix"]'),
-        lambda: run_example(
-            "local.nomad.hcl", "muster-doctor-local", '["-fix","-yes","-settle=1s","-verify=1s"]'
-        ),
-    )
+    run_example("local.nomad.hcl", "muster-doctor-local", '["-fix","-yes","-settle=1s","-verify=1s"]')
     wait(
         lambda: [each["ClientStatus"] for each in allocations(server, "muster-doctor-local")] == ["complete"]
     )
     assert ghost not in host.services()
 
+    run_example("watch.nomad.hcl", "muster-doctor", '["-fix"]')
     [entry] = wait(lambda: nomad_entries(server, "muster-doctor"))
     wait(lambda: read_metrics(entry["Port"])["last_survey_timestamp_seconds",])
+    wait(lambda: read_metrics(entry["Port"])["repairs_left",])
     metrics = read_metrics(entry["Port"])
     assert (metrics["blind",], metrics["repairs_left",]) == (0, 25)
     alerted = set(re.findall(r"muster_doctor_(\w+)", (EXAMPLES / "alerts.yml").read_text()))

@@ -15,6 +15,10 @@ from tests.harness.waiting import eventually
 _POLICIES = ROOT / "examples" / "doctor"
 _OLD_CONSUL_WILL_DO = {"LTarget": "${attr.consul.version}", "Operand": "semver", "RTarget": ">= 1.7.0"}
 
+_HOUR = 3600 * jobs.SECOND
+# For a group. Each version ignores the other's spelling.
+WAITS_FOR_ITS_CLIENT = {"MaxClientDisconnect": _HOUR, "Disconnect": {"LostAfter": _HOUR}}
+
 # To save time, the run without ACLs, which tests less, is left to the slow tests.
 open_is_slow = pytest.mark.parametrize(
     "acl", [pytest.param(True, id="acl"), pytest.param(False, id="open", marks=pytest.mark.slow)]
@@ -96,6 +100,13 @@ def pids(ward, job_id, **environment):
             if process.cmdline()[1:2] == ["httpd"] and psutil.Process(process.ppid()).name() != "busybox":
                 found[process.pid] = process
     return sorted(found)
+
+
+def wait_for_log(daemon, *words):
+    def logged():
+        return any(all(word in line for word in words) for line in daemon.log.read_text().splitlines())
+
+    eventually(logged, timeout=90, interval=0.1)
 
 
 def together(*calls):

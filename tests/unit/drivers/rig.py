@@ -13,6 +13,7 @@ import uvloop
 from muster.drivers.raw_exec import RawExec
 from muster.model.process import Launch
 from muster.model.task import LogConfig
+from tests.harness.processes import processes_in
 from tests.harness.waiting import eventually
 
 SECOND = 1_000_000_000
@@ -28,16 +29,6 @@ def is_running(pid):
         return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
-
-
-def processes_in(folder):
-    """Every living process that works in the folder, even if that was deleted."""
-    found = []
-    for process in psutil.process_iter():
-        with suppress(psutil.Error, OSError):
-            if f"{process.cwd()}/".startswith(f"{folder}/") and is_running(process.pid):
-                found.append(process)
-    return found
 
 
 def cgroup_of(pid):
