@@ -21,7 +21,7 @@ from muster.agent.logs import configure_logs
 from muster.agent.machine import open_machine
 from muster.agent.memory import tend_memory
 from muster.agent.node_settings import node_settings
-from muster.agent.outside_services import open_registry, reload_definitions, reload_on, report_in_process
+from muster.agent.outside_services import open_registry, reload_definitions, reload_on
 from muster.api.about import AgentInfo
 from muster.api.call import Agent
 from muster.api.directory import Directory, NodeDirectory, ServerDirectory
@@ -34,18 +34,23 @@ from muster.control.refusal import RefusedError
 from muster.drivers.driver import DriverError
 from muster.host.fingerprint import FingerprintError
 from muster.host.runtime import SystemRuntime
+from muster.model.peer import Peer
 from muster.node import journal
 from muster.node.node import LocalNode, start_node
 from muster.node.probes import NetworkProber
 from muster.node.settings import NodeSettings
-from muster.node.uplink import Passenger
 from muster.outside import shelf
 from muster.outside.registry import Surroundings
 from muster.rpc import tcp
+from muster.rpc.passenger import Passenger
 from muster.server import reach_store, records
 from muster.server.lookout import Senses
 from muster.server.server import Server
 from muster.server.settings import ServerSettings
+from muster.store.council import Council
+from muster.store.etcd.council import EtcdCouncil
+from muster.store.etcd.opening import open_etcd
+from muster.store.sole import SoleCouncil
 from muster.store.sqlite import SqliteStore
 from muster.store.store import StoreError
 
@@ -137,19 +142,21 @@ class _Agent:
         settings = self._node_settings(config.client, about) if config.client else None
         prober = NetworkProber()
         self._stack.push_async_callback(prober.close)
-        server = await self._start_server(config.server, prober) if config.server else None
+        server = await self._start_server(config.server, about, prober) if config.server else None
         store = self._open_store("services", shelf.FORMAT_VERSION)
         registry = await open_registry(config, about, settings, store, prober, self._runtime, self._tasks)
         node = await self._start_node(settings, prober, registry.reporter) if settings else None
         directory: Directory
         if server:
-            directory = ServerDirectory(server, self._runtime)
+            directory = ServerDirectory(server)
         else:
             assert node, "an agent has a role"
             directory = NodeDirectory(node, self._runtime)
         registry.start(Surroundings(directory.host, node.has_allocation if node else lambda _: False))
-        if server and not node:
-            await report_in_process(server, registry.reporter, self._stack)
+        if server:
+            await server.liaise(None if node else registry.reporter, self._tasks)
+            if not node:
+                await registry.reporter.shown()
         reload = partial(reload_definitions, registry, self._read_again, self._runtime)
         self._tasks.create_task(reload_on(self._hung_up, reload))
         _allow_many_connections()
@@ -158,7 +165,7 @@ class _Agent:
             self._tasks.create_task(
                 tcp.serve(
                     rpc,
-                    partial(server.serve_node, handler=api.answer_forwarded),
+                    partial(server.serve_connection, handler=api.answer_forwarded),
                     max_connections_per_host=limits.rpc_max_conns_per_client,
                     greeting_timeout_ns=limits.rpc_handshake_timeout,
                 )
@@ -198,7 +205,7 @@ class _Agent:
         )
         return node
 
-    async def _start_server(self, config: ServerConfig, prober: NetworkProber) -> Server:
+    async def _start_server(self, config: ServerConfig, about: AgentInfo, prober: NetworkProber) -> Server:
         settings = ServerSettings(
             region=self._config.region,
             consul_datacenter=self._config.consul.datacenter,
@@ -208,9 +215,25 @@ class _Agent:
             retention=config.retention,
         )
         senses = Senses(prober, self._open_store("reach", reach_store.FORMAT_VERSION))
-        server = Server(settings, self._open_store("server", records.FORMAT_VERSION), self._runtime, senses)
+        server = Server(settings, self._open_council(config, about), self._runtime, senses, tcp.dial)
         await server.start(self._tasks)
         return server
+
+    def _open_council(self, config: ServerConfig, about: AgentInfo) -> Council:
+        own = Peer(
+            name=about.name,
+            datacenter=about.datacenter,
+            version=__version__,
+            rpc_address=about.rpc_address,
+            http_address=about.http_address,
+        )
+        if (shared := config.etcd) is None:
+            return SoleCouncil(self._open_store("server", records.FORMAT_VERSION), own)
+        etcd = open_etcd(shared, self._runtime.steady)
+        self._stack.push_async_callback(etcd.close)
+        council = EtcdCouncil(etcd, shared.prefix, own, self._runtime, compacts=shared.compact)
+        self._stack.push_async_callback(council.close)
+        return council
 
     def _node_settings(self, config: ClientConfig, about: AgentInfo) -> NodeSettings:
         if not about.servers:

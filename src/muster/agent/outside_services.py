@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack
 
 import structlog
 
@@ -16,8 +15,6 @@ from muster.model.host import AgentProfile
 from muster.node.probes import Prober
 from muster.node.settings import NodeSettings
 from muster.outside.registry import Registry, RegistrySettings
-from muster.outside.reporter import Reporter
-from muster.server.server import Server
 from muster.store.store import Store, StoreError
 from muster.text.address import host_of
 
@@ -49,15 +46,6 @@ async def open_registry(
     registry = Registry(settings, store, prober, runtime, tasks)
     await registry.load(config.consul.definitions)
     return registry
-
-
-async def report_in_process(server: Server, reporter: Reporter, stack: AsyncExitStack) -> None:
-    """For a server that is no node, and so has no connection to itself."""
-    reporter.name(server.state.cluster.id)
-    server.agents.accept(reporter.greet(incarnation=0), is_first=True)
-    stack.enter_context(server.agents.telling(reporter.profile.id, reporter.take))
-    reporter.connect(server.agents.accept)
-    await reporter.shown()
 
 
 async def reload_definitions(

@@ -54,6 +54,9 @@ class Call:
     def namespace(self) -> str:
         return self.parameters.text("namespace", "default")
 
+    def with_request(self, request: Request) -> "Call":
+        return Call(self.agent, request, Parameters(request.target.partition("?")[2]), self.subject)
+
     def shows(self, namespace: str) -> bool:
         """Whether a list includes this namespace."""
         return self.namespace in ("*", namespace)

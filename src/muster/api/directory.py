@@ -37,7 +37,7 @@ _QUIET = 2 * SECOND  # Heartbeats are answered every second.
 
 
 class Directory(ABC):
-    """Its reads raise CallError if a node has no answer, and no server to ask."""
+    """Its reads raise CallError if the agent has no answer, and nobody to ask."""
 
     @property
     @abstractmethod
@@ -78,8 +78,8 @@ class Directory(ABC):
 
 
 class ServerDirectory(Directory):
-    def __init__(self, server: Server, runtime: Runtime) -> None:
-        self._server, self._runtime = server, runtime
+    def __init__(self, server: Server) -> None:
+        self._server = server
 
     @property
     def version(self) -> int:
@@ -87,9 +87,10 @@ class ServerDirectory(Directory):
 
     @property
     def age(self) -> int:
-        return max(self._runtime.steady() - self._server.stale_since, 1) if self._server.stale_reason else 0
+        return self._server.age
 
     async def entries(self, name: str) -> tuple[Entry, ...]:
+        self._require_state()
         return self._server.catalog.consul.service(name).entries
 
     async def wait(self, name: str, is_ready: Callable[[ServicePage], bool], timeout_ns: int) -> None:
@@ -100,7 +101,12 @@ class ServerDirectory(Directory):
         """A server has every name at hand."""
 
     async def _ask(self, query: Query) -> Answer:
+        self._require_state()
         return answer(self._server.state, self._server.catalog, "", query)
+
+    def _require_state(self) -> None:
+        if not self._server.replica.has_cluster:
+            raise CallError(503, f"This server has no state yet: {self._server.stale_reason}")
 
 
 class _Bell(asyncio.Event):

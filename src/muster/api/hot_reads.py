@@ -7,11 +7,13 @@ nothing is committed, the very same request gets the very same bytes, without be
 import asyncio
 import re
 from collections.abc import Awaitable, Callable
+from contextlib import aclosing
 from http import HTTPStatus
 from typing import cast
 from urllib.parse import unquote
 
-from muster.api.messages import Request, Response
+from muster.api.messages import Request, Response, Stream
+from muster.rpc.calls import CallError
 
 MAX_REQUEST_BYTES = 4096
 MAX_KEPT_BYTES = 16 << 20
@@ -54,7 +56,7 @@ class HotReads(asyncio.Protocol):
         release: Callable[["HotReads"], None],
         full_server: Callable[[], asyncio.Protocol],
     ) -> None:
-        """`answer` gives these routes a body of bytes. `admit` says whether a connection has room."""
+        """`admit` says whether a connection has room."""
         self._replays, self._answer = replays, answer
         self._admit, self._release, self._full_server = admit, release, full_server
         self._answering: asyncio.Task[None] | None = None
@@ -92,9 +94,17 @@ class HotReads(asyncio.Protocol):
     async def _respond(self, data: bytes, request: Request) -> None:
         version = self._replays.version()
         response = await self._answer(request)
+        if isinstance(stream := response.body, Stream):  # The leader's answer, so it is not kept.
+            try:
+                async with aclosing(stream):
+                    response.body, version = b"".join([chunk async for chunk in stream.chunks]), None
+            except CallError:
+                self.transport.close()
+                return
         encoded = _encode(response)
-        # A blocking query has to wait again each time.
-        if response.status == 200 and "index" not in unquote(request.target.partition("?")[2]):
+        # A blocking query has to wait again each time, and a consistent one has to ask the store.
+        query = unquote(request.target.partition("?")[2])
+        if response.status == 200 and "index" not in query and "consistent" not in query:
             self._replays.keep(data, encoded, version)
         self.transport.write(encoded)
         self._answering = None

@@ -1,13 +1,15 @@
 """Answers a request here, or has the server answer it."""
 
 from contextlib import aclosing
+from functools import partial
 
 from muster.api.call import Agent, Call
 from muster.api.consul.face import ConsulFace
 from muster.api.cross_site import cross_site_cause
 from muster.api.failures import failure_response
-from muster.api.forwarding import forward, to_replies
+from muster.api.forwarding import to_replies
 from muster.api.last_answers import LastAnswers
+from muster.api.leader import ask_leader
 from muster.api.messages import HttpError, Request, Response, made_pretty
 from muster.api.nomad.routes import ROUTES
 from muster.api.parameters import Parameters
@@ -39,6 +41,7 @@ class HttpApi:
                 headers=request.headers,
                 body=request.body,
                 messages=messages,
+                is_forwarded=True,
             )
         )
         async with aclosing(to_replies(response)) as replies:
@@ -50,8 +53,9 @@ class HttpApi:
             response = await self._dispatch(request)
         except Exception as error:
             response = failure_response(error, request)
-        if self._agent.server and (reason := self._agent.server.stale_reason):
-            response.headers["X-Muster-Stale"] = printable(reason, 300).encode("ascii", "replace").decode()
+        server = self._agent.server
+        if server and server.leads and server.stale_reason:
+            response.headers["X-Muster-Stale"] = _header_text(server.stale_reason)
         return response
 
     async def _dispatch(self, request: Request) -> Response:
@@ -59,31 +63,48 @@ class HttpApi:
         route, subject = self._router.find(request.method, path)
         if route.acts and (cause := cross_site_cause("PUT", request.headers, on_loopback=False)):
             raise HttpError(403, f"Permission denied: {cause}")
-        if self._agent.node and not self._is_answered_here(route, subject):
-            if request.method == "GET" and path.startswith("/v1/service"):
-                call = Call(self._agent, request, Parameters(query), subject)
-                allows_stale = call.parameters.switch("stale")
-                return await self._last_answers.read(call, self._agent.node, allows_stale=allows_stale)
-            return await forward(self._agent.node, request)
-        call = Call(self._agent, request, Parameters(query), subject)
-        call.require_region(call.parameters.text("region"))
-        for name in route.refused:
-            call.parameters.refuse(name)
-        is_pretty = call.parameters.switch("pretty")
-        response = await route.handler(call)
-        return made_pretty(response) if is_pretty else response
-
-    def _is_answered_here(self, route: Route, subject: str) -> bool:
-        if self._agent.server or route.place == "agent":
-            return True
-        node = self._agent.node
-        return route.place == "allocation" and node is not None and node.has_allocation(subject)
+        call, here = Call(self._agent, request, Parameters(query), subject), partial(_answer_here, route)
+        server, node = self._agent.server, self._agent.node
+        if route.place == "agent" or (route.place == "allocation" and node and node.has_allocation(subject)):
+            return await here(call)
+        is_read = request.method == "GET" and not route.acts
+        allows_stale = is_read and route.place == "server" and call.parameters.switch("stale")
+        if server and allows_stale and server.replica.has_cluster:
+            return await _answer_stale(route, call)
+        if node and not server and is_read and path.startswith("/v1/service"):
+            return await self._last_answers.read(call, node, allows_stale=allows_stale)
+        return await ask_leader(call, "nomad", here, is_read=is_read)
 
 
-def _age_headers(age: int) -> dict[str, str]:
+async def _answer_here(route: Route, call: Call) -> Response:
+    call.require_region(call.parameters.text("region"))
+    for name in route.refused:
+        call.parameters.refuse(name)
+    is_pretty = call.parameters.switch("pretty")
+    response = await route.handler(call)
+    return made_pretty(response) if is_pretty else response
+
+
+async def _answer_stale(route: Route, call: Call) -> Response:
+    try:
+        response = await _answer_here(route, call)
+    except HttpError as error:
+        response = failure_response(error, call.request)
+    if not (server := call.server).leads:
+        response.headers["X-Nomad-LastContact"] = str(server.council.lag // MILLISECOND)
+        if server.stale_reason:
+            response.headers |= _age_headers(server.age, server.stale_reason)
+    return response
+
+
+def _header_text(text: str) -> str:
+    return printable(text, 300).encode("ascii", "replace").decode()
+
+
+def _age_headers(age: int, cause: str = "no server can be reached") -> dict[str, str]:
     return {
         "X-Nomad-KnownLeader": "false",
         "X-Nomad-LastContact": str(max(age // MILLISECOND, 1)),
-        "X-Muster-Stale": "no server can be reached",
+        "X-Muster-Stale": _header_text(cause),
         "Age": str(age // SECOND),
     }

@@ -4,12 +4,12 @@ import asyncio
 from collections import OrderedDict
 from collections.abc import Callable
 from contextlib import aclosing
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from muster.api.call import Agent, Call
-from muster.api.forwarding import forward, forward_patiently
+from muster.api.forwarding import Face, forward, forward_from_node
 from muster.api.messages import Request, Response, Stream
 from muster.api.waiting import requested_wait
 from muster.node.node import LocalNode
@@ -31,9 +31,7 @@ class _Kept(NamedTuple):
 
 
 class LastAnswers:
-    def __init__(
-        self, agent: Agent, face: Literal["nomad", "consul"], age_headers: Callable[[int], dict[str, str]]
-    ) -> None:
+    def __init__(self, agent: Agent, face: Face, age_headers: Callable[[int], dict[str, str]]) -> None:
         self._agent, self._face, self._age_headers = agent, face, age_headers
         self._kept: OrderedDict[object, _Kept] = OrderedDict()
         self._bytes = 0
@@ -42,8 +40,7 @@ class LastAnswers:
         key = (call.request.target.partition("?")[0], call.parameters.without(_TIMING))
         kept = self._kept.get(key)
         if not (kept and allows_stale):
-            sending = forward_patiently if self._face == "consul" else forward
-            return await self._keep(await sending(node, call.request), key)
+            return await self._keep(await forward_from_node(node, call.request, self._face), key)
         known = call.parameters.number("index") or 0
         is_blocking = known >= int(kept.headers.get(f"X-{self._face.title()}-Index", 1))
         now = self._agent.runtime.steady

@@ -20,6 +20,7 @@ class Request(Struct, frozen=True, kw_only=True):
     headers: dict[str, str]  # By lowercase name.
     body: bytes = b""
     messages: Inputs | None = None  # What the client will send, if it asks for a websocket.
+    is_forwarded: bool = False  # By another agent, so it goes no further.
 
 
 class Stream(Struct, frozen=True):

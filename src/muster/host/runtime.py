@@ -55,6 +55,27 @@ async def wait_and_clear(event: asyncio.Event, timeout_ns: int | None = None) ->
     event.clear()
 
 
+class Bell:
+    """Wakes all who wait at that moment."""
+
+    def __init__(self) -> None:
+        self._event = asyncio.Event()
+
+    def ring(self) -> None:
+        self._event.set()
+        self._event.clear()
+
+    async def wait(self, timeout_ns: int | None = None) -> None:
+        await wait_and_clear(self._event, timeout_ns)
+
+    async def until(self, condition: Callable[[], bool], timeout_ns: int) -> None:
+        """Return once the condition holds at a ring, or the time is up."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(timeout_ns / SECOND):
+                while not condition():
+                    await self._event.wait()
+
+
 async def in_slices(items: Iterable[Item], size: int) -> AsyncIterator[Item]:
     """Lets the loop turn after each `size` items."""
     for number, item in enumerate(list(items)):

@@ -24,6 +24,7 @@ class Identity(Struct, frozen=True, kw_only=True):
     boot_id: str = ""
     cluster_id: str = ""
     position: tuple[int, int] = (0, 0)  # The epoch and index of the last assignments that it took.
+    servers: tuple[str, ...] = ()  # Those that it has been told of, the latest first.
 
 
 class DynamicMeta(Struct, frozen=True):

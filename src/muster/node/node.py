@@ -14,8 +14,9 @@ from muster.node.metadata import Metadata
 from muster.node.outbox import Outbox
 from muster.node.service_desk import ServiceDesk
 from muster.node.settings import NodeSettings
-from muster.node.uplink import Passenger, Uplink
+from muster.node.uplink import Uplink
 from muster.rpc.calls import CallError, Replies
+from muster.rpc.passenger import Passenger
 from muster.rpc.requests import Duplex, ForwardHttp, Request
 from muster.rpc.transport import Dialer
 from muster.store.store import Store, StoreError
@@ -45,6 +46,15 @@ class LocalNode:
     @property
     def is_connected(self) -> bool:
         return self._uplink.calls is not None
+
+    @property
+    def servers(self) -> tuple[str, ...]:
+        """Those that it has been told of, and those that it is configured with."""
+        return self._uplink.servers
+
+    @property
+    def knows_several_servers(self) -> bool:
+        return self._uplink.knows_several_servers
 
     @property
     def last_contact(self) -> int:

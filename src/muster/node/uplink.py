@@ -1,18 +1,16 @@
 """The node's one connection to a server."""
 
 import asyncio
-from collections.abc import Callable
-from itertools import cycle
-from typing import Protocol
 
 import structlog
 from msgspec.structs import replace
 
 from muster.host.runtime import sleep
-from muster.model.outside import AgentNews, AgentReport
+from muster.model.outside import AgentNews
 from muster.node.allocations import Allocations
 from muster.node.facilities import Facilities
 from muster.node.journal import Identity
+from muster.node.search import FIRST_RETRY, LONGEST_RETRY, Contact, Search
 from muster.rpc.calls import Calls, Handler, calls_over
 from muster.rpc.link import Link
 from muster.rpc.messages import (
@@ -24,29 +22,19 @@ from muster.rpc.messages import (
     Hello,
     MetaAcknowledgement,
     Refusal,
+    Servers,
     Welcome,
 )
+from muster.rpc.passenger import Passenger
 from muster.rpc.transport import Dialer, LinkError
-from muster.text.duration import MILLISECOND, SECOND
+from muster.text.duration import SECOND
 
-_FIRST_RETRY = 50 * MILLISECOND
-_LONGEST_RETRY = SECOND
 _WELCOME_TIMEOUT_SECONDS = 15
 _SILENCE_LIMIT = 10 * SECOND
+_QUIET = 2 * SECOND  # Then it asks the other servers whether one of them leads.
+_REMEMBERED_SERVERS = 9
 
 log = structlog.get_logger()
-
-
-class Passenger(Protocol):
-    """The agent's own reports, which share the node's connection."""
-
-    def name(self, agent_id: str) -> None: ...
-
-    def greet(self, incarnation: int) -> AgentReport: ...
-
-    def connect(self, send: Callable[[AgentReport], None] | None) -> None: ...
-
-    def take(self, news: AgentNews) -> None: ...
 
 
 class Uplink:
@@ -62,41 +50,51 @@ class Uplink:
         self._identity = identity
         self._node = node
         self._allocations = allocations
-        self._dial = dial
+        self._search = Search(dial, node.runtime)
         self._handler = handler
         self._passenger = passenger
         passenger.name(identity.id)
         self._silence = 0
+        self._last_beat = Heartbeat()
+        self._successor: Contact | None = None  # Found while the last server was still connected.
         self.last_contact = node.runtime.steady()
         self.calls: Calls | None = None  # Set while it is connected.
-        self.trouble = "it is starting"
         self.welcomed = asyncio.Event()
 
+    @property
+    def servers(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys((*self._identity.servers, *self._node.settings.servers)))
+
+    @property
+    def knows_several_servers(self) -> bool:
+        return len(self._identity.servers) > 1
+
+    @property
+    def trouble(self) -> str:
+        return self._search.trouble
+
     async def run(self) -> None:
-        servers, random = self._node.settings.servers, self._node.runtime.random
-        retry = _FIRST_RETRY
-        complaints: dict[str, str] = {}
-        for address in cycle(servers):
+        retry, former = FIRST_RETRY, ""
+        while True:
+            contact = self._successor or await self._search.find(self.servers, last=former)
+            self._successor, former = None, contact.address
             try:
-                await self._connect(address)
+                await self._connect(contact)
             except LinkError as error:
                 if not self.trouble:
-                    retry, complaints = _FIRST_RETRY, {}
-                self.trouble = str(error)
-                if complaints.get(address) != self.trouble:
-                    complaints[address] = self.trouble
-                    log.warning("No server; tasks keep running", server=address, cause=self.trouble)
-            await sleep(retry // 2 + random.randrange(retry // 2))
-            retry = min(retry * 2, _LONGEST_RETRY)
+                    retry = FIRST_RETRY
+                self._search.complain(contact.address, str(error))
+            await sleep(self._search.jittered(retry))
+            retry = min(retry * 2, LONGEST_RETRY)
 
-    async def _connect(self, address: str) -> None:
-        link = Link(await self._dial(address))
-        outbox = self._node.outbox
+    async def _connect(self, contact: Contact) -> None:
+        link, address, outbox = contact.link, contact.address, self._node.outbox
         try:
             welcome = await self._greet(link)
             async with calls_over(link, self._handler) as calls:
                 log.info("Connected to a server", server=address)
-                outbox.link, outbox.cut_off_since, self.calls, self.trouble = link, None, calls, ""
+                outbox.link, outbox.cut_off_since, self.calls = link, None, calls
+                self._search.forgive()
                 # Before anything is awaited: whoever can read through this node must read its own writes.
                 self._passenger.connect(link.send)
                 await self._take(welcome.assignments, is_complete=True)
@@ -104,7 +102,7 @@ class Uplink:
                 self._node.metadata.send_unacknowledged()
                 self._node.feed.announce()
                 self.welcomed.set()
-                heartbeats = self._node.tasks.create_task(self._beat(link, welcome.heartbeat_interval))
+                heartbeats = self._node.tasks.create_task(self._beat(contact, welcome.heartbeat_interval))
                 try:
                     await self._listen(link, calls)
                 finally:
@@ -152,9 +150,11 @@ class Uplink:
         return answer
 
     async def _listen(self, link: Link, calls: Calls) -> None:
+        self._last_beat = Heartbeat()
         while True:
             self._silence = 0
-            self.last_contact = self._node.runtime.steady()
+            if not self._last_beat.is_in_doubt:
+                self.last_contact = self._node.runtime.steady()
             message = await link.receive()
             if isinstance(message, Assignments):
                 await self._take(message, is_complete=False)
@@ -168,19 +168,48 @@ class Uplink:
                 self._passenger.take(message)
             elif isinstance(message, CallMessage):
                 calls.handle(message)
-            elif not isinstance(message, Heartbeat):
+            elif isinstance(message, Heartbeat):
+                self._take_beat(message)
+            elif isinstance(message, Servers):
+                # One that is away now may be the only one left when this node next needs a server.
+                known = tuple(dict.fromkeys((*message.addresses, *self._identity.servers)))
+                limit = max(_REMEMBERED_SERVERS, len(message.addresses))
+                self._remember(replace(self._identity, servers=known[:limit]))
+            else:
                 raise LinkError(f"{link.peer} sent an unexpected {type(message).__name__}")
 
-    async def _beat(self, link: Link, interval: int) -> None:
+    def _take_beat(self, beat: Heartbeat) -> None:
+        was_in_doubt, self._last_beat = self._last_beat.is_in_doubt, beat
+        if beat.is_in_doubt != was_in_doubt:
+            # Another server may lead, and count on this node to honour `stop_on_client_after`.
+            self._node.outbox.cut_off_since = self.last_contact if beat.is_in_doubt else None
+            self._allocations.reconsider()
+
+    async def _beat(self, contact: Contact, interval: int) -> None:
         """Silence is counted in beats, so the node's own lag never counts against the server."""
-        interval = max(interval, _FIRST_RETRY)
-        while self._silence < _SILENCE_LIMIT:
-            await sleep(interval)
-            self._silence += interval
-            link.send(Heartbeat())
-            self._node.outbox.send_unacknowledged(only_overdue=True)
-            self._node.metadata.send_unacknowledged()
-        link.close()
+        interval, looking = max(interval, FIRST_RETRY), None
+        try:
+            while self._silence < _SILENCE_LIMIT:
+                await sleep(interval)
+                self._silence += interval
+                contact.link.send(Heartbeat())
+                self._node.outbox.send_unacknowledged(only_overdue=True)
+                self._node.metadata.send_unacknowledged()
+                is_quiet = self._silence >= _QUIET + self._last_beat.skips * interval
+                if (is_quiet or self._last_beat.is_in_doubt) and self._identity.servers:
+                    looking = looking or self._node.tasks.create_task(self._look_around(contact))
+                elif looking:
+                    looking.cancel()
+                    looking = None
+            contact.link.close()
+        finally:
+            if looking:
+                looking.cancel()
+
+    async def _look_around(self, current: Contact) -> None:
+        """The present connection stays, as it may be all that there is."""
+        self._successor = await self._search.find(self.servers, but=current.name)
+        current.link.close()
 
     async def _take(self, news: Assignments, *, is_complete: bool) -> None:
         if news.position >= self._identity.position:

@@ -6,6 +6,7 @@ from muster.model.assignment import Assignment
 from muster.model.job import Job
 from muster.model.node import NodeProfile
 from muster.model.outside import AgentNews, AgentReport
+from muster.model.peer import Peer
 from muster.model.query import Answer, Query
 from muster.model.report import Report
 from muster.rpc.requests import Input, PlainRequest, Reply
@@ -14,8 +15,33 @@ Watched = tuple[str, Query]
 """A namespace, and a query in it."""
 
 
+class Inquiry(Struct, frozen=True, tag=True):
+    """Who leads? A server answers the first at once, and holds a later one for a second or until it leads."""
+
+
+class Roster(Struct, frozen=True, kw_only=True, tag=True):
+    name: str  # That of the server that answers.
+    leads: bool
+    leader: str = ""  # The leader's address, as far as it knows.
+    trouble: str = ""  # Why it cannot use its store.
+
+
+class Servers(Struct, frozen=True, tag=True):
+    """The addresses of the servers that are alive. Sent only where there can be several."""
+
+    addresses: tuple[str, ...]
+
+
+class PeerHello(Struct, frozen=True, kw_only=True, tag=True):
+    """A follower's first message to the leader, which answers with a heartbeat or a refusal."""
+
+    peer: Peer
+    region: str
+    agent: AgentReport | None  # None if it is a node too, and so reports as one.
+
+
 class Hello(Struct, frozen=True, kw_only=True, tag=True):
-    """A node's first message."""
+    """A node's first message to the leader."""
 
     profile: NodeProfile
     secret: str
@@ -69,6 +95,9 @@ class MetaAcknowledgement(Struct, frozen=True, tag=True):
 class Heartbeat(Struct, frozen=True, tag=True):
     """The server answers each one with one, or in a large cluster at least every fourth."""
 
+    skips: int = 0  # So many may go unanswered before the next answer.
+    is_in_doubt: bool = False  # The server cannot tell whether it still leads.
+
 
 class Watch(Struct, frozen=True, tag=True):
     """Everything that the node's templates, DNS and stale reads depend on now."""
@@ -120,7 +149,11 @@ class CallCancel(Struct, frozen=True, tag=True):
 
 CallMessage = Call | CallInput | CallInputCredit | CallReply | CallEnd | CallCredit | CallCancel
 Message = (
-    Hello
+    Inquiry
+    | Roster
+    | Servers
+    | PeerHello
+    | Hello
     | Welcome
     | Refusal
     | Assignments

@@ -9,11 +9,12 @@ from msgspec import Struct
 
 from muster.host.runtime import Runtime, wait_and_clear
 from muster.model.moment import Moment
-from muster.server.records import from_rows, to_rows
-from muster.state.catalog_index import CatalogIndex
+from muster.server.records import to_rows
+from muster.server.replica import Replica
 from muster.state.changes import Changes, Record
 from muster.state.state import State
-from muster.store.store import Store, StoreError
+from muster.store.council import Writer
+from muster.store.store import StoreError
 from muster.text.duration import SECOND
 
 Decision = Callable[[State, Moment], Changes]
@@ -26,41 +27,35 @@ class Commit(Struct, frozen=True):
     changes: Changes
 
 
+class NotLeaderError(StoreError):
+    """Nothing was decided, so the request can be made again."""
+
+    def __init__(self) -> None:
+        super().__init__("this server is no longer the leader; nothing was changed")
+
+
 class _Proposal(NamedTuple):
     commit: Commit
     done: asyncio.Future[Commit]
 
 
 class Committer:
-    """Keeps the state twice, with the records shared.
+    """Lasts for one leadership, and so do its listeners."""
 
-    Decisions build on `working`, which runs ahead of the store so that they need not wait for the disk.
-    Readers see only `committed` and its catalog.
-    """
-
-    def __init__(self, store: Store, runtime: Runtime) -> None:
+    def __init__(self, replica: Replica, store: Writer, runtime: Runtime) -> None:
+        self._replica = replica
         self._store = store
         self._runtime = runtime
         self._proposals: list[_Proposal] = []
+        self._batch: list[_Proposal] = []  # Those that are being written.
         self._wake = asyncio.Event()
-        self.working = State()
-        self.committed = State(is_scheduled_on=False)
-        self.catalog = CatalogIndex(self.committed)
+        self._is_finishing = False
+        self.working, self.committed, self.catalog = replica.working, replica.committed, replica.catalog
         self.failure = ""  # Why the store takes no writes, while it takes none.
         self.failed_at = 0  # Since when, by the steady clock.
         self.works_since = runtime.wall()  # Since when it has taken writes, by the wall clock.
         self.on_decided: list[Callable[[Changes], None]] = []
         self.on_committed: list[Callable[[Sequence[Changes]], None]] = []
-
-    async def load(self) -> None:
-        index, rows = await self._store.load()
-        stored = from_rows(self.committed, rows)
-        for state in (self.working, self.committed):
-            state.apply(stored, index)
-            for table in state.tables.values():
-                table.index = max(index, 1)  # A table that was emptied must not show an older index.
-        self.catalog = CatalogIndex(self.committed)
-        self.works_since = self._runtime.wall()
 
     def moment(self) -> Moment:
         now = self._runtime.wall()
@@ -74,6 +69,10 @@ class Committer:
 
         A refusal is raised here. The future fails with StoreError if the changes were dropped.
         """
+        done: asyncio.Future[Commit] = asyncio.get_running_loop().create_future()
+        if self._is_finishing:
+            _fail(done, NotLeaderError())
+            return done
         moment = self.moment()
         changes = decide(self.working, moment)
         if changes:
@@ -81,16 +80,16 @@ class Committer:
             # Told before the writer wakes, so that what they decide in turn shares the write.
             for listener in self.on_decided:
                 listener(changes)
-        done: asyncio.Future[Commit] = asyncio.get_running_loop().create_future()
         self._proposals.append(_Proposal(Commit(self.working.index, changes), done))
         self._wake.set()
         return done
 
     async def run(self) -> None:
-        while True:
+        """Until `finish`. If it is cancelled instead, `abandon` must follow."""
+        while self._proposals or not self._is_finishing:
             await wait_and_clear(self._wake, SECOND if self.failure else None)
-            batch, self._proposals = self._proposals, []
-            commits = [proposal.commit for proposal in batch if proposal.commit.changes]
+            self._batch, self._proposals = self._proposals, []
+            commits = [proposal.commit for proposal in self._batch if proposal.commit.changes]
             if self.failure and not commits:
                 self.working.index += 1  # An empty write finds out whether the store is back.
                 commits = [Commit(self.working.index, Changes())]
@@ -98,13 +97,34 @@ class Committer:
                 if commits:
                     await self._write(commits)
             except StoreError as error:
-                # Later decisions were built on these, so they go too.
-                self._drop([*batch, *self._proposals], error)
-                self._proposals = []
-                continue
-            for proposal in batch:
+                self.note_failure(str(error))
+                self._drop(error)
+            for proposal in self._batch:
                 if not proposal.done.cancelled():
                     proposal.done.set_result(proposal.commit)
+            self._batch = []
+
+    def note_failure(self, cause: str) -> None:
+        """It lasts until a write has worked."""
+        if not self.failure:
+            log.error("The store takes no writes; answers are the last known ones", cause=cause)
+            self.failed_at = self._runtime.steady()
+        self.failure = cause
+
+    def try_again(self) -> None:
+        self._wake.set()
+
+    def finish(self) -> None:
+        """What has been decided is still written."""
+        self._is_finishing = True
+        self._wake.set()
+
+    def abandon(self) -> None:
+        """Leaves the replica with only what is known to be durable."""
+        self._is_finishing = True
+        self._drop(
+            StoreError("this server is no longer the leader; the change may or may not have been made")
+        )
 
     async def _write(self, commits: list[Commit]) -> None:
         index = self.working.index
@@ -114,7 +134,7 @@ class Committer:
         self.working.apply(changes[-1], index)
         try:
             await self._store.write(index, to_rows(self.working, changes))
-        except StoreError:
+        except (StoreError, asyncio.CancelledError):
             self._undo(changes[-1])
             raise
         for commit in commits:
@@ -123,19 +143,15 @@ class Committer:
         if self.failure:
             log.info("The store takes writes again")
             self.failure, self.works_since = "", self._runtime.wall()
-        for listener in self.on_committed:
+        for listener in (*self._replica.on_committed, *self.on_committed):
             listener(changes)
 
-    def _drop(self, proposals: list[_Proposal], error: StoreError) -> None:
-        if not self.failure:
-            log.error("The store takes no writes; answers are the last known ones", cause=str(error))
-            self.failed_at = self._runtime.steady()
-        self.failure = str(error)
-        for proposal in proposals:
+    def _drop(self, error: StoreError) -> None:
+        """Later decisions were built on those that were being written, so they go too."""
+        dropped, self._batch, self._proposals = [*self._batch, *self._proposals], [], []
+        for proposal in dropped:
             self._undo(proposal.commit.changes)
-            if not proposal.done.cancelled():
-                proposal.done.set_exception(error)
-                proposal.done.exception()  # Logged above, so a proposer need not look.
+            _fail(proposal.done, error)
 
     def _undo(self, changes: Changes) -> None:
         restored: list[Record] = []
@@ -147,3 +163,9 @@ class Committer:
             else:
                 restored.append(kept)
         self.working.apply(Changes(restored, removed), self.working.index)
+
+
+def _fail(done: asyncio.Future[Commit], error: StoreError) -> None:
+    if not done.cancelled():
+        done.set_exception(error)
+        done.exception()  # The cause is in the log, so a proposer need not look.

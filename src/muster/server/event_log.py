@@ -9,9 +9,9 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from muster.host.runtime import Runtime
-from muster.server.committer import Committer
 from muster.server.event_catch_up import changed_since, may_have_missed
 from muster.server.event_recorder import EventRecorder
+from muster.server.replica import Replica
 from muster.state.changes import Changes
 from muster.text.duration import MICROSECOND, MINUTE, SECOND
 from muster.wire.event import TYPICAL_EVENT_BYTES, Event, loss_event
@@ -43,8 +43,8 @@ class Batch(NamedTuple):
 class EventLog:
     """Records only while it has readers, and for a while after, so that they can resume."""
 
-    def __init__(self, committer: Committer, runtime: Runtime) -> None:
-        self._committer = committer
+    def __init__(self, replica: Replica, runtime: Runtime) -> None:
+        self._replica = replica
         self._runtime = runtime
         self._recorder: EventRecorder | None = None
         self._unrecorded: list[Changes] = []
@@ -54,11 +54,11 @@ class EventLog:
         self._complete_from = 0  # No event of this index or a later one has been dropped.
         self._last_read = 0
         self._news = asyncio.Event()
-        committer.on_committed.append(self._notice)
+        replica.on_committed.append(self._notice)
 
     def open(self, interest: Interest, index: int | None) -> tuple[list[Event], int]:
         """The events that a new reader gets first, and the index from which it then reads."""
-        state, catalog = self._committer.committed, self._committer.catalog
+        state, catalog = self._replica.committed, self._replica.catalog
         upcoming = state.index + 1
         self._last_read = self._runtime.steady()
         if self._recorder is None:
@@ -113,7 +113,7 @@ class EventLog:
             return
         events, self._unrecorded = self._recorder.record(self._unrecorded), []
         if events:
-            self._append(Batch(self._committer.committed.index, events, sum(each.size for each in events)))
+            self._append(Batch(self._replica.committed.index, events, sum(each.size for each in events)))
         if (compared := self._recorder.instances_compared) > LARGE_SERVICE:
             self._is_paused = True
             asyncio.get_running_loop().call_later(compared * _PAUSE_PER_INSTANCE / SECOND, self._record)

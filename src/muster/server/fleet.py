@@ -3,7 +3,7 @@
 import asyncio
 from collections import Counter
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, nullcontext
+from contextlib import asynccontextmanager
 from functools import partial
 
 import structlog
@@ -11,13 +11,13 @@ import structlog
 from muster.control.liveness import TICK, Liveness
 from muster.control.nodes import StaleIncarnationError, admit_node, mark_down
 from muster.control.refusal import RefusedError
-from muster.host.runtime import Runtime, sleep, timeout_without_lag
+from muster.host.runtime import Runtime, sleep
 from muster.model.allocation import Allocation
 from muster.model.node import Node
 from muster.rpc.calls import Handler, calls_over
 from muster.rpc.link import Link
-from muster.rpc.messages import Hello, Refusal, Watch, Watched
-from muster.rpc.transport import Connection, LinkError
+from muster.rpc.messages import Hello, Refusal, Servers, Watch, Watched
+from muster.rpc.transport import LinkError
 from muster.server.agents import Agents
 from muster.server.answering import Sized
 from muster.server.committer import Committer
@@ -28,6 +28,7 @@ from muster.server.session import Session
 from muster.server.settings import ServerSettings
 from muster.state.answers import triggers_in
 from muster.state.changes import Changes
+from muster.store.council import Council, Tenure
 from muster.store.store import StoreError
 from muster.text.duration import SECOND
 
@@ -38,12 +39,21 @@ log = structlog.get_logger()
 
 class Fleet:
     def __init__(
-        self, committer: Committer, agents: Agents, runtime: Runtime, settings: ServerSettings, senses: Senses
+        self,
+        committer: Committer,
+        agents: Agents,
+        runtime: Runtime,
+        settings: ServerSettings,
+        senses: Senses,
+        council: Council,
+        tenure: Tenure,
     ) -> None:
         self._committer = committer
         self._agents = agents
         self._runtime = runtime
         self._settings = settings
+        self._council, self._tenure = council, tenure
+        self._servers = self._living_servers()
         self._liveness = Liveness(settings.min_heartbeat_ttl + settings.heartbeat_grace)
         self._lookout = Lookout(committer, self._liveness, senses)
         self._intake = Intake(committer)
@@ -54,14 +64,8 @@ class Fleet:
         self._followers: dict[Session, None] = {}  # Those that follow any query.
         committer.on_committed.append(self._push)
 
-    async def serve(self, connection: Connection, handler: Handler) -> None:
+    async def serve(self, link: Link, hello: Hello, handler: Handler) -> None:
         """Returns when the connection is over."""
-        link = Link(connection)
-        patience = self._settings.handshake_timeout
-        async with timeout_without_lag(patience) if patience else nullcontext():
-            hello = await link.receive()
-        if not isinstance(hello, Hello):
-            raise LinkError(f"{link.peer} did not say who it is")
         try:
             async with self._at_the_door(hello.profile.id):
                 await self._admit(hello)
@@ -70,7 +74,9 @@ class Fleet:
             link.send(Refusal(reason=str(error), known_incarnation=known))
             raise LinkError(str(error)) from None
         async with calls_over(link, handler, f'node "{hello.profile.name}"') as calls:
-            session = Session(hello.profile.id, link, calls, self._committer, self._agents, self._intake)
+            session = Session(
+                hello.profile.id, link, calls, self._committer, self._agents, self._intake, self._tenure
+            )
             await self._converse(session, hello.profile.name)
 
     async def start(self, tasks: asyncio.TaskGroup) -> None:
@@ -81,6 +87,15 @@ class Fleet:
             if node.status == "ready":
                 self._liveness.expect(node.key, was_silent=node.key in state.silences)
         tasks.create_task(self._watch_heartbeats())
+
+    def tell_of_servers(self) -> None:
+        if (servers := self._living_servers()) != self._servers:
+            self._servers = servers
+            for session in self.sessions.values():
+                session.link.send(servers)
+
+    def _living_servers(self) -> Servers:
+        return Servers(tuple(each.rpc_address for each in self._council.members))
 
     async def _watch_heartbeats(self) -> None:
         steady, giving_up = self._runtime.steady, None
@@ -145,6 +160,8 @@ class Fleet:
         log.info("A node connected", node=name, id=node_id)
         try:
             session.welcome(heartbeat_interval=min(SECOND, self._settings.min_heartbeat_ttl // 2))
+            if self._council.is_shared:
+                session.link.send(self._servers)
             with self._agents.telling(node_id, session.link.send):
                 while self.sessions.get(node_id) is session:
                     self._liveness.heard(node_id)

@@ -1,108 +1,156 @@
 """The server role."""
 
 import asyncio
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Callable, Iterator, Sequence
 
-from muster.control.cluster import found_cluster, name_consul_datacenter
-from muster.control.deployments import DEPLOYMENTS
-from muster.control.disconnection import AWAITED_NODES, restart_waits
-from muster.control.drains import DRAINS
-from muster.control.periodic import LAUNCHES
-from muster.host.runtime import Runtime
+from muster.host.runtime import Bell, Runtime
 from muster.model.moment import Moment
 from muster.rpc.calls import CallError, Handler, Replies
+from muster.rpc.link import Link
+from muster.rpc.passenger import Passenger
 from muster.rpc.requests import NodeRequest
-from muster.rpc.transport import Connection
+from muster.rpc.transport import Connection, Dialer
 from muster.server.agents import Agents
-from muster.server.attendant import Attendant
-from muster.server.broker import Broker
-from muster.server.collector import Collector
-from muster.server.committer import Commit, Committer, Decision
+from muster.server.committer import Commit, Decision, NotLeaderError
 from muster.server.event_log import EventLog
-from muster.server.fleet import Fleet
+from muster.server.government import Government
+from muster.server.leadership import Leadership
+from muster.server.liaison import Liaison
 from muster.server.lock_sessions import LockSessions
 from muster.server.lookout import Senses
+from muster.server.reception import Reception
+from muster.server.replica import Replica
 from muster.server.settings import ServerSettings
 from muster.server.watchers import Topic, Watchers
 from muster.state.catalog_index import CatalogIndex
 from muster.state.state import State
-from muster.store.store import Store
+from muster.store.council import Council
+from muster.store.store import Row
+from muster.text.duration import SECOND
+
+_CURRENT_WITHIN = 2 * SECOND  # A follower looks twice a second.
 
 
 class Server:
-    def __init__(self, settings: ServerSettings, store: Store, runtime: Runtime, senses: Senses) -> None:
+    def __init__(
+        self, settings: ServerSettings, council: Council, runtime: Runtime, senses: Senses, dial: Dialer
+    ) -> None:
         self.settings = settings
+        self.council = council
+        self.replica = replica = Replica()
+        self.changed = Bell()  # Who leads has changed, or the way to the leader.
+        self.liaison = Liaison(council, settings.region, dial, runtime, self.changed)
+        self.events = EventLog(replica, runtime)
         self._runtime = runtime
-        self._committer = Committer(store, runtime)
-        self._broker = Broker(self._committer, runtime)
-        self._collector = Collector(self._committer, runtime, settings.retention)
-        self.agents = Agents(self._committer)
-        self._fleet = Fleet(self._committer, self.agents, runtime, settings, senses)
-        self.lock_sessions = LockSessions(self._committer, runtime)
         self._watchers = Watchers()
-        self._committer.on_committed.append(self._watchers.notice)
-        self.events = EventLog(self._committer, runtime)
+        self._government = Government(
+            council,
+            lambda tenure: Leadership(settings, council, tenure, replica, runtime, senses),
+            self._note_leadership,
+        )
+        self._reception = Reception(
+            council, lambda: self.leadership, self.changed, settings.handshake_timeout
+        )
+        replica.on_committed.append(self._watchers.notice)
+        council.on_change = self._note_council
 
     async def start(self, tasks: asyncio.TaskGroup) -> None:
-        """Load the state, and leave the server's loops running in `tasks`. Raises StoreError."""
-        await self._committer.load()
-        tasks.create_task(self._committer.run())
-        await self.submit(found_cluster)
-        await self.submit(partial(name_consul_datacenter, name=self.settings.consul_datacenter))
-        await self.submit(restart_waits)  # Before the scheduler can find that one is over.
-        await self._fleet.start(tasks)
-        tasks.create_task(self._broker.run())
-        tasks.create_task(self.lock_sessions.run())
-        tasks.create_task(self._collector.run())
-        for agenda in (DEPLOYMENTS, DRAINS, LAUNCHES, AWAITED_NODES):
-            tasks.create_task(Attendant(agenda, self._committer, self._runtime).run())
+        """Leave the server's loops running in `tasks`. One that shares its store may have no state yet.
+
+        Raises StoreError.
+        """
+        await self.council.start(self.replica, tasks)
+        tasks.create_task(self._government.run())
+        while not (self.council.is_shared or self.leads):
+            await self.changed.wait()
+
+    async def liaise(self, passenger: Passenger | None, tasks: asyncio.TaskGroup) -> None:
+        """`passenger` is the agent's reporter, if the agent is no node. A leader has its report on return."""
+        if passenger:
+            self.liaison.carry(passenger)
+        tasks.create_task(self.liaison.run(self._own_agents))
+        await asyncio.sleep(0)
+
+    @property
+    def leadership(self) -> Leadership | None:
+        """Only while no other server can be the leader."""
+        leadership = self._government.leadership
+        return leadership if leadership and leadership.tenure.is_certain else None
+
+    @property
+    def leads(self) -> bool:
+        return self.leadership is not None
 
     @property
     def state(self) -> State:
         """Only what is durable. It does not change between two awaits."""
-        return self._committer.committed
+        return self.replica.committed
 
     @property
     def catalog(self) -> CatalogIndex:
-        return self._committer.catalog
+        return self.replica.catalog
 
     @property
     def stale_reason(self) -> str:
         """Why answers are only the last known ones, or "" while they are current."""
-        return self._committer.failure
+        council = self.council
+        if leadership := self.leadership:
+            return leadership.committer.failure
+        if council.lag > _CURRENT_WITHIN or not self.replica.has_cluster:
+            return council.trouble or "this server is catching up with etcd"
+        return "" if council.leader else "the servers have no leader"
 
     @property
-    def stale_since(self) -> int:
-        return self._committer.failed_at
+    def age(self) -> int:
+        """For how many nanoseconds answers have been only the last known ones. 0 while they are current."""
+        if not self.stale_reason:
+            return 0
+        leadership = self.leadership
+        return max(
+            self._runtime.steady() - leadership.committer.failed_at if leadership else self.council.lag, 1
+        )
 
     def version(self) -> int | None:
-        """Changes with every commit. None while answers are stale, as they then say for how long."""
-        return None if self._committer.failure else self._committer.committed.index
+        """Changes with every commit. None while an answer depends on more than this server's state."""
+        leadership = self.leadership
+        return self.state.index if leadership and not leadership.committer.failure else None
 
-    @property
-    def working_state(self) -> State:
-        """What the next decision would see, for a dry run. It is ahead of what is durable."""
-        return self._committer.working
-
-    def moment(self) -> Moment:
-        """For a dry run."""
-        return self._committer.moment()
-
-    async def submit(self, decide: Decision) -> Commit:
-        """Returns once the changes are durable and shown. Raises RefusedError or StoreError."""
-        return await self._committer.propose(decide)
+    def contents(self) -> tuple[int, Iterator[Row]]:
+        return self.replica.contents()
 
     async def wait(self, topics: Sequence[Topic], is_ready: Callable[[], bool], timeout_ns: int) -> None:
         await self._watchers.wait(topics, is_ready, timeout_ns)
 
-    async def serve_node(self, connection: Connection, handler: Handler) -> None:
-        """`handler` answers the requests that the node forwards."""
-        await self._fleet.serve(connection, handler)
+    async def serve_connection(self, connection: Connection, handler: Handler) -> None:
+        """`handler` answers the requests that a node or a follower forwards."""
+        await self._reception.serve(Link(connection), handler)
+
+    # The rest is the leader's, and raises NotLeaderError on any other server.
+
+    @property
+    def working_state(self) -> State:
+        """What the next decision would see, for a dry run. It is ahead of what is durable."""
+        return self._leading.committer.working
+
+    @property
+    def lock_sessions(self) -> LockSessions:
+        return self._leading.lock_sessions
+
+    def moment(self) -> Moment:
+        """For a dry run."""
+        return self._leading.committer.moment()
+
+    async def submit(self, decide: Decision) -> Commit:
+        """Returns once the changes are durable and shown. Raises RefusedError or StoreError."""
+        return await self._leading.committer.propose(decide)
+
+    async def replace_state(self, index: int, decide: Decision) -> Commit:
+        """As `submit`, at this index or a later one. The leader then starts anew, and nodes connect again."""
+        return await self._government.replace_state(index, decide)
 
     def call_node(self, node_id: str, request: NodeRequest) -> Replies:
         """Raises CallError, here or while the replies are read."""
-        session = self._fleet.sessions.get(node_id)
+        session = self._leading.fleet.sessions.get(node_id)
         if session is None:
             node = self.state.nodes.get(node_id)
             raise CallError(
@@ -111,4 +159,24 @@ class Server:
         return session.calls.call(request)
 
     async def collect_garbage(self, *, force: bool) -> None:
-        await self._collector.collect(force=force)
+        await self._leading.collector.collect(force=force)
+
+    @property
+    def _leading(self) -> Leadership:
+        if (leadership := self.leadership) is None:
+            raise NotLeaderError
+        return leadership
+
+    def _own_agents(self) -> Agents | None:
+        leadership = self._government.leadership
+        return leadership.agents if leadership else None
+
+    def _note_leadership(self) -> None:
+        if self._government.leadership is None:
+            self._watchers.wake_all()  # They are asked again, of whoever leads then.
+        self.changed.ring()
+
+    def _note_council(self) -> None:
+        if leadership := self._government.leadership:
+            leadership.fleet.tell_of_servers()
+        self.changed.ring()

@@ -26,6 +26,7 @@ from muster.server.answering import Answering
 from muster.server.committer import Commit, Committer
 from muster.server.intake import Intake
 from muster.state.changes import Changes
+from muster.store.council import Tenure
 
 _FINISHED = -1
 # A node gives up on a server after ten beats. In a large cluster, answers are most of an idle server's work.
@@ -35,7 +36,14 @@ _NODES_PER_SKIPPED_BEAT = 500
 
 class Session:
     def __init__(
-        self, node_id: str, link: Link, calls: Calls, committer: Committer, agents: Agents, intake: Intake
+        self,
+        node_id: str,
+        link: Link,
+        calls: Calls,
+        committer: Committer,
+        agents: Agents,
+        intake: Intake,
+        tenure: Tenure,
     ) -> None:
         self.node_id = node_id
         self.link = link
@@ -43,7 +51,8 @@ class Session:
         self._committer = committer
         self._agents = agents
         self._intake = intake
-        self._unanswered_beats = 0
+        self._tenure = tenure
+        self._beats_to_skip = 0
         self._state = committer.committed
         self._told: dict[str, int] = {}  # By allocation: the assignment's index, or _FINISHED.
         self.answers = Answering(link, committer)
@@ -60,7 +69,7 @@ class Session:
 
     def handle(self, message: Message) -> None:
         if isinstance(message, Heartbeat):
-            self._answer_beat(message)
+            self._answer_beat()
         elif isinstance(message, Reports):
             self._intake.accept((self.node_id, self.link), message.reports)
         elif isinstance(message, MetaReport):
@@ -86,12 +95,13 @@ class Session:
     def is_behind_on(self, allocation: Allocation) -> bool:
         return self._told.get(allocation.key) != _stage(allocation)
 
-    def _answer_beat(self, beat: Heartbeat) -> None:
-        self._unanswered_beats += 1
-        skipped = len(self._state.nodes) // _NODES_PER_SKIPPED_BEAT
-        if self._unanswered_beats > min(skipped, _MOST_BEATS_PER_ANSWER - 1):
-            self._unanswered_beats = 0
-            self.link.send(beat)
+    def _answer_beat(self) -> None:
+        if self._beats_to_skip:
+            self._beats_to_skip -= 1
+        else:
+            skips = min(len(self._state.nodes) // _NODES_PER_SKIPPED_BEAT, _MOST_BEATS_PER_ANSWER - 1)
+            self._beats_to_skip = skips
+            self.link.send(Heartbeat(skips, is_in_doubt=not self._tenure.is_certain))
         self.answers.catch_up({})
 
     def _accept_meta(self, report: MetaReport) -> None:

@@ -81,6 +81,11 @@ class Watchers:
                 except Exception as error:  # It is that reader's failure, and not the commit's.
                     woken.set_exception(error)
 
+    def wake_all(self) -> None:
+        for parked in self._parked.values():
+            for woken in parked:
+                _wake(woken)
+
     def _topics_of_key(self, key: str) -> Iterator[Topic]:
         prefixes = (KeysUnder(key[:length]) for length in self._prefix_lengths if length <= len(key))
         return (topic for topic in (OneKey(key), *prefixes) if topic in self._parked)

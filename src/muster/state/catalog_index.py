@@ -58,6 +58,10 @@ class CatalogIndex:
         marks = self._state.service_marks.by("namespace", namespace)
         return max([self._state.cluster.service_index_floor, *(mark.indexes[view] for mark in marks)])
 
+    def derive(self, after: State, changes: Iterable[Changes]) -> CatalogUpdate:
+        """As `prepare`, for changes that have their marks already."""
+        return CatalogUpdate(*self._derive(after, affected_sources(self._state, after, changes)), [])
+
     def prepare(self, after: State, changes: Iterable[Changes]) -> CatalogUpdate:
         """What must change here once `changes`, which lead to the state `after`, are committed."""
         instances, consul = self._derive(after, affected_sources(self._state, after, changes))

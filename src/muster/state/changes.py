@@ -1,6 +1,6 @@
 """What a decision returns."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import TypeVar
 
 from msgspec import Struct
@@ -59,3 +59,10 @@ class Changes(Struct, frozen=True):
 
     def written(self, kind: type[Kind]) -> list[Kind]:
         return [record for record in self.put if isinstance(record, kind)]
+
+
+def difference(old: Iterable[Record], new: Iterable[Record], key_of: Callable[[Record], Hashable]) -> Changes:
+    """What turns the old records into the new."""
+    left = {key_of(record): record for record in old}
+    put = [record for record in new if left.pop(key_of(record), None) != record]
+    return Changes(put, list(left.values()))

@@ -1,5 +1,6 @@
 """Everything that the server knows, in memory."""
 
+from collections.abc import Hashable, Iterator
 from functools import cached_property
 from operator import attrgetter
 from typing import Any
@@ -123,6 +124,13 @@ class State:
     @property
     def scheduler_config(self) -> SchedulerConfig:
         return self.scheduler_configs[SchedulerConfig.key]
+
+    def records(self) -> Iterator[Record]:
+        return (record for table in self.tables.values() for record in table)
+
+    def key_of(self, record: Record) -> Hashable:
+        """Unique across the tables."""
+        return (type(record), self.tables[type(record)].key_of(record))
 
     def host_of_agent(self, agent_id: str) -> Host | None:
         return next(iter(self.hosts.by("agent", agent_id)), None)

@@ -57,6 +57,3 @@ class Council(Protocol):
 
     async def elected(self) -> Tenure:
         """Keeps the copy up to date until this server leads."""
-
-    async def close(self) -> None:
-        """Lets another server lead at once."""

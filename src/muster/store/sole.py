@@ -35,6 +35,3 @@ class SoleCouncil:
 
     async def hold(self) -> None:
         await asyncio.Future()
-
-    async def close(self) -> None:
-        await self._store.close()

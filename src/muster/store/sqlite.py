@@ -54,6 +54,8 @@ class SqliteStore:
             raise StoreError(f"cannot {verb} {self._path}: {error}") from error
 
     def _load(self) -> tuple[int, list[Row]]:
+        if self._connection:
+            self._connection.close()
         self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._connection = connection = sqlite3.connect(
             self._path, isolation_level=None, cached_statements=32

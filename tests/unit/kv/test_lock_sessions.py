@@ -18,6 +18,7 @@ from muster.model.host import Host
 from muster.model.lock_session import LockSession
 from muster.server.committer import Committer
 from muster.server.lock_sessions import LockSessions
+from muster.server.replica import Replica
 from muster.store.sqlite import SqliteStore
 from muster.store.store import StoreError
 from muster.text.duration import HOUR, MINUTE, SECOND
@@ -96,9 +97,9 @@ class BreakableStore(SqliteStore):
 def test_a_session_outlasts_a_store_that_takes_no_writes(tmp_path):
     async def scenario():
         store, runtime = BreakableStore(tmp_path / "db", 1), SystemRuntime()
-        committer = Committer(store, runtime)
+        committer = Committer(Replica(), store, runtime)
         sessions = LockSessions(committer, runtime)
-        await committer.load()
+        await store.load()
         tasks = [asyncio.create_task(committer.run())]
         await committer.propose(found_cluster)
         await committer.propose(lambda state, moment: register_external(state, moment, FAR))

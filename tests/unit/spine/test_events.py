@@ -15,6 +15,7 @@ from muster.jobspec.admit import admit_job
 from muster.scheduler.evaluate import Scheduler
 from muster.server.committer import Committer
 from muster.server.event_log import LARGE_SERVICE, RECORDING_AFTER_LAST_READ, EventLog, FellBehindError
+from muster.server.replica import Replica
 from muster.store.sqlite import SqliteStore
 from muster.wire.event_topics import Interest
 from tests.harness.jobs import SECOND, service, web_job
@@ -33,9 +34,9 @@ class StillRuntime(SystemRuntime):
 @asynccontextmanager
 async def running_log(folder):
     store, runtime = SqliteStore(folder / "muster.db", 1), StillRuntime()
-    committer = Committer(store, runtime)
-    log = EventLog(committer, runtime)
-    await committer.load()
+    replica = Replica()
+    committer, log = Committer(replica, store, runtime), EventLog(replica, runtime)
+    await store.load()
     async with asyncio.TaskGroup() as tasks:
         writer = tasks.create_task(committer.run())
         await committer.propose(found_cluster)

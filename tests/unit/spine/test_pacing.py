@@ -16,6 +16,7 @@ from muster.server import broker
 from muster.server.committer import Committer
 from muster.server.courier import Courier
 from muster.server.intake import REPORTS_PER_COMMIT, Intake
+from muster.server.replica import Replica
 from muster.store.store import StoreError
 from tests.harness import jobs
 from tests.unit.spine.world import profile
@@ -27,9 +28,6 @@ class Store:
     def __init__(self, failing_write=0):
         self.failing_write = failing_write
         self.allocations_by_write = []
-
-    async def load(self):
-        return 0, []
 
     async def write(self, index, rows):
         await asyncio.sleep(0.002)
@@ -53,8 +51,7 @@ async def until(condition):
 
 @asynccontextmanager
 async def placed(store):
-    committer = Committer(store, SystemRuntime())
-    await committer.load()
+    committer = Committer(Replica(), store, SystemRuntime())
     loops = [asyncio.create_task(committer.run())]
     await committer.propose(found_cluster)
     node = profile(memory_mb=100_000)

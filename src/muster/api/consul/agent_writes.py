@@ -6,7 +6,7 @@ from urllib.parse import quote, urlencode
 from muster.api.call import Call
 from muster.api.consul.reads import body_of, subject_of
 from muster.api.consul.writes import delete_check, delete_service
-from muster.api.forwarding import forward_patiently
+from muster.api.leader import ask_leader
 from muster.api.messages import HttpError, Request, Response
 from muster.model.entry import Health
 from muster.model.outside import CheckDefinition, Definition
@@ -115,9 +115,13 @@ async def _register_lone(call: Call, check: CheckDefinition) -> None:
 async def _delete_elsewhere(
     call: Call, kind: str, delete: Callable[[Call, str, str], Awaitable[None]]
 ) -> Response:
-    own_name, node = call.agent.registry.reporter.host_name, call.agent.node
-    if call.agent.server or node is None:
+    own_name = call.agent.registry.reporter.host_name
+
+    async def delete_here(call: Call) -> Response:
         await delete(call, call.subject, own_name)
         return Response(200, {})
+
     target = f"/v1/internal/deregister/{kind}/{quote(call.subject, safe='')}?{urlencode({'at': own_name})}"
-    return await forward_patiently(node, Request(method="PUT", target=target, headers={}))
+    return await ask_leader(
+        call, "consul", delete_here, instead=Request(method="PUT", target=target, headers={})
+    )

@@ -1,6 +1,7 @@
 """Answers a request to Consul's port here, or has the server answer it."""
 
 from contextlib import suppress
+from functools import partial
 from urllib.parse import urlencode
 
 from msgspec.structs import replace
@@ -9,11 +10,11 @@ from muster.api.call import Agent, Call
 from muster.api.consul.reads import allows_stale, require_datacenter, staleness_headers
 from muster.api.consul.routes import ROUTES
 from muster.api.failures import failure_response
-from muster.api.forwarding import forward_patiently
 from muster.api.last_answers import LastAnswers
+from muster.api.leader import ask_leader
 from muster.api.messages import HttpError, Request, Response, made_pretty
 from muster.api.parameters import Parameters
-from muster.api.routing import Router
+from muster.api.routing import Route, Router
 from muster.rpc.calls import CallError
 from muster.wire.consul.fields import MAX_NAME_CHARACTERS
 from muster.wire.decode import printable
@@ -47,21 +48,18 @@ class ConsulFace:
             call.parameters.refuse(name)
         if route.place == "name" and len(subject) > MAX_NAME_CHARACTERS:
             raise HttpError(400, f"a service's name has at most {MAX_NAME_CHARACTERS} characters")
-        node, is_stale = self._agent.node, allows_stale(call)
-        if (
-            node
-            and not self._agent.server
-            and route.place != "agent"
-            and not (route.place == "name" and is_stale)
-        ):
+        server, node, here = self._agent.server, self._agent.node, partial(_answer_here, route)
+        is_read, is_stale = request.method == "GET", allows_stale(call)
+        is_at_hand = server.replica.has_cluster and is_read if server else route.place == "name"
+        if route.place == "agent" or (is_stale and is_at_hand):
+            return await here(call)
+        if node and not server:
             if route.place == "name" and not self._agent.directory.age:
                 with suppress(CallError):  # If it exists, the node follows it from now on.
                     await self._agent.directory.entries(subject)
-            if request.method == "GET" and route.place == "server":
+            if is_read and route.place == "server":
                 return await self._last_answers.read(call, node, allows_stale=is_stale)
-            return await forward_patiently(node, request)
-        response = await route.handler(call)
-        return made_pretty(response) if call.parameters.switch("pretty") else response
+        return await ask_leader(call, "consul", here, is_read=is_read)
 
     def _with_own_name(self, request: Request) -> Request:
         """The server that answers must know which agent was asked."""
@@ -69,3 +67,8 @@ class ConsulFace:
         own = urlencode({"near": self._agent.registry.reporter.host_name})
         query = "&".join(own if each == "near=_agent" else each for each in query.split("&"))
         return replace(request, target=f"{path}?{query}")
+
+
+async def _answer_here(route: Route, call: Call) -> Response:
+    response = await route.handler(call)
+    return made_pretty(response) if call.parameters.switch("pretty") else response

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from muster.api.call import Call
 from muster.api.consul.reads import read_response, subject_of
-from muster.api.forwarding import forward_patiently
+from muster.api.leader import ask_leader
 from muster.api.messages import HttpError, Response, json_response
 from muster.api.waiting import block
 from muster.control.lock_sessions import create_session, end_sessions
@@ -21,12 +21,10 @@ from muster.wire.decode import printable
 
 async def create(call: Call) -> Response:
     """The default Node is the agent that was asked, so one that forwards says who it is."""
-    agent_id, node = call.agent.registry.reporter.profile.id, call.agent.node
-    if call.agent.server or node is None:
-        return await _create(call, agent_id)
-    query = call.request.target.partition("?")[2]
+    agent_id, query = call.agent.registry.reporter.profile.id, call.request.target.partition("?")[2]
     target = f"/v1/internal/session/create/{quote(agent_id, safe='')}?{query}"
-    return await forward_patiently(node, replace(call.request, target=target))
+    instead = replace(call.request, target=target)
+    return await ask_leader(call, "consul", partial(_create, agent_id=agent_id), instead=instead)
 
 
 async def create_for_agent(call: Call) -> Response:

@@ -5,7 +5,7 @@ from contextlib import aclosing
 from typing import TypeVar
 
 from muster.api.call import Call
-from muster.api.forwarding import forward
+from muster.api.leader import ask_leader
 from muster.api.messages import HttpError, Response, json_response
 from muster.api.nomad import console
 from muster.api.nomad.allocations import ask_node
@@ -69,18 +69,21 @@ async def _ask_named_node(
     node_id, own = call.parameters.text("node_id", id_in_body), call.agent.node
     if id_in_body not in ("", node_id):
         raise HttpError(400, 'the parameter "node_id" and the field NodeID name different nodes')
+
+    async def respond(replies: Replies) -> Response:
+        answer = await _only_reply(replies, kind)
+        return json_response(to_wire(answer)) if to_wire else Response(200, {})
+
+    async def ask_as_leader(call: Call) -> Response:
+        if node_id not in call.state.nodes:
+            raise HttpError(404, f'Unknown node "{printable(node_id)}"')
+        return await respond(call.server.call_node(node_id, request))
+
     if own and node_id in ("", own.profile.id):
-        replies = own.serve(request)
-    elif own and not call.agent.server:
-        return await forward(own, call.request)
-    elif not node_id:
+        return await respond(own.serve(request))
+    if not node_id:
         raise HttpError(400, 'this agent is no node: name one with the parameter "node_id"')
-    elif node_id not in call.state.nodes:
-        raise HttpError(404, f'Unknown node "{printable(node_id)}"')
-    else:
-        replies = call.server.call_node(node_id, request)
-    answer = await _only_reply(replies, kind)
-    return json_response(to_wire(answer)) if to_wire else Response(200, {})
+    return await ask_leader(call, "nomad", ask_as_leader)
 
 
 async def _only_reply(replies: Replies, kind: type[Answer]) -> Answer:

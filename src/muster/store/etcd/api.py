@@ -75,3 +75,7 @@ class Etcd(Protocol):
 
 def under(prefix: str) -> Span:
     return Span(prefix, prefix[:-1] + chr(ord(prefix[-1]) + 1))
+
+
+def only(key: str) -> Span:
+    return Span(key, key + "\0")

@@ -1,0 +1,95 @@
+"""All that only the leader does. It remembers nothing that the next leader cannot find in the state."""
+
+import asyncio
+from functools import partial
+
+from muster.control.cluster import found_cluster, name_consul_datacenter
+from muster.control.deployments import DEPLOYMENTS
+from muster.control.disconnection import AWAITED_NODES, restart_waits
+from muster.control.drains import DRAINS
+from muster.control.liveness import TICK
+from muster.control.periodic import LAUNCHES
+from muster.host.runtime import Runtime, sleep
+from muster.rpc.calls import Handler
+from muster.rpc.link import Link
+from muster.rpc.messages import Hello, PeerHello
+from muster.rpc.transport import LinkError
+from muster.server.agents import Agents
+from muster.server.attendant import Attendant
+from muster.server.broker import Broker
+from muster.server.collector import Collector
+from muster.server.committer import Committer
+from muster.server.fleet import Fleet
+from muster.server.followers import Followers
+from muster.server.lock_sessions import LockSessions
+from muster.server.lookout import Senses
+from muster.server.replica import Replica
+from muster.server.settings import ServerSettings
+from muster.store.council import Council, Tenure
+
+
+class Leadership:
+    def __init__(
+        self,
+        settings: ServerSettings,
+        council: Council,
+        tenure: Tenure,
+        replica: Replica,
+        runtime: Runtime,
+        senses: Senses,
+    ) -> None:
+        self._settings, self._council, self._runtime = settings, council, runtime
+        self._links: dict[Link, None] = {}
+        self.tenure = tenure
+        self.committer = committer = Committer(replica, tenure, runtime)
+        self._broker = Broker(committer, runtime)
+        self.collector = Collector(committer, runtime, settings.retention)
+        self.agents = Agents(committer)
+        self.fleet = Fleet(committer, self.agents, runtime, settings, senses, council, tenure)
+        self._followers = Followers(self.agents, council, settings.region)
+        self.lock_sessions = LockSessions(committer, runtime)
+
+    async def start(self, tasks: asyncio.TaskGroup) -> None:
+        """Leaves its loops in `tasks`. The committer must be running. Raises StoreError."""
+        committer = self.committer
+        await committer.propose(found_cluster)
+        await committer.propose(partial(name_consul_datacenter, name=self._settings.consul_datacenter))
+        await committer.propose(restart_waits)  # Before the scheduler can find that one is over.
+        await self.fleet.start(tasks)
+        tasks.create_task(self._broker.run())
+        tasks.create_task(self.lock_sessions.run())
+        tasks.create_task(self.collector.run())
+        for agenda in (DEPLOYMENTS, DRAINS, LAUNCHES, AWAITED_NODES):
+            tasks.create_task(Attendant(agenda, committer, self._runtime).run())
+        if self._council.is_shared:
+            tasks.create_task(self._mind_the_lease())
+
+    async def serve(self, link: Link, hello: Hello | PeerHello, handler: Handler) -> None:
+        """Returns when the connection is over."""
+        self._links[link] = None
+        try:
+            if isinstance(hello, Hello):
+                await self.fleet.serve(link, hello, handler)
+            elif self._council.is_shared:
+                await self._followers.serve(link, hello, handler)
+            else:
+                raise LinkError(f'server "{hello.peer.name}" uses etcd, and this one does not')
+        finally:
+            del self._links[link]
+
+    def end(self) -> None:
+        """Once its loops have ended."""
+        self.committer.abandon()
+        for link in list(self._links):
+            link.close()
+
+    async def _mind_the_lease(self) -> None:
+        """No timer may run out while this server is in doubt, even if it has nothing to write."""
+        was_certain = True
+        while True:
+            await sleep(TICK)
+            if (is_certain := self.tenure.is_certain) != was_certain:
+                was_certain = is_certain
+                if not is_certain:
+                    self.committer.note_failure(self._council.trouble or "its lease in etcd has lapsed")
+                self.committer.try_again()

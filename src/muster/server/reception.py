@@ -1,0 +1,61 @@
+"""The start of every connection to the rpc port. Any server tells who leads, and only the leader lets in."""
+
+from collections.abc import Callable
+from contextlib import nullcontext
+
+from muster.host.runtime import Bell, timeout_without_lag
+from muster.rpc.calls import Handler
+from muster.rpc.link import Link
+from muster.rpc.messages import Hello, Inquiry, PeerHello, Refusal, Roster
+from muster.rpc.transport import LinkError
+from muster.server.leadership import Leadership
+from muster.store.council import Council
+from muster.text.duration import SECOND
+
+_HELD = SECOND
+
+
+class Reception:
+    def __init__(
+        self, council: Council, leadership: Callable[[], Leadership | None], changed: Bell, patience: int
+    ) -> None:
+        self._council, self._leadership, self._changed, self._patience = (
+            council,
+            leadership,
+            changed,
+            patience,
+        )
+
+    async def serve(self, link: Link, handler: Handler) -> None:
+        """Returns when the connection is over. Raises LinkError."""
+        has_asked = False
+        while True:
+            try:
+                async with timeout_without_lag(self._patience) if self._patience else nullcontext():
+                    message = await link.receive()
+            except LinkError:
+                if has_asked:
+                    return  # It has found the leader elsewhere.
+                raise
+            if isinstance(message, PeerHello) or has_asked:
+                # Held, so that it learns of an election at once without asking all the time.
+                await self._changed.until(lambda: self._leadership() is not None, _HELD)
+            if not isinstance(message, Inquiry):
+                break
+            has_asked = True
+            link.send(self._roster())
+        if not isinstance(message, Hello | PeerHello):
+            raise LinkError(f"{link.peer} did not say who it is")
+        if leadership := self._leadership():
+            await leadership.serve(link, message, handler)
+        else:
+            link.send(Refusal(reason=f'server "{self._council.own.name}" is not the leader'))
+
+    def _roster(self) -> Roster:
+        council = self._council
+        return Roster(
+            name=council.own.name,
+            leads=self._leadership() is not None,
+            leader=council.leader.rpc_address if council.leader and council.is_shared else "",
+            trouble=council.trouble,
+        )

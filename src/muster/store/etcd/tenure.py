@@ -1,0 +1,76 @@
+"""One server's time as the leader."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+
+from muster.host.runtime import Runtime, wait_and_clear
+from muster.store.etcd.api import EtcdError, NoSpaceError
+from muster.store.etcd.log import FencedError, Log
+from muster.store.etcd.membership import Membership
+from muster.store.etcd.upkeep import Upkeep
+from muster.store.store import Row
+from muster.text.duration import MILLISECOND
+
+POLL_INTERVAL = 500 * MILLISECOND
+
+
+class EtcdTenure:
+    def __init__(
+        self,
+        writes: Log,
+        membership: Membership,
+        upkeep: Upkeep,
+        read_leader: Callable[[], Awaitable[bytes | None]],
+        runtime: Runtime,
+    ) -> None:
+        self._log, self._membership, self._upkeep = writes, membership, upkeep
+        self._read_leader, self._runtime = read_leader, runtime
+        self._seat = membership.seat
+        self._is_over = False
+        self._is_full = self._has_made_room = False
+        self._wake = asyncio.Event()
+
+    @property
+    def is_certain(self) -> bool:
+        return self._lasts and self._runtime.steady() < self._membership.safe_until
+
+    async def write(self, index: int, rows: Sequence[Row]) -> None:
+        if not self.is_certain:
+            raise EtcdError("this server cannot renew its lease in etcd")
+        try:
+            await self._log.append(self._seat, index, rows)
+        except FencedError:
+            self._end()
+            raise
+        except NoSpaceError:
+            self._is_full = True
+            raise
+        self._is_full = self._has_made_room = False
+
+    async def confirm(self) -> None:
+        if await self._read_leader() != self._seat:
+            self._end()
+        if self._is_over:
+            raise FencedError("this server is no longer the leader")
+
+    async def hold(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            upkeep = tasks.create_task(self._upkeep.run(self._seat))
+            while self._lasts:
+                await wait_and_clear(self._wake, POLL_INTERVAL)
+                with suppress(EtcdError):
+                    if self._lasts:
+                        await self.confirm()
+                if self._is_full and not self._has_made_room:
+                    self._has_made_room = True
+                    tasks.create_task(self._upkeep.compact())
+            upkeep.cancel()
+
+    @property
+    def _lasts(self) -> bool:
+        return not self._is_over and self._membership.seat == self._seat
+
+    def _end(self) -> None:
+        self._is_over = True
+        self._wake.set()
