@@ -5,10 +5,12 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from typing import Literal, Protocol
 
-from muster.api.messages import Request, Response, Stream
+from msgspec.structs import replace
+
+from muster.api.messages import Request, Response, Stream, body_limit
 from muster.node.node import LocalNode
 from muster.rpc.calls import CallError, Replies
-from muster.rpc.requests import Duplex, ForwardHttp, HttpHead
+from muster.rpc.requests import Duplex, ForwardHttp, HttpHead, Inputs
 
 _CHUNK_BYTES = 256 * 1024  # The node's reports share the connection, and must not wait behind more.
 _HOLD_STEPS, _HOLD_STEP_SECONDS = 70, 0.1
@@ -26,12 +28,17 @@ async def forward(path: Path, request: Request, face: Face) -> Response:
     plain = ForwardHttp(
         method=request.method, target=request.target, headers={}, body=request.body, face=face
     )
-    replies = path.call_server(Duplex(plain, request.messages) if request.messages else plain)
+    inputs = request.messages
+    if len(request.body) > _CHUNK_BYTES and not inputs:
+        plain, inputs = replace(plain, body=b"", streamed_bytes=len(request.body)), _pieces(request.body)
+    replies = path.call_server(Duplex(plain, inputs) if inputs else plain)
     try:
         head = await anext(replies, None)
     except CallError as error:
         if error.status == 503 and request.method != "GET":
-            raise CallError(503, f"{error}; the change may or may not have been made") from None
+            raise CallError(
+                503, f"{error}; the change may or may not have been made", may_have_acted=True
+            ) from None
         raise
     if not isinstance(head, HttpHead):
         await replies.aclose()
@@ -66,8 +73,24 @@ async def to_replies(response: Response) -> Replies:
                 yield chunk
     else:
         yield HttpHead(status=response.status, headers={**response.headers, "Content-Length": str(len(body))})
-        for start in range(0, len(body), _CHUNK_BYTES):
-            yield body[start : start + _CHUNK_BYTES]
+        async for piece in _pieces(body):
+            yield piece
+
+
+async def gather_body(request: ForwardHttp, inputs: Inputs) -> bytes:
+    if request.streamed_bytes > (limit := body_limit(request.target)):
+        raise CallError(413, f"a request's body has at most {limit} bytes")
+    body = bytearray()
+    while len(body) < request.streamed_bytes:
+        if not isinstance(piece := await anext(inputs), bytes):
+            raise CallError(400, "a request's body is made of bytes")
+        body += piece
+    return bytes(body)
+
+
+async def _pieces(body: bytes) -> AsyncGenerator[bytes, None]:
+    for start in range(0, len(body), _CHUNK_BYTES):
+        yield body[start : start + _CHUNK_BYTES]
 
 
 async def _chunks(replies: Replies) -> AsyncGenerator[bytes, None]:

@@ -7,7 +7,7 @@ from muster.api.call import Agent, Call
 from muster.api.consul.face import ConsulFace
 from muster.api.cross_site import cross_site_cause
 from muster.api.failures import failure_response
-from muster.api.forwarding import to_replies
+from muster.api.forwarding import gather_body, to_replies
 from muster.api.last_answers import LastAnswers
 from muster.api.leader import ask_leader
 from muster.api.messages import HttpError, Request, Response, made_pretty
@@ -33,13 +33,16 @@ class HttpApi:
             messages, request = request.inputs, request.request
         if not isinstance(request, requests.ForwardHttp):
             raise CallError(400, f"a server does not answer {type(request).__name__}")
+        body = request.body
+        if request.streamed_bytes and messages:
+            body, messages = await gather_body(request, messages), None
         answer = self.consul.answer if request.face == "consul" else self.answer
         response = await answer(
             Request(
                 method=request.method,
                 target=request.target,
                 headers=request.headers,
-                body=request.body,
+                body=body,
                 messages=messages,
                 is_forwarded=True,
             )

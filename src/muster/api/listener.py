@@ -15,11 +15,18 @@ from msgspec.structs import replace
 
 from muster.api.cross_site import cross_site_cause
 from muster.api.hot_reads import HotReads, Replays
-from muster.api.messages import SWITCHING_PROTOCOLS, HttpError, Request, Response, Stream, error_response
+from muster.api.messages import (
+    SWITCHING_PROTOCOLS,
+    HttpError,
+    Request,
+    Response,
+    Stream,
+    body_limit,
+    error_response,
+)
 from muster.api.websocket import Websocket
 from muster.rpc.calls import CallError
 
-MAX_BODY_BYTES = 8 << 20
 MAX_LINE_BYTES = 16 * 1024  # The request line, and each header.
 BODY_TIMEOUT_SECONDS = 60
 
@@ -146,8 +153,9 @@ class _Connections(web.Server):
 
 
 async def _read_body(incoming: web.BaseRequest, headers: dict[str, str]) -> bytes:
-    too_large = HttpError(413, f"a request's body has at most {MAX_BODY_BYTES} bytes")
-    if (incoming.content_length or 0) > MAX_BODY_BYTES:
+    limit = body_limit(incoming.raw_path)
+    too_large = HttpError(413, f"a request's body has at most {limit} bytes")
+    if (incoming.content_length or 0) > limit:
         raise too_large
     if headers.get("content-encoding", "identity").lower() != "identity":
         raise HttpError(415, "a request's body must not be compressed")
@@ -159,7 +167,7 @@ async def _read_body(incoming: web.BaseRequest, headers: dict[str, str]) -> byte
         async with asyncio.timeout(BODY_TIMEOUT_SECONDS):
             while chunk := await incoming.content.readany():
                 body += chunk
-                if len(body) > MAX_BODY_BYTES:
+                if len(body) > limit:
                     raise too_large
     except TimeoutError:
         raise HttpError(408, f"the request's body did not arrive within {BODY_TIMEOUT_SECONDS} s") from None

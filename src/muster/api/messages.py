@@ -8,7 +8,9 @@ from msgspec import Struct
 
 from muster.rpc.calls import Replies
 from muster.rpc.requests import Inputs
+from muster.store import snapshot
 
+MAX_BODY_BYTES = 8 << 20
 JSON = "application/json"
 TEXT = "text/plain; charset=utf-8"
 SWITCHING_PROTOCOLS = 101  # Opens the websocket. Each chunk of the body is then one message.
@@ -47,6 +49,10 @@ class HttpError(Exception):
         super().__init__(message)
         self.status = status
         self.headers = headers or {}
+
+
+def body_limit(target: str) -> int:
+    return snapshot.MAX_FILE_BYTES if target.partition("?")[0] == "/v1/operator/snapshot" else MAX_BODY_BYTES
 
 
 def json_response(value: Any, headers: dict[str, str] | None = None) -> Response:

@@ -8,8 +8,9 @@ from muster.api.call import Call
 from muster.api.messages import HttpError, Response
 from muster.wire.decode import printable
 
-Place = Literal["server", "agent", "allocation", "name"]
-"""Who answers: a server; the agent that was asked; that agent if the allocation is its own; or that agent
+Place = Literal["server", "leader", "agent", "allocation", "name"]
+"""Who answers: a server; only the leader, even if the answer may be stale;
+the agent that was asked; that agent if the allocation is its own; or that agent
 if the answer about the service that the path names may be stale."""
 
 

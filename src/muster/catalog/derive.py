@@ -41,6 +41,9 @@ def derive_instances(
         elif node.status == "down":
             reason = f'its node "{node.profile.name}" is {node.shown_status}'
             condition = Condition("suspect", reason, leaving=True)
+        elif node.is_unheard:
+            reason = f'its node "{node.profile.name}" has not been heard since a snapshot was restored'
+            condition = Condition("suspect", reason, leaving=True)
         elif (
             silence
             and condition.state != "draining"

@@ -31,8 +31,9 @@ GROUPS = {
     "node": ("drain", "eligibility", "meta", "pool", "purge", "status"),
     "node meta": ("apply", "read"),
     "node pool": ("apply", "delete", "info", "init", "jobs", "list", "nodes"),
-    "operator": ("scheduler",),
+    "operator": ("scheduler", "snapshot"),
     "operator scheduler": ("get-config", "set-config"),
+    "operator snapshot": ("confirm", "inspect", "restore", "review", "save"),
     "service": ("delete", "deregister", "info", "list", "register"),
     "system": ("gc",),
 }  # fmt: skip

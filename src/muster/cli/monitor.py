@@ -39,6 +39,9 @@ def follow_evaluation(
     name = short_id(evaluation_id, verbose)
     report(f'Monitoring evaluation "{name}"', heading=True)
     evaluation = _await_scheduler(client, evaluation_id)
+    if _is_held(evaluation):
+        report(f'Evaluation "{name}" waits. {evaluation["StatusDescription"]}', heading=True, color="yellow")
+        return EXIT_NOT_PLACED
     allocations = _wanted(client.get("evaluation", evaluation_id, "allocations"))
     created = [each for each in allocations if each["CreateIndex"] >= evaluation["CreateIndex"]]
     created_ids = {each["ID"] for each in created}
@@ -70,10 +73,15 @@ def follow_evaluation(
 
 def _await_scheduler(client: NomadClient, evaluation_id: str) -> Json:
     for evaluation in client.watch("evaluation", evaluation_id, seconds=_PATIENCE_SECONDS):
-        if evaluation["Status"] in _FINISHED:
+        if evaluation["Status"] in _FINISHED or _is_held(evaluation):
             return evaluation
     report(f"{_reason_for_delay(client, evaluation)}. Ctrl-C stops watching and cancels nothing")
     return next(each for each in client.watch("evaluation", evaluation_id) if each["Status"] in _FINISHED)
+
+
+def _is_held(evaluation: Json) -> bool:
+    """Whoever is watching is the one who has to confirm the restore, so waiting would never end."""
+    return str(evaluation.get("StatusDescription")).startswith("Scheduling is held")
 
 
 def _reason_for_delay(client: NomadClient, evaluation: Json) -> str:

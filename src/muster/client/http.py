@@ -91,7 +91,10 @@ class HttpClient:
         timeout: float | None,
     ) -> Iterator[Response]:
         target, headers = self._target(route, query), self._headers()
-        content = b"" if body is None else json.dumps(body).encode()
+        if isinstance(body, bytes):
+            content, headers["Content-Type"] = body, "application/octet-stream"
+        else:
+            content = b"" if body is None else json.dumps(body).encode()
         doubt = "" if method == "GET" else ". The change may or may not have been made"
         may_share = self.settings.keep_alive and method == "GET"
         headers["Connection"] = "keep-alive" if may_share else "close"

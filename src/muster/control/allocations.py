@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from muster.catalog.fitness import passes_checks, runs_steadily
+from muster.control.hold import require_unheld
 from muster.control.refusal import NotFoundError
 from muster.model.allocation import Allocation
 from muster.model.evaluation import Evaluation, new_evaluation
@@ -23,7 +24,7 @@ def accept_reports(state: State, moment: Moment, node_id: str, reports: Iterable
         old = accepted.get(report.allocation_id) or state.allocations.get(report.allocation_id)
         if old is None or old.node_id != node_id or not _supersedes(report, old.report):
             continue
-        new = _with_report(state, moment, old, report)
+        new = with_report(state, moment, old, report)
         if new.is_finished and not old.is_finished:
             new = replace(new, finish_time=moment.time)
             if old.is_live and not _has_done_its_work(state, new):
@@ -44,6 +45,7 @@ def stop_allocation(
     state: State, moment: Moment, allocation_id: str, *, skip_shutdown_delay: bool = False
 ) -> Changes:
     """Its job is evaluated too, and so gets a replacement."""
+    require_unheld(state)
     allocation = state.allocations.get(allocation_id)
     if allocation is None:
         raise NotFoundError("alloc not found")
@@ -80,7 +82,7 @@ def evaluations_for_node(state: State, moment: Moment, node_id: str) -> list[Eva
     return [new_evaluation(job, "node-update", moment, node_id=node_id) for job in jobs.values()]
 
 
-def _with_report(state: State, moment: Moment, old: Allocation, report: Report) -> Allocation:
+def with_report(state: State, moment: Moment, old: Allocation, report: Report) -> Allocation:
     """The server times how long it has been doing well, so that no node's clock has a say in a rollout."""
     new = old.changed(moment, report=report, running_since=0, passing_since=0)
     if report.status != "running" or not runs_steadily(group := state.running_group(new), report):

@@ -70,7 +70,9 @@ def promoted(state: State, deployment: Deployment, names: Collection[str], momen
         for name, group in deployment.groups.items()
     }
     canaries = [
-        each.changed(moment, trial=replace(each.trial, is_canary=False))
+        each.reassigned(replace(each.assignment, is_canary=False), moment).changed(
+            moment, trial=replace(each.trial, is_canary=False)
+        )
         for each in _canaries(state, deployment)
         if each.trial and each.assignment.group in names
     ]

@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from muster.control.allocations import evaluations_for, evaluations_for_node
+from muster.control.hold import require_unheld
 from muster.control.outside_records import on_host
 from muster.control.refusal import NotFoundError, RefusedError
 from muster.model.drain import Drain
@@ -77,6 +78,7 @@ def purge_node(state: State, moment: Moment, node_id: str) -> Changes:
     Its allocations stay, or batch work that has ended would run again. So does its record, which they
     refer to, until they are collected.
     """
+    require_unheld(state)
     node, allocations = _require(state, node_id), state.allocations.by("node", node_id)
     written: list[Record] = [
         each.given_up("alloc is lost since its node was purged", moment)

@@ -58,17 +58,11 @@ def admit_node(
             node.with_event("Node registered", moment),
             *evaluations_for_node(state, moment, node.key),
         ]
-        deleted: list[Record] = []
-        for former in state.nodes.by("home", profile.home):
-            # The same machine and folder under a new id: waiting for its heartbeat would only list ghosts.
-            if _is_same_place(former.profile, profile) and former.key not in connected:
-                wiped = _mark_wiped(state, moment, former, profile.id)
-                records += wiped.put
-                deleted += wiped.delete
-        return Changes(records, deleted)
+        wiped = mark_predecessors(state, moment, profile, connected)
+        return Changes([*records, *wiped.put], wiped.delete)
 
     _require_same_node(known, profile, digest, incarnation, connected)
-    node = replace(known, profile=profile, incarnation=incarnation)
+    node = replace(known, profile=profile, incarnation=incarnation, is_unheard=False)
     if known.status == "down":
         node = replace(node, status="ready", status_time=moment.time, awaited_until=0)
         node = node.with_event("Node re-registered", moment)
@@ -91,7 +85,7 @@ def admit_node(
             each for each in state.allocations.by("node", profile.id) if each.lost and not each.next_id
         ]
         records += evaluations_for(state, moment, held_back, "node-update", profile.id)
-    if known.status == "down" or profile != known.profile:
+    if known.status == "down" or known.is_unheard or profile != known.profile:
         records += evaluations_for_node(state, moment, profile.id)
     else:
         records += evaluations_for(state, moment, lost, "node-update", profile.id)
@@ -107,6 +101,21 @@ def mark_down(state: State, moment: Moment, node_id: str) -> Changes:
     node = replace(node, awaited_until=end_of_wait(state, node, moment.time))
     evaluations = evaluations_for(state, moment, _unfinished(state, node), "node-update", node_id)
     return Changes([node, *evaluations], _silences(state, node))
+
+
+def mark_predecessors(
+    state: State, moment: Moment, profile: NodeProfile, connected: Container[str]
+) -> Changes:
+    """The same machine and folder under another id: waiting for its heartbeat would only list ghosts."""
+    wiped = [
+        _mark_wiped(state, moment, former, profile.id)
+        for former in state.nodes.by("home", profile.home)
+        if _is_same_place(former.profile, profile) and former.key not in connected
+    ]
+    return Changes(
+        [record for each in wiped for record in each.put],
+        [record for each in wiped for record in each.delete],
+    )
 
 
 def _mark_wiped(state: State, moment: Moment, former: Node, new_id: str) -> Changes:

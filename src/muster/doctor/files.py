@@ -1,4 +1,4 @@
-"""The files that the doctor reads and writes. They describe a cluster, so only their owner may read them."""
+"""The doctor's files, and snapshots. They describe a cluster, so only their owner may read them."""
 
 import os
 import tempfile
@@ -48,11 +48,13 @@ def write_whole(path: Path, content: bytes, mode: int = 0o600) -> None:
     """What was there before stays until the new file is complete."""
     require_writable(path)
     with explained("write", path):
-        descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=".muster-doctor-")
+        descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=".muster-")
         draft = Path(name)
         try:
             with os.fdopen(descriptor, "wb") as file:
                 file.write(content)
+                file.flush()
+                os.fsync(descriptor)
             draft.chmod(mode)
             draft.replace(path)
         finally:

@@ -24,6 +24,10 @@ class Allocation(Struct, frozen=True, kw_only=True, omit_defaults=True):
     lost: bool = False  # The server gave up on it. Nothing that the node reports brings it back.
     unknown_since: int = 0  # Its node is down, and its `disconnect` block keeps it from being lost.
     must_move: bool = False  # Its node is being drained, and its turn has come.
+    is_adopted: bool = False  # The latest snapshot to be restored lacked it.
+    is_spared: bool = False  # It runs on without a job, since no operator has seen that it would be stopped.
+    # Its node knows its version by this index, which stands for another version in the restored cluster.
+    foreign_job_index: int = 0
     preempted_by: str = ""
     score: float = 0  # How well its node suited it.
     trial: Trial | None = None

@@ -5,6 +5,8 @@ from msgspec import Struct
 from muster.model.job import JobKey, VersionKey
 from muster.model.node import Capacity
 
+DISMISSED = "the server has given it up"  # A node's own `stop_reason`, for what the server calls finished.
+
 
 class AssignedPort(Struct, frozen=True, omit_defaults=True):
     label: str
@@ -23,6 +25,7 @@ class Assignment(Struct, frozen=True, kw_only=True, omit_defaults=True):
     ports: tuple[AssignedPort, ...] = ()
     cores: dict[str, tuple[int, ...]] = {}  # By task. `size` includes them.
     oversubscribes: bool = False  # Its tasks' `memory_max` counts.
+    is_canary: bool = False  # As its trial says. The node only keeps this, to hand it over after a restore.
     previous_id: str = ""  # The allocation that it replaces.
     awaited_id: str = ""  # It may not start while this one, which held its slot, still runs.
     stop: bool = False

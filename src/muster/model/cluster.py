@@ -4,6 +4,19 @@ from typing import ClassVar, Literal
 
 from msgspec import Struct
 
+HELD = 'Scheduling is held until a restored snapshot is confirmed; see "muster operator snapshot review"'
+
+
+class Restore(Struct, frozen=True, kw_only=True):
+    """The latest time that the state was replaced by a snapshot's."""
+
+    id: str  # Tells whoever asked for it, and lost the answer, that it was made.
+    index: int
+    time: int
+    snapshot_index: int
+    snapshot_time: int
+    is_held: bool = True  # Until an operator confirms it, no node is given an order.
+
 
 class Cluster(Struct, frozen=True, kw_only=True):
     key: ClassVar[str] = "cluster"
@@ -13,6 +26,17 @@ class Cluster(Struct, frozen=True, kw_only=True):
     consul_datacenter: str = "dc1"  # One for the cluster, however many datacenters its nodes are in.
     # The index of every service that has no mark. It rises when marks are collected.
     service_index_floor: int = 1
+    restore: Restore | None = None
+    former_ids: tuple[str, ...] = ()  # Of the clusters that it was restored over. Their nodes are welcome.
+
+    @property
+    def restore_index(self) -> int:
+        """No answer has a lower index, as readers may have seen any of those from a store that is lost."""
+        return self.restore.index if self.restore else 0
+
+    @property
+    def is_held(self) -> bool:
+        return self.restore is not None and self.restore.is_held
 
 
 class SchedulerConfig(Struct, frozen=True, kw_only=True):

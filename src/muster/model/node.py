@@ -93,6 +93,7 @@ class Node(Struct, frozen=True, kw_only=True):
     # While it is down: until when an allocation's `disconnect` block waits for it. 0 once none does.
     awaited_until: int = 0
     is_purged: bool = False  # Nobody is shown it. It is kept, as down, for its allocations to refer to.
+    is_unheard: bool = False  # All that is known of it comes from a snapshot.
     is_eligible: bool = True
     drain: Drain | None = None
     events: tuple[NodeEvent, ...] = ()
@@ -113,9 +114,13 @@ class Node(Struct, frozen=True, kw_only=True):
         return self.drain is not None and self.drain.status == "draining"
 
     @property
+    def is_in_touch(self) -> bool:
+        return self.status == "ready" and not self.is_unheard
+
+    @property
     def takes_work(self) -> bool:
         """A drain makes it ineligible."""
-        return self.status == "ready" and self.is_eligible
+        return self.is_in_touch and self.is_eligible
 
     def with_event(self, message: str, moment: Moment, subsystem: str = "Cluster") -> "Node":
         event = NodeEvent(message=message, subsystem=subsystem, time=moment.time, index=moment.index)

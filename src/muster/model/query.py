@@ -164,9 +164,9 @@ class TooLarge(Struct, frozen=True, tag=True):
     """Stands for an answer that would burden the node's connection."""
 
 
-_DirectoryQuery = EntriesQuery | ConsulNamesQuery | HostsQuery | HostQuery | AddressQuery
+DirectoryQuery = EntriesQuery | ConsulNamesQuery | HostsQuery | HostQuery | AddressQuery
 _TemplateQuery = MembersQuery | NamesQuery | ServiceQuery | ServicesQuery | NodeQuery | DatacenterQuery
-Query = _DirectoryQuery | _TemplateQuery | KeyQuery | KeysQuery
+Query = DirectoryQuery | _TemplateQuery | KeyQuery | KeysQuery
 
 Answer = tuple[
     Member | ServiceName | ServicePage | HostPage | Place | Entry | Datacenter | Pair | TooLarge, ...

@@ -13,6 +13,7 @@ from muster.lifecycle.admission import Occupancy
 from muster.lifecycle.observations import Assigned, Dismissed, Exited, Observation, Restored, Started
 from muster.lifecycle.run import AllocationRun, split_process_id
 from muster.lifecycle.step import new_run
+from muster.model.handover import Handover
 from muster.model.job import Job, VersionKey
 from muster.model.process import Exit, Process
 from muster.model.report import Report
@@ -106,6 +107,10 @@ class Allocations:
                     assert group is not None
                     self._add(new_run(assignment, group)).tell()
         self._tidy.set()
+
+    def hand_over(self) -> Handover:
+        assignments = [runner.run.assignment for runner in self.runners.values()]
+        return Handover(assignments=assignments, jobs=list(self._jobs.values()))
 
     def runner(self, allocation_id: str) -> Runner:
         """For a request about an allocation. Raises CallError."""

@@ -6,6 +6,8 @@ import structlog
 from msgspec.structs import replace
 
 from muster.host.runtime import sleep
+from muster.model.cluster import HELD
+from muster.model.handover import Handover
 from muster.model.outside import AgentNews
 from muster.node.allocations import Allocations
 from muster.node.facilities import Facilities
@@ -18,6 +20,7 @@ from muster.rpc.messages import (
     Answers,
     Assignments,
     CallMessage,
+    HandoverRequest,
     Heartbeat,
     Hello,
     MetaAcknowledgement,
@@ -97,7 +100,7 @@ class Uplink:
                 self._search.forgive()
                 # Before anything is awaited: whoever can read through this node must read its own writes.
                 self._passenger.connect(link.send)
-                await self._take(welcome.assignments, is_complete=True)
+                await self._take_welcome(welcome)
                 outbox.send_unacknowledged(only_overdue=False)
                 self._node.metadata.send_unacknowledged()
                 self._node.feed.announce()
@@ -116,7 +119,7 @@ class Uplink:
             self._passenger.connect(None)
             link.close()
 
-    async def _greet(self, link: Link) -> Welcome:
+    async def _greet(self, link: Link, handover: Handover | None = None) -> Welcome:
         identity, outbox = self._identity, self._node.outbox
         link.send(
             Hello(
@@ -127,6 +130,7 @@ class Uplink:
                 position=identity.position,
                 reports=outbox.complete_set(),
                 agent=self._passenger.greet(identity.incarnation),
+                handover=handover,
             )
         )
         try:
@@ -134,6 +138,8 @@ class Uplink:
                 answer = await link.receive()
         except TimeoutError:
             raise LinkError(f"{link.peer} did not answer") from None
+        if isinstance(answer, HandoverRequest) and handover is None:
+            return await self._greet(link, self._allocations.hand_over())
         if isinstance(answer, Refusal):
             if answer.known_incarnation >= identity.incarnation:
                 outbox.incarnation = answer.known_incarnation + 1
@@ -142,7 +148,7 @@ class Uplink:
         if not isinstance(answer, Welcome):
             raise LinkError(f"{link.peer} sent an unexpected {type(answer).__name__}")
         # The server checks both too. These are the node's tasks, so it does not rely on that.
-        if identity.cluster_id not in ("", answer.cluster_id):
+        if identity.cluster_id not in ("", answer.cluster_id, *answer.former_ids):
             raise LinkError(f"{link.peer} is of cluster {answer.cluster_id}, not {identity.cluster_id}")
         if answer.assignments.position < identity.position:
             raise LinkError(f"{link.peer} is behind what this node has already been told")
@@ -158,6 +164,8 @@ class Uplink:
             message = await link.receive()
             if isinstance(message, Assignments):
                 await self._take(message, is_complete=False)
+            elif isinstance(message, Welcome):
+                await self._take_welcome(message)
             elif isinstance(message, Acknowledgement):
                 self._allocations.acknowledge(self._node.outbox.acknowledge(message.sequences))
             elif isinstance(message, MetaAcknowledgement):
@@ -210,6 +218,13 @@ class Uplink:
         """The present connection stays, as it may be all that there is."""
         self._successor = await self._search.find(self.servers, but=current.name)
         current.link.close()
+
+    async def _take_welcome(self, welcome: Welcome) -> None:
+        if welcome.is_held:
+            log.warning(HELD)
+            self._remember(replace(self._identity, position=welcome.assignments.position))
+        else:
+            await self._take(welcome.assignments, is_complete=True)
 
     async def _take(self, news: Assignments, *, is_complete: bool) -> None:
         if news.position >= self._identity.position:

@@ -34,9 +34,10 @@ log = structlog.get_logger()
 class CallError(Exception):
     """A request failed. The message is for the user."""
 
-    def __init__(self, status: int, message: str) -> None:
+    def __init__(self, status: int, message: str, *, may_have_acted: bool = False) -> None:
         super().__init__(message)
         self.status = status  # As in HTTP.
+        self.may_have_acted = may_have_acted
 
 
 class _Outgoing:

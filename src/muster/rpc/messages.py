@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from muster.model.assignment import Assignment
+from muster.model.handover import Handover
 from muster.model.job import Job
 from muster.model.node import NodeProfile
 from muster.model.outside import AgentNews, AgentReport
@@ -50,6 +51,11 @@ class Hello(Struct, frozen=True, kw_only=True, tag=True):
     position: tuple[int, int]  # The epoch and index of the last assignments that it took.
     reports: list[Report]  # One for every allocation that it has.
     agent: AgentReport
+    handover: Handover | None = None  # Only in answer to HandoverRequest.
+
+
+class HandoverRequest(Struct, frozen=True, tag=True):
+    """The state was restored since the node's position. The node says hello again, with its handover."""
 
 
 class Assignments(Struct, frozen=True, kw_only=True, tag=True):
@@ -62,6 +68,8 @@ class Assignments(Struct, frozen=True, kw_only=True, tag=True):
 
 class Welcome(Struct, frozen=True, kw_only=True, tag=True):
     cluster_id: str
+    former_ids: tuple[str, ...] = ()  # A snapshot of this cluster was restored over those.
+    is_held: bool = False  # The node goes on as it is. Its assignments come with a second welcome.
     heartbeat_interval: int
     assignments: Assignments  # Complete: what it does not name counts as removed.
 
@@ -154,6 +162,7 @@ Message = (
     | Servers
     | PeerHello
     | Hello
+    | HandoverRequest
     | Welcome
     | Refusal
     | Assignments

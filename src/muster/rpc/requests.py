@@ -90,6 +90,7 @@ class ForwardHttp(Struct, frozen=True, kw_only=True, tag=True):
     target: str
     headers: dict[str, str]
     body: bytes
+    streamed_bytes: int = 0  # The size of a large body, which comes as inputs instead.
     face: Literal["nomad", "consul"] = "nomad"
 
 

@@ -105,7 +105,7 @@ class Filler:
     def _update_in_place(self, seen: Allocation) -> None:
         ledger, name = self._ledger, self._group.name
         if holder := self._unchanged(seen):
-            assignment = replace(holder.assignment, job_index=self._job.job_modify_index)
+            assignment = replace(holder.assignment, job_index=self._job.job_modify_index, is_canary=False)
             updated = replace(
                 holder.reassigned(assignment, ledger.moment),
                 evaluation_id=ledger.evaluation.id,

@@ -84,6 +84,7 @@ class Ledger:
             ports=spot.ports,
             cores=spot.cores,
             oversubscribes=spot.oversubscribes,
+            is_canary=order.trial is not None and order.trial.is_canary,
             previous_id=previous.key if previous else "",
             awaited_id=self._still_running(previous) if previous else "",
         )

@@ -12,6 +12,7 @@ class Plan(Struct):
     # By group, how many are to "place", "stop", "ignore", "migrate", place as a "canary",
     # or update "in_place" or "destructive".
     updates: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    outdated: int = 0  # How many allocations are to be replaced, now or as the rollout goes on.
     failures: dict[str, PlacementFailure] = {}
     preempted: list[Allocation] = []
     wake_time: int = 0  # When the first thing that only waits for its time is due.

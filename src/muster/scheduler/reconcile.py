@@ -84,6 +84,7 @@ class Reconciliation:
             assessor = Assessor(ledger, rollout, job, self._renewed_index, group)
             yield from assessor.assess(occupants[name])
             needs[name] = assessor.needs
+            self.plan.outdated += len(assessor.needs.outdated)
         self._size_deployment(job, rollout, needs)
         is_settled = True
         for name, group in self._groups.items():
@@ -128,7 +129,7 @@ class Reconciliation:
                     ledger.write(allocation.changed(ledger.moment, unknown_since=node.status_time))
                 if policy.replace:
                     ledger.plan.wake(node.status_time + policy.lost_after, "max-disconnect-timeout")
-        elif seat is None and allocation.is_live:
+        elif seat is None and allocation.is_live and not self._spares(allocation):
             ledger.stop(allocation, NOT_NEEDED if self._groups else "alloc not needed as its job is stopped")
         elif seat is None and group and allocation.status == "failed" and not assignment.stop:
             ledger.stop(allocation, NOT_NEEDED)  # So that its seat starts afresh if it comes back.
@@ -138,6 +139,10 @@ class Reconciliation:
         return (
             seat if job and (not allocation.is_finished or assignment.job_index >= job.create_index) else None
         )
+
+    def _spares(self, allocation: Allocation) -> bool:
+        is_unwanted = allocation.must_move or self._ledger.evaluation.triggered_by == "job-deregister"
+        return allocation.is_spared and self.job is None and not is_unwanted
 
     def _seat_of(self, job: Job, group: Group, allocation: Allocation) -> Seat | None:
         slot, rollout = allocation.assignment.slot, self._rollout

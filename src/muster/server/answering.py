@@ -5,7 +5,7 @@ from typing import NamedTuple
 import msgspec
 import structlog
 
-from muster.model.query import Answer
+from muster.model.query import Answer, DirectoryQuery
 from muster.rpc.link import Link
 from muster.rpc.messages import Answers, Watched
 from muster.server.committer import Committer
@@ -48,7 +48,9 @@ class Answering:
         if not self._owed:
             return
         changed, backlog = [], self._link.backlog
-        for watched in list(self._owed):
+        # A template that saw a restored key, or only the nodes heard so far, would restart its task.
+        is_held = self._committer.committed.cluster.is_held
+        for watched in [each for each in self._owed if not is_held or isinstance(each[1], DirectoryQuery)]:
             if backlog > MAX_BACKLOG_BYTES:
                 break
             del self._owed[watched]

@@ -7,6 +7,7 @@ from functools import partial
 import structlog
 
 from muster.control.garbage import collect_nodes, collect_service_marks
+from muster.control.hold import require_unheld
 from muster.control.sweep import Sweep
 from muster.host.runtime import Runtime, sleep
 from muster.model.retention import RecordCaps, RecordRetention
@@ -47,6 +48,7 @@ class Collector:
 
     async def collect(self, *, force: bool) -> None:
         committer = self._committer
+        require_unheld(committer.working)
         async with self._collecting:
             sweep = Sweep(committer.working, committer.moment(), self._retention, self._caps, force=force)
             while not sweep.is_done:

@@ -3,7 +3,7 @@
 import asyncio
 from collections import Counter
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from functools import partial
 
 import structlog
@@ -11,16 +11,17 @@ import structlog
 from muster.control.liveness import TICK, Liveness
 from muster.control.nodes import StaleIncarnationError, admit_node, mark_down
 from muster.control.refusal import RefusedError
-from muster.host.runtime import Runtime, sleep
+from muster.control.restore.returning import admit_with_handover, must_hand_over
+from muster.host.runtime import Runtime, in_slices, sleep, timeout_without_lag
 from muster.model.allocation import Allocation
 from muster.model.node import Node
 from muster.rpc.calls import Handler, calls_over
 from muster.rpc.link import Link
-from muster.rpc.messages import Hello, Refusal, Servers, Watch, Watched
+from muster.rpc.messages import HandoverRequest, Hello, Refusal, Servers, Watch, Watched
 from muster.rpc.transport import LinkError
 from muster.server.agents import Agents
 from muster.server.answering import Sized
-from muster.server.committer import Committer
+from muster.server.committer import Committer, Decision
 from muster.server.courier import Courier
 from muster.server.intake import Intake
 from muster.server.lookout import ALLOCATIONS_PER_COMMIT, Lookout, Senses
@@ -56,6 +57,7 @@ class Fleet:
         self._servers = self._living_servers()
         self._liveness = Liveness(settings.min_heartbeat_ttl + settings.heartbeat_grace)
         self._lookout = Lookout(committer, self._liveness, senses)
+        self._heartbeat_interval = min(SECOND, settings.min_heartbeat_ttl // 2)
         self._intake = Intake(committer)
         self._courier = Courier()
         self._door = asyncio.Semaphore(_ADMITTED_AT_ONCE)
@@ -67,6 +69,9 @@ class Fleet:
     async def serve(self, link: Link, hello: Hello, handler: Handler) -> None:
         """Returns when the connection is over."""
         try:
+            self._require_welcome(hello)
+            if must_hand_over(self._committer.working, hello.profile.id, hello.position):
+                hello = await self._ask_for_handover(link)
             async with self._at_the_door(hello.profile.id):
                 await self._admit(hello)
         except (RefusedError, StoreError) as error:
@@ -87,6 +92,12 @@ class Fleet:
             if node.status == "ready":
                 self._liveness.expect(node.key, was_silent=node.key in state.silences)
         tasks.create_task(self._watch_heartbeats())
+
+    async def release(self) -> None:
+        """A restore has been confirmed."""
+        async for session in in_slices(self.sessions.values(), _ADMITTED_AT_ONCE):
+            if session.is_held:
+                session.welcome(self._heartbeat_interval)
 
     def tell_of_servers(self) -> None:
         if (servers := self._living_servers()) != self._servers:
@@ -121,10 +132,20 @@ class Fleet:
             if not self._queued[node_id]:
                 del self._queued[node_id]
 
-    async def _admit(self, hello: Hello) -> None:
+    async def _ask_for_handover(self, link: Link) -> Hello:
+        link.send(HandoverRequest())
+        patience = self._settings.handshake_timeout
+        async with timeout_without_lag(patience) if patience else nullcontext():
+            hello = await link.receive()
+        if not isinstance(hello, Hello) or hello.handover is None:
+            raise LinkError(f"{link.peer} did not hand over what it runs")
+        self._require_welcome(hello)
+        return hello
+
+    def _require_welcome(self, hello: Hello) -> None:
         state, profile = self._committer.committed, hello.profile
         who = f'node "{profile.name}"'
-        if hello.cluster_id not in ("", state.cluster.id):
+        if hello.cluster_id not in ("", state.cluster.id, *state.cluster.former_ids):
             raise RefusedError(f"{who} is of cluster {hello.cluster_id}, not {state.cluster.id}")
         if profile.region != self._settings.region:
             raise RefusedError(
@@ -134,22 +155,33 @@ class Fleet:
             raise RefusedError(f"{who} reports as another agent")
         if hello.position > (state.cluster.epoch, state.index):
             raise RefusedError(f"{who} has seen a later state than this server has")
-        admitted = self._committer.propose(
-            partial(
-                admit_node,
-                profile=profile,
-                secret=hello.secret,
-                incarnation=hello.incarnation,
-                reports=hello.reports,
-                connected=self.sessions,
-            )
+
+    async def _admit(self, hello: Hello) -> None:
+        profile = hello.profile
+        admit: Decision = partial(
+            admit_node,
+            profile=profile,
+            secret=hello.secret,
+            incarnation=hello.incarnation,
+            reports=hello.reports,
+            connected=self.sessions,
         )
+        if hello.handover:
+            admit = partial(
+                admit_with_handover,
+                admit=admit,
+                node_id=profile.id,
+                position=hello.position,
+                reports=hello.reports,
+                handover=hello.handover,
+            )
+        admitted = self._committer.propose(admit)
         self._agents.accept(hello.agent, is_first=True)  # It shares the write.
         self._liveness.heard(profile.id)
         await admitted
         self._liveness.heard(profile.id)
         if (node := self._committer.working.nodes.get(profile.id)) is None or node.status == "down":
-            raise RefusedError(f"{who} was given up while it was being admitted")
+            raise RefusedError(f'node "{profile.name}" was given up while it was being admitted')
 
     async def _converse(self, session: Session, name: str) -> None:
         node_id = session.node_id
@@ -159,7 +191,7 @@ class Fleet:
         self._liveness.connected(node_id)
         log.info("A node connected", node=name, id=node_id)
         try:
-            session.welcome(heartbeat_interval=min(SECOND, self._settings.min_heartbeat_ttl // 2))
+            session.welcome(self._heartbeat_interval)
             if self._council.is_shared:
                 session.link.send(self._servers)
             with self._agents.telling(node_id, session.link.send):

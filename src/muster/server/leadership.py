@@ -3,13 +3,16 @@
 import asyncio
 from functools import partial
 
+import structlog
+
 from muster.control.cluster import found_cluster, name_consul_datacenter
 from muster.control.deployments import DEPLOYMENTS
 from muster.control.disconnection import AWAITED_NODES, restart_waits
 from muster.control.drains import DRAINS
 from muster.control.liveness import TICK
 from muster.control.periodic import LAUNCHES
-from muster.host.runtime import Runtime, sleep
+from muster.host.runtime import Runtime, sleep, wait_and_clear
+from muster.model.cluster import HELD
 from muster.rpc.calls import Handler
 from muster.rpc.link import Link
 from muster.rpc.messages import Hello, PeerHello
@@ -26,6 +29,9 @@ from muster.server.lookout import Senses
 from muster.server.replica import Replica
 from muster.server.settings import ServerSettings
 from muster.store.council import Council, Tenure
+from muster.text.duration import MINUTE
+
+log = structlog.get_logger()
 
 
 class Leadership:
@@ -56,11 +62,11 @@ class Leadership:
         await committer.propose(partial(name_consul_datacenter, name=self._settings.consul_datacenter))
         await committer.propose(restart_waits)  # Before the scheduler can find that one is over.
         await self.fleet.start(tasks)
-        tasks.create_task(self._broker.run())
         tasks.create_task(self.lock_sessions.run())
-        tasks.create_task(self.collector.run())
-        for agenda in (DEPLOYMENTS, DRAINS, LAUNCHES, AWAITED_NODES):
-            tasks.create_task(Attendant(agenda, committer, self._runtime).run())
+        if committer.committed.cluster.is_held:
+            tasks.create_task(self._wait_for_confirmation(tasks))
+        else:
+            self._start_scheduling(tasks)
         if self._council.is_shared:
             tasks.create_task(self._mind_the_lease())
 
@@ -82,6 +88,26 @@ class Leadership:
         self.committer.abandon()
         for link in list(self._links):
             link.close()
+
+    def _start_scheduling(self, tasks: asyncio.TaskGroup) -> None:
+        tasks.create_task(self._broker.run())
+        tasks.create_task(self.collector.run())
+        for agenda in (DEPLOYMENTS, DRAINS, LAUNCHES, AWAITED_NODES):
+            tasks.create_task(Attendant(agenda, self.committer, self._runtime).run())
+
+    async def _wait_for_confirmation(self, tasks: asyncio.TaskGroup) -> None:
+        """A hold begins only with a leadership, since a restore starts one anew."""
+        committer, confirmed = self.committer, asyncio.Event()
+        committer.on_committed.append(
+            lambda _: None if committer.committed.cluster.is_held else confirmed.set()
+        )
+        while committer.committed.cluster.is_held:
+            log.warning(HELD)
+            await wait_and_clear(confirmed, MINUTE)
+        log.info("The restore is confirmed, and scheduling goes on")
+        committer.works_since = self._runtime.wall()  # The hold counts against no deadline.
+        self._start_scheduling(tasks)
+        await self.fleet.release()
 
     async def _mind_the_lease(self) -> None:
         """No timer may run out while this server is in doubt, even if it has nothing to write."""

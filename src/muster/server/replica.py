@@ -43,7 +43,8 @@ class Replica:
         update = self.catalog.derive(self.working, [changes])
         self.committed.apply(changes, index)
         self.catalog.apply(update)
+        floor = self.committed.cluster.restore_index if self.has_cluster else 0
         for table in self.committed.tables.values():
-            table.index = indexes.get(table.name, table.index)
+            table.index = max(indexes.get(table.name, table.index), floor)
         for listener in self.on_committed:
             listener([changes])

@@ -55,13 +55,18 @@ class Session:
         self._beats_to_skip = 0
         self._state = committer.committed
         self._told: dict[str, int] = {}  # By allocation: the assignment's index, or _FINISHED.
+        self.is_held = False  # It is given no orders until it is welcomed again.
         self.answers = Answering(link, committer)
 
     def welcome(self, heartbeat_interval: int) -> None:
+        cluster = self._state.cluster
+        self.is_held = cluster.is_held
         own = [allocation.key for allocation in self._state.allocations.by("node", self.node_id)]
         self.link.send(
             Welcome(
-                cluster_id=self._state.cluster.id,
+                cluster_id=cluster.id,
+                former_ids=cluster.former_ids,
+                is_held=self.is_held,
                 heartbeat_interval=heartbeat_interval,
                 assignments=self._news(own),
             )
@@ -116,7 +121,7 @@ class Session:
         """What the node has not been told about these allocations."""
         unfinished: list[Allocation] = []
         finished, removed = [], []
-        for allocation_id in allocation_ids:
+        for allocation_id in () if self.is_held else allocation_ids:
             allocation = self._state.allocations.get(allocation_id)
             if allocation is None:
                 if self._told.pop(allocation_id, None):

@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 
 from msgspec import Struct
 
+from muster.model.cluster import Cluster
 from muster.model.instance import ConsulMark, ServiceMark
 from muster.model.key_value import KeyValue
 from muster.model.lock_session import LockSession
@@ -69,6 +70,8 @@ class Watchers:
                 topics[type(record)] = None
                 if isinstance(record, ServiceMark | ConsulMark):
                     topics[record.key] = None
+                elif isinstance(record, Cluster):  # It has the floors of all indexes.
+                    topics.update(dict.fromkeys(self._parked))
                 elif isinstance(record, KeyValue):
                     topics.update(dict.fromkeys(self._topics_of_key(record.key)))
                 elif isinstance(record, LockSession):

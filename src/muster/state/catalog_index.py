@@ -51,7 +51,8 @@ class CatalogIndex:
     def index(self, key: ServiceKey, view: View) -> int:
         """Never goes backwards, and advances when this view of this service changes."""
         mark = self._state.service_marks.get(key)
-        return mark.indexes[view] if mark else self._state.cluster.service_index_floor
+        cluster = self._state.cluster
+        return max(mark.indexes[view], cluster.restore_index) if mark else cluster.service_index_floor
 
     def namespace_index(self, namespace: str, view: View) -> int:
         """Advances when this view of any service in the namespace changes."""

@@ -40,7 +40,7 @@ class ConsulIndex:
         """The same object for as long as nothing in it changes."""
         name = name.lower()
         page = self._pages.get(name)
-        if page is None:
+        if page is None or page.indexes["catalog"] < self._state.cluster.restore_index:
             indexes = {view: self.index(name, view) for view in SERVICE_VIEWS}
             page = ServicePage(indexes=indexes, entries=_in_order(self._by_name.get(name, {})))
             if page.entries:
@@ -78,7 +78,8 @@ class ConsulIndex:
     def index(self, name: str, view: ConsulView) -> int:
         """Never goes backwards, and advances when that view changes. `name` is in lower case."""
         mark = self._state.consul_marks.get(name)
-        return mark.indexes[view] if mark else self._state.cluster.service_index_floor
+        cluster = self._state.cluster
+        return max(mark.indexes[view], cluster.restore_index) if mark else cluster.service_index_floor
 
     def marks(self, update: ConsulUpdate, index: int) -> list[ConsulMark]:
         """For the views that this update changes."""

@@ -146,7 +146,7 @@ def affected_sources(before: State, after: State, changes: Iterable[Changes]) ->
                     affected[key] = None
                 else:
                     hosts.add(check.host)
-        elif isinstance(record, Cluster):
+        elif isinstance(record, Cluster) and _bearing(before.clusters.get(record.key)) != _bearing(record):
             hosts.update(each.key for each in after.hosts)
     agents.update(
         host.agent_id for state in (before, after) for key in hosts if (host := state.hosts.get(key))
@@ -158,6 +158,11 @@ def affected_sources(before: State, after: State, changes: Iterable[Changes]) ->
         affected[host_key,] = None
         affected.update((each.key, None) for each in after.outside_services.by("host", host_key))
     return affected
+
+
+def _bearing(cluster: Cluster | None) -> object:
+    """A new epoch may come with any records at all."""
+    return cluster and (cluster.consul_datacenter, cluster.epoch)
 
 
 def _shown(allocation: Allocation | None) -> object:

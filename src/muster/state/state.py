@@ -69,6 +69,9 @@ class State:
             Allocation,
             job=attrgetter("assignment.job_key"),
             node=attrgetter("node_id"),
+            adopted_after=lambda allocation: (
+                allocation.assignment.previous_id if allocation.is_adopted else None
+            ),
             cohort=attrgetter("cohort"),
             on_trial=lambda allocation: allocation.cohort and allocation.cohort[0],
         )
@@ -157,7 +160,8 @@ class State:
     def running_group(self, allocation: Allocation) -> Group:
         """The group as it stands in the version that the node says it runs."""
         assignment, report = allocation.assignment, allocation.report
-        reported = self.job_versions.get((*assignment.job_key, report.job_index)) if report else None
+        index = report.job_index if report and report.job_index != allocation.foreign_job_index else 0
+        reported = self.job_versions.get((*assignment.job_key, index))
         # A version that the node only passes through may have left the history already.
         group = reported.group(assignment.group) if reported else None
         group = group or self.assigned_job(allocation).group(assignment.group)
@@ -180,5 +184,8 @@ class State:
                         tallies.note(old, new)
                 elif census and type(record) is Node:
                     census.note_node(key, record if keep else None)
+                elif type(record) is Cluster:
+                    for each in self.tables.values():
+                        each.index = max(each.index, record.restore_index)
                 table.set(key, record if keep else None)
                 table.index = index

@@ -31,5 +31,5 @@ class Store(Protocol):
 def decode_row(row: Row, row_type: type[Stored]) -> Stored:
     try:
         return msgspec.json.decode(row.value or b"", type=row_type)
-    except msgspec.MsgspecError as error:
+    except (msgspec.MsgspecError, UnicodeError, RecursionError) as error:
         raise StoreError(f'the stored record {row.key} of "{row.table}" is damaged: {error}') from None

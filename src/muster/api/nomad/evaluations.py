@@ -1,7 +1,11 @@
 """Reading evaluations."""
 
 from collections.abc import Callable
+from functools import partial
 from operator import attrgetter
+from typing import Any
+
+from msgspec.structs import replace
 
 from muster.api.call import Call
 from muster.api.messages import Response
@@ -17,6 +21,7 @@ from muster.api.nomad.reads import (
     read_record,
     read_response,
 )
+from muster.model.cluster import HELD
 from muster.model.evaluation import Evaluation
 from muster.wire.evaluation import evaluation_fields, evaluation_to_wire, related_evaluations
 
@@ -25,7 +30,7 @@ async def list_evaluations(call: Call) -> Response:
     keep = requested_filter(call, evaluation_fields)
     index = await block_on_tables(call, Evaluation)
     shown, headers = await page_by_age(call, call.state.evaluations, index, keep, _selection(call))
-    return await long_list_response(call, shown, evaluation_to_wire, headers)
+    return await long_list_response(call, shown, partial(_to_wire, call), headers)
 
 
 async def count_evaluations(call: Call) -> Response:
@@ -40,7 +45,7 @@ async def count_evaluations(call: Call) -> Response:
 async def read_evaluation(call: Call) -> Response:
     with_related = call.parameters.flag("related")
     evaluation, index = await read_record(call, Evaluation, "eval not found")
-    document = evaluation_to_wire(evaluation)
+    document = _to_wire(call, evaluation)
     if with_related and (related := related_evaluations(call.state, evaluation)):
         document["RelatedEvals"] = related
     return read_response(document, index)
@@ -52,7 +57,12 @@ async def list_of_job(call: Call) -> Response:
 
     index = await block_on_tables(call, Evaluation, witness=rows)
     newest_first = await ordered(rows(), attrgetter("create_index"), reverse=True)
-    return await long_list_response(call, newest_first, evaluation_to_wire, read_headers(index))
+    return await long_list_response(call, newest_first, partial(_to_wire, call), read_headers(index))
+
+
+def _to_wire(call: Call, evaluation: Evaluation) -> dict[str, Any]:
+    is_held = evaluation.is_open and call.state.cluster.is_held
+    return evaluation_to_wire(replace(evaluation, status_description=HELD) if is_held else evaluation)
 
 
 def _selection(call: Call) -> Callable[[Evaluation], bool]:

@@ -19,6 +19,7 @@ from muster.jobspec.defaults import canonical_document
 from muster.jobspec.errors import JobError
 from muster.jobspec.parse.job_file import parse_job_file
 from muster.jobspec.parse.variables import is_json
+from muster.model.cluster import HELD
 from muster.model.job_entry import Submission
 from muster.text.decoding import clean
 from muster.wire.bodies import JobBody, ParseBody
@@ -103,6 +104,8 @@ async def register(call: Call) -> Response:
             priority=evaluation_priority(body.eval_priority),
         )
     )
+    if call.state.cluster.is_held:
+        warnings = (*warnings, HELD)
     receipt = version_receipt(call.state, admitted.job.key, commit)
     return write_response(receipt | {"Warnings": warnings_text(warnings)}, commit.index)
 

@@ -38,7 +38,7 @@ async def read_record(call: Call, kind: type[Record], missing: str) -> tuple[Any
 
     def index() -> int:
         record = table.get(call.subject)
-        return int(record.modify_index) if record else table.index
+        return max(int(record.modify_index), call.state.cluster.restore_index) if record else table.index
 
     found_at = await block(call, [kind], index, lambda: table.get(call.subject))
     if call.subject not in table:

@@ -20,6 +20,7 @@ from muster.api.nomad import (
     operator,
     search,
     services,
+    snapshots,
 )
 from muster.api.routing import Route
 
@@ -92,4 +93,5 @@ ROUTES = (
     *node_changes.ROUTES,
     *node_pools.ROUTES,
     *node_requests.ROUTES,
+    *snapshots.ROUTES,
 )

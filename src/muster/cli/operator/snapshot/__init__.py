@@ -1,0 +1,1 @@
+"""Save the servers' state to a file, and restore it."""

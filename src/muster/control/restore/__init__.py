@@ -1,0 +1,1 @@
+"""From a snapshot's records to a cluster that schedules again: replace, adopt, review, confirm."""

@@ -1,0 +1,73 @@
+"""What a restore keeps of the state that it replaces: the facts that nodes, agents and sessions own.
+
+With them the catalog stays as it is, where the snapshot's would be wrong until each node had connected.
+Each function applies its changes to `target`, the snapshot's state.
+"""
+
+from msgspec.structs import replace
+
+from muster.control.lock_sessions import end_sessions
+from muster.control.nodes import mark_predecessors
+from muster.control.outside_records import on_host
+from muster.control.restore.adoption import Adoption
+from muster.model.moment import Moment
+from muster.model.node import Node
+from muster.model.node_pool import NodePool
+from muster.state.changes import Changes, Record
+from muster.state.state import State
+
+
+def carry_nodes(state: State, target: State, moment: Moment) -> None:
+    heard = {node.key: node for node in state.nodes if not node.is_unheard}
+    for node in heard.values():
+        records: list[Record] = [_with_orders(node, target.nodes.get(node.key), moment)]
+        records += filter(None, [state.silences.get(node.key)])
+        if (pool := node.profile.pool) not in target.node_pools:
+            records.append(NodePool(name=pool, create_index=moment.index, modify_index=moment.index))
+        target.apply(Changes(records), moment.index)
+        seen = [replace(each, must_move=False, next_id="") for each in state.allocations.by("node", node.key)]
+        keys = dict.fromkeys(
+            (*each.assignment.job_key, index)
+            for each in seen
+            for index in (each.assignment.job_index, each.report.job_index if each.report else 0)
+        )
+        jobs = filter(None, map(state.job_versions.get, keys))
+        Adoption(target, moment, node.key).take(seen, jobs, (state.cluster.epoch, state.index))
+    for node in heard.values():
+        if node.status == "ready":
+            target.apply(mark_predecessors(target, moment, node.profile, heard), moment.index)
+
+
+def _with_orders(node: Node, saved: Node | None, moment: Moment) -> Node:
+    if saved and not saved.is_purged:
+        node = replace(node, is_eligible=saved.is_eligible, drain=saved.drain)
+    return replace(node, modify_index=moment.index)
+
+
+def carry_agents(state: State, target: State, moment: Moment) -> None:
+    """What was written straight into the catalog is the snapshot's."""
+    for host in state.hosts:
+        node = state.nodes.get(host.agent_id)
+        if host.agent is None or (node and node.is_unheard):
+            continue
+        gone: list[Record] = [each for each in on_host(target, host.key) if each.serial]
+        for former in target.hosts.by("agent", host.agent_id):
+            gone += [former, *on_host(target, former.key)] if former.key != host.key else []
+        target.apply(Changes(delete=gone), moment.index)
+        owned = [each for each in on_host(state, host.key) if each.serial]
+        target.apply(Changes([host, *owned]), moment.index)
+    target.apply(Changes(list(state.tombstones)), moment.index)
+
+
+def carry_locks(state: State, target: State, moment: Moment, *, is_same_cluster: bool) -> None:
+    """Whoever holds a lock keeps it. Only the snapshot's own cluster can tell that a session has ended."""
+    if is_same_cluster:
+        ended = [each.id for each in target.lock_sessions if each.id not in state.lock_sessions]
+        target.apply(end_sessions(target, moment, ended), moment.index)
+    released = [
+        replace(each, session="")
+        for session in state.lock_sessions
+        for each in target.key_values.by("session", session.id)
+    ]
+    held = [each for session in state.lock_sessions for each in state.key_values.by("session", session.id)]
+    target.apply(Changes([*state.lock_sessions, *state.lock_delays, *released, *held]), moment.index)

@@ -1,0 +1,71 @@
+"""A node's first connection after a restore."""
+
+from collections.abc import Callable, Sequence
+
+from msgspec.structs import replace
+
+from muster.control.allocations import evaluations_for
+from muster.control.refusal import RefusedError
+from muster.control.restore.adoption import Adoption
+from muster.model.allocation import Allocation
+from muster.model.assignment import DISMISSED, Assignment
+from muster.model.handover import Handover
+from muster.model.job import Job
+from muster.model.moment import Moment
+from muster.model.report import Report
+from muster.state.changes import Changes
+from muster.state.draft import Draft
+from muster.state.state import State
+
+
+def must_hand_over(state: State, node_id: str, position: tuple[int, int]) -> bool:
+    """A node that has been told nothing has nothing, unless its disk lost that."""
+    known = state.nodes.get(node_id)
+    return 0 < position[0] < state.cluster.epoch or (known is not None and known.is_unheard)
+
+
+def admit_with_handover(
+    state: State,
+    moment: Moment,
+    admit: Callable[[State, Moment], Changes],
+    node_id: str,
+    position: tuple[int, int],
+    reports: Sequence[Report],
+    handover: Handover,
+) -> Changes:
+    """`admit` is the node's ordinary admission, which by then finds all that the node reports."""
+    jobs = {job.version_key: job for job in handover.jobs}
+    by_id = {report.allocation_id: report for report in reports}
+    seen = []
+    for assignment in handover.assignments:
+        job = jobs.get(assignment.version_key)
+        if job is None or job.group(assignment.group) is None:
+            raise RefusedError(f"allocation {assignment.id} was handed over without its job's group")
+        seen.append(_as_allocation(assignment, by_id.get(assignment.id), job, node_id, moment))
+    draft = Draft(state)
+    adoption = Adoption(draft.state, moment, node_id)
+    adoption.take(seen, handover.jobs, position)
+    draft.state.apply(admit(draft.state, moment), moment.index)
+    if not state.cluster.is_held:
+        evaluations = evaluations_for(draft.state, moment, adoption.changed, "node-update", node_id)
+        draft.state.apply(Changes(evaluations), moment.index)
+    return draft.changes()
+
+
+def _as_allocation(
+    assignment: Assignment, report: Report | None, job: Job, node_id: str, moment: Moment
+) -> Allocation:
+    tasks = report.tasks.values() if report else ()
+    if job.is_batch and report and report.is_finished and assignment.stop_reason == DISMISSED:
+        assignment = replace(assignment, stop=False, stop_reason="")  # Or its work would be done again.
+    return Allocation(
+        assignment=assignment,
+        report=report,
+        node_id=node_id,
+        evaluation_id="",
+        create_index=moment.index,
+        assignment_index=moment.index,
+        modify_index=moment.index,
+        create_time=min([moment.time, *(task.events[0].time for task in tasks if task.events)]),
+        modify_time=moment.time,
+    )
