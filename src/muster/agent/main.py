@@ -226,9 +226,16 @@ class _Agent:
             version=__version__,
             rpc_address=about.rpc_address,
             http_address=about.http_address,
+            region=about.region,
+            consul_datacenter=self._config.consul.datacenter,
         )
         if (shared := config.etcd) is None:
             return SoleCouncil(self._open_store("server", records.FORMAT_VERSION), own)
+        if (unused := self._folder / "server" / "muster.db").exists():
+            log.warning(
+                'This server\'s own state is not used with etcd; "muster operator snapshot" moves it there',
+                file=str(unused),
+            )
         etcd = open_etcd(shared, self._runtime.steady)
         self._stack.push_async_callback(etcd.close)
         council = EtcdCouncil(etcd, shared.prefix, own, self._runtime, compacts=shared.compact)

@@ -17,6 +17,7 @@ LONGEST_RETRY = SECOND
 _HEAD_START = 200 * MILLISECOND
 _ANSWER_TIMEOUT = 5 * SECOND
 _MOST_ASKED = 32
+_OFFERS_DECLINED = 2  # Of a follower to relay. They come a second apart, while the leader is tried directly.
 
 log = structlog.get_logger()
 
@@ -24,7 +25,7 @@ log = structlog.get_logger()
 class Contact(NamedTuple):
     link: Link
     address: str
-    name: str
+    name: str  # The leader's, also when a follower passes the messages on.
 
 
 class Search:
@@ -69,18 +70,23 @@ class Search:
                 retry = min(2 * retry, LONGEST_RETRY)
 
         async def ask(address: str, link: Link) -> None:
+            offers = 0
             try:
                 while not (roster := await _inquire(link)).leads:
+                    offers = offers + 1 if roster.relays_to not in ("", but) else 0
+                    if offers > _OFFERS_DECLINED:
+                        break
                     begin(roster.leader, 0)
                     if not but:
                         self.trouble = roster.trouble or "the servers have no leader that it can reach"
             except BaseException:
                 link.close()
                 raise
-            if found.done() or (but and roster.name == but):
+            name = roster.name if roster.leads else roster.relays_to
+            if found.done() or (but and name == but):
                 link.close()
             else:
-                found.set_result(Contact(link, address, roster.name))
+                found.set_result(Contact(link, address, name))
 
         try:
             async with asyncio.TaskGroup() as tasks:

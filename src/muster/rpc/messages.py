@@ -24,6 +24,7 @@ class Roster(Struct, frozen=True, kw_only=True, tag=True):
     name: str  # That of the server that answers.
     leads: bool
     leader: str = ""  # The leader's address, as far as it knows.
+    relays_to: str = ""  # The leader's name, if a Hello would be passed on to it.
     trouble: str = ""  # Why it cannot use its store.
 
 
@@ -37,7 +38,6 @@ class PeerHello(Struct, frozen=True, kw_only=True, tag=True):
     """A follower's first message to the leader, which answers with a heartbeat or a refusal."""
 
     peer: Peer
-    region: str
     agent: AgentReport | None  # None if it is a node too, and so reports as one.
 
 

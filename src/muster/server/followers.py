@@ -12,14 +12,14 @@ from muster.store.council import Council
 
 
 class Followers:
-    def __init__(self, agents: Agents, council: Council, region: str) -> None:
-        self._agents, self._council, self._region = agents, council, region
+    def __init__(self, agents: Agents, council: Council) -> None:
+        self._agents, self._council = agents, council
         self._links: dict[str, Link] = {}  # By name.
 
     async def serve(self, link: Link, hello: PeerHello, handler: Handler) -> None:
         """Raises LinkError when the connection is over."""
         name, agent_id = hello.peer.name, hello.agent.profile.id if hello.agent else None
-        if objection := self._objection(hello):
+        if objection := next(filter(None, map(hello.peer.disagreement, self._council.members)), ""):
             link.send(Refusal(reason=objection))
             raise LinkError(objection)
         if former := self._links.get(name):
@@ -44,11 +44,3 @@ class Followers:
         finally:
             if self._links.get(name) is link:
                 del self._links[name]
-
-    def _objection(self, hello: PeerHello) -> str:
-        peer = hello.peer
-        if hello.region != self._region:
-            return f'server "{peer.name}" is in region "{hello.region}", and this is "{self._region}"'
-        if any(each.name == peer.name and each != peer for each in self._council.members):
-            return f'another server is also named "{peer.name}"'
-        return ""

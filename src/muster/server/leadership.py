@@ -52,7 +52,7 @@ class Leadership:
         self.collector = Collector(committer, runtime, settings.retention)
         self.agents = Agents(committer)
         self.fleet = Fleet(committer, self.agents, runtime, settings, senses, council, tenure)
-        self._followers = Followers(self.agents, council, settings.region)
+        self._followers = Followers(self.agents, council)
         self.lock_sessions = LockSessions(committer, runtime)
 
     async def start(self, tasks: asyncio.TaskGroup) -> None:

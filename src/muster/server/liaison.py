@@ -4,7 +4,7 @@ import asyncio
 import hashlib
 import uuid
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import structlog
 
@@ -13,7 +13,7 @@ from muster.model.outside import AgentNews
 from muster.model.peer import Peer
 from muster.rpc.calls import CallError, Calls, Replies, calls_over
 from muster.rpc.link import Link
-from muster.rpc.messages import CallMessage, Heartbeat, PeerHello, Refusal
+from muster.rpc.messages import CallMessage, Heartbeat, Hello, PeerHello, Refusal
 from muster.rpc.passenger import Passenger
 from muster.rpc.requests import Duplex, ForwardHttp, Request
 from muster.rpc.transport import Dialer, LinkError
@@ -34,8 +34,8 @@ def server_agent_id(name: str) -> str:
 
 
 class Liaison:
-    def __init__(self, council: Council, region: str, dial: Dialer, runtime: Runtime, changed: Bell) -> None:
-        self._council, self._region, self._dial, self._runtime = council, region, dial, runtime
+    def __init__(self, council: Council, dial: Dialer, runtime: Runtime, changed: Bell) -> None:
+        self._council, self._dial, self._runtime = council, dial, runtime
         self._changed = changed
         self._passenger: Passenger | None = None
         self._link: tuple[Peer, Calls] | None = None
@@ -50,6 +50,31 @@ class Liaison:
         if self._link is None:
             raise CallError(503, f"No path to the leader: {self.trouble}")
         return self._link[1].call(request)
+
+    async def relay(self, node: Link, hello: Hello) -> None:
+        """For a node that cannot reach the leader itself. Returns when the connection is over."""
+        assert self._link is not None
+        leader, _ = self._link
+
+        async def pass_on(source: Link, sink: Link) -> None:
+            while True:
+                sink.send(await source.receive())
+
+        async def converse() -> None:
+            with closing(Link(await self._dial(leader.rpc_address))) as upward:
+                upward.send(hello)
+                async with asyncio.TaskGroup() as directions:
+                    directions.create_task(pass_on(node, upward))
+                    await pass_on(upward, node)
+
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                tasks.create_task(converse())
+                while self._council.leader == leader:
+                    await self._changed.wait()
+                raise LinkError("the leader has changed")
+        except* LinkError:
+            pass
 
     def carry(self, passenger: Passenger) -> None:
         """Before `run`. A server that is a node too reports through its node's connection."""
@@ -99,7 +124,7 @@ class Liaison:
         beating = asyncio.create_task(self._beat(link))
         try:
             report = passenger.greet(0) if passenger else None
-            link.send(PeerHello(peer=self._council.own, region=self._region, agent=report))
+            link.send(PeerHello(peer=self._council.own, agent=report))
             if isinstance(answer := await link.receive(), Refusal):
                 raise LinkError(f"refused: {answer.reason}")
             async with calls_over(link, _refuse, f'the leader "{leader.name}"') as calls:

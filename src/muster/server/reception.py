@@ -9,6 +9,7 @@ from muster.rpc.link import Link
 from muster.rpc.messages import Hello, Inquiry, PeerHello, Refusal, Roster
 from muster.rpc.transport import LinkError
 from muster.server.leadership import Leadership
+from muster.server.liaison import Liaison
 from muster.store.council import Council
 from muster.text.duration import SECOND
 
@@ -17,8 +18,14 @@ _HELD = SECOND
 
 class Reception:
     def __init__(
-        self, council: Council, leadership: Callable[[], Leadership | None], changed: Bell, patience: int
+        self,
+        council: Council,
+        liaison: Liaison,
+        leadership: Callable[[], Leadership | None],
+        changed: Bell,
+        patience: int,
     ) -> None:
+        self._liaison = liaison
         self._council, self._leadership, self._changed, self._patience = (
             council,
             leadership,
@@ -48,6 +55,8 @@ class Reception:
             raise LinkError(f"{link.peer} did not say who it is")
         if leadership := self._leadership():
             await leadership.serve(link, message, handler)
+        elif isinstance(message, Hello) and self._liaison.is_connected:
+            await self._liaison.relay(link, message)
         else:
             link.send(Refusal(reason=f'server "{self._council.own.name}" is not the leader'))
 
@@ -57,5 +66,6 @@ class Reception:
             name=council.own.name,
             leads=self._leadership() is not None,
             leader=council.leader.rpc_address if council.leader and council.is_shared else "",
+            relays_to=council.leader.name if council.leader and self._liaison.is_connected else "",
             trouble=council.trouble,
         )

@@ -39,7 +39,7 @@ class Server:
         self.council = council
         self.replica = replica = Replica()
         self.changed = Bell()  # Who leads has changed, or the way to the leader.
-        self.liaison = Liaison(council, settings.region, dial, runtime, self.changed)
+        self.liaison = Liaison(council, dial, runtime, self.changed)
         self.events = EventLog(replica, runtime)
         self._runtime = runtime
         self._watchers = Watchers()
@@ -49,7 +49,7 @@ class Server:
             self._note_leadership,
         )
         self._reception = Reception(
-            council, lambda: self.leadership, self.changed, settings.handshake_timeout
+            council, self.liaison, lambda: self.leadership, self.changed, settings.handshake_timeout
         )
         replica.on_committed.append(self._watchers.notice)
         council.on_change = self._note_council

@@ -94,13 +94,14 @@ class EtcdCouncil:
                 raise EtcdError(self._membership.trouble)
             return
         member = keys.member(self.own.name)
+        if values.get(member) != seat:
+            for objection in filter(None, map(self.own.disagreement, self.members)):
+                raise EtcdError(objection)
         expected: dict[str, bytes | None] = {member: values.get(member)}
         puts = []
         if member not in values:
             puts.append(Put(member, seat, lease.id))
         elif values[member] != seat:
-            if (address := decode(member, values[member], Seat).peer.rpc_address) != self.own.rpc_address:
-                raise EtcdError(f'the server at {address} is also named "{self.own.name}"')
             return  # This server's former lease has yet to expire.
         if keys.leader not in values:
             expected |= {keys.leader: None, keys.head: stored_head(self._log.head)}
