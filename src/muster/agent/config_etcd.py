@@ -4,13 +4,15 @@ import re
 import ssl
 from pathlib import Path
 from typing import NoReturn
+from urllib.parse import urlsplit
 
+from muster.agent.config import Listener
 from muster.agent.config_addresses import is_wildcard, split_host_port
 from muster.agent.config_rules import MAX_TEXT_CHARACTERS, address_list, boolean, last, plain_name, text
 from muster.agent.config_settings import Rule, Setting, Settings
 from muster.hcl.errors import HclError
 from muster.store.etcd.settings import EtcdSettings
-from muster.text.address import join_address
+from muster.text.address import host_of, join_address
 from muster.text.decoding import EncodingError, decode
 
 ETCD_PORT = 2379
@@ -83,6 +85,21 @@ def etcd_settings(settings: Settings, dev: bool) -> EtcdSettings | None:
     values = {name: setting.value for name, setting in given.items() if name != "password_file"}
     values.update(endpoints=endpoints, password=_given_password(given))
     return EtcdSettings(**values)
+
+
+def warn_if_unreachable(settings: Settings, etcd: EtcdSettings, rpc: Listener) -> None:
+    """Unlike Nomad, an agent binds to loopback by default."""
+    own = host_of(rpc.advertise) or rpc.host
+    if _is_loopback(own) and not all(_is_loopback(urlsplit(each).hostname or "") for each in etcd.endpoints):
+        settings.warn(
+            settings.by_key[_BLOCK],
+            f"is on other hosts, but this server advertises {own}, which their servers and nodes cannot "
+            "reach: set bind_addr",
+        )
+
+
+def _is_loopback(host: str) -> bool:
+    return host in ("localhost", "::1") or host.startswith("127.")
 
 
 def without_password(error: HclError) -> str:

@@ -10,7 +10,7 @@ from typing import Any
 from muster.agent.config import AgentConfig, ClientConfig, ConsulConfig, Limits, Listener, ServerConfig
 from muster.agent.config_addresses import RPC_PORT, is_wildcard, split_host_port
 from muster.agent.config_dns import dns_settings
-from muster.agent.config_etcd import etcd_settings, without_password
+from muster.agent.config_etcd import etcd_settings, warn_if_unreachable, without_password
 from muster.agent.config_machine import machine_settings
 from muster.agent.config_schema import AGENT
 from muster.agent.config_services import definitions_in
@@ -106,6 +106,8 @@ def _agent(settings: Settings, dev: bool) -> AgentConfig:
     if server and http and rpc and (http.host, http.port) == (rpc.host, rpc.port) and http.port:
         setting = settings.first("ports.rpc") or settings.by_key["ports.http"]
         raise setting.error(f"is wrong: http and rpc would share port {http.port}")
+    if server and server.etcd and rpc:
+        warn_if_unreachable(settings, server.etcd, rpc)
     return AgentConfig(
         name=settings.get("name") or socket.gethostname(),
         data_dir=_data_dir(settings, dev),

@@ -44,7 +44,7 @@ async def test_it_moves_on_from_members_that_are_frozen_dead_or_without_a_leader
 
         first.kill()
         fresh = connect(settings)
-        assert await values(fresh, "a") == {"a": b"1"}
+        assert await soon(lambda: values(fresh, "a")) == {"a": b"1"}
 
         leader.kill()
 

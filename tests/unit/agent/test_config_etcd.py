@@ -58,11 +58,16 @@ def test_every_key_is_read_and_the_password_is_not_shown(load):
         password=" hunter2é",
         compact=False,
     )
-    assert not warnings and "hunter2" not in repr(config)
+    assert "hunter2" not in repr(config)
+    (warning,) = warnings
+    assert "server.etcd is on other hosts, but this server advertises 127.0.0.1" in warning
+    assert not load('endpoints = ["http://localhost", "http://[::1]"]')[1]
 
 
 def test_the_keys_for_joining_warn_once(load):
-    config, warnings = load(PLAIN, 'bootstrap_expect = 3\nserver_join { retry_join = ["b"] }')
+    config, warnings = load(
+        PLAIN, 'bootstrap_expect = 3\nserver_join { retry_join = ["b"] }', overrides={"bind_addr": "10.0.0.1"}
+    )
     assert config.server.etcd == EtcdSettings(endpoints=("http://a:2379",), prefix="/muster", compact=True)
     assert sorted(warnings) == [
         "a.hcl:8:1: server.bootstrap_expect has no effect with etcd: any one server can lead",

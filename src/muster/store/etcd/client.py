@@ -16,6 +16,8 @@ from muster.store.etcd.keeper import Keeper
 from muster.store.etcd.settings import EtcdSettings
 from muster.text.duration import SECOND, format_duration
 
+_REST_AFTER_REJECTION = 3 * SECOND  # Each try at a password costs etcd a bcrypt hash.
+
 
 class _Connection:
     def __init__(self, settings: EtcdSettings, endpoint: str) -> None:
@@ -37,6 +39,7 @@ class GrpcEtcd:
     def __init__(self, settings: EtcdSettings, steady: Callable[[], int]) -> None:
         self._settings, self._steady = settings, steady
         self._login, self._logging_in = Login(settings), asyncio.Lock()
+        self._rejection: tuple[int, str] | None = None  # Until when it stands, and why.
         self._position = 0
         self._current: _Connection | None = None
         self._closing: set[asyncio.Task[None]] = set()
@@ -147,10 +150,21 @@ class GrpcEtcd:
         if self._login.token is None:
             async with self._logging_in:
                 if self._login.token is None:
-                    with self._login.unless_needless():
-                        log_in = connection.methods["Authenticate"]
-                        self._login.token = (await log_in(self._login.request, metadata=REQUIRE_LEADER)).token
+                    await self._authenticate(connection)
         return self._login.token
+
+    async def _authenticate(self, connection: _Connection) -> None:
+        if self._rejection and self._steady() < self._rejection[0]:
+            raise EtcdError(self._rejection[1])
+        try:
+            with self._login.unless_needless():
+                log_in = connection.methods["Authenticate"]
+                self._login.token = (await log_in(self._login.request, metadata=REQUIRE_LEADER)).token
+        except grpc.RpcError as error:
+            if not is_members_fault(error):
+                cause = explain(error, connection.endpoint, self._settings)
+                self._rejection = self._steady() + _REST_AFTER_REJECTION, str(cause)
+            raise
 
     def _connect(self) -> _Connection:
         if self._is_closed:

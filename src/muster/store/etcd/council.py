@@ -63,7 +63,7 @@ class EtcdCouncil:
                 await wait_and_clear(self._bell, POLL_INTERVAL)
         finally:
             listening.cancel()
-        self._tenure = EtcdTenure(self._log, self._membership, self._upkeep, self._read_leader, self._runtime)
+        self._tenure = EtcdTenure(self._log, self._membership, self._upkeep, self._still_leads, self._runtime)
         return self._tenure
 
     async def close(self) -> None:
@@ -75,7 +75,7 @@ class EtcdCouncil:
         keys, asked_at, before = self._keys, self._runtime.steady(), self._log.head
         try:
             values = await self._look()
-            await self._log.catch_up(decode(keys.head, values.get(keys.head, b"{}"), Head))
+            await self._log.catch_up(self._head_in(values))
             self._current_at = asked_at
             self._unheard_changes += self._log.head != before
             if values.get(keys.leader) != self._membership.seat:
@@ -110,17 +110,22 @@ class EtcdCouncil:
             await self._etcd.transact(expected, puts, patience=SECOND)
             self._bell.set()
 
-    async def _read_leader(self) -> bytes | None:
-        asked_at = self._runtime.steady()
+    async def _still_leads(self, seat: bytes) -> bool:
+        """Not if the log holds a write that was taken for failed, or has lost one."""
+        asked_at, before = self._runtime.steady(), self._log.head
         try:
-            leader = (await self._look()).get(self._keys.leader)
+            values = await self._look()
         except EtcdError as error:
             self._note_trouble(str(error))
             raise
-        if leader == self._membership.seat:
-            self._current_at = asked_at
         self._note_trouble("")
-        return leader
+        if values.get(self._keys.leader) != seat or not self._log.accounts_for(self._head_in(values), before):
+            return False
+        self._current_at = max(self._current_at, asked_at)
+        return True
+
+    def _head_in(self, values: dict[str, bytes]) -> Head:
+        return decode(self._keys.head, values.get(self._keys.head, b"{}"), Head)
 
     async def _look(self) -> dict[str, bytes]:
         keys = self._keys

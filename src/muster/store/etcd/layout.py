@@ -38,6 +38,7 @@ class Base(Struct, frozen=True, kw_only=True):
     head: Head = Head()
     parts: int = 0
     size: int = 0
+    attempt: int = 0  # Raised before each try at the next, which shuts out late requests of earlier tries.
 
 
 class Seat(Struct, frozen=True, kw_only=True):
@@ -61,7 +62,15 @@ class Keys:
         return Span(self._write(start), self._write(end))
 
     def log_part(self, head: Head, number: int) -> str:
-        return f"{self._write(head.sequence)}part-{head.token}-{number:06}"
+        return f"{self.log_parts(head).start}{number:06}"
+
+    def log_parts(self, head: Head) -> Span:
+        return under(f"{self._write(head.sequence)}part-{head.token}-")
+
+    def rival_parts(self, head: Head) -> tuple[Span, Span]:
+        """Those of all other attempts at its sequence."""
+        own = self.log_parts(head)
+        return Span(self._write(head.sequence), own.start), Span(own.end, self.seal(head.sequence))
 
     def seal(self, sequence: int) -> str:
         """It sorts after its parts."""

@@ -24,6 +24,7 @@ class Membership:
     def __init__(self, etcd: Etcd, own: Peer, runtime: Runtime, on_change: Callable[[], None]) -> None:
         self._etcd, self._own, self._runtime, self._on_change = etcd, own, runtime, on_change
         self._pulsed = runtime.steady()
+        self._has_given_up = False
         self.lease: Lease | None = None
         self.seat = b""  # What it stores under the lease. Empty without one.
         self.safe_until = 0  # By the steady clock. The lease cannot expire before.
@@ -33,7 +34,7 @@ class Membership:
         self._pulsed = self._runtime.steady()
 
     async def run(self) -> None:
-        while True:
+        while not self._has_given_up:
             try:
                 await self._hold_a_lease()
             except EtcdError as error:
@@ -41,6 +42,7 @@ class Membership:
                 await sleep(_RENEWAL_INTERVAL)
 
     async def give_up(self) -> None:
+        self._has_given_up = True
         lease, self.lease, self.seat = self.lease, None, b""
         if lease:
             with suppress(EtcdError):
@@ -50,19 +52,22 @@ class Membership:
         steady = self._runtime.steady
         asked_at = steady()
         lease = await self._etcd.grant(LEASE_TTL, patience=SECOND)
+        if self._has_given_up:
+            return
 
         def note_renewal(sent_at: int) -> None:
             if self.lease is lease:
                 self.safe_until = sent_at + lease.ttl * _TRUSTED_PERCENT // 100
 
         def is_wanted() -> bool:
-            return steady() - self._pulsed < _LONGEST_LAG
+            return not self._has_given_up and steady() - self._pulsed < _LONGEST_LAG
 
         self.lease, self.trouble = lease, ""
         self.seat = msgspec.json.encode(Seat(peer=self._own, lease=lease.id))
         note_renewal(asked_at)
         self._on_change()
         await self._etcd.keep_alive(lease, _RENEWAL_INTERVAL, is_wanted, note_renewal)
-        log.warning("This server's lease in etcd has expired")
+        if not self._has_given_up:
+            log.warning("This server's lease in etcd has expired")
         self.lease, self.seat = None, b""
         self._on_change()

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from muster.host.runtime import Runtime, wait_and_clear
 from muster.store.etcd.api import EtcdError, NoSpaceError
-from muster.store.etcd.log import FencedError, Log
+from muster.store.etcd.log import NOT_LEADER, FencedError, Log
 from muster.store.etcd.membership import Membership
 from muster.store.etcd.upkeep import Upkeep
 from muster.store.store import Row
@@ -21,14 +21,13 @@ class EtcdTenure:
         writes: Log,
         membership: Membership,
         upkeep: Upkeep,
-        read_leader: Callable[[], Awaitable[bytes | None]],
+        still_leads: Callable[[bytes], Awaitable[bool]],
         runtime: Runtime,
     ) -> None:
         self._log, self._membership, self._upkeep = writes, membership, upkeep
-        self._read_leader, self._runtime = read_leader, runtime
+        self._still_leads, self._runtime = still_leads, runtime
         self._seat = membership.seat
         self._is_over = False
-        self._is_full = self._has_made_room = False
         self._wake = asyncio.Event()
 
     @property
@@ -36,6 +35,8 @@ class EtcdTenure:
         return self._lasts and self._runtime.steady() < self._membership.safe_until
 
     async def write(self, index: int, rows: Sequence[Row]) -> None:
+        if not self._lasts:
+            raise FencedError(NOT_LEADER)
         if not self.is_certain:
             raise EtcdError("this server cannot renew its lease in etcd")
         try:
@@ -44,15 +45,14 @@ class EtcdTenure:
             self._end()
             raise
         except NoSpaceError:
-            self._is_full = True
+            self._upkeep.needs_room = True
             raise
-        self._is_full = self._has_made_room = False
 
     async def confirm(self) -> None:
-        if await self._read_leader() != self._seat:
+        if not await self._still_leads(self._seat):
             self._end()
         if self._is_over:
-            raise FencedError("this server is no longer the leader")
+            raise FencedError(NOT_LEADER)
 
     async def hold(self) -> None:
         async with asyncio.TaskGroup() as tasks:
@@ -62,9 +62,6 @@ class EtcdTenure:
                 with suppress(EtcdError):
                     if self._lasts:
                         await self.confirm()
-                if self._is_full and not self._has_made_room:
-                    self._has_made_room = True
-                    tasks.create_task(self._upkeep.compact())
             upkeep.cancel()
 
     @property
