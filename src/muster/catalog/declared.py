@@ -2,13 +2,19 @@
 
 import hashlib
 import weakref
+from collections import Counter
 from collections.abc import Iterator
 
 import msgspec
 from msgspec import Struct
 
+from muster.model.interpolation import references
 from muster.model.job import Group
+from muster.model.report import Report
 from muster.model.service import Check, Service
+
+# Of one service. A short text can name a long value many times, and the server fills in every instance.
+MAX_FILLED_IN_CHARACTERS = 256 * 1024
 
 
 class Declared(Struct, frozen=True, kw_only=True):
@@ -16,6 +22,17 @@ class Declared(Struct, frozen=True, kw_only=True):
     owner: str  # The task's name, or "" for a group service.
     tasks: tuple[str, ...]  # The owner, or the group's main tasks.
     checks: dict[str, Check]  # By id.
+    references: dict[str, int]  # How often it names each variable. Its node reports their values.
+
+    def is_overfilled(self, report: Report) -> bool:
+        values = report.variables.get(self.owner)
+        if not values:
+            return False
+        added = sum(len(values.get(name, "")) * count for name, count in self.references.items())
+        return added > MAX_FILLED_IN_CHARACTERS
+
+    def variables_in(self, report: Report) -> dict[str, str]:
+        return {} if self.is_overfilled(report) else report.variables.get(self.owner, {})
 
 
 _by_group: dict[int, tuple[Declared, ...]] = {}  # By identity, for as long as the group exists.
@@ -40,7 +57,15 @@ def _read(group: Group) -> Iterator[Declared]:
 
 def _declare(service: Service, owner: str, tasks: tuple[str, ...]) -> Declared:
     checks = {_check_id(owner, service, check): check for check in service.checks}
-    return Declared(service=service, owner=owner, tasks=tasks, checks=checks)
+    return Declared(service=service, owner=owner, tasks=tasks, checks=checks, references=_references(service))
+
+
+def _references(service: Service) -> dict[str, int]:
+    texts = [service.name, service.port_label, service.address, *service.tags, *service.canary_tags]
+    maps = (service.meta, service.canary_meta, service.tagged_addresses)
+    texts += [text for entries in maps for pair in entries.items() for text in pair]
+    texts += [text for check in service.checks for text in (check.name, check.port_label)]
+    return Counter(name for text in texts for name in references(text))
 
 
 def _check_id(owner: str, service: Service, check: Check) -> str:

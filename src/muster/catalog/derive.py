@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from muster.catalog.condition import Condition, is_listed, observed_condition
-from muster.catalog.declared import Declared, declared_services
+from muster.catalog.declared import MAX_FILLED_IN_CHARACTERS, Declared, declared_services
 from muster.catalog.endpoint import suspicion, workload_endpoint
 from muster.catalog.hosts import HostView
 from muster.catalog.workload_entry import workload_entry
@@ -22,6 +22,10 @@ from muster.model.query import Member
 from muster.model.report import CheckResult, Report, TaskReport
 from muster.model.silence import Silence
 
+_OVERFILLED = Condition(
+    "failing", f"the values of its ${{...}} come to more than {MAX_FILLED_IN_CHARACTERS:,} characters"
+)
+
 
 def derive_instances(
     allocation: Allocation, group: Group, node: Node, host: HostView | None, silence: Silence | None
@@ -34,7 +38,9 @@ def derive_instances(
         condition = observed_condition(declared, report.tasks, report.checks)
         if condition is None:
             continue
-        member = _entry(allocation, declared, node, report.variables.get(declared.owner, {}))
+        if condition.state == "ready" and declared.is_overfilled(report):
+            condition = _OVERFILLED
+        member = _entry(allocation, declared, node, declared.variables_in(report))
         if allocation.assignment.stop:
             reason = f"its allocation is being stopped: {allocation.assignment.stop_reason}"
             condition = Condition("draining", reason, leaving=True)

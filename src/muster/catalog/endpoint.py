@@ -25,7 +25,7 @@ def workload_endpoint(allocation: Allocation, declared: Declared, node: Node) ->
         return ""
     for key, check in declared.checks.items():
         if check.type in _CONNECTING_CHECKS and key in report.checks and report.checks[key].has_passed:
-            variables = report.variables.get(declared.owner, {})
+            variables = declared.variables_in(report)
             label = interpolate(check.port_label or service.port_label, variables)
             address, port = assignment.address(label) or node.profile.address, assignment.port(label)
             is_assigned = any(each.label == label for each in assignment.ports)

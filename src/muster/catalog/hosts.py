@@ -11,6 +11,7 @@ from muster.model.instance import Instance
 from muster.model.node import Node
 from muster.model.outside import OutsideCheck, OutsideService
 from muster.model.query import Member
+from muster.text.address import host_of, port_of
 
 _REGISTERED = Condition("ready", "it is registered, and no check of it fails")
 
@@ -132,18 +133,17 @@ def agent_offers(agent: AgentProfile) -> Iterator[Offer]:
             ("server", "nomad", "http", agent.http_address),
             ("server", "nomad", "rpc", agent.rpc_address),
         ]
-        port = int(agent.rpc_address.rpartition(":")[2] or 0)
+        port = port_of(agent.rpc_address)
         yield Offer(id="consul", name="consul", port=port, meta={"muster_version": agent.version})
     for role, name, tag, address in listeners:
         if address:
-            ip, _, number = address.rpartition(":")
             digest = hashlib.sha256(f"{agent.id} {tag}".encode()).hexdigest()[:32]
             yield Offer(
                 id=f"_nomad-{role}-{digest}",
                 name=name,
                 tags=(tag,),
-                address=ip.strip("[]"),
-                port=int(number),
+                address=host_of(address),
+                port=port_of(address),
                 meta={"external-source": "nomad"},
             )
 

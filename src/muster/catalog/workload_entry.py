@@ -29,7 +29,7 @@ def workload_entry(
     is_shown = service.provider == "consul" or allocation.assignment.namespace == "default"
     if condition.state == "draining" or not is_shown:
         return None
-    variables = report.variables.get(declared.owner, {})
+    variables = declared.variables_in(report)
     # Nothing stores when a derived entry last changed. Its definition dates from the job's version.
     created, modified = allocation.create_index, max(allocation.create_index, report.job_index)
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from muster.catalog.declared import Declared
 from muster.lifecycle.run import TaskRun
 from muster.model.assignment import Assignment
-from muster.model.interpolation import interpolate, references
+from muster.model.interpolation import interpolate
 from muster.model.job import Group, Job
 from muster.model.node import NodeProfile
 from muster.model.node_variables import node_variables
@@ -107,12 +107,7 @@ def exported(environment: Mapping[str, str]) -> dict[str, str]:
 
 def variables_used_by(declared: Declared) -> list[str]:
     """The server needs the values of these to derive the service's instances."""
-    service = declared.service
-    texts = [service.name, service.port_label, service.address, *service.tags, *service.canary_tags]
-    maps = (service.meta, service.canary_meta, service.tagged_addresses)
-    texts += [text for entries in maps for pair in entries.items() for text in pair]
-    texts += [check.name for check in service.checks]
-    return [name for text in texts for name in references(text)]
+    return list(declared.references)
 
 
 def variables_at_start(tasks: Mapping[str, TaskRun], owner: str) -> dict[str, str]:

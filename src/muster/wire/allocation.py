@@ -110,7 +110,7 @@ def checks_to_wire(allocation: Allocation, group: Group) -> dict[str, Any]:
         return {}
     checks = {}
     for declared in declared_services(group):
-        variables = report.variables.get(declared.owner, {})
+        variables = declared.variables_in(report)
         for check_id, check in declared.checks.items():
             result = report.checks.get(check_id, CheckResult())
             checks[check_id] = {

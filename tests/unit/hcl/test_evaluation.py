@@ -31,6 +31,10 @@ def failure(text):
         ('[1, uper("a")]', 'f:1:5: there is no function "uper". Did you mean "upper"?'),
         ("convert(1, strng)", 'f:1:12: "strng" is not a type. Did you mean "string"?'),
         ("[1][1]", "f:1:4: there is no element 1 in a list of 1"),
+        (
+            f'timeadd("2020-01-01T00:00:00Z", "{"1s" * 101}")',
+            "f:1:1: timeadd(): a duration may have at most 200 characters",
+        ),
         ("1 / 0", "f:1:1: a number cannot be divided by zero"),
         ('"a${[1]}"', "f:1:5: a string is required, not a list"),
         ('join(",", "a")', 'f:1:1: join(): argument 2: a list is required, not "a"'),

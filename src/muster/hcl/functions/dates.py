@@ -8,6 +8,8 @@ from muster.hcl.functions.library import Function
 from muster.hcl.values import to_string
 from muster.text.duration import MICROSECOND, parse_duration
 
+MAX_DURATION_CHARACTERS = 200
+
 _TIMESTAMP = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)"
 # Not from the locale, which would make a job's meaning depend on who submits it.
 _MONTHS = "January February March April May June July August September October November December"
@@ -67,8 +69,10 @@ def _formatdate(specification: str, moment: datetime) -> str:
 
 
 def _timeadd(moment: datetime, duration: str) -> str:
+    if len(duration) > MAX_DURATION_CHARACTERS:
+        raise BadValueError(f"a duration may have at most {MAX_DURATION_CHARACTERS} characters")
     try:
-        later = moment + timedelta(microseconds=parse_duration(duration[:200]) // MICROSECOND)
+        later = moment + timedelta(microseconds=parse_duration(duration) // MICROSECOND)
     except (ValueError, OverflowError) as error:
         raise BadValueError(str(error)) from None
     return later.isoformat(timespec="seconds").replace("+00:00", "Z")

@@ -8,6 +8,7 @@ import msgspec
 
 from muster.model.entry import SERF_CHECK, Entry, HealthCheck, Offer, Place
 from muster.model.host import Host
+from muster.text.address import port_of
 
 Document = dict[str, Any]
 
@@ -93,7 +94,7 @@ def health_row(entry: Entry) -> Document:
 def member_to_wire(host: Host, datacenter: str, checks: tuple[HealthCheck, ...]) -> Document:
     """There is no gossip. The protocol's numbers are those that Consul's tools expect to find."""
     assert host.agent
-    port = int(host.agent.rpc_address.rpartition(":")[2] or 0)
+    port = port_of(host.agent.rpc_address)
     is_down = any(each.id == SERF_CHECK and each.status == "critical" for each in checks)
     tags = {
         "acls": "0",
