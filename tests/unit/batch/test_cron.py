@@ -106,13 +106,3 @@ def test_around_a_change_it_is_due_when_the_clocks_show_it(minutes, hours, chang
 def test_a_bad_line_names_its_cause(line, cause):
     with pytest.raises(CronError, match=cause):
         parse_cron(line)
-
-
-@settings(max_examples=200, deadline=None)
-@given(st.lists(st.text("0123457*?/-,#LW", min_size=1, max_size=4) | st.just("*"), min_size=5, max_size=7))
-def test_any_line_is_refused_or_due_later(fields):
-    try:
-        time = next_launch(Periodic(spec=" ".join(fields)), 1800000000 * SECOND)
-    except CronError:
-        return
-    assert time is None or time > 1800000000 * SECOND

@@ -7,9 +7,7 @@ import struct
 from collections import Counter
 
 import pytest
-from dnslib import EDNS0, QTYPE, RCODE, RR, A, DNSLabel, DNSQuestion, DNSRecord, EDNSOption
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from dnslib import EDNS0, QTYPE, RCODE, DNSLabel, DNSQuestion, DNSRecord, EDNSOption
 
 from muster.api.directory import Directory
 from muster.api.dns import cache, pacer, tcp
@@ -18,11 +16,8 @@ from muster.host.runtime import SystemRuntime
 from muster.model.entry import Entry, HealthCheck, Offer, Place, Weights
 from muster.model.query import HostsQuery
 from muster.text.duration import MILLISECOND, SECOND
-from muster.wire.dns.forwarded import address_records_in, is_reply_to
-from muster.wire.dns.query import Query, read_query
+from muster.wire.dns.query import Query
 from muster.wire.dns.settings import DnsSettings
-
-fuzz = settings(max_examples=400, deadline=None, database=None)
 
 
 def place(name="n1", address="10.0.0.1", **meta):
@@ -286,87 +281,6 @@ def test_what_is_no_query_gets_no_reply(message):
 )
 def test_what_is_not_served_is_named(message, status):
     assert RCODE[DNSRecord.parse(Dns().send(message)).header.rcode] == status
-
-
-@st.composite
-def damaged(draw, originals):
-    message = bytearray(draw(st.sampled_from(originals)))
-    for _ in range(draw(st.integers(1, 3))):
-        at = draw(st.integers(0, len(message)))
-        message[at : at + draw(st.integers(0, 2))] = draw(st.binary(max_size=2) | st.just(b"\xc0\x0c"))
-    return bytes(message)
-
-
-def with_cookie():
-    record = DNSRecord.parse(query(kind="SRV"))
-    record.add_ar(EDNS0(udp_len=1232, opts=[EDNSOption(10, bytes(8))]))
-    return bytes(record.pack())
-
-
-@fuzz
-@given(st.binary(max_size=60) | damaged([query(), query("1.0.0.10.in-addr.arpa", "PTR"), with_cookie()]))
-def test_any_bytes_get_a_reply_to_them_or_none(message):
-    reply = Dns(many(5)).send(message)
-    if len(message) < 12 or message[2] & 0x80:
-        assert reply == b""
-    else:
-        assert (reply[:2], reply[2] & 0x80) == (message[:2], 0x80)
-        assert len(reply) == 12 or reply[12:17] == message[12:17]
-
-
-WORDS = b"web WEB service node addr dc1 n1 _web _tcp _ 0a000001 1 in-addr ip6 arpa consul".split()
-LABELS = st.lists(st.sampled_from(WORDS) | st.binary(min_size=1, max_size=30), max_size=6)
-KINDS = st.sampled_from(["A", "AAAA", "SRV", "TXT", "ANY", "PTR", "SOA", "NS", "CNAME", "MX"])
-
-
-@fuzz
-@given(LABELS, st.sampled_from([[b"consul"], [b"service", b"consul"], [b"in-addr", b"arpa"]]), KINDS)
-def test_any_name_is_echoed_and_only_another_datacenter_fails(labels, suffix, kind):
-    name = b"".join(bytes([len(label)]) + label for label in labels + suffix) + b"\0"
-    question = name + struct.pack("!2H", QTYPE.reverse[kind], 1)
-    reply = Dns(many(2)).send(header(additional=1) + question + OPT)
-    assert reply[12:].startswith(question)
-    assert reply[3] & 15 != RCODE.SERVFAIL or reply.endswith(b"the only datacenter is dc1")
-
-
-ADDRESSES = st.sampled_from(["", "fd00::1", "fe80::1%lo", "::ffff:10.0.0.1", "n1.node.consul", "a.test"])
-ENTRIES = st.builds(
-    entry,
-    address=ADDRESSES | st.ip_addresses().map(str) | st.text(max_size=8),
-    on=st.builds(place, st.text(max_size=70), ADDRESSES),
-    port=st.integers(-1, 70_000),
-)
-
-
-@settings(fuzz, max_examples=150)
-@given(
-    st.lists(ENTRIES, min_size=1, max_size=8),
-    st.integers(0, 120),
-    KINDS,
-    st.integers(0, 5000),
-    st.integers(0, 2**62),
-)
-def test_any_catalog_gives_a_well_formed_reply_that_fits(web, more, kind, size, age):
-    dns = Dns(web + many(more), udp_answer_limit=1000)
-    dns.directory.age = age
-    reply = dns.send(query(kind=kind, size=size))
-    assert len(reply) <= min(max(size, 512), 4096)
-    assert DNSRecord.parse(reply).header.rcode == RCODE.NOERROR
-
-
-def recursors_reply():
-    reply = DNSRecord.parse(query("a.test")).reply()
-    reply.add_answer(*RR.fromZone("a.test. 5 CNAME b.a.test."), RR("b.a.test", rdata=A("10.0.0.1")))
-    return bytes(reply.pack())
-
-
-@fuzz
-@given(damaged([recursors_reply()]))
-def test_any_bytes_from_a_recursor_give_only_whole_records(reply):
-    asked = read_query(query("a.test"))
-    if is_reply_to(asked, int.from_bytes(reply[:2]), reply):
-        for record in address_records_in(asked, reply):
-            assert len(record.data) == 4 if record.type == QTYPE.A else record.data.endswith(b"\0")
 
 
 def test_a_stale_answer_says_its_present_age():

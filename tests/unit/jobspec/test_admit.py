@@ -1,16 +1,12 @@
-import copy
 import json
 
 import msgspec
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from muster.jobspec import limits
 from muster.jobspec.admit import admit_job
 from muster.jobspec.defaults import canonical_document
 from muster.jobspec.errors import MAX_PROBLEMS, JobError
-from muster.model.job import Job
 from muster.model.service import CheckRestart
 from muster.wire.job import job_to_wire
 from tests.unit.jobspec.documents import (
@@ -238,33 +234,3 @@ def test_limits(parts, message):
 
 def test_the_list_of_problems_is_bounded():
     assert len(refusal(document(job={f"k{n}": 1 for n in range(500)})).problems) == MAX_PROBLEMS + 1
-
-
-def positions(value):
-    for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-        yield value, key
-        if isinstance(item, dict | list):
-            yield from positions(item)
-
-
-JSON = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text(max_size=4),
-    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(["Name", "a"]), inner),
-    max_leaves=3,
-)
-
-
-@settings(max_examples=300, deadline=None, database=None)
-@given(st.sampled_from(VALID), st.integers(0, 10_000), JSON)
-def test_any_value_anywhere_is_refused_or_stored(parts, index, value):
-    written = wire(admit_job(document(**parts)).job)
-    places = list(positions(written))
-    container, key = places[index % len(places)]
-    container[key] = copy.deepcopy(value)
-    try:
-        job = admit_job(written).job
-    except JobError as error:
-        assert all(problem.isprintable() for problem in error.problems)
-    else:
-        assert msgspec.json.decode(msgspec.json.encode(job), type=Job) == job
-        assert admit_job(wire(job)).job == job

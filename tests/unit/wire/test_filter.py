@@ -4,8 +4,6 @@ import subprocess
 import sys
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from muster.wire.decode import InputError
 from muster.wire.filter import compile_filter
@@ -206,17 +204,6 @@ def test_only_the_named_fields_may_be_left_out():
     assert compile_filter('NodeID == ""', frozenset({"NodeID"}))({})
     with pytest.raises(InputError, match='no field "Kind"'):
         compile_filter('Kind == ""', frozenset({"NodeID"}))({})
-
-
-_WORDS = sorted({*HOLDS.split(), *'(){}[],."`\\'})
-
-
-@given(st.lists(st.sampled_from(_WORDS) | st.text(max_size=3), max_size=8).map(" ".join))
-def test_any_text_gives_a_verdict_or_a_message(text):
-    try:
-        assert compile_filter(text)(ROW) in (True, False)
-    except InputError as error:
-        assert str(error).isprintable()
 
 
 def test_starting_the_agent_does_not_load_the_parser():

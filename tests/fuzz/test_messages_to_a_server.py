@@ -1,0 +1,149 @@
+"""No report of a node stops the server's decisions, its catalog or its answers, now or after a restart."""
+
+from contextlib import suppress
+
+import msgspec
+import pytest
+from hypothesis import given, note
+from msgspec.structs import replace
+
+from muster.catalog.declared import declared_services
+from muster.control.agents import accept_agent_report
+from muster.control.allocations import accept_reports, stop_allocation
+from muster.control.node_meta import accept_node_meta
+from muster.control.nodes import mark_down
+from muster.control.refusal import RefusedError
+from muster.model.entry import HealthCheck, Offer
+from muster.model.host import AgentProfile
+from muster.model.outside import AgentReport, OutsideCheck, OutsideService
+from muster.model.report import CheckResult, TaskEvent
+from muster.rpc.messages import MetaReport, Reports
+from muster.state.derivation import Derivation, all_sources
+from muster.text.duration import MINUTE
+from muster.wire.allocation import allocation_without_job, checks_to_wire
+from muster.wire.consul.entries import health_row, member_to_wire
+from muster.wire.node import node_to_wire
+from muster.wire.placed import AllocationLinks
+from tests.fuzz.fuzzing import RANDOMS, fuzz
+from tests.fuzz.nonsense import Nonsense
+from tests.fuzz.stored import check_stored
+from tests.fuzz.workloads import shop
+from tests.unit.spine.world import World, profile
+
+NODES = ["n1", "n2", "n3"]
+
+
+def node(name):
+    return profile(name, 5000, cores=tuple(range(8)), core_mhz=1000, meta={"rack": "r1"})
+
+
+def agent_report(name):
+    agent = AgentProfile(
+        id=name,
+        name=name,
+        address="192.0.2.1",
+        is_node=True,
+        is_server=name == "n1",
+        version="1",
+        http_address="192.0.2.1:4646",
+        rpc_address="192.0.2.1:4647",
+    )
+    check = HealthCheck(id="db-up", name="up", status="passing", service_id="db", type="tcp")
+    return AgentReport(
+        profile=agent,
+        incarnation=1,
+        sequence=1,
+        services=[OutsideService(serial=1, offer=Offer(id="db", name="api", port=5432))],
+        checks=[OutsideCheck(serial=2, check=check)],
+    )
+
+
+def report(world, allocation, status="running"):
+    services = declared_services(world.state.running_group(allocation))
+    passing = CheckResult(status="passing", has_passed=True)
+    return replace(
+        world.report_of(allocation, status, events=(TaskEvent(type="Started", time=1),)),
+        checks={key: passing for each in services for key in each.checks},
+        variables={"": {"meta.rack": "r1"}, "server": {"NOMAD_ALLOC_INDEX": "0"}},
+    )
+
+
+def deliver(world, sender, message):
+    """The decisions that a server makes for it."""
+    match message:
+        case Reports():
+            changes = world.decide(accept_reports, node_id=sender, reports=message.reports)
+            reported = [each for each in changes.put if getattr(each, "report", None) in message.reports]
+            assert {each.node_id for each in reported} <= {sender}
+        case MetaReport():
+            world.decide(accept_node_meta, node_id=sender, meta=message.meta)
+        case AgentReport():
+            world.decide(accept_agent_report, report=message)
+
+
+def next_message(world, sender, random):
+    allocations = list(world.state.allocations)
+    reports = [
+        report(world, each, random.choice(["running"] * 5 + ["pending", "failed", "complete"]))
+        for each in allocations
+        if each.node_id == sender or random.random() < 0.1
+    ]
+    names = [*NODES, "N1", "default", "server", "init", "api", "db", "consul", "serfHealth"]
+    nonsense = Nonsense(random, names + [each.key for each in allocations])
+    own = agent_report(sender)
+    match random.randrange(8):
+        case 0:
+            return nonsense.message([Reports, MetaReport, AgentReport])
+        case 3 | 4:
+            return nonsense.spoilt(own)
+    return nonsense.spoilt(Reports(reports))
+
+
+def go_on(world, random):
+    match random.randrange(8):
+        case 0:
+            world.run(shop(random.choice("abc")))
+        case 1:
+            world.run(shop(ID="everywhere", Type="system"))
+        case 2 if live := world.live():
+            world.decide(stop_allocation, allocation_id=random.choice(live).key)
+        case 3:
+            world.decide(mark_down, node_id=random.choice(NODES))
+        case 4:
+            world.time += 10 * MINUTE
+    world.attend()
+
+
+def check_shown(world):
+    """One node's nonsense must not spoil a list for everybody, nor a message to a node."""
+    state, links, derivation = world.state, AllocationLinks(world.state), Derivation(world.state)
+    shown = [node_to_wire(each) for each in state.nodes]
+    shown += [member_to_wire(each, "dc1", ()) for each in state.hosts if each.agent]
+    for each in state.allocations:
+        shown += [allocation_without_job(links.placed(each)), checks_to_wire(each, state.running_group(each))]
+        msgspec.msgpack.encode(each.assignment)
+    for source in all_sources(state):
+        entries = world.catalog.consul.of_source(source)
+        shown += [*map(health_row, entries), derivation.endpoints(source)]
+        msgspec.msgpack.encode(entries)
+    msgspec.json.encode(shown)
+
+
+@pytest.mark.lengthy
+@fuzz(70)
+@given(RANDOMS)
+def test_senseless_messages(random):
+    world = World(node("n1"), node("n2"))
+    world.run(shop())
+    for name in ("n1", "n2"):
+        deliver(world, name, agent_report(name))
+        deliver(world, name, Reports([report(world, each) for each in world.live()]))
+    for _ in range(10):
+        sender = random.choice(NODES)
+        message = next_message(world, sender, random)
+        note(f"From {sender}: {message}")
+        with suppress(RefusedError):
+            deliver(world, sender, message)
+        go_on(world, random)
+        check_shown(world)
+    check_stored(world)
