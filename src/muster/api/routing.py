@@ -8,10 +8,10 @@ from muster.api.call import Call
 from muster.api.messages import HttpError, Response
 from muster.wire.decode import printable
 
-Place = Literal["server", "leader", "agent", "allocation", "name"]
-"""Who answers: a server; only the leader, even if the answer may be stale;
-the agent that was asked; that agent if the allocation is its own; or that agent
-if the answer about the service that the path names may be stale."""
+Place = Literal["server", "leader", "any server", "agent", "allocation", "name"]
+"""Who answers: the leader, or any server if the answer may be stale; only the leader; the first server that
+is asked; the agent that was asked; that agent if the allocation is its own; or that agent if the answer about
+the service that the path names may be stale."""
 
 
 class Route(NamedTuple):

@@ -16,7 +16,7 @@ from muster.text.suggest import did_you_mean
 GROUPS = {
     "": (
         "agent", "alloc", "deployment", "doctor", "eval", "job", "kv", "namespace", "node", "operator",
-        "service", "status", "system", "version",
+        "server", "service", "status", "system", "version",
     ),
     "alloc": ("checks", "exec", "fs", "logs", "restart", "signal", "status", "stop"),
     "deployment": ("fail", "list", "pause", "promote", "resume", "status"),
@@ -34,6 +34,7 @@ GROUPS = {
     "operator": ("scheduler", "snapshot"),
     "operator scheduler": ("get-config", "set-config"),
     "operator snapshot": ("confirm", "inspect", "restore", "review", "save"),
+    "server": ("force-leave", "members"),
     "service": ("delete", "deregister", "info", "list", "register"),
     "system": ("gc",),
 }  # fmt: skip

@@ -14,8 +14,9 @@ Listener = Callable[[AgentNews], None]
 
 
 class Agents:
-    def __init__(self, committer: Committer) -> None:
-        self._committer = committer
+    def __init__(self, committer: Committer, *, is_shared: bool = False) -> None:
+        self._committer, self._is_shared = committer, is_shared
+        self._of_servers: dict[str, AgentReport] = {}  # The latest of each that is no node, by name.
         self._latest: dict[str, tuple[int, int]] = {}  # By agent: the order of the latest report.
         self._shown: dict[str, int] = {}  # The sequence of the latest one that is durable.
         self._listeners: dict[str, Listener] = {}
@@ -39,13 +40,23 @@ class Agents:
         elif order < self._latest.get(agent_id, order):
             return
         self._latest[agent_id] = order
+        if not report.profile.is_node:
+            self._of_servers[report.profile.name] = report
 
         def acknowledge(done: asyncio.Future[Commit]) -> None:
             if done.exception() is None and self._latest[agent_id][0] == report.incarnation:
                 self._shown[agent_id] = report.sequence
                 self._tell(agent_id)
 
-        self._committer.propose(partial(accept_agent_report, report=report)).add_done_callback(acknowledge)
+        decide = partial(accept_agent_report, report=report, is_shared=self._is_shared)
+        self._committer.propose(decide).add_done_callback(acknowledge)
+
+    def reinstate(self, server_name: str) -> None:
+        """A server that was removed while it was frozen keeps its connection, and has no cause to report."""
+        if report := self._of_servers.get(server_name):
+            agent_id = report.profile.id
+            if agent_id in self._listeners and not self._committer.working.host_of_agent(agent_id):
+                self.accept(report)
 
     def _tell_of_tombstones(self, committed: Sequence[Changes]) -> None:
         for agent_id in {each.agent_id for changes in committed for each in changes.written(Tombstone)}:

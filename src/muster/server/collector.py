@@ -8,6 +8,7 @@ import structlog
 
 from muster.control.garbage import collect_nodes, collect_service_marks
 from muster.control.hold import require_unheld
+from muster.control.servers import collect_servers
 from muster.control.sweep import Sweep
 from muster.host.runtime import Runtime, sleep
 from muster.model.retention import RecordCaps, RecordRetention
@@ -55,6 +56,7 @@ class Collector:
                 await committer.propose(lambda _, moment: sweep.advance(moment))
             for decide in (
                 partial(collect_nodes, force=force, retention=self._retention),
+                partial(collect_servers, force=force, retention=self._retention),
                 partial(collect_service_marks, catalog=committer.catalog),
             ):
                 while (await committer.propose(decide)).changes:

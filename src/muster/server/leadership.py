@@ -27,6 +27,7 @@ from muster.server.followers import Followers
 from muster.server.lock_sessions import LockSessions
 from muster.server.lookout import Senses
 from muster.server.replica import Replica
+from muster.server.roll_call import call_the_roll
 from muster.server.settings import ServerSettings
 from muster.store.council import Council, Tenure
 from muster.text.duration import MINUTE
@@ -50,7 +51,7 @@ class Leadership:
         self.committer = committer = Committer(replica, tenure, runtime)
         self._broker = Broker(committer, runtime)
         self.collector = Collector(committer, runtime, settings.retention)
-        self.agents = Agents(committer)
+        self.agents = Agents(committer, is_shared=council.is_shared)
         self.fleet = Fleet(committer, self.agents, runtime, settings, senses, council, tenure)
         self._followers = Followers(self.agents, council)
         self.lock_sessions = LockSessions(committer, runtime)
@@ -69,6 +70,9 @@ class Leadership:
             self._start_scheduling(tasks)
         if self._council.is_shared:
             tasks.create_task(self._mind_the_lease())
+            tasks.create_task(
+                call_the_roll(committer, self.agents, self._council, self.tenure, self._runtime)
+            )
 
     async def serve(self, link: Link, hello: Hello | PeerHello, handler: Handler) -> None:
         """Returns when the connection is over."""

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from muster.api.call import Call
 from muster.api.consul.reads import filter_of, subject_of
 from muster.api.messages import TEXT, HttpError, Response, json_response
+from muster.api.servers import leader_stats
 from muster.api.waiting import requested_wait
 from muster.host.runtime import wait_and_clear
 from muster.model.entry import SERF_CHECK, HealthCheck, Offer, worst_of
@@ -121,7 +122,10 @@ async def read_self(call: Call) -> Response:
             | {"ServerMode": profile.is_server, "ConnectEnabled": False, "ACLsEnabled": False},
             "Coord": None,
             "Member": member_to_wire(host, reporter.datacenter, ()),
-            "Stats": {"agent": {"services": str(len(call.agent.registry.holdings.services))}},
+            "Stats": {
+                "agent": {"services": str(len(call.agent.registry.holdings.services))},
+                "consul": leader_stats(call.agent.server) if call.agent.server else {"server": "false"},
+            },
             "Meta": {"consul-network-segment": "", **profile.meta},
         }
     )

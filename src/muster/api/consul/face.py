@@ -51,7 +51,7 @@ class ConsulFace:
         server, node, here = self._agent.server, self._agent.node, partial(_answer_here, route)
         is_read, is_stale = request.method == "GET", allows_stale(call)
         is_at_hand = server.replica.has_cluster and is_read if server else route.place == "name"
-        if route.place == "agent" or (is_stale and is_at_hand):
+        if route.place == "agent" or (server and route.place == "any server") or (is_stale and is_at_hand):
             return await here(call)
         if node and not server:
             if route.place == "name" and not self._agent.directory.age:

@@ -92,7 +92,7 @@ async def list_node_checks(call: Call) -> Response:
 
 
 async def list_members(call: Call) -> Response:
-    consul, datacenter = call.server.catalog.consul, call.state.cluster.consul_datacenter
+    consul, datacenter = call.server.catalog.consul, call.agent.registry.reporter.datacenter
     hosts = [
         each
         for each in call.state.hosts

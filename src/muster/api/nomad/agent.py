@@ -1,11 +1,10 @@
 """What an agent says about itself. It needs no server for this."""
 
-from typing import Any
-
 from muster import __version__
-from muster.api.about import AgentInfo
 from muster.api.call import Call
 from muster.api.messages import HttpError, Response, json_response
+from muster.api.nomad.servers import member_of
+from muster.api.servers import known_seats, leader_stats, peer_addresses, trouble_of
 
 
 async def read_self(call: Call) -> Response:
@@ -24,12 +23,13 @@ async def read_self(call: Call) -> Response:
         "UI": {"Enabled": False, "ShowCLIHints": False},
         "Version": {"Version": __version__},
     }
-    stats = {}
+    stats, member = {}, {"Name": about.name, "Status": "none", "Tags": None}
     if server:
-        stats["nomad"] = {"server": "true", "leader": "true", "leader_addr": about.rpc_address}
+        stats["nomad"] = leader_stats(server)
+        (own,) = (each for each in known_seats(server) if each.peer.name == about.name)
+        member = member_of(own, about.region)
     if node:
         stats["client"] = {"node_id": node.profile.id, "known_servers": ",".join(_servers(call))}
-    member = _member(about) if server else {"Name": about.name, "Status": "none", "Tags": None}
     return json_response({"config": config, "member": member, "stats": stats})
 
 
@@ -39,7 +39,7 @@ async def read_health(call: Call) -> Response:
     if node:
         troubles["client"] = "" if node.is_connected else "not connected to a server"
     if server:
-        troubles["server"] = server.stale_reason
+        troubles["server"] = trouble_of(server)
     if asked := call.parameters.all("type"):
         if not {"client", "server"}.issuperset(asked):
             raise HttpError(400, 'the parameter "type" must be "client" or "server"')
@@ -52,30 +52,10 @@ async def read_health(call: Call) -> Response:
     return response
 
 
-async def list_members(call: Call) -> Response:
-    about = call.agent.about
-    origin = {"ServerName": about.name, "ServerRegion": about.region, "ServerDC": about.datacenter}
-    return json_response({**origin, "Members": [_member(about)]})
-
-
 async def list_servers(call: Call) -> Response:
     return json_response(_servers(call))
 
 
 def _servers(call: Call) -> list[str]:
-    about = call.agent.about
-    return sorted(about.servers) or [about.rpc_address]
-
-
-def _member(about: AgentInfo) -> dict[str, Any]:
-    """Nomad gives its gossip port here. Servers do not gossip, so this is the port that nodes dial."""
-    host, _, port = about.rpc_address.rpartition(":")
-    host = host.strip("[]")
-    tags = {"role": "nomad", "region": about.region, "dc": about.datacenter, "build": __version__}
-    return {
-        "Name": f"{about.name}.{about.region}",
-        "Addr": host,
-        "Port": int(port or 0),
-        "Status": "alive",
-        "Tags": {**tags, "rpc_addr": host, "port": port},
-    }
+    server, node = call.agent.server, call.agent.node
+    return sorted(peer_addresses(server) if server else node.servers if node else ())

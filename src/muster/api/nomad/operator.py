@@ -1,4 +1,4 @@
-"""The cluster as a whole: the scheduler's settings, garbage collection and who leads."""
+"""The cluster as a whole: the scheduler's settings and garbage collection."""
 
 from functools import partial
 
@@ -43,11 +43,3 @@ async def reconcile_summaries(call: Call) -> Response:
 
 async def list_regions(call: Call) -> Response:
     return json_response([call.agent.about.region])
-
-
-async def read_leader(call: Call) -> Response:
-    return json_response(call.agent.about.rpc_address)
-
-
-async def list_peers(call: Call) -> Response:
-    return json_response([call.agent.about.rpc_address])

@@ -19,6 +19,7 @@ from muster.api.nomad import (
     nodes,
     operator,
     search,
+    servers,
     services,
     snapshots,
 )
@@ -81,12 +82,9 @@ ROUTES = (
     Route("PUT", "/v1/system/gc", operator.collect_garbage),
     Route("PUT", "/v1/system/reconcile/summaries", operator.reconcile_summaries),
     Route("GET", "/v1/regions", operator.list_regions),
-    Route("GET", "/v1/status/leader", operator.read_leader),
-    Route("GET", "/v1/status/peers", operator.list_peers),
     Route("GET", "/v1/agent/self", agent.read_self, "agent"),
     Route("GET", "/v1/agent/health", agent.read_health, "agent"),
     Route("GET", "/v1/agent/servers", agent.list_servers, "agent"),
-    Route("GET", "/v1/agent/members", agent.list_members),
     *deployments.ROUTES,
     *lacking.ROUTES,
     *launches.ROUTES,
@@ -94,4 +92,5 @@ ROUTES = (
     *node_pools.ROUTES,
     *node_requests.ROUTES,
     *snapshots.ROUTES,
+    *servers.ROUTES,
 )

@@ -1,0 +1,1 @@
+"""List the servers, and forget those that are gone."""
