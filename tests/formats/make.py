@@ -1,0 +1,123 @@
+"""Makes the fixtures with real agents: `python -m tests.formats.make FOLDER`, as root.
+
+Those of a version that has been released are never made again.
+"""
+
+import ctypes
+import re
+import socket
+import sys
+import tempfile
+from contextlib import closing
+from pathlib import Path
+from types import SimpleNamespace
+
+import msgspec
+
+from muster.rpc.link import Link
+from muster.rpc.messages import Message
+from muster.store.snapshot import read_snapshot
+from tests.formats import scene
+from tests.formats.etcd_keys import keys_in_etcd
+from tests.formats.files import DATABASES, dump_database, labelled_lines
+from tests.formats.specimens import RECORD_TYPES, specimens
+from tests.formats.tap import Tap, pieces_of
+from tests.harness.muster import Cluster
+from tests.harness.network import private_network
+from tests.harness.waiting import eventually
+
+_CLONE_NEWUTS = 0x04000000
+
+
+def main(target):
+    assert ctypes.CDLL(None).unshare(_CLONE_NEWUTS) == 0, "a host name of its own needs root"
+    socket.sethostname("example")
+    in_memory = tempfile.TemporaryDirectory(dir="/dev/shm")  # A node reports the name of its disk.
+    with private_network(), in_memory as name, closing(Cluster(Path(name))) as cluster:
+        files = _from_agents(cluster, _Censor(name)) | _from_types()
+    target.mkdir(exist_ok=True)
+    for name, text in files.items():
+        (target / name).write_text(text)
+        print(f"{len(text):>8,}  {target / name}")
+
+
+class _Censor:
+    """Keeps this machine out of the fixtures."""
+
+    def __init__(self, folder):
+        boot_id = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+        self._stand_ins = {folder: "/var/lib/muster", boot_id: "00000000-0000-4000-8000-00000000b007"}
+        self._own = [str(Path.cwd()), sys.prefix, *self._stand_ins]
+
+    def edit(self, text):
+        for own, stand_in in self._stand_ins.items():
+            text = text.replace(own, stand_in)
+        text = re.sub(r'("cgroup": ")[^"]*/', r"\1/sys/fs/cgroup/", text)
+        return self.check(text.encode()).decode()
+
+    def check(self, content):
+        assert not (found := [each for each in self._own if each.encode() in content]), f"it has {found}"
+        return content
+
+
+def _from_agents(cluster, censor):
+    server = cluster.start_server("alpha")
+    tap = Tap(server.config["ports"]["rpc"])
+    node = cluster.start_node(server, "beta", servers=[tap.address], node_pool="front")
+    saved, journal = cluster.folder / "saved.json", cluster.folder / "journal.jsonl"
+    scene.deploy_shop(server)
+    scene.see_the_doctor(server, node, saved, journal)
+    scene.run_a_batch(server)
+    scene.use_keys(server)
+    scene.register_outsiders(server, node)
+
+    def stored(agent, role):
+        return dump_database(agent.data / role / "muster.db")
+
+    eventually(lambda: "INTO records" in stored(server, "reach"), timeout=120, interval=0.5)
+    scene.lose_the_node(server, node)
+    eventually(lambda: "'silences'" in stored(server, "server"), interval=0.5)
+    snapshot = server.api.request("GET", "/v1/operator/snapshot").body
+    server.stop()
+    censor.check(b"".join(row.value for row in read_snapshot(snapshot).rows()))
+
+    owners = {"server": server, "reach": server, "node": node, "services": node}
+    texts = {f"{role}.sql": stored(owners[role], role) for role in DATABASES}
+    (record,) = (node.data / "supervisor").glob("*server*.record")
+    texts |= {"supervisor.record": record.read_text()}
+    texts |= {f"doctor-{each.name}": each.read_text() for each in (saved, journal)}
+    from_node, from_server = max(tap.connections, key=lambda streams: len(streams[0]))
+    return {name: censor.edit(text) for name, text in texts.items()} | {
+        "snapshot.lines": labelled_lines(enumerate(snapshot.splitlines(keepends=True), 1)),
+        "etcd.keys": labelled_lines(keys_in_etcd(cluster.folder, read_snapshot(snapshot)).items()),
+        "from-node.frames": _opening(from_node, "Reports", censor),
+        "from-server.frames": _opening(from_server, "Acknowledgement", censor),
+    }
+
+
+def _opening(stream, last_kind, censor):
+    greeting, *frames = pieces_of(stream)
+    kinds = [msgspec.msgpack.decode(each[4:])[1]["type"] for each in frames]
+    kept = [("greeting", greeting), *zip(kinds[: kinds.index(last_kind) + 1], frames, strict=False)]
+    return labelled_lines((kind, censor.check(piece)) for kind, piece in kept)
+
+
+def _from_types():
+    records = [
+        f"{name}\t{msgspec.json.encode(each).decode()}\n"
+        for name, record_type in RECORD_TYPES.items()
+        for each in specimens(record_type)
+    ]
+    messages, frames = specimens(Message), []
+    link = Link(SimpleNamespace(peer="", send=frames.append))
+    for message in messages:
+        link.send(message)
+    kinds = [type(each).__name__ for each in messages]
+    return {
+        "every-field.records": "".join(records),
+        "every-field.frames": labelled_lines(zip(kinds, frames, strict=True)),
+    }
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

@@ -1,0 +1,68 @@
+"""What the agents are made to do, so that they store a record of every kind."""
+
+from pathlib import Path
+
+from muster.control.key_draft import MAX_DELETED_KEYS
+from tests.harness import jobs
+from tests.harness.patient import open_ward
+from tests.harness.waiting import eventually
+
+_GHOST = "_nomad-task-00000000-0000-4000-8000-000000000001-group-web-{}-http"
+_OPERATIONS_AT_ONCE = 64
+
+
+def deploy_shop(server):
+    server.api.put("/v1/namespace", {"Name": "retail", "Description": "Shops", "Meta": {"floor": "1"}})
+    server.consul.put("/v1/kv/shop/greeting?flags=42", "Grüß dich".encode())
+    done = server.cli("job", "run", Path(__file__).with_name("shop.nomad.hcl"))
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def run_a_batch(server):
+    task = jobs.shell_task("sum", "exit 0")
+    server.run(jobs.job(jobs.group(task), name="report", Type="batch", NodePool="front"))
+    eventually(lambda: server.api.get("/v1/job/report")["Status"] == "dead")
+
+
+def see_the_doctor(server, node, saved, journal):
+    """With a real Consul beside it, since on Muster one removal clears both APIs."""
+    with open_ward(saved.parent) as ward:
+        consul = ward.start_consul("127.0.0.5", node_name=node.name)
+        for api, name, checks in ((node.consul, "ghost", []), (consul.api, "wraith", [{"TTL": "1h"}])):
+            entry = {"ID": _GHOST.format(name), "Name": name, "Port": 9, "Checks": checks}
+            api.put("/v1/agent/service/register", entry)
+        options = ["-settle=0s", "-verify=0s", "-service=ghost", "-service=wraith", "-fix", "-yes"]
+        files = [f"-save={saved}", f"-journal={journal}"]
+        done = server.cli("doctor", f"-consul-address={consul.api.url}", *options, *files)
+    assert "2 repaired" in done.stdout, done.stdout + done.stderr
+
+
+def use_keys(server):
+    consul = server.consul
+    for first in range(0, MAX_DELETED_KEYS + 1, _OPERATIONS_AT_ONCE):
+        keys = (f"many/{first + number}" for number in range(_OPERATIONS_AT_ONCE))
+        consul.put("/v1/txn", [{"KV": {"Verb": "set", "Key": key}} for key in keys])
+    consul.delete("/v1/kv/many?recurse")
+    consul.put("/v1/kv/gone", b"")
+    consul.delete("/v1/kv/gone")
+    for name in ("holder", "quitter"):
+        session = consul.put("/v1/session/create", {"Name": name, "TTL": "1h", "LockDelay": "60s"})["ID"]
+        assert consul.put(f"/v1/kv/locks/{name}?acquire={session}", b"\x00\xff")
+    consul.put(f"/v1/session/destroy/{session}")
+
+
+def register_outsiders(server, node):
+    check = {"CheckID": "vault-ttl", "TTL": "1h"}
+    vault = {"Name": "vault", "Port": 8200, "Tags": ["active"], "Meta": {"v": "2"}, "Check": check}
+    node.consul.put("/v1/agent/service/register", vault)
+    node.consul.put("/v1/agent/check/pass/vault-ttl?note=unsealed")
+    node.consul.put("/v1/agent/service/register", {"Name": "retired"})
+    node.api.post("/v1/client/metadata", {"Meta": {"rack": "r7"}})
+    database = {"Node": "db1", "Address": "192.0.2.7", "Service": {"Service": "postgres", "Port": 5432}}
+    server.consul.put("/v1/catalog/register", database)
+
+
+def lose_the_node(server, node):
+    """Its task goes on, so the server finds it silent, and keeps a tombstone for it."""
+    node.kill()
+    server.consul.put("/v1/catalog/deregister", {"Node": node.name, "ServiceID": "retired"})

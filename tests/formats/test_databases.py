@@ -1,0 +1,141 @@
+"""Every version's databases open, with all that they hold."""
+
+import asyncio
+import json
+import re
+
+import msgspec
+import pytest
+
+from muster.node.journal import Journal
+from muster.outside.shelf import Shelf
+from muster.server.reach_store import load_reach, save_reach
+from muster.state.state import State
+from muster.store.sqlite import SqliteStore
+from muster.store.store import Row, StoreError, decode_row
+from tests.formats.content import assert_is_the_shop, by_key, replica_of
+from tests.formats.files import DATABASES, FOLDERS, Notebook, open_database, restore_database
+from tests.formats.losses import losses
+from tests.formats.specimens import RECORD_TYPES
+
+
+@pytest.fixture
+def opened(folder, tmp_path):
+    return lambda role: open_database(folder, role, tmp_path)
+
+
+def test_the_servers_records(opened):
+    stored = opened("server")
+    assert_is_the_shop(replica_of(stored.index, stored.rows))
+
+
+def test_every_table_of_the_server_has_a_row_in_some_version(tmp_path_factory):
+    databases = [open_database(each, "server", tmp_path_factory.mktemp("db")) for each in FOLDERS]
+    stored = {row.table for each in databases for row in each.rows}
+    missing = {table.name for table in State().tables.values()} - stored
+    assert not missing, "have scene.py store one, and make fixtures as docs/formats.md says"
+
+
+def test_what_the_server_could_reach(opened):
+    stored = opened("server")
+    (shop,) = replica_of(stored.index, stored.rows).committed.allocations.by("job", ("retail", "shop"))
+    reach = asyncio.run(load_reach(opened("reach")))
+    assert list(reach[shop.key]) == [f"127.0.0.1:{shop.assignment.ports[0].value}"]
+
+
+def test_the_nodes_records(opened):
+    contents, stored = asyncio.run(Journal(opened("node")).load()), opened("server")
+    state = replica_of(stored.index, stored.rows).committed
+    assert contents.identity.cluster_id == state.cluster.id
+    assert state.nodes[contents.identity.id].profile.name == "beta"
+    assert contents.dynamic_meta == {"rack": "r7"}
+    assert contents.jobs == {job.version_key: job for job in state.job_versions}
+    tasks = {name: task for run in contents.runs for name, task in run.tasks.items()}
+    assert {name: task.phase for name, task in tasks.items()} == {"server": "running", "sum": "dead"}
+    assert [query.key for query in tasks["server"].renders[0].queries] == ["shop/greeting"]
+
+
+def test_an_agents_outside_services(opened):
+    shelf = Shelf(opened("services"))
+    asyncio.run(shelf.load())
+    assert shelf.holdings.services.keys() == {"vault", "retired"}
+    vault = shelf.holdings.services["vault"].offer
+    assert (vault.port, vault.tags, vault.meta) == (8200, ("active",), {"v": "2"})
+    assert shelf.holdings.checks["vault-ttl"].definition.ttl == 3600 * 10**9
+    assert shelf.results == {"vault-ttl": ("passing", "unsealed")}
+
+
+async def copy_server(source, target):
+    await target.write(*replica_of(source.index, source.rows).contents())
+
+
+async def copy_reach(source, target):
+    await save_reach(target, await load_reach(source))
+
+
+async def copy_node(source, target):
+    contents, journal = await Journal(source).load(), Journal(target)
+    journal.put_identity(contents.identity)
+    journal.put_dynamic_meta(contents.dynamic_meta)
+    for run in contents.runs:
+        journal.put_run(run.assignment.id, run)
+    for key, job in contents.jobs.items():
+        journal.put_job(key, job)
+    writer = asyncio.create_task(journal.run())
+    await journal.written()
+    writer.cancel()
+
+
+async def copy_services(source, target):
+    shelf = Shelf(source)
+    await shelf.load()
+    await Shelf(target).put(shelf.holdings, shelf.results)
+
+
+@pytest.mark.parametrize("role", DATABASES)
+def test_every_row_is_written_again_under_its_key_with_all_its_fields(opened, role):
+    copy = {"server": copy_server, "reach": copy_reach, "node": copy_node, "services": copy_services}[role]
+    source, target = opened(role), Notebook()
+    asyncio.run(copy(source, target))
+    assert source.rows
+    assert losses(by_key(source.rows), by_key(target.rows)) == []
+
+
+def test_no_optional_field_is_lost(folder):
+    rows = [line.split("\t") for line in (folder / "every-field.records").read_text().splitlines()]
+    assert rows
+    for table, value in rows:
+        record = decode_row(Row(table, "", value.encode()), RECORD_TYPES[table])
+        assert losses(json.loads(value), json.loads(msgspec.json.encode(record)), table) == []
+
+
+def test_a_field_that_no_loader_knows_counts_as_lost(opened):
+    rows = [
+        each._replace(value=each.value.replace(b'"LostAfter"', b'"Patience"'))
+        for each in opened("server").rows
+    ]
+    (loss,) = losses(by_key(rows), by_key(replica_of(1, rows).contents()[1]))
+    assert loss.endswith("/TaskGroups/0/Disconnect/Patience")
+
+
+@pytest.mark.parametrize(("role", "version"), DATABASES.items())
+def test_a_newer_database_is_refused_by_name_and_left_alone(folder, tmp_path, role, version):
+    dump = f"{(folder / f'{role}.sql').read_text()}PRAGMA user_version = {version + 1};"
+    path = restore_database(dump, tmp_path / "muster.db")
+    before, store = path.read_bytes(), SqliteStore(path, version)
+    message = f"{path} has format version {version + 1}, and this Muster reads up to {version}"
+    with pytest.raises(StoreError, match=re.escape(message)):
+        asyncio.run(store.load())
+    asyncio.run(store.close())
+    assert path.read_bytes() == before
+
+
+@pytest.mark.lengthy
+def test_a_server_starts_on_its_old_database(folder, cluster):
+    server = cluster.add("alpha", server={})
+    (server.data / "server").mkdir(parents=True)
+    restore_database((folder / "server.sql").read_text(), server.data / "server/muster.db")
+    server.start()
+    assert server.api.get("/v1/job/shop?namespace=retail")["Meta"] == {"owner": "Zoë's team"}
+    assert server.consul.request("GET", "/v1/kv/shop/greeting?raw").text == "Grüß dich"
+    assert [each["ServicePort"] for each in server.consul.get("/v1/catalog/service/postgres")] == [5432]
