@@ -133,6 +133,9 @@ def test_an_empty_server_gets_its_nodes_back_and_keeps_its_own(cluster):
         eventually(lambda: not server.api.get("/v1/evaluations?status=pending"))
         assert settle(cluster, server, 2) == running
 
+    (adopted,) = set(running) - {second}
+    for command in (("alloc", "status", adopted.allocation_id), ("job", "status", "web")):
+        assert adopted.allocation_id in server.cli(*command, "-verbose").stdout
     server.run(web_job(Count=3))
     assert set(running) < set(settle(cluster, server, 3))
 

@@ -31,7 +31,7 @@ def allocation(entry: Json, verbose: bool) -> Row:
     """Takes a list's entry or a whole allocation."""
     return {
         "ID": short_id(entry["ID"], verbose),
-        **({"Eval ID": entry["EvalID"]} if verbose else {}),
+        **({"Eval ID": entry.get("EvalID")} if verbose else {}),
         "Node ID": short_id(entry["NodeID"], verbose),
         **({"Node Name": entry.get("NodeName")} if verbose else {}),
         "Task Group": entry["TaskGroup"],

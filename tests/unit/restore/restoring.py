@@ -114,5 +114,5 @@ class Restoring(Rollouts):
 
 def _as_on_node(allocation):
     assignment = allocation.assignment
-    is_dismissed = allocation.is_finished and not assignment.stop
+    is_dismissed = allocation.status == "failed" or (allocation.is_finished and not assignment.stop)
     return replace(assignment, stop=True, stop_reason=DISMISSED) if is_dismissed else assignment

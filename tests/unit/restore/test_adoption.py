@@ -168,6 +168,21 @@ def test_batch_work_that_was_done_since_is_not_done_again(old, restored):
     assert world.live() == []
 
 
+def test_a_later_failure_is_linked_with_its_later_retry(old, restored):
+    only_on(old, "n1")
+    submit(old, batch())
+    saved = old.save()
+    old.settle()
+    only_on(old, "n2")
+    old.report(old.live()[0], "failed")
+    old.wait(3600 * SECOND)
+    old.report(old.live()[0], "complete")
+    world = restored(saved)
+    world.confirm()
+    world.wait(3600 * SECOND)
+    assert (world.live(), len(world.state.allocations)) == ([], 2)
+
+
 @pytest.mark.parametrize(("job", "outlook"), [(batch(), {}), (version("a", 1), {"web": {"start": 1}})])
 @pytest.mark.parametrize("had_started", [False, True])
 def test_what_its_node_has_forgotten_is_never_sent_to_it_again(old, job, outlook, had_started):

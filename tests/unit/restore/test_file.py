@@ -4,6 +4,7 @@ import asyncio
 import gzip
 import hashlib
 import json
+from pathlib import Path
 
 import pytest
 from msgspec.structs import replace
@@ -44,6 +45,14 @@ def state():
 def test_a_state_comes_back_as_it_was(state):
     saved = load(written(all_rows(state)))
     assert (list(saved.state.records()), saved.state.index, saved.time) == (list(state.records()), 99, 5)
+
+
+def test_a_file_of_format_1_is_still_restored():
+    """Never make this file anew."""
+    world = Restoring(cluster_id="fresh").restore(
+        load(Path(__file__).with_name("format-1.snap").read_bytes())
+    )
+    assert (world.state.cluster.id, world.running(), world.outlook()) == ("old", "aaa", {})
 
 
 def test_rows_of_any_length_survive_the_slices():

@@ -3,8 +3,11 @@
 import pytest
 from msgspec.structs import replace
 
+from muster.control.agents import accept_agent_report
+from muster.model.host import AgentProfile
 from muster.model.key_value import DeletedKey, KeyValue
 from muster.model.lock_session import LockSession
+from muster.model.outside import AgentReport
 from muster.state.changes import Changes
 from muster.state.keys import key_index, names_index, tree_index
 from tests.harness.jobs import SECOND
@@ -43,10 +46,13 @@ def indexes(world):
 @pytest.mark.parametrize("is_in_place", [True, False])
 def test_every_index_passes_all_that_were_issued(is_in_place):
     old = Restoring(profile())
+    agent = AgentProfile(id="n1", name="n1", address="192.0.2.1", is_node=True, is_server=False, version="")
+    old.decide(accept_agent_report, report=AgentReport(profile=agent, incarnation=1, sequence=1))
     old.establish(version("a"))
+    assert old.catalog.consul.service("web").entries
     write(old, key("kept"), DeletedKey(key="gone", index=1))
     saved = old.save()
-    old.establish(version("b"))
+    write(old, key("x"))
     issued = old.state.index
     assert max(indexes(old)) <= issued
     world = old.restore(saved) if is_in_place else old.successor(saved)

@@ -64,7 +64,7 @@ def _describe(client: NomadClient, allocation: Json, verbose: bool) -> str:
     return fields(
         {
             "ID": allocation["ID"],
-            "Eval ID": short_id(allocation["EvalID"], verbose),
+            "Eval ID": short_id(allocation.get("EvalID"), verbose),
             "Name": allocation["Name"],
             "Node ID": short_id(allocation["NodeID"], verbose),
             "Node Name": allocation.get("NodeName"),

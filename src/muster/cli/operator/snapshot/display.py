@@ -34,8 +34,8 @@ def say_review(review: Json) -> None:
         say("\nTo keep what a job runs now, run its latest file again before you confirm.")
     if nodes := review["AbsentNodes"]:
         say_section("Nodes not heard from", records({**node, "ID": short_id(node["ID"])} for node in nodes))
-        say("\nOnce such a node is down, what it ran is replaced, and stopped when the node returns.")
-    say("\nTemplates are then rendered from the restored keys, and restart their tasks if they change.")
+        say("\nIf such a node stays away after you confirm, what it ran is replaced.")
+    say("\nOn confirming, templates see the restored keys, and restart their tasks if those differ.")
 
 
 def say_next_steps(review: Json) -> None:
