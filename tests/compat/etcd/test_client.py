@@ -147,7 +147,7 @@ def test_it_is_quiet_ignores_proxies_and_leaves_children_alone(shared_etcd):
     (member,) = shared_etcd.members
     proxies = dict.fromkeys(("http_proxy", "https_proxy", "grpc_proxy"), member.peer_url)
     result = subprocess.run(
-        [sys.executable, "-c", _AGENT, member.url, member.url.replace("http", "https")],
+        [sys.executable, "-c", _AGENT, member.url, member.peer_url.replace("http", "https")],
         env=clean_environment(**proxies, no_proxy="", no_grpc_proxy=""),
         capture_output=True,
         text=True,
