@@ -64,7 +64,8 @@ class EventLog:
         if self._recorder is None:
             self._recorder, self._complete_from = EventRecorder(state, catalog), upcoming
         since = index or max(upcoming - BACKLOG_INDEXES, 1)
-        if since >= FROM_NOW_ON > upcoming:
+        # After a restore, real indexes are huge too. But they are all of one size.
+        if since >= FROM_NOW_ON and not upcoming // 2 < since < upcoming * 2:
             return [], upcoming
         if since > upcoming:
             reason = f"index {since} is ahead of this server, which is at {state.index}; read the lists again"

@@ -66,6 +66,18 @@ def test_recording_outlasts_the_last_reader_and_then_stops(tmp_path):
     asyncio.run(scenario())
 
 
+@pytest.mark.parametrize("huge", [2**31 - 1, 9_999_999_999, 2**63 - 1])
+def test_a_huge_index_skips_the_backlog_also_where_a_restore_has_made_indexes_huge(tmp_path, huge):
+    async def scenario():
+        async with running_log(tmp_path) as (log, register, committer, _):
+            committer.working.index = 17 * 10**12
+            old = await register("old")
+            assert log.open(JOBS, huge) == ([], old.index + 1)
+            assert "old" in [each.key for each in log.open(JOBS, old.index)[0]]
+
+    asyncio.run(scenario())
+
+
 def test_changes_that_share_a_write_make_one_event_that_is_not_encoded_until_it_is_read(tmp_path):
     async def scenario():
         async with running_log(tmp_path) as (log, register, _, _):
