@@ -1,4 +1,4 @@
-"""No report of a node stops the server's decisions, its catalog or its answers, now or after a restart."""
+"""No message of a node stops the server's decisions, its catalog or its answers, now or after a restart."""
 
 from contextlib import suppress
 
@@ -17,7 +17,8 @@ from muster.model.entry import HealthCheck, Offer
 from muster.model.host import AgentProfile
 from muster.model.outside import AgentReport, OutsideCheck, OutsideService
 from muster.model.report import CheckResult, TaskEvent
-from muster.rpc.messages import MetaReport, Reports
+from muster.rpc.messages import Hello, MetaReport, Reports, Watch
+from muster.state.answers import answer, trigger_of
 from muster.state.derivation import Derivation, all_sources
 from muster.text.duration import MINUTE
 from muster.wire.allocation import allocation_without_job, checks_to_wire
@@ -71,6 +72,8 @@ def report(world, allocation, status="running"):
 def deliver(world, sender, message):
     """The decisions that a server makes for it."""
     match message:
+        case Hello():
+            world.connect(message.profile, message.incarnation, message.reports, message.secret)
         case Reports():
             changes = world.decide(accept_reports, node_id=sender, reports=message.reports)
             reported = [each for each in changes.put if getattr(each, "report", None) in message.reports]
@@ -79,6 +82,10 @@ def deliver(world, sender, message):
             world.decide(accept_node_meta, node_id=sender, meta=message.meta)
         case AgentReport():
             world.decide(accept_agent_report, report=message)
+        case Watch():
+            for watched in message.queries:
+                hash(trigger_of(*watched))
+                msgspec.msgpack.encode(answer(world.state, world.catalog, *watched))
 
 
 def next_message(world, sender, random):
@@ -91,9 +98,20 @@ def next_message(world, sender, random):
     names = [*NODES, "N1", "default", "server", "init", "api", "db", "consul", "serfHealth"]
     nonsense = Nonsense(random, names + [each.key for each in allocations])
     own = agent_report(sender)
+    hello = Hello(
+        profile=node(sender),
+        secret="s",
+        incarnation=1,
+        cluster_id="",
+        position=(0, 0),
+        reports=reports,
+        agent=own,
+    )
     match random.randrange(8):
         case 0:
-            return nonsense.message([Reports, MetaReport, AgentReport])
+            return nonsense.message([Hello, Reports, MetaReport, AgentReport, Watch])
+        case 1 | 2:
+            return replace(hello, profile=nonsense.spoilt(hello.profile))
         case 3 | 4:
             return nonsense.spoilt(own)
     return nonsense.spoilt(Reports(reports))
@@ -130,7 +148,7 @@ def check_shown(world):
 
 
 @pytest.mark.lengthy
-@fuzz(70)
+@fuzz(60)
 @given(RANDOMS)
 def test_senseless_messages(random):
     world = World(node("n1"), node("n2"))

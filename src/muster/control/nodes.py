@@ -4,7 +4,7 @@ import hashlib
 import hmac
 from collections.abc import Container, Sequence
 
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from muster.control.allocations import accept_reports, evaluations_for, evaluations_for_node
 from muster.control.disconnection import end_of_wait
@@ -38,6 +38,7 @@ def admit_node(
     connected: Container[str],
 ) -> Changes:
     """A node has connected, and `reports` is the complete set of what it has."""
+    _require_sense(profile)
     digest = hashlib.sha256(secret.encode()).hexdigest()
     known = state.nodes.get(profile.id)
     records: list[Record] = []
@@ -135,6 +136,17 @@ def _unfinished(state: State, node: Node) -> list[Allocation]:
 
 def _silences(state: State, node: Node) -> list[Record]:
     return [state.silences[node.key]] if node.key in state.silences else []
+
+
+def _require_sense(profile: NodeProfile) -> None:
+    """The scheduler counts on these, and an empty id is that of every host without an agent."""
+    who = f'node "{profile.name}"'
+    if not profile.id:
+        raise RefusedError(f"{who} has no id")
+    if min(*astuple(profile.capacity), *astuple(profile.reserved), profile.core_mhz) < 0:
+        raise RefusedError(f"{who} has a negative amount of processor, memory or disk")
+    if not 1 <= profile.min_dynamic_port <= profile.max_dynamic_port <= 65535:
+        raise RefusedError(f"{who} has dynamic ports that are no range within 1 to 65535")
 
 
 def _require_same_node(

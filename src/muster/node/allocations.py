@@ -10,13 +10,16 @@ from msgspec.structs import replace
 from muster.drivers.driver import Driver, DriverError
 from muster.host.runtime import in_slices, sleep, wait_and_clear
 from muster.lifecycle.admission import Occupancy
+from muster.lifecycle.objection import objection_to
 from muster.lifecycle.observations import Assigned, Dismissed, Exited, Observation, Restored, Started
 from muster.lifecycle.run import AllocationRun, split_process_id
 from muster.lifecycle.step import new_run
+from muster.model.assignment import Assignment
 from muster.model.handover import Handover
 from muster.model.job import Job, VersionKey
 from muster.model.process import Exit, Process
 from muster.model.report import Report
+from muster.model.storable import is_storable
 from muster.node.facilities import Facilities
 from muster.node.folders import Folders
 from muster.node.journal import Contents
@@ -81,10 +84,10 @@ class Allocations:
         """Stops come first, so that a new allocation sees what it must wait for."""
         async with self._rearranging:
             for job in news.jobs:
-                if job.version_key not in self._jobs:
+                if job.version_key not in self._jobs and is_storable(job):
                     self._jobs[job.version_key] = job
                     self._node.journal.put_job(job.version_key, job)
-            removed = news.removed
+            removed, unfinished = news.removed, list(filter(self._can_take, news.unfinished))
             if is_complete:
                 named = {*news.finished, *(assignment.id for assignment in news.unfinished)}
                 removed = [key for key in self.runners if key not in named]
@@ -94,14 +97,14 @@ class Allocations:
             orders: list[tuple[str, Observation]] = [
                 *((key, Dismissed(is_removed=False)) for key in news.finished),
                 *((key, Dismissed(is_removed=True)) for key in removed),
-                *((assignment.id, Assigned(assignment)) for assignment in news.unfinished),
+                *((assignment.id, Assigned(assignment)) for assignment in unfinished),
             ]
             async for key, order in in_slices(orders, _STEPS_PER_SLICE):
                 if key in self.runners:
                     self.runners[key].tell(order)
             self._dismissed.update(key for key in news.finished if key in self.runners)
             self._has_heard_server = True
-            async for assignment in in_slices(news.unfinished, _STEPS_PER_SLICE):
+            async for assignment in in_slices(unfinished, _STEPS_PER_SLICE):
                 if assignment.id not in self.runners and not self._is_closing:
                     group = self._jobs[assignment.version_key].group(assignment.group)
                     assert group is not None
@@ -168,6 +171,12 @@ class Allocations:
         self._unheard_exits = []
         for runner in self.runners.values():
             runner.halt()
+
+    def _can_take(self, assignment: Assignment) -> bool:
+        runner = self.runners.get(assignment.id)
+        if objection := objection_to(assignment, self._jobs, runner.run if runner else None):
+            log.error("Ignored an assignment", allocation=assignment.id, cause=objection)
+        return not objection
 
     def _add(self, run: AllocationRun) -> Runner:
         runner = Runner(run, self._jobs, self._node, self._obstacle, self._on_change)

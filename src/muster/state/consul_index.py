@@ -79,7 +79,9 @@ class ConsulIndex:
         """Never goes backwards, and advances when that view changes. `name` is in lower case."""
         mark = self._state.consul_marks.get(name)
         cluster = self._state.cluster
-        return max(mark.indexes[view], cluster.restore_index) if mark else cluster.service_index_floor
+        if mark is None or view not in mark.indexes:  # The service name "" finds the WHOLE_CATALOG's mark.
+            return cluster.service_index_floor
+        return max(mark.indexes[view], cluster.restore_index)
 
     def marks(self, update: ConsulUpdate, index: int) -> list[ConsulMark]:
         """For the views that this update changes."""

@@ -13,6 +13,7 @@ from muster.model.handover import Handover
 from muster.model.job import Job
 from muster.model.moment import Moment
 from muster.model.report import Report
+from muster.model.storable import is_storable
 from muster.state.changes import Changes
 from muster.state.draft import Draft
 from muster.state.state import State
@@ -34,6 +35,8 @@ def admit_with_handover(
     handover: Handover,
 ) -> Changes:
     """`admit` is the node's ordinary admission, which by then finds all that the node reports."""
+    if unfit := [job.id for job in handover.jobs if not is_storable(job)]:
+        raise RefusedError(f'job "{unfit[0]}" was handed over with a value that cannot be stored')
     jobs = {job.version_key: job for job in handover.jobs}
     by_id = {report.allocation_id: report for report in reports}
     seen = []
