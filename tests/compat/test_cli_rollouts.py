@@ -7,6 +7,7 @@ from contextlib import closing
 
 import pytest
 
+from tests.harness.catalog import wait_until_scheduled
 from tests.harness.cli import SERVERS, Cli, running_server
 from tests.harness.waiting import eventually
 
@@ -195,7 +196,7 @@ def test_a_periodic_job_tells_its_next_launch_and_can_be_forced(muster):
 def test_restart_takes_one_batch_at_a_time_and_stops_at_one_that_stays_away(muster):
     (muster.folder / "server.py").write_text(SLOW_SERVER)
     script = f"exec {sys.executable} -IS {muster.folder}/server.py {muster.folder} $NOMAD_PORT_http"
-    check = {"Type": "tcp", "Interval": 10**9, "Timeout": 10**9}
+    check = {"Type": "tcp", "Interval": 10**9, "Timeout": 10 * 10**9}
 
     def submit(deadline_seconds):
         group = {
@@ -222,6 +223,7 @@ def test_restart_takes_one_batch_at_a_time_and_stops_at_one_that_stays_away(must
     assert 'Did you mean "work"?' in muster.error("job", "restart", "-task=wrok", "slow")
 
     submit(1)
+    wait_until_scheduled(muster.api)  # Only then is the node sent the new deadline.
     (muster.folder / "broken").touch()
     result = muster.run("job", "restart", "slow", code=1)
     assert result.stdout.count("Restarting allocation") == 1

@@ -149,7 +149,7 @@ def require_alike(pair, path):
         assert not found, "\n".join([path, *found])
         return True
 
-    eventually(agree, timeout=10, interval=0.1)  # Consul's catalog follows its agent.
+    eventually(agree, interval=0.1)  # Consul's catalog follows its agent.
 
 
 def where(expression):

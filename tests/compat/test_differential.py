@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 import pytest
 
+from tests.harness.catalog import wait_until_scheduled
 from tests.harness.muster import Cluster
 from tests.harness.network import private_network
 from tests.harness.nomad import real_nomad
@@ -198,9 +199,7 @@ class Transcript:
             self.send("GET", path)
 
     def settle(self):
-        eventually(
-            lambda: all(each["Status"] != "pending" for each in self.api.get("/v1/evaluations?namespace=*"))
-        )
+        wait_until_scheduled(self.api)
 
 
 def masked(value, key=""):
@@ -380,6 +379,7 @@ def change_things(side):
     side.send("DELETE", "service/web/{instance}")
     side.send("POST", "client/allocation/{alloc}/restart")
     side.send("POST", "allocation/{alloc}/stop")
+    side.settle()  # Nomad can panic if a job is purged while it is being scheduled.
     side.send("DELETE", "job/too/big")
     side.send("DELETE", "job/web?purge=true")
     side.settle()

@@ -11,6 +11,7 @@ import pytest
 
 from muster.model.launch import Periodic, next_launch
 from tests.harness.batch import batch_job, children_of, output_of, path_of
+from tests.harness.catalog import wait_until_scheduled
 from tests.harness.jobs import SECOND
 from tests.harness.network import private_network
 from tests.harness.nomad import real_nomad
@@ -109,6 +110,7 @@ def transcript(api):
 
     def ask(label, method, path, body=None, keys=None):
         reply = api.request(method, path, body)
+        wait_until_scheduled(api)  # So that both go through the same states.
         if reply.status != 200:
             answers[label] = anonymous(re.split("[;:]", reply.text)[0])  # Muster may add advice.
             return None

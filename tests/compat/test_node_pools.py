@@ -57,6 +57,7 @@ def test_nomads_cli_manages_pools(cluster, tmp_path):
     assert 'has nodes, such as "fast"' in pool("delete", "gpu", succeeds=False)
     assert 'has non-terminal jobs, such as "waits"' in pool("delete", "example", succeeds=False)
     server.api.delete("/v1/job/waits")
+    eventually(lambda: server.api.get("/v1/job/waits")["Status"] == "dead")
     assert 'Successfully deleted node pool "example"' in pool("delete", "example")
 
     server.api.put(POOLS, {"Name": "kept", "Meta": {"a": "b"}})

@@ -128,3 +128,4 @@ def test_a_partition_ends_a_command(trio):
         subprocess.run([require("nft"), "delete table inet cut"], check=True)
         assert session.finish() is None
     assert "was lost" in session.closed[1]
+    trio.wait_until_joined()

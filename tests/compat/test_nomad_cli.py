@@ -110,6 +110,12 @@ def cli(shared_cluster, request):
     session = Session(shared_cluster, request.node.name.removeprefix("test_").replace("_", "-"))
     yield session
     session.api.delete(f"/v1/job/{session.name}?purge=true")
+    # Until they have ended, they count in the next test's figures.
+    eventually(
+        lambda: {"pending", "running"}.isdisjoint(
+            each["ClientStatus"] for each in session.api.get("/v1/allocations")
+        )
+    )
 
 
 def has_row(output, *cells):

@@ -107,8 +107,6 @@ job "greet" {
 }
 """
 
-pytestmark = pytest.mark.timeout(400)
-
 
 @pytest.fixture
 def cluster(tmp_path):

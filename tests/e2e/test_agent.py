@@ -11,6 +11,7 @@ import pytest
 
 from tests.harness import jobs
 from tests.harness.catalog import listed, serving, settle
+from tests.harness.consul_face import QUICK_HEARTBEAT
 from tests.harness.programs import require, unavailable
 from tests.harness.waiting import consistently, eventually
 
@@ -24,7 +25,9 @@ def refusal(agent):
 def test_it_listens_on_loopback_only_and_raw_exec_is_off_until_enabled(cluster):
     agent = cluster.add("agent", server={}, client={})
     del agent.config["plugin"]
-    evaluation_id = agent.start().run(jobs.web_job())["EvalID"]
+    agent.start()
+    eventually(lambda: agent.api.get("/v1/nodes"))
+    evaluation_id = agent.run(jobs.web_job())["EvalID"]
     sockets = psutil.Process(agent.process.pid).net_connections()
     assert [each.laddr.ip for each in sockets if each.status == "LISTEN"] == ["127.0.0.1"] * 4
     failures = eventually(lambda: agent.api.get(f"/v1/evaluation/{evaluation_id}")["FailedTGAllocs"])
@@ -104,7 +107,7 @@ def test_the_rpc_port_shrugs_off_what_is_not_a_node(cluster, agent):
             connection.sendall(nonsense)
             assert connection.makefile("rb").read() == b"muster\x00\x01"
     for cause in ("does not speak", "speaks node protocol 99", "the limit is", "malformed"):
-        assert cause in agent.log.read_text()
+        eventually(lambda: cause in agent.log.read_text())  # noqa: B023
     agent.run(jobs.web_job())
     settle(cluster, agent, 1)
 
@@ -129,9 +132,7 @@ def fill(disk):
 
 
 def test_a_server_with_a_full_disk_says_so_loses_nothing_and_recovers(small_disk, cluster):
-    server = cluster.add(
-        "server", server={"min_heartbeat_ttl": "1s", "heartbeat_grace": "2s"}, data_dir=str(small_disk)
-    ).start()
+    server = cluster.add("server", server=QUICK_HEARTBEAT, data_dir=str(small_disk)).start()
     node = cluster.start_node(server)
     server.run(jobs.web_job())
     before = settle(cluster, server, 1)
@@ -142,7 +143,7 @@ def test_a_server_with_a_full_disk_says_so_loses_nothing_and_recovers(small_disk
     assert [job["ID"] for job in server.api.get("/v1/jobs")] == ["web"]
     assert "disk is full" in server.api.request("GET", "/v1/service/web").headers["X-Muster-Stale"]
     with node.frozen():  # Its heartbeat does not run out while nothing can be recorded.
-        consistently(lambda: listed(server), 4)
+        consistently(lambda: listed(server), 6, interval=0.2)
 
     (small_disk / "filler").unlink()
     eventually(lambda: "X-Muster-Stale" not in server.api.request("GET", "/v1/service/web").headers)

@@ -5,7 +5,6 @@ import http.client
 import json
 import os
 from contextlib import closing, contextmanager
-from pathlib import Path
 from urllib.parse import quote
 
 import psutil
@@ -21,7 +20,7 @@ class Files:
         self.agent.run(job(group(shell_task("main", script, **task_fields)), Type="batch"))
         (task,) = eventually(cluster.tasks)
         self.id = task.allocation_id
-        self.folder = Path(psutil.Process(task.pid).environ()["NOMAD_ALLOC_DIR"]).parent
+        self.folder = self.agent.data / "alloc" / self.id
         self.local = self.folder / "main/local"
         eventually(lambda: self.get("logs", "task=main&type=stdout").status == 200)
 

@@ -60,10 +60,10 @@ def test_each_kind_of_check_follows_its_subject_and_survives_kill_9_with_no_gap(
     code = tmp_path / "code"
     code.write_text("0")
     register(server, "far", Check=PASSING_TTL)
-    with website() as site, socket.create_server(("127.0.0.1", 0)) as listener:
+    with website() as site, socket.create_server(("127.0.0.1", cluster.static_port)):
         probes = {
             "http": {"HTTP": f"http://me:secret@{site.address}/h?key=secret", "Method": "POST", "Body": "b"},
-            "tcp": {"TCP": f"127.0.0.1:{listener.getsockname()[1]}"},
+            "tcp": {"TCP": f"127.0.0.1:{cluster.static_port}"},
             "script": {"Args": ["sh", "-c", f"echo said; exit $(cat {code})"]},
         }
         probes["http"]["Header"] = {"X-Mark": ["1"]}
@@ -87,7 +87,7 @@ def test_each_kind_of_check_follows_its_subject_and_survives_kill_9_with_no_gap(
         assert (
             server.consul.request("GET", "/v1/health/service/all?passing").headers["X-Consul-Index"] == index
         )
-        method, path, headers, body = site.requests[0]
+        method, path, headers, body = site.requests[-1]  # The first may be one that the kill cut short.
         assert (method, path, headers["X-Mark"], body) == ("POST", "/h?key=secret", "1", b"b")
         assert headers["Authorization"] == "Basic bWU6c2VjcmV0"
 

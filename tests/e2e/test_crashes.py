@@ -1,5 +1,6 @@
 """kill -9 of the agent, the server and the supervisor."""
 
+import http.client
 import os
 import random
 import signal
@@ -13,6 +14,7 @@ import pytest
 from tests.harness import jobs
 from tests.harness.api import Api
 from tests.harness.catalog import allocation, events, output, serving, settle, states, wait_for_status
+from tests.harness.consul_face import QUICK_HEARTBEAT
 from tests.harness.waiting import consistently, eventually
 
 
@@ -73,7 +75,7 @@ def test_every_acknowledged_write_survives(cluster):
     acknowledged = []
 
     def submit_until_it_dies(writer):
-        with suppress(OSError):
+        with suppress(OSError, http.client.HTTPException):
             for number in range(100_000):
                 name = f"job-{writer}-{number}"
                 server.run(jobs.web_job(name))
@@ -153,11 +155,11 @@ def test_an_allocation_that_its_node_has_lost_is_replaced_and_not_doubled(cluste
 
 
 def test_a_frozen_server_does_not_hold_its_own_lag_against_a_node(cluster):
-    server = cluster.start_server(min_heartbeat_ttl="1s", heartbeat_grace="2s")
+    server = cluster.start_server(**QUICK_HEARTBEAT)
     node = cluster.start_node(server)
     server.run(jobs.web_job())
     before = settle(cluster, server, 1)
     with node.frozen(), server.frozen():
-        time.sleep(4)
+        time.sleep(6)
     consistently(lambda: server.api.get("/v1/nodes")[0]["Status"] == "ready", 1)
     assert settle(cluster, server, 1) == before

@@ -3,6 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote
 
+from tests.harness.catalog import wait_for_status
 from tests.harness.events import read_events
 from tests.harness.jobs import group, job, task
 from tests.harness.waiting import eventually
@@ -19,6 +20,7 @@ def test_deployments_are_listed_awaited_and_judged(agent):
     for name in ("web", "other"):
         agent.run(manual(name))
         ids[name] = eventually(lambda name=name: api.get(f"/v1/job/{name}/deployment"))["ID"]
+        wait_for_status(agent, "running", name)  # Its first reports would wake the reader below.
 
     def listed(query):
         return [each["JobID"] for each in api.get(f"/v1/deployments?{query}")]

@@ -97,7 +97,7 @@ def test_a_node_answers_what_it_has_served_while_the_server_is_away(cluster):
     node = cluster.start_node(server)
     register(server, "served", "10.0.0.1")
     register(server, "unasked", "10.0.0.2")
-    assert "EDE" not in ask(node, "served.service.consul A").text
+    eventually(lambda: "EDE" not in ask(node, "served.service.consul A").text)
     assert ask(node, "none.service.consul A").status == "NXDOMAIN"
     assert ask(node, "node.node.consul A").data == ["127.0.0.1"]
     # More made-up names than the node can follow must not cost it the one that it has served.

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.harness.catalog import listed, local_file, settle
+from tests.harness.consul_face import QUICK_HEARTBEAT
 from tests.harness.events import read_events
 from tests.harness.jobs import group, job, shell_task, web_job
 from tests.harness.waiting import eventually
@@ -69,7 +70,7 @@ def test_a_batch_job_is_followed_to_its_end(agent):
 
 
 def test_a_node_comes_goes_down_and_is_collected(cluster):
-    server = cluster.start_server(min_heartbeat_ttl="2s", heartbeat_grace="2s")
+    server = cluster.start_server(**QUICK_HEARTBEAT)
     with read_events(server.api, "topic=Node&namespace=other") as reader:
         node = cluster.start_node(server)
         assert reader.until(Type="NodeRegistration")[0]["Payload"]["Node"]["Name"] == "node"

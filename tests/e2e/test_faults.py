@@ -20,10 +20,9 @@ from tests.harness.catalog import (
     settle,
     states,
 )
+from tests.harness.consul_face import PATIENT_HEARTBEAT, QUICK_HEARTBEAT
 from tests.harness.waiting import consistently, eventually
 
-QUICK_HEARTBEAT = {"min_heartbeat_ttl": "1s", "heartbeat_grace": "2s"}
-PATIENT_HEARTBEAT = {"min_heartbeat_ttl": "10m"}
 NO_SECOND_CHANCE = {
     "RestartPolicy": jobs.restart_policy(Attempts=0),
     "ReschedulePolicy": {"Attempts": 0, "Unlimited": False},
@@ -73,7 +72,7 @@ def test_n1_a_task_that_exits_while_the_server_is_away_is_unlisted(cluster, outa
         server.start()
 
     settle(cluster, server, 0)
-    assert states(server) == []
+    eventually(lambda: states(server) == [])  # It may be suspect first.
     assert allocation(server, web.allocation_id)["ClientStatus"] == "failed"
     terminated = [event for event in events(server, web.allocation_id) if event["Type"] == "Terminated"]
     assert [event["ExitCode"] for event in terminated] == [7]
@@ -107,7 +106,7 @@ def test_n3_a_node_that_returns_wiped_leaves_no_ghost_and_no_orphan(cluster, pur
     eventually(lambda: before.pid not in [process.pid for process in cluster.tasks()])
     settle(cluster, server, 0 if purged else 1)
     eventually(lambda: states(server) == ([] if purged else ["ready"]))
-    assert node_statuses(server) == ["down", "ready"]
+    eventually(lambda: node_statuses(server) == ["down", "ready"])
     assert allocation(server, before.allocation_id)["ClientStatus"] == "lost"
 
 

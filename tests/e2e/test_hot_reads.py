@@ -3,6 +3,7 @@
 import http.client
 import json
 import socket
+import time
 from contextlib import closing
 
 import pytest
@@ -51,11 +52,13 @@ def test_a_repeated_read_follows_each_change_and_equals_the_full_servers(agent, 
 def test_a_blocking_query_that_timed_out_waits_again(agent, connection):
     register(agent, 1)
     index = ask(connection)[1]["X-Consul-Index"]
-    path = f"{PATH}?%69ndex={index}&wait=2s"
-    assert ask(connection, path)[1]["X-Consul-Index"] == index
-    connection.request("GET", path)
+    path = f"{PATH}?%69ndex={index}&wait=300ms"
+    for _ in range(2):
+        asked = time.monotonic()
+        assert ask(connection, path)[1]["X-Consul-Index"] == index
+        assert time.monotonic() - asked > 0.25  # A slow machine only adds to it.
     register(agent, 2)
-    assert json.load(connection.getresponse())[0]["Service"]["Port"] == 2
+    assert json.loads(ask(connection, path)[2])[0]["Service"]["Port"] == 2
 
 
 def test_requests_that_are_split_or_sent_ahead_are_answered_in_order(agent):

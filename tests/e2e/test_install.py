@@ -15,6 +15,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from tests.harness.api import Api
+from tests.harness.network import private_network
 from tests.harness.programs import ROOT
 from tests.harness.waiting import eventually
 
@@ -30,6 +31,8 @@ def test_the_demo_avoids_busy_ports_and_a_foreign_address_and_leaves_nothing(clu
     scratch = tmp_path / "scratch"
     scratch.mkdir()
     with ExitStack() as stack:
+        with suppress(pytest.skip.Exception):  # Where it can be had, no other test takes the demo's ports.
+            stack.enter_context(private_network())
         for usual in (4646, 4647):
             with suppress(OSError):  # Whoever has it keeps it busy for us.
                 stack.enter_context(socket.create_server(("127.0.0.1", usual)))

@@ -7,15 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.harness import jobs
+from tests.harness.consul_face import QUICK_HEARTBEAT
 from tests.harness.keys import check, index_of, kv, new_session, node, service
 from tests.harness.waiting import consistently, eventually
-
-
-def connected_node(cluster, server):
-    """The server lists a node a moment before that node can forward."""
-    agent = cluster.start_node(server)
-    eventually(lambda: agent.consul.get("/v1/health/node/node"))
-    return agent
 
 
 def is_alive(api, session):
@@ -23,7 +17,7 @@ def is_alive(api, session):
 
 
 def test_a_query_wakes_only_when_its_own_answer_changes(cluster):
-    api = connected_node(cluster, cluster.start_server()).consul
+    api = cluster.start_node(cluster.start_server()).consul
     api.put("/v1/kv/d/deep/1", b"1")
     api.put("/v1/kv/d/deep/0", b"0")
     session = new_session(api)
@@ -59,7 +53,7 @@ def test_a_query_wakes_only_when_its_own_answer_changes(cluster):
 @pytest.mark.lengthy
 def test_keys_locks_and_indexes_survive_a_killed_server_and_ttls_start_afresh(cluster):
     server = cluster.start_server()
-    api = connected_node(cluster, server).consul
+    api = cluster.start_node(server).consul
     lasting, former = new_session(api), new_session(api, LockDelay="60s")
     brief = new_session(api, TTL="10s", Behavior="delete")
     for key, session in (("held", lasting), ("brief", brief), ("delayed", former)):
@@ -92,8 +86,8 @@ def test_keys_locks_and_indexes_survive_a_killed_server_and_ttls_start_afresh(cl
 
 
 def test_a_session_ends_with_its_node(cluster):
-    server = cluster.start_server(min_heartbeat_ttl="1s", heartbeat_grace="2s")
-    agent, api = connected_node(cluster, server), server.consul
+    server = cluster.start_server(**QUICK_HEARTBEAT)
+    agent, api = cluster.start_node(server), server.consul
     usual, unchecked = new_session(agent.consul), new_session(agent.consul, NodeChecks=[])
     servers = new_session(api)
     nodes = {each["ID"]: each["Node"] for each in api.get("/v1/session/list")}
@@ -170,7 +164,7 @@ def test_a_raw_value_is_never_a_page(cluster):
     server = cluster.start_server()
     page = b"<!doctype html><script>alert(1)</script>"
     server.consul.put("/v1/kv/page.html", page)
-    for api in (server.consul, connected_node(cluster, server).consul):
+    for api in (server.consul, cluster.start_node(server).consul):
         reply = api.request("GET", "/v1/kv/page.html?raw&pretty")
         names = ("Content-Type", "X-Content-Type-Options", "Content-Security-Policy")
         assert [reply.headers[name] for name in names] == ["text/plain; charset=utf-8", "nosniff", "sandbox"]

@@ -7,6 +7,7 @@ import time
 from datetime import datetime, timedelta
 
 from tests.harness.catalog import allocation, endpoints, serving, settle
+from tests.harness.consul_face import QUICK_HEARTBEAT
 from tests.harness.hosts import cluster_of_hosts
 from tests.harness.jobs import SECOND
 from tests.harness.outages import host_job
@@ -85,7 +86,7 @@ def test_a_replacement_on_another_node_starts_once_its_predecessor_has_ended_or_
         assert settle(cluster, server, 1, "ending") == cluster.tasks_on(second)
 
         first.power_off()
-        server.config["server"] |= {"min_heartbeat_ttl": "1s", "heartbeat_grace": "2s"}
+        server.config["server"] |= QUICK_HEARTBEAT
         server.kill()
         server.start()
         eventually(lambda: cluster.tasks_on(second, "lost"), timeout=60)
@@ -168,6 +169,7 @@ def test_clocks_that_are_ten_years_wrong_change_nothing(tmp_path):
         failure_time = time.time_ns()
         for each in processes:
             os.kill(each.pid, signal.SIGKILL)
+        eventually(lambda: set(processes).isdisjoint(cluster.tasks()))
         for each in settle(cluster, server, 2):
             assert allocation(server, each.allocation_id)["CreateTime"] >= failure_time + 5 * SECOND
         for node in cluster.nodes:

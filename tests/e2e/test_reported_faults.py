@@ -21,6 +21,7 @@ from tests.harness.catalog import (
     settle,
     states,
     wait_for_status,
+    wait_until_scheduled,
 )
 from tests.harness.jobs import MILLISECOND, SECOND
 from tests.harness.waiting import consistently, eventually
@@ -230,13 +231,20 @@ def test_nomad_25289_every_path_withdraws_then_waits_then_signals(cluster, cause
     agent.run(job)
     (web,) = settle(cluster, agent, 1)
 
-    last_listed = time.time_ns()
+    times_listed = [time.time_ns()]
     cause(agent, web, job)
-    while (asked := time.time_ns()) and web.allocation_id in dict(endpoints(agent)):
-        last_listed = asked
-    eventually(lambda: "SIGINT" in output(agent, web.allocation_id))
+
+    def is_signalled():
+        asked, is_listed = time.time_ns(), web.allocation_id in dict(endpoints(agent))
+        if "SIGINT" in output(agent, web.allocation_id):
+            return True  # What was listed may be its successor.
+        if is_listed:
+            times_listed.append(asked)
+        return False
+
+    eventually(is_signalled, interval=0.005)
     signalled = int(output(agent, web.allocation_id).split("SIGINT ")[1].split()[0])
-    assert signalled - last_listed >= delay
+    assert signalled - times_listed[-1] >= delay
 
 
 def test_the_wait_starts_only_when_the_server_has_acknowledged_the_withdrawal(cluster):
@@ -263,6 +271,7 @@ def test_nomad_11558_a_template_converges_on_the_latest_data(cluster, agent):
     for count in (4, 2, 5, 1, 3):
         scale(agent, count)
         time.sleep(0.1)
+    wait_until_scheduled(agent.api)  # Or three of an earlier count could pass for the last.
     web = settle(cluster, agent, 3)
 
     def last_start_saw_the_truth():

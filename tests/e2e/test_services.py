@@ -75,8 +75,9 @@ def test_an_instance_goes_through_its_states_and_says_why(cluster, agent):
     assert settle(cluster, agent, 1) == [web]
 
     os.kill(web.pid, signal.SIGKILL)
-    eventually(lambda: states(agent) == ["failing"])
-    assert instance(agent)["Reason"] == 'task "web" waits to restart: Exit Code: 137, Signal: 9'
+    reason = 'task "web" waits to restart: Exit Code: 137, Signal: 9'
+    eventually(lambda: instance(agent)["Reason"] == reason)  # Its check may fail first.
+    assert states(agent) == ["failing"]
 
 
 def test_a_stopped_instance_drains_while_it_still_serves(cluster, agent):

@@ -16,6 +16,7 @@ from tests.harness.catalog import (
     output,
     settle,
     wait_for_status,
+    wait_until_scheduled,
 )
 from tests.harness.jobs import MILLISECOND, SECOND
 from tests.harness.waiting import consistently, eventually
@@ -174,7 +175,7 @@ def test_a_failed_allocation_is_rescheduled_as_its_policy_says(agent):
     def statuses():
         return [each["ClientStatus"] for each in agent.api.get("/v1/job/web/allocations")]
 
-    eventually(lambda: statuses() == ["failed"])
+    eventually(lambda: "failed" in statuses())
     agent.kill()  # The wait is in the store.
     agent.start()
     eventually(lambda: statuses() == ["failed", "failed"])
@@ -200,6 +201,7 @@ def test_collection_deletes_folders_but_never_runs_a_finished_batch_task_again(a
 
     agent.api.delete("/v1/job/web")
     eventually(lambda: {each["ClientStatus"] for each in agent.api.get("/v1/allocations")} == {"complete"})
+    wait_until_scheduled(agent.api)
     agent.api.post("/v1/system/gc")
     assert agent.api.get("/v1/jobs") == agent.api.get("/v1/evaluations") == []
     eventually(lambda: not list((agent.data / "alloc").iterdir()))

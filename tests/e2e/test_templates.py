@@ -64,7 +64,7 @@ def test_change_mode_script_runs_beside_the_task(cluster, agent):
     script = {"Command": "/bin/cp", "Args": ["local/out", "${NOMAD_TASK_DIR}/copy"], "Timeout": 20 * SECOND}
     web, file = start_and_change(cluster, agent, template(ChangeMode="script", ChangeScript=script))
     eventually(lambda: file.with_name("copy").read_text() == "1")
-    assert cluster.tasks("web") == [web]
+    eventually(lambda: cluster.tasks("web") == [web])  # Once the script has ended.
 
 
 def test_a_change_script_that_must_not_fail_fails_the_task(cluster, agent):
@@ -124,7 +124,8 @@ def test_delimiters_permissions_sources_and_nested_queries(cluster, agent):
     agent.run(job)
     (web,) = settle(cluster, agent, 1)
     file = local_file(agent, web.allocation_id, "a/b/out")
-    assert (file.read_text(), stat.S_IMODE(file.stat().st_mode)) == ("web=1 {{ kept }}", 0o600)
+    eventually(lambda: file.read_text() == "web=1 {{ kept }}")
+    assert stat.S_IMODE(file.stat().st_mode) == 0o600
     assert local_file(agent, web.allocation_id, "out").read_bytes() == b"web\n"
 
 

@@ -49,6 +49,12 @@ def wait_for_status(agent, status, job="web"):
     return eventually(lambda: (found := only_allocation(agent, job))["ClientStatus"] == status and found)
 
 
+def wait_until_scheduled(api):
+    """Until no evaluation is pending, but those that wait for their time."""
+    path = "/v1/evaluations?namespace=*&status=pending"
+    eventually(lambda: all(each.get("WaitUntil") for each in api.get(path)))
+
+
 def events(agent, allocation_id, task="web"):
     """An allocation has no TaskStates until its node has reported."""
     return allocation(agent, allocation_id).get("TaskStates", {}).get(task, {}).get("Events") or []

@@ -5,6 +5,7 @@ import subprocess
 import urllib.parse
 from contextlib import closing, contextmanager
 
+from tests.harness.catalog import wait_until_scheduled
 from tests.harness.muster import Cluster
 from tests.harness.network import private_network
 from tests.harness.nomad import real_nomad
@@ -22,9 +23,7 @@ def running_server(kind, folder):
             yield nomad
     else:
         with closing(Cluster(folder)) as cluster:
-            agent = cluster.start_agent()
-            eventually(lambda: [node for node in agent.api.get("/v1/nodes") if node["Status"] == "ready"])
-            yield agent
+            yield cluster.start_agent()
 
 
 class Cli:
@@ -95,6 +94,7 @@ class Cli:
             process.wait()
 
     def close(self):
+        wait_until_scheduled(self.api)  # Nomad can panic if a job is purged while it is being scheduled.
         for job in self.api.get("/v1/jobs?namespace=*"):
             job_id = urllib.parse.quote(job["ID"], safe="")
             self.api.delete(f"/v1/job/{job_id}?purge=true&namespace={job['Namespace']}")

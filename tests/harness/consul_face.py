@@ -9,7 +9,8 @@ from tests.harness import jobs
 from tests.harness.catalog import serving
 from tests.harness.waiting import eventually
 
-QUICK_HEARTBEAT = {"min_heartbeat_ttl": "1s", "heartbeat_grace": "2s"}
+# A node is down after 5 s. Much sooner, and one that is merely starved would be too.
+QUICK_HEARTBEAT = {"min_heartbeat_ttl": "1s", "heartbeat_grace": "4s"}
 PATIENT_HEARTBEAT = {"min_heartbeat_ttl": "10m"}
 PASSING_TTL = {"TTL": "1h", "Status": "passing"}
 

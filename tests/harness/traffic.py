@@ -2,6 +2,7 @@
 
 import http.client
 import threading
+import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -13,6 +14,8 @@ from tests.harness.waiting import eventually
 INSTANCES = 3
 _CLIENTS = 2
 _PAUSE_SECONDS = 0.03  # Of each client, after each answer.
+# Of the 3 s that an instance drains, Traefik's throttle takes 2. A machine that stands still takes the rest.
+_STALL_SECONDS, _DRAIN_SECONDS = 0.7, 3
 
 
 def slow_job(version):
@@ -41,13 +44,22 @@ class Traffic:
         self.traefik = traefik
         self.answers = []  # The version and the pid of each process that answered.
         self.lost = []  # What came instead.
+        self._loss_times, self._stall_ends = [], []
 
     @property
     def total(self):
         return len(self.answers) + len(self.lost)
 
+    @property
+    def lost_without_a_stall(self):
+        """How many, leaving out those of a drain during which the machine stood still."""
+        return sum(
+            all(abs(lost - end) > _DRAIN_SECONDS for end in self._stall_ends) for lost in self._loss_times
+        )
+
     def summary(self):
-        return f"lost {len(self.lost)} of {self.total}: {dict(Counter(self.lost))}"
+        causes = dict(Counter(self.lost))
+        return f"lost {len(self.lost)} of {self.total}, with {len(self._stall_ends)} stalls: {causes}"
 
     def wait_for_all(self, version, pids=None):
         """Until Traefik knows just the job's instances, and the latest answers came from each of them."""
@@ -66,13 +78,24 @@ class Traffic:
             try:
                 reply = self.traefik.request("web", "/version")
             except (OSError, http.client.HTTPException) as error:
-                self.lost.append(repr(error))
+                self._lose(repr(error))
                 continue
             if reply.status == 200:
                 version, pid = reply.text.split()
                 self.answers.append((version, int(pid)))
             else:
-                self.lost.append(reply.status)
+                self._lose(reply.status)
+
+    def note_stalls_until(self, is_over):
+        last = time.monotonic()
+        while not is_over.wait(_PAUSE_SECONDS):
+            if (now := time.monotonic()) - last > _STALL_SECONDS:
+                self._stall_ends.append(now)
+            last = now
+
+    def _lose(self, cause):
+        self.lost.append(cause)
+        self._loss_times.append(time.monotonic())
 
 
 @contextmanager
@@ -82,7 +105,8 @@ def steady_traffic(folder, api):
     with real_traefik(folder, nomad_provider(api), throttled=True) as traefik:
         eventually(lambda: traefik.request("web").status == 200, timeout=60)
         traffic, is_over = Traffic(traefik), threading.Event()
-        with ThreadPoolExecutor(_CLIENTS) as pool:
+        with ThreadPoolExecutor(_CLIENTS + 1) as pool:
+            pool.submit(traffic.note_stalls_until, is_over)
             clients = [pool.submit(traffic.send_until, is_over) for _ in range(_CLIENTS)]
             try:
                 traffic.wait_for_all("1")

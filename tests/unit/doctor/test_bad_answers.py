@@ -2,6 +2,7 @@
 
 import json
 import threading
+from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import pytest
@@ -115,8 +116,8 @@ def test_names_cannot_forge_lines_or_reach_the_terminal(muster, nomad):
 )
 def test_429_is_respected(agent, monkeypatch, header, pauses):
     slept = []
-    monkeypatch.setattr(peers_module.time, "sleep", slept.append)
-    monkeypatch.setattr(peers_module.time, "monotonic", lambda: sum(slept))
+    clock = SimpleNamespace(sleep=slept.append, monotonic=lambda: sum(slept))  # Other threads keep theirs.
+    monkeypatch.setattr(peers_module, "time", clock)
     agent.answer("/v1/jobs", b"slow down", 429, {"Retry-After": header})
     peers = Peers(
         Settings(f"http://127.0.0.1:{agent.socket.getsockname()[1]}"), Settings("http://127.0.0.1:1")

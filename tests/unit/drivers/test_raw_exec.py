@@ -8,6 +8,7 @@ import pytest
 
 from muster.drivers.driver import DriverError
 from muster.model.process import Exit
+from tests.harness.waiting import eventually
 from tests.unit.drivers.rig import opened_rig
 
 
@@ -45,6 +46,7 @@ def test_folder_arguments_oom_score_and_default_signal(rig):
     tuned = rig.start("tuned", "", command="sleep", args=[900], work_dir=str(local), oom_score_adj=500)
     assert psutil.Process(tuned.pid).cwd() == str(local)
     assert Path(f"/proc/{tuned.pid}/oom_score_adj").read_text() == "500\n"
+    eventually(lambda: rig.sleepers() == ["900", "900"])  # A shell may lose a signal in its exec.
     for name, signal in (("plain", ""), ("tuned", "SIGINFO")):
         rig.stop(name, signal)
         assert rig.exit_of(name) == Exit(code=130, signal=2)
