@@ -6,6 +6,7 @@ import pytest
 
 from tests.harness.catalog import settle
 from tests.harness.hosts import cluster_of_hosts
+from tests.harness.processes import high_priority
 from tests.harness.programs import require
 from tests.harness.traffic import INSTANCES, roll_out, steady_traffic
 from tests.harness.waiting import eventually
@@ -15,9 +16,9 @@ MANY = 200  # A quiet machine sends about a thousand.
 
 @contextmanager
 def loaded_cluster(folder, **client):
-    """All instances start on the first of two nodes."""
+    """All instances start on the first of two nodes. Traefik has one second to spare, and must not starve."""
     require("traefik")
-    with cluster_of_hosts(folder, nodes=2, client=client) as cluster:
+    with high_priority(), cluster_of_hosts(folder, nodes=2, client=client) as cluster:
         api, second = cluster.server.api, cluster.record_of(cluster.nodes[1])["ID"]
         api.put(f"/v1/node/{second}/eligibility", {"Eligibility": "ineligible"})
         with steady_traffic(folder, api) as traffic:

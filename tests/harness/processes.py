@@ -63,6 +63,18 @@ def frozen(child):
         child.send_signal(signal.SIGCONT)
 
 
+@contextmanager
+def high_priority():
+    """As root, the threads and processes that this thread makes meanwhile go ahead of other tests'."""
+    before = os.getpriority(os.PRIO_PROCESS, 0)
+    with suppress(PermissionError):
+        os.setpriority(os.PRIO_PROCESS, 0, -20)
+    try:
+        yield
+    finally:
+        os.setpriority(os.PRIO_PROCESS, 0, before)
+
+
 def _environment_block(pid):
     """In the middle of an exec a process has no environment, and would seem to be gone."""
     if block := _read(pid, "environ"):

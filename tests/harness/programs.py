@@ -25,7 +25,8 @@ def unavailable(reason):
 def clean_environment(**extra):
     """This process's environment, without anything that points at somebody's real cluster."""
     kept = {name: value for name, value in os.environ.items() if not name.startswith(("NOMAD_", "CONSUL_"))}
-    return {**kept, "CHECKPOINT_DISABLE": "1", **extra}
+    # No test needs the public authorities, and loading them is a tenth of an agent's start.
+    return {**kept, "CHECKPOINT_DISABLE": "1", "SSL_CERT_FILE": os.devnull, **extra}
 
 
 def require(name):

@@ -15,7 +15,7 @@ INSTANCES = 3
 _CLIENTS = 2
 _PAUSE_SECONDS = 0.03  # Of each client, after each answer.
 # Of the 3 s that an instance drains, Traefik's throttle takes 2. A machine that stands still takes the rest.
-_STALL_SECONDS, _DRAIN_SECONDS = 0.7, 3
+_STALL_SECONDS, _DRAIN_SECONDS = 0.5, 3
 
 
 def slow_job(version):
