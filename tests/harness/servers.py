@@ -9,8 +9,6 @@ On a stalled machine a lease can lapse at any moment. So `leader()` is only who 
 request may get a 503: use `insist` or `eventually`.
 """
 
-import os
-import signal
 from contextlib import closing, contextmanager, suppress
 from http.client import HTTPException
 
@@ -33,14 +31,6 @@ def is_awake(agent):
         status = agent.process and psutil.Process(agent.process.pid).status()
         return status not in (None, psutil.STATUS_STOPPED, psutil.STATUS_ZOMBIE)
     return False
-
-
-@contextmanager
-def frozen(agent):
-    """Unlike `agent.frozen()`, it has stopped by the time that the block begins."""
-    with agent.frozen():
-        os.waitid(os.P_PID, agent.process.pid, os.WSTOPPED | os.WNOWAIT)
-        yield
 
 
 def find_leader(servers):
@@ -73,7 +63,7 @@ class Servers:
 
     def __init__(self, cluster, etcd, count=3, **server):
         self.cluster, self.etcd = cluster, etcd
-        settings = {"bootstrap_expect": count, "etcd": etcd.config(), **server}
+        settings = {"etcd": etcd.config(), **server}
         self.all = [cluster.add(f"server{number}", server=settings) for number in range(1, count + 1)]
 
     def start(self):
@@ -101,12 +91,6 @@ class Servers:
         node = self.cluster.add(name, client={"servers": list(map(rpc_address, knows or self.all)), **client})
         insist(node.start().api, "GET", "/v1/nodes")  # It has heard that it was admitted.
         return node
-
-    def stop_leader(self, how=signal.SIGKILL):
-        """Returns the server that it stopped."""
-        leader = self.leader()
-        leader.stop(how)
-        return leader
 
 
 @contextmanager
