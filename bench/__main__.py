@@ -10,6 +10,7 @@ import pytest
 
 from bench import contenders, work
 from bench.doctor import doctor_table
+from bench.failover import failover_table
 from bench.placements import placements_table, scale_table
 from bench.reads import reads_table
 from bench.rollout import rollout_table
@@ -75,6 +76,7 @@ def main():
         "scale": scale_table,
         "rollout": rollout_table,
         "silence": silence_table,
+        "failover": failover_table,
     }
     chosen = sys.argv[1:] or list(tables)
     if not set(chosen) <= tables.keys():
