@@ -7,7 +7,7 @@ COMPILE := @$(BIN)/python -m compileall -q src
 # Without the real programs it is a quick run, and each test needs less of the processor.
 SELECTION := $(if $(wildcard .programs),-n 3 -m 'not slow',-n 4 -m 'not slow and not lengthy')
 
-.PHONY: run test test-slow fuzz lint bench programs clean
+.PHONY: run test test-slow fuzz lint bench chaos programs clean
 
 run: $(VENV)/.run
 	$(COMPILE)
@@ -35,6 +35,10 @@ lint: $(VENV)/.dev
 bench: $(VENV)/.dev
 	$(COMPILE)
 	$(BIN)/python -m bench $(BENCH)
+
+chaos: $(VENV)/.dev
+	$(COMPILE)
+	@exec $(BIN)/python -m tests.chaos $(CHAOS) $(if $(MINUTES),--minutes $(MINUTES)) $(if $(SEED),--seed $(SEED))
 
 programs:
 	sh scripts/install-programs.sh
