@@ -50,6 +50,14 @@ class Rendered(Struct, frozen=True):
     render: Render
 
 
+class Rewriting(Struct, frozen=True):
+    """A template's file is about to be replaced."""
+
+    task: str
+    position: int
+    render: Render
+
+
 class RenderWaits(Struct, frozen=True):
     task: str
     missing: str
@@ -94,6 +102,7 @@ Observation = (
     | StartFailed
     | Exited
     | Rendered
+    | Rewriting
     | RenderWaits
     | RenderFailed
     | Notified

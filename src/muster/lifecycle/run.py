@@ -54,6 +54,7 @@ class TaskRun(Struct, kw_only=True, omit_defaults=True):
     window_failures: int = 0
 
     renders: dict[int, Render] = {}  # By the template's position. Replaced, never changed in place.
+    rewrites: dict[int, Render] = {}  # The same, of files that may have been written since.
     changed_templates: tuple[int, ...] = ()  # Rendered anew since the process started.
     stale_templates: tuple[int, ...] = ()  # To be rendered anew before the next start.
     change_deadline: int = 0  # When the changes are applied, or a start no longer waits for the stale ones.

@@ -94,6 +94,8 @@ def _observe_task(task: TaskRun, spec: Task, observation: Observation, now: Circ
             tasks.note_exit(task, spec, observation.exit, now, by_reboot=observation.by_reboot)
         case observations.Rendered():
             templates.note_render(task, spec, observation, now)
+        case observations.Rewriting(position=position, render=render):
+            task.rewrites = {**task.rewrites, position: render}
         case observations.RenderWaits(missing=missing):
             record_event(task, now, "Template", f"Missing: {missing}")
         case observations.RenderFailed():

@@ -13,6 +13,7 @@ def note_render(task: TaskRun, spec: Task, rendered: Rendered, now: Circumstance
     position, template = rendered.position, spec.templates[rendered.position]
     previous = task.renders.get(position)
     task.renders = {**task.renders, position: rendered.render}
+    task.rewrites = {key: each for key, each in task.rewrites.items() if key != position}
     _no_longer_stale(task, position)
     is_news = previous is not None and previous.output_digest != rendered.render.output_digest
     if not is_news or template.change_mode == "noop" or task.phase in ("waiting", "dead"):

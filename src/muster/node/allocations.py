@@ -11,7 +11,15 @@ from muster.drivers.driver import Driver, DriverError
 from muster.host.runtime import in_slices, sleep, wait_and_clear
 from muster.lifecycle.admission import Occupancy
 from muster.lifecycle.objection import objection_to
-from muster.lifecycle.observations import Assigned, Dismissed, Exited, Observation, Restored, Started
+from muster.lifecycle.observations import (
+    Assigned,
+    Dismissed,
+    Exited,
+    Observation,
+    Rendered,
+    Restored,
+    Started,
+)
 from muster.lifecycle.run import AllocationRun, split_process_id
 from muster.lifecycle.step import new_run
 from muster.model.assignment import Assignment
@@ -60,17 +68,18 @@ class Allocations:
         self._jobs.update(contents.jobs)
         for run in sorted((run for run in contents.runs if run.is_finished), key=_end_time):
             self._folders.note_ended(run.assignment.id)
+        renders: dict[str, list[Rendered]] = {}
         for run in contents.runs:
             runner = self._add(run)
             if not run.is_finished:
-                await node.runtime.offload(runner.context.reread_rendered_environment)
+                renders[run.assignment.id] = await node.runtime.offload(runner.reread_files)
         found: dict[str, tuple[Driver, Process]] = {}
         for driver in node.drivers.values():
             found |= {each.id: (driver, each) for each in await driver.open(partial(self._on_exit, driver))}
         found |= {process.id: (driver, process) for driver, process in self._unheard_exits or ()}
         self._unheard_exits = None
-        for runner in self.runners.values():
-            runner.tell(*_what_became_of(runner, found, rebooted=rebooted))
+        for key, runner in self.runners.items():
+            runner.tell(*renders.get(key, ()), *_what_became_of(runner, found, rebooted=rebooted))
         for driver, process in found.values():
             if process.exit:
                 node.tasks.create_task(self._forget(driver, process.id))

@@ -2,20 +2,23 @@
 
 import hashlib
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from functools import partial
 
 import msgspec
 
 from muster.host.runtime import sleep, wait_and_clear
-from muster.lifecycle.observations import Observation, Rendered, RenderFailed, RenderWaits
-from muster.lifecycle.run import Render
+from muster.lifecycle.observations import Observation, Rendered, RenderFailed, RenderWaits, Rewriting
+from muster.lifecycle.run import AllocationRun, Render
 from muster.lifecycle.variables import exported
+from muster.model.job import Group
 from muster.model.node_variables import node_variables
 from muster.model.query import Answer, Member, Query, ServiceName
 from muster.model.task import Task
 from muster.node.context import Context
 from muster.node.facilities import Facilities
 from muster.node.feed import Subscription
+from muster.node.workspace import Workspace
 from muster.template.environment_file import parse_environment_file
 from muster.template.errors import TemplateError
 from muster.template.parser import parse_template
@@ -138,6 +141,10 @@ class TemplateKeeper:
             output_digest=_digest(content),
         )
         if force or last is None or last.output_digest != result.output_digest:
+            if last is not None:
+                # Or a crash could leave a file that the record knows nothing of. See `unrecorded_renders`.
+                self._tell(Rewriting(self._task.name, self._position, result))
+                await self._node.journal.written()
             await offload(partial(self._write, content))
         if added is not None:
             self._context.note_rendered_environment(self._task.name, self._position, added)
@@ -166,6 +173,20 @@ class TemplateKeeper:
         path = self._context.task_path(self._task.name, template.dest_path)
         owner = (-1 if template.uid is None else template.uid, -1 if template.gid is None else template.gid)
         self._node.workspace.write(self._context.assignment.id, path, content, int(template.perms, 8), owner)
+
+
+def unrecorded_renders(
+    run: AllocationRun, group: Group, context: Context, workspace: Workspace
+) -> list[Rendered]:
+    """Those whose file the last agent wrote just before it died. Blocks."""
+    found = []
+    for task in group.tasks:
+        for position, rewrite in run.tasks[task.name].rewrites.items():
+            path = context.task_path(task.name, task.templates[position].dest_path)
+            with suppress(OSError):
+                if _digest(workspace.read(run.assignment.id, path)) == rewrite.output_digest:
+                    found.append(Rendered(task.name, position, rewrite))
+    return found
 
 
 def _explain(error: Exception) -> str:

@@ -19,7 +19,15 @@ from muster.lifecycle.actions import (
 )
 from muster.lifecycle.checks import live_checks, next_probe_delay
 from muster.lifecycle.circumstances import Circumstances
-from muster.lifecycle.observations import Assigned, Exited, Notified, Observation, Started, StartFailed
+from muster.lifecycle.observations import (
+    Assigned,
+    Exited,
+    Notified,
+    Observation,
+    Rendered,
+    Started,
+    StartFailed,
+)
 from muster.lifecycle.report import describe
 from muster.lifecycle.run import AllocationRun, process_id
 from muster.lifecycle.step import next_deadline, step
@@ -32,7 +40,7 @@ from muster.model.task import Task, Template
 from muster.node.checking import probe_once
 from muster.node.context import Context
 from muster.node.facilities import Facilities
-from muster.node.rendering import TemplateKeeper
+from muster.node.rendering import TemplateKeeper, unrecorded_renders
 from muster.text.duration import MILLISECOND, SECOND
 
 log = structlog.get_logger()
@@ -81,6 +89,11 @@ class Runner:
             self.report = report
             self._node.outbox.put(report)
         self._keep_going(dict.fromkeys(wanted_actions(run, now)), next_deadline(run, now))
+
+    def reread_files(self) -> list[Rendered]:
+        """After a restart of the agent. Blocks."""
+        self.context.reread_rendered_environment()
+        return unrecorded_renders(self.run, self.group, self.context, self._node.workspace)
 
     def halt(self) -> None:
         """Stop acting. The tasks' processes are left as they are."""
