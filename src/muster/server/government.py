@@ -36,6 +36,7 @@ class Government:
     ) -> None:
         self._council, self._new_leadership, self._on_change = council, new_leadership, on_change
         self._replacement: _Replacement | None = None
+        self._has_led = False
         self.leadership: Leadership | None = None  # Once it has started.
 
     async def run(self) -> None:
@@ -61,11 +62,17 @@ class Government:
     async def _lead(self, tenure: Tenure) -> None:
         try:
             while True:
+                leadership = self._new_leadership(tenure)
                 try:
-                    await self._lead_once(self._new_leadership(tenure))
+                    await self._lead_once(leadership)
                 except* _StartAnew:
                     pass
                 except* EtcdError:
+                    await sleep(_REST_AFTER_FAILED_START)
+                except* StoreError:
+                    # A disk that fails during a restore ends a running agent no more than at any other time.
+                    if not (self._has_led and leadership.committer.failure):
+                        raise
                     await sleep(_REST_AFTER_FAILED_START)
         finally:
             self._settle(StoreError("this server no longer leads; the change may or may not have been made"))
@@ -79,7 +86,7 @@ class Government:
                     await leadership.start(tasks)
                 finally:
                     self._settle(outcome)
-                self.leadership = leadership
+                self.leadership, self._has_led = leadership, True
                 self._on_change()
                 await writer
                 raise _StartAnew
