@@ -61,7 +61,7 @@ def _stored(results: Mapping[str, Result]) -> dict[str, _StoredResult]:
 
 
 def _differences(table: str, old: Mapping[str, object], new: Mapping[str, object]) -> Iterator[Row]:
-    yield from (Row(table, key, None) for key in old.keys() - new.keys())
+    yield from (Row(table, key, None) for key in old if key not in new)
     yield from (
         Row(table, key, msgspec.json.encode(each)) for key, each in new.items() if old.get(key) != each
     )

@@ -59,7 +59,9 @@ class Agents:
                 self.accept(report)
 
     def _tell_of_tombstones(self, committed: Sequence[Changes]) -> None:
-        for agent_id in {each.agent_id for changes in committed for each in changes.written(Tombstone)}:
+        for agent_id in sorted(
+            {each.agent_id for changes in committed for each in changes.written(Tombstone)}
+        ):
             self._tell(agent_id)
 
     def _tell(self, agent_id: str) -> None:

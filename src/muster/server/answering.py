@@ -38,7 +38,7 @@ class Answering:
         self._owed = {each: None for each, told in self._told.items() if told is None or each in self._owed}
         self.catch_up({})
 
-    def push(self, triggers: set[Trigger], worked_out: dict[Watched, Sized]) -> None:
+    def push(self, triggers: list[Trigger], worked_out: dict[Watched, Sized]) -> None:
         """`worked_out` is shared by all the nodes that are told of one commit."""
         if self._by_trigger:
             self._owed |= {each: None for trigger in triggers for each in self._by_trigger.get(trigger, ())}

@@ -89,21 +89,21 @@ def trigger_of(namespace: str, query: Query) -> Trigger:
             return (KeysQuery, query.prefix[:_PREFIX_CHARACTERS])
 
 
-def triggers_in(committed: Iterable[Changes], index: int) -> set[Trigger]:
-    """Each type of record that was changed is one too."""
-    found: set[Trigger] = set()
+def triggers_in(committed: Iterable[Changes], index: int) -> list[Trigger]:
+    """Each once, in the order of the changes. Each type of record that was changed is one too."""
+    found: list[Trigger] = []
     for changes in committed:
         for record in (*changes.put, *changes.delete):
-            found.add(type(record))
+            found.append(type(record))
             if isinstance(record, ServiceMark):
-                found.update(_service_triggers(record, index))
+                found.extend(_service_triggers(record, index))
             elif isinstance(record, ConsulMark):
-                found.update(_consul_triggers(record, index))
+                found.extend(_consul_triggers(record, index))
             elif isinstance(record, KeyValue):
                 start = record.key[:_PREFIX_CHARACTERS]
-                found.add((KeyQuery, record.key))
-                found.update((KeysQuery, start[:length]) for length in range(len(start) + 1))
-    return found
+                found.append((KeyQuery, record.key))
+                found.extend((KeysQuery, start[:length]) for length in range(len(start) + 1))
+    return list(dict.fromkeys(found))
 
 
 def _service_triggers(mark: ServiceMark, index: int) -> Iterator[Trigger]:
