@@ -7,7 +7,7 @@ COMPILE := @$(BIN)/python -m compileall -q src
 # Without the real programs it is a quick run, and each test needs less of the processor.
 SELECTION := $(if $(wildcard .programs),-n 3 -m 'not slow',-n 4 -m 'not slow and not lengthy')
 
-.PHONY: run test test-slow fuzz lint bench chaos programs clean
+.PHONY: run test test-slow fuzz sim lint bench chaos programs clean
 
 run: $(VENV)/.run
 	$(COMPILE)
@@ -25,6 +25,13 @@ fuzz: $(VENV)/.dev
 	@seed=$(or $(SEED),$$($(BIN)/python -c 'import random; print(random.randrange(10**9))')); \
 	echo "To repeat this run: make fuzz SEED=$$seed EXAMPLES=$(EXAMPLES)"; \
 	FUZZ_SEED=$$seed FUZZ_EXAMPLES=$(EXAMPLES) $(BIN)/python -m pytest --timeout 3600 $(or $(TESTS),tests/fuzz)
+
+SEEDS := 2000
+FIRST := 0
+
+sim: $(VENV)/.dev
+	$(COMPILE)
+	@$(BIN)/python -m tests.sim $(if $(SEED),--seed $(SEED),--first $(FIRST) --seeds $(SEEDS)) $(if $(BUG),--bug $(BUG))
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

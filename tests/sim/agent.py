@@ -1,0 +1,145 @@
+"""Wires the product's parts as agent/main.py does, to a simulated machine."""
+
+import asyncio
+from contextlib import suppress
+from functools import partial
+
+from muster import __version__
+from muster.api.about import AgentInfo
+from muster.api.call import Agent
+from muster.api.directory import NodeDirectory, ServerDirectory
+from muster.api.http_api import HttpApi
+from muster.model.host import AgentProfile
+from muster.model.node import Capacity, NodeProfile
+from muster.model.peer import Peer
+from muster.node import facilities
+from muster.node.node import start_node
+from muster.node.settings import NodeSettings
+from muster.outside.registry import Registry, RegistrySettings, Surroundings
+from muster.rpc.transport import LinkError
+from muster.server.lookout import Senses
+from muster.server.server import Server
+from muster.server.settings import ServerSettings
+from muster.store.etcd.council import EtcdCouncil
+from muster.store.sole import SoleCouncil
+from muster.text.duration import SECOND
+from tests.sim.prober import Prober
+
+
+async def run_agent(machine):
+    about = AgentInfo(
+        name=machine.name,
+        region="global",
+        datacenter="dc1",
+        data_dir="/data",
+        log_level="info",
+        dev=False,
+        http_address=f"{machine.address}:4646",
+        rpc_address=machine.rpc_address if machine.is_server else "",
+        servers=machine.world.configured_servers(machine),
+    )
+    prober, dial = Prober(machine), partial(machine.network.dial, machine)
+    async with asyncio.TaskGroup() as tasks:
+        server = await _start_server(machine, about, prober, dial, tasks) if machine.is_server else None
+        registry = Registry(
+            _registry_settings(machine, about), machine.disk.open("services"), prober, machine, tasks
+        )
+        await registry.load(())
+        node = await _start_node(machine, about, prober, dial, registry, tasks) if machine.is_node else None
+        directory = ServerDirectory(server) if server else NodeDirectory(node, machine)
+        registry.start(Surroundings(directory.host, node.has_allocation if node else lambda _: False))
+        if server:
+            await server.liaise(None if node else registry.reporter, tasks)
+            if not node:
+                await registry.reporter.shown()
+        api = HttpApi(Agent(about, server, node, machine, registry, directory, partial(registry.reload, ())))
+        if server:
+            serve = partial(server.serve_connection, handler=api.answer_forwarded)
+            machine.accept = lambda connection: tasks.create_task(_converse(serve, connection))
+        if server and node:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(node.wait_until_welcomed(), 2)
+        machine.api, machine.registry = api, registry
+        await asyncio.Future()
+
+
+async def _start_server(machine, about, prober, dial, tasks):
+    half = machine.world.plan.heartbeat // 2
+    settings = ServerSettings(
+        region="global",
+        consul_datacenter="dc1",
+        min_heartbeat_ttl=half,
+        heartbeat_grace=half,
+        handshake_timeout=5 * SECOND,
+    )
+    own = Peer(
+        name=about.name,
+        datacenter=about.datacenter,
+        version=__version__,
+        rpc_address=about.rpc_address,
+        http_address=about.http_address,
+    )
+    if machine.etcd:
+        council = EtcdCouncil(machine.etcd, machine.world.etcd_prefix, own, machine)
+    else:
+        council = SoleCouncil(machine.disk.open("server"), own)
+    server = Server(settings, council, machine, Senses(prober, machine.disk.open("reach")), dial)
+    await server.start(tasks)
+    machine.server = server
+    machine.process.after_turn = machine.world.watch_server(machine)
+    return server
+
+
+def _registry_settings(machine, about):
+    profile = AgentProfile(
+        id="",
+        name=machine.name,
+        address=machine.address,
+        is_node=machine.is_node,
+        is_server=machine.is_server,
+        version=__version__,
+        http_address=about.http_address,
+        rpc_address=about.rpc_address,
+    )
+    return RegistrySettings(profile, "dc1", allow_scripts=False)
+
+
+async def _start_node(machine, about, prober, dial, registry, tasks):
+    profile = NodeProfile(
+        id="",
+        name=machine.name,
+        datacenter="dc1",
+        region="global",
+        address=machine.address,
+        http_address=about.http_address,
+        home=f"home of {machine.name}",
+        capacity=Capacity(cpu=10_000, memory_mb=10_000, disk_mb=100_000),
+        drivers=("raw_exec",),
+        attributes={"driver.raw_exec": "1"},
+    )
+    settings = NodeSettings(
+        profile=profile,
+        servers=about.servers,
+        boot_id=str(machine.boots),
+        environment={},
+        drain_delay=machine.world.plan.drain_delay,
+        max_kill_timeout=30 * SECOND,
+        new_secret=machine.random.randbytes(8).hex(),
+    )
+    parts = facilities.Machine(
+        runtime=machine,
+        drivers={"raw_exec": machine.driver},
+        workspace=machine.disk.workspace,
+        prober=prober,
+        read_interfaces=list,
+        read_host=None,
+    )
+    return await start_node(settings, machine.disk.open("node"), parts, dial, registry.reporter, tasks)
+
+
+async def _converse(serve, connection):
+    try:
+        with suppress(LinkError, TimeoutError):
+            await serve(connection)
+    finally:
+        connection.close()

@@ -1,0 +1,180 @@
+"""What must hold once the faults have ended."""
+
+from collections import Counter
+
+from muster.host.runtime import sleep
+from muster.text.duration import MILLISECOND, SECOND
+from tests.sim.checks.commits import revision_of
+from tests.sim.client import ask
+from tests.sim.orders import OUTSIDE_SERVICE
+
+CATALOG_BOUND = 40 * SECOND  # For which any one instance may be wrongly listed, or wrongly unlisted.
+SETTLING_BOUND = 150 * SECOND  # Until rollouts and reschedules are over too.
+QUIET = 6 * SECOND  # For which all must then stay as it is.
+_POLL = 500 * MILLISECOND
+
+
+class Convergence:
+    def __init__(self, world):
+        self._world = world
+        self._wrong_since = {}
+        self.catalog_time = 0
+        self.settling_time = 0
+
+    async def run(self, tidy_up):
+        """`tidy_up(state)` does what is left to the operator, and says what that is."""
+        world, clock = self._world, self._world.clock
+        start = settled_at = clock.now
+        while clock.now < settled_at + QUIET:
+            await sleep(_POLL)
+            wrong = self._wrong_listings()
+            self._time(wrong)
+            leader = world.leader
+            if not leader or not all(map(_has_started, world.machines)):
+                left = ["no server leads, or an agent has not started"]
+            else:
+                left = (
+                    tidy_up(leader.server.state)
+                    or wrong
+                    or self._unsettled(leader.server)
+                    or self._stale_files()
+                )
+            settled_at = clock.now if left else max(settled_at, world.tasks.last_start_or_signal)
+            if settled_at > start + SETTLING_BOUND:
+                world.timeline.fail("settling", "; ".join(left) or "tasks still start and stop")
+        self.settling_time = settled_at - start
+        await self._check_faces()
+
+    def _time(self, wrong):
+        now = self._world.clock.now
+        self._wrong_since = {each: self._wrong_since.get(each, now - _POLL) for each in wrong}
+        for what, since in self._wrong_since.items():
+            self.catalog_time = max(self.catalog_time, now - since)
+            if now - since > CATALOG_BOUND:
+                self._world.timeline.fail("catalog", f"{what}, {CATALOG_BOUND // SECOND} s after the faults")
+
+    def _expected(self):
+        """Each instance's service, address and port."""
+        world = self._world
+        for task in world.running:
+            for name in world.jobs[task.job].services_of(task.name):
+                yield name, task.machine.address, task.port
+
+    def _wrong_listings(self):
+        world, wrong = self._world, []
+        expected = Counter(self._expected())
+        for machine in world.servers:
+            if not _has_started(machine):
+                continue
+            listed = Counter(
+                (name, each.entry.address, each.entry.port)
+                for name in world.service_names
+                if name != OUTSIDE_SERVICE
+                for each in machine.server.catalog.instances(("default", name), "listed")
+            )
+            wrong += [f"{machine.name} lists {each}, which does not run" for each in listed - expected]
+            wrong += [f"{machine.name} does not list {each}, which runs" for each in expected - listed]
+            entries = machine.server.catalog.consul.service(OUTSIDE_SERVICE).entries
+            ports = {each.offer.id: each.offer.port for each in entries if each.health == "passing"}
+            wrong += [f"{machine.name} {each}" for each in self._wrong_outside(ports)]
+        return wrong
+
+    def _wrong_outside(self, ports):
+        orders, now = self._world.orders, self._world.clock.now
+        for key, register in (orders.owned | orders.external).items():
+            port, owner = ports.get(key), orders.owners.get(key)
+            if port not in register.possible(since=now):
+                yield (
+                    f"lists {key}, which was deleted" if port else f"does not list {key}, which is registered"
+                )
+            elif owner and owner.registry and bool(port) != (key in owner.registry.holdings.services):
+                yield f"and {owner.name}, its owner, disagree about {key}"
+
+    def _unsettled(self, server):
+        left = []
+        for name in self._world.jobs:
+            job = server.state.job(("default", name))
+            if (wanted := self._wanted(name, job)) != (found := self._found(name, job)):
+                left.append(f"{name} has {found}, and should have {wanted}")
+            if (deployment := server.state.latest_deployment(("default", name))) and deployment.is_active:
+                left.append(f"the deployment of {name} is {deployment.status}")
+            for service in (name, f"{name}-proxy"):
+                for each in server.catalog.instances(("default", service), "all"):
+                    if (
+                        each.state != "ready"
+                        or not job
+                        or each.entry.tags != job.task_groups[0].services[0].tags
+                    ):
+                        left.append(f"{each.entry.id} with {each.entry.tags} is {each.state}: {each.reason}")
+        return left
+
+    def _stale_files(self):
+        """A task must have been started with the addresses that its template names."""
+        world, left = self._world, []
+        for task in world.running:
+            if partner := world.jobs[task.job].partner:
+                wanted = {
+                    f"{each.machine.address}:{each.port}" for each in world.running if each.job == partner
+                }
+                on_disk = task.machine.disk.workspace.files_of(task.allocation_id)
+                if not set(task.files.split()) == set(on_disk.split()) == wanted:
+                    left.append(f"{task} read '{task.files}' and has '{on_disk}', not {sorted(wanted)}")
+        return left
+
+    def _wanted(self, name, job):
+        if (revision := revision_of(job)) is None:
+            return []
+        group = job.task_groups[0]
+        seats = [each.name for each in self._world.nodes] if job.is_system else range(group.count)
+        return sorted((seat, task.name, revision) for seat in seats for task in group.tasks)
+
+    def _found(self, name, job):
+        """What runs. Of a batch job, what has done its work."""
+        world = self._world
+        is_system = world.jobs[name].type == "system"
+        found = [
+            (task.machine.name if is_system else task.slot, task.name, task.revision)
+            for task in world.running
+            if task.job == name
+        ]
+        if world.jobs[name].type != "batch":
+            return sorted(found)
+        if world.orders.has_restored and not found:
+            return self._wanted(name, job)  # Work of which no node knows any more counts as done.
+        ended = [task for tasks in world.tasks.by_allocation.values() for task in tasks if task.exit]
+        done = {
+            (task.slot, task.name, task.revision) for task in ended if task.job == name and not task.exit.code
+        }
+        return [("running", *each) for each in found] or sorted(done.intersection(self._wanted(name, job)))
+
+    async def _check_faces(self):
+        """As a client sees it: from each server's own copy, and by a default read at a node."""
+        world = self._world
+        expected = sorted(self._expected())
+        outside = world.leader.server.catalog.consul.service(OUTSIDE_SERVICE).entries
+        expected += [
+            (OUTSIDE_SERVICE, each.address, each.offer.port) for each in outside if each.health == "passing"
+        ]
+        asked = [(each, "stale") for each in world.servers] + [(world.machines[-1], "")]
+        for machine, mode in asked:
+            for name in world.service_names:
+                wanted = sorted(each[1:] for each in expected if each[0] == name)
+                for face, target in (
+                    ("nomad", f"/v1/service/{name}?"),
+                    ("consul", f"/v1/health/service/{name}?passing&"),
+                ):
+                    answer = await ask(machine, "GET", target + mode, face=face)
+                    found = sorted(map(_endpoint, answer.json)) if answer.status == 200 else answer
+                    if found != wanted:
+                        world.timeline.fail(
+                            "catalog", f"{machine.name} gives {found} for {target}{mode}, not {wanted}"
+                        )
+
+
+def _has_started(machine):
+    return machine.api and (machine.server is None or machine.server.replica.has_cluster)
+
+
+def _endpoint(entry):
+    service = entry.get("Service", entry)
+    return service["Address"] or entry["Node"]["Address"], service["Port"]

@@ -1,0 +1,80 @@
+"""Asks an agent as an HTTP client would, and notes what it ordered."""
+
+import asyncio
+from typing import NamedTuple
+
+import msgspec
+
+from muster.api.messages import Request, Stream
+from muster.rpc.calls import CallError
+from tests.sim.loop import resolve
+
+_PATIENCE_SECONDS = 12
+
+
+class Answer(NamedTuple):
+    status: int  # 0 if none came.
+    headers: dict = {}  # noqa: RUF012
+    body: bytes = b""
+
+    @property
+    def json(self):
+        return msgspec.json.decode(self.body)
+
+
+async def ask(machine, method, target, body=b"", *, face="nomad"):
+    return Answer(0) if machine.world.is_closed else await send(machine, method, target, body, face=face)
+
+
+async def send(machine, method, target, body=b"", *, face="nomad"):
+    """A frozen agent takes the request when it wakes. One that is awake drops it if the client leaves."""
+    if machine.api is None:
+        return Answer(0)
+    answer = machine.api.consul.answer if face == "consul" else machine.api.answer
+    content = body if isinstance(body, bytes) else msgspec.json.encode(body)
+    request = Request(method=method, target=target, headers={}, body=content)
+    done, process = asyncio.get_running_loop().create_future(), machine.process
+    handler = process.create_task(_handle(answer, request, done))
+    machine.callers[done] = None
+    try:
+        async with asyncio.timeout(_PATIENCE_SECONDS):
+            return await done or Answer(0)
+    except TimeoutError:
+        process.call_soon(handler.cancel)
+        return Answer(0)
+    finally:
+        del machine.callers[done]
+
+
+async def _handle(answer, request, done):
+    response = await answer(request)
+    body = response.body
+    if isinstance(body, Stream):
+        try:
+            body = b"".join([chunk async for chunk in body.chunks])
+        except CallError:
+            return resolve(done)
+        finally:
+            await response.body.aclose()
+    return resolve(done, Answer(response.status, response.headers, body))
+
+
+async def order(machine, kind, method, target, body=b"", *, sets=(), face="nomad", detail=""):
+    """`sets` has a register and its new value for each thing that this changes."""
+    timeline = machine.world.timeline
+    if machine.api is None or machine.world.is_closed:
+        return Answer(0)
+    writes = [(register, register.issue(*values)) for register, *values in sets]
+    timeline.note("operator", f"{kind} at {machine.name}: {method} {target} {detail}")
+    answer = await ask(machine, method, target, body, face=face)
+    for register, write in writes:
+        if answer.status == 200:
+            register.settle(write, is_made=True)
+        elif 400 <= answer.status < 500:
+            register.withdraw(write)
+    if answer.status == 200:
+        timeline.note("operator", f"{kind} is done: {target} {detail}", kind)
+    else:
+        cause = f"{answer.status} {answer.body.decode()}" if answer.status else "no answer"
+        timeline.note("operator", f"{kind} got {cause}: {target} {detail}")
+    return answer

@@ -1,0 +1,137 @@
+"""Bugs to plant in the product, which show that the checks can fail. Most are of docs/drift.md's kinds."""
+
+import asyncio
+from collections.abc import Callable
+from typing import NamedTuple
+from unittest.mock import patch
+
+from msgspec.structs import replace
+
+from muster.control import liveness, removal
+from muster.lifecycle import templates
+from muster.lifecycle.observations import RestartRequested
+from muster.model.node import Node
+from muster.node import allocations, journal, outbox
+from muster.server import broker, committer
+from muster.state import catalog_index
+from muster.state.changes import Changes
+from muster.store.etcd import log, tenure
+from muster.text.duration import SECOND
+from tests.sim.loop import resolve
+
+
+class Bug(NamedTuple):
+    check: str  # The one that must catch it.
+    seed: int  # One that did. After a change to the product it may be a later one.
+    planted: Callable  # Gives the context in which the product has the bug.
+
+
+BUGS = {}
+
+
+def _replaces(owner, attribute, *, check, seed):
+    """The function is given the original, and then the original's arguments."""
+    original = getattr(owner, attribute)
+
+    def register(faulty):
+        def call(*arguments, **options):
+            return faulty(original, *arguments, **options)
+
+        replacement = property(call) if isinstance(original, property) else call
+        BUGS[faulty.__name__] = Bug(check, seed, lambda: patch.object(owner, attribute, replacement))
+
+    return register
+
+
+@_replaces(outbox.Outbox, "put", check="catalog", seed=4)
+def report_sent_once(put, self, report):
+    """nomad#16616: what happens to a task while no server can be reached is never told."""
+    if self.link or report.allocation_id not in self._latest:
+        put(self, report)
+
+
+@_replaces(catalog_index, "affected_sources", check="derivation", seed=1)
+def dead_node_stays_listed(affected_sources, before, after, changes):
+    """The index is not told when a node goes down."""
+    kept = [
+        Changes([each for each in change.put if type(each) is not Node], change.delete) for change in changes
+    ]
+    return affected_sources(before, after, kept)
+
+
+@_replaces(allocations.Allocations, "_owns", check="catalog", seed=11)
+def wiped_node_forgets_tasks(_owns, _self, _process_id):
+    """What ran before the wipe runs on, unlisted."""
+    return True
+
+
+@_replaces(broker.Broker, "_evaluate", check="settling", seed=13)
+def paused_broker_drops_work(evaluate, self, evaluation_id, state, moment):
+    """nomad#16983: an evaluation that waited through a pause is never run."""
+    evaluation = state.evaluations.get(evaluation_id)
+    if evaluation and evaluation.create_index < state.scheduler_config.modify_index:
+        return Changes([replace(evaluation, status="canceled")])
+    return evaluate(self, evaluation_id, state, moment)
+
+
+@_replaces(allocations, "_what_became_of", check="unordered stop", seed=13)
+def agent_restart_kills_tasks(what_became_of, runner, found, *, rebooted):
+    return [*what_became_of(runner, found, rebooted=rebooted), RestartRequested("", all_tasks=False)]
+
+
+@_replaces(liveness.Liveness, "dropped", check="runs twice", seed=10)
+def silent_node_is_given_up(dropped, self, node_id):
+    """A node is down 3 s after its connection has closed, and not at the end of its heartbeat."""
+    dropped(self, node_id)
+    if node_id in self._last_heard:
+        self._last_heard[node_id] = self.now - self._patience + 3 * SECOND
+
+
+@_replaces(templates, "hide_restart", check="restart loop", seed=3)
+def templates_see_their_restarts(_hide_restart, _run, _task):
+    pass
+
+
+@_replaces(removal, "_tombstones", check="catalog", seed=10)
+def deletion_is_undone(_tombstones, *_):
+    """As in Consul's catalog, the agent that owns a deleted service reports it again."""
+    return []
+
+
+@_replaces(catalog_index, "_note_moves", check="index order", seed=1)
+def index_misses_a_removal(note_moves, moved, key, old, new):
+    """consul#279: a blocking query sleeps through the end of an instance."""
+    if new is not None:
+        note_moves(moved, key, old, new)
+
+
+@_replaces(journal.Journal, "written", check="runs twice", seed=84)
+async def start_before_its_record(_written, _self):
+    pass
+
+
+@_replaces(committer.Committer, "_drop", check="lost write", seed=0)
+def failed_write_is_acknowledged(drop, self, error):
+    for proposal in self._batch:
+        resolve(proposal.done, proposal.commit)
+    self._batch = [each._replace(done=asyncio.Future()) for each in self._batch]
+    drop(self, error)
+
+
+@_replaces(log.Log, "__init__", check="one history", seed=29)
+def unfenced_write(initialize, self, etcd, *arguments):
+    """A write to the log expects neither the leader's key nor the head."""
+
+    class Unfenced:
+        read = etcd.read
+
+        def transact(self, _expected, changes, *, patience):
+            return etcd.transact({}, changes, patience=patience)
+
+    initialize(self, Unfenced(), *arguments)
+
+
+@_replaces(tenure.EtcdTenure, "is_certain", check="stale read", seed=102)
+def deposed_leader_reads(_is_certain, self):
+    """It trusts its lease until etcd says that it is gone."""
+    return self._lasts

@@ -1,0 +1,58 @@
+"""Faults that seeds have found, each as the few steps that show it. All of the simulator's checks apply."""
+
+from muster.host.runtime import sleep
+from muster.text.duration import SECOND
+from tests.sim.__main__ import describe
+from tests.sim.client import ask
+from tests.sim.faults.restores import SNAPSHOT
+from tests.sim.story import run_seed
+
+
+def play(script, **fixed):
+    plan = {"servers": 1, "nodes": 2, "servers_are_nodes": False, "heartbeat": 20 * SECOND, "jobs": ("web",)}
+    outcome = run_seed(0, script, **plan | fixed)
+    assert not outcome.failure, describe(outcome)
+
+
+async def deploy(world, workload, name, **fields):
+    job = world.jobs[name]
+    vars(job).update({"restarts_when_sick": False, "waits_for_nodes": False, "count": 1} | fields)
+    assert (await workload.deploy(job)).status == 200
+    await sleep(5 * SECOND)
+
+
+def test_a_file_that_was_rendered_just_before_a_crash_follows_its_service_back():
+    async def script(world, workload):
+        await deploy(world, workload, "pong", lookup="nomadService")
+        await deploy(world, workload, "ping", lookup="service", count=2)
+        (pong,) = (task for task in world.running if task.job == "pong")
+        (node,) = (each for each in world.nodes if each is not pong.machine)
+        workspace = node.disk.workspace
+
+        def write_and_crash(*arguments):
+            del workspace.write
+            workspace.write(*arguments)
+            node.kill_agent()
+
+        workspace.write, pong.is_sick = write_and_crash, True
+        await sleep(4 * SECOND)
+        assert node.process.is_dead
+        pong.is_sick = False
+        await sleep(4 * SECOND)
+        node.start_agent()
+
+    play(script, jobs=("ping", "pong"))
+
+
+def test_a_server_outlives_a_restore_on_a_failing_disk():
+    async def script(world, workload):
+        await deploy(world, workload, "web")
+        (server,) = world.servers
+        snapshot = await ask(server, "GET", SNAPSHOT)
+        server.disk.is_failing = True
+        assert (await ask(server, "PUT", SNAPSHOT, snapshot.body)).status == 503
+        await sleep(SECOND)
+        assert len((await ask(server, "GET", "/v1/service/web")).json) == 1
+        server.disk.is_failing = False
+
+    play(script)
