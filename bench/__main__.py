@@ -10,6 +10,7 @@ import pytest
 
 from bench import contenders, work
 from bench.doctor import doctor_table
+from bench.etcd_scale import etcd_scale_table
 from bench.failover import failover_table
 from bench.placements import placements_table, scale_table
 from bench.reads import reads_table
@@ -74,6 +75,7 @@ def main():
         "doctor": doctor_table,
         "placements": placements_table,
         "scale": scale_table,
+        "etcd-scale": etcd_scale_table,
         "rollout": rollout_table,
         "silence": silence_table,
         "failover": failover_table,

@@ -56,3 +56,23 @@ def test_a_server_outlives_a_restore_on_a_failing_disk():
         server.disk.is_failing = False
 
     play(script)
+
+
+def test_a_node_that_reaches_only_followers_keeps_its_tasks_and_takes_orders():
+    async def script(world, workload):
+        await deploy(world, workload, "web")
+        (task,), (node,), leader = world.running, world.nodes, world.leader
+        world.network.cuts.update([(node.name, leader.name), (leader.name, node.name)])
+        await sleep(2 * world.plan.heartbeat)
+        assert world.leader is leader
+        assert world.running == [task]
+        assert len((await ask(node, "GET", "/v1/service/web")).json) == 1
+
+        leader.kill_agent()
+        await sleep(5 * SECOND)
+        await deploy(world, workload, "web", count=2)
+        assert len(world.running) == 2
+        world.network.cuts.clear()
+        leader.start_agent()
+
+    play(script, servers=3, nodes=1, configured_servers=1)

@@ -17,7 +17,7 @@ Watched = tuple[str, Query]
 
 
 class Inquiry(Struct, frozen=True, tag=True):
-    """Who leads? A server answers the first at once, and holds a later one for a second or until it leads."""
+    """Who leads? A server holds the answer for a second, unless it differs from its last."""
 
 
 class Roster(Struct, frozen=True, kw_only=True, tag=True):

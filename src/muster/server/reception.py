@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import nullcontext
+from functools import partial
 
 from muster.host.runtime import Bell, timeout_without_lag
 from muster.rpc.calls import Handler
@@ -35,22 +36,22 @@ class Reception:
 
     async def serve(self, link: Link, handler: Handler) -> None:
         """Returns when the connection is over. Raises LinkError."""
-        has_asked = False
+        told: Roster | None = None
         while True:
             try:
                 async with timeout_without_lag(self._patience) if self._patience else nullcontext():
                     message = await link.receive()
             except LinkError:
-                if has_asked:
+                if told:
                     return  # It has found the leader elsewhere.
                 raise
-            if isinstance(message, PeerHello) or has_asked:
-                # Held, so that it learns of an election at once without asking all the time.
-                await self._changed.until(lambda: self._leadership() is not None, _HELD)
             if not isinstance(message, Inquiry):
                 break
-            has_asked = True
-            link.send(self._roster())
+            # Held, so that it learns of an election at once without asking all the time.
+            await self._changed.until(partial(self._has_news, told), _HELD)
+            link.send(told := self._roster())
+        if isinstance(message, PeerHello):  # It may have heard of this server's election first.
+            await self._changed.until(lambda: self._leadership() is not None, _HELD)
         if not isinstance(message, Hello | PeerHello):
             raise LinkError(f"{link.peer} did not say who it is")
         if leadership := self._leadership():
@@ -59,6 +60,9 @@ class Reception:
             await self._liaison.relay(link, message)
         else:
             link.send(Refusal(reason=f'server "{self._council.own.name}" is not the leader'))
+
+    def _has_news(self, told: Roster | None) -> bool:
+        return told != self._roster()
 
     def _roster(self) -> Roster:
         council = self._council

@@ -70,10 +70,12 @@ class Tapped:
 
 
 class Server:
-    def __init__(self, name, etcd, prefix, runtime, address=None, **options):
-        own = Peer(name=name, datacenter="dc1", version="1", rpc_address=address or name, http_address="")
+    def __init__(self, name, etcd, prefix, runtime, address=None, compacts=True, **settings):
+        own = Peer(
+            name=name, datacenter="dc1", version="1", rpc_address=address or name, http_address="", **settings
+        )
         self.name, self.etcd, self.copy = name, Tapped(etcd), DictCopy()
-        self.council = EtcdCouncil(self.etcd, prefix, own, runtime, **options)
+        self.council = EtcdCouncil(self.etcd, prefix, own, runtime, compacts=compacts)
         self.tenure, self.tenures = None, 0
         self.task = asyncio.create_task(self._run())
 

@@ -202,6 +202,21 @@ async def test_a_name_that_is_taken_is_refused(servers):
     await soon(lambda: twin.council.trouble == 'the server at s0 is also named "s0"')
 
 
+@pytest.mark.parametrize(
+    ("setting", "cause"),
+    [
+        ({"region": "eu"}, 'has the region "eu", and server "s0" has "global"'),
+        ({"consul_datacenter": "eu"}, 'has the Consul datacenter "eu", and server "s0" has "dc1"'),
+    ],
+)
+async def test_a_server_whose_election_would_change_the_cluster_does_not_join(servers, setting, cause):
+    (leader,) = await servers.start(1)
+    odd = servers.add("odd", **setting)
+    await soon(lambda: cause in odd.council.trouble)
+    await asyncio.sleep(5)
+    assert [each.name for each in leader.council.members] == ["s0"]
+
+
 @pytest.mark.parametrize("writes", [0, 4])
 async def test_a_server_does_not_follow_an_etcd_that_has_lost_writes(servers, fake, writes):
     (witness,) = await servers.start(1)
