@@ -1,11 +1,13 @@
 """The `muster` command against real Nomad, and the same scenarios against a Muster agent."""
 
 import json
+import os
 import signal
 import urllib.parse
 import urllib.request
 from contextlib import closing
 
+import psutil
 import pytest
 
 from tests.harness.cli import SERVERS, Cli, running_server
@@ -210,8 +212,10 @@ def test_logs_and_files(muster):
             before = output().count("hup")
             muster("alloc", "signal", "-s", "hup", allocation)
             eventually(lambda: output().count("hup") == before + 1)  # noqa: B023
-            process.send_signal(signal.SIGINT)
-            assert process.wait() == 130
+            # The system may give the signal to any thread, and prefers the one that is named.
+            threads = {each.id for each in psutil.Process(process.pid).threads()}
+            os.kill(min(threads - {process.pid}, default=process.pid), signal.SIGINT)
+            assert process.wait(60) == 130
             assert "Traceback" not in output()
             assert "\n4000\n" not in output()
 

@@ -1,6 +1,7 @@
 """Print a task's logs."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 
 from muster.cli.alloc.reading import choose_allocation, read_tail, reading_options
 from muster.cli.alloc.tasks import named_task, only_task
@@ -12,6 +13,7 @@ from muster.client.http import Json
 from muster.client.nomad import NomadClient
 
 _MAX_QUEUED_CHUNKS = 16
+_WAKE_SECONDS = 0.2
 
 
 @api_command("muster alloc logs -stderr 5d3f server\nmuster alloc logs -f -job example")
@@ -74,7 +76,7 @@ def _has_logs_disabled(allocation: Json, name: str) -> bool:
 
 def _copy_both(stdout: Iterable[bytes], stderr: Iterable[bytes]) -> None:
     """Threads only read. Writing stays here, so that Ctrl-C and a broken pipe end the command as usual."""
-    from queue import Queue
+    from queue import Empty, Queue
     from threading import Thread
 
     arrivals: Queue[tuple[bytes, bool] | Exception | None] = Queue(_MAX_QUEUED_CHUNKS)
@@ -87,10 +89,16 @@ def _copy_both(stdout: Iterable[bytes], stderr: Iterable[bytes]) -> None:
         except Exception as error:
             arrivals.put(error)
 
+    def take() -> tuple[bytes, bool] | Exception | None:
+        """A Ctrl-C that the system gives to a reading thread is acted on only when this one wakes."""
+        while True:
+            with suppress(Empty):
+                return arrivals.get(timeout=_WAKE_SECONDS)
+
     for source in ((stdout, False), (stderr, True)):
         Thread(target=forward, args=source, daemon=True).start()
     for _ in range(2):
-        while arrival := arrivals.get():
+        while arrival := take():
             if isinstance(arrival, Exception):
                 raise arrival
             copy_bytes([arrival[0]], to_stderr=arrival[1])
