@@ -69,7 +69,7 @@ def put_etcd_back(storm):
     cluster.etcd.kill()
     backup = shutil.copytree(cluster.etcd.folder, cluster.folder / "backup")
     cluster.etcd.start()
-    insist(cluster.server.api, "POST", "/v1/jobs", {"Job": ordered_job("later", "1", 1)})
+    insist(cluster.server.api, "POST", "/v1/jobs", {"Job": ordered_job("web", "later", 1)})
     counts, seen = storm.journal.counts, "indexes compared"
     enough = counts[seen] + 300  # For some of them to be of the lists that this job has changed.
     eventually(lambda: counts[seen] > enough, timeout=120)
