@@ -96,7 +96,8 @@ class JobOrders(Orders):
     def restart(self):
         if task := self._any_task():
             path = f"/v1/client/allocation/{task.allocation}/restart"
-            self.send("restart", task, "POST", path, {}, permit=self._permit_once("its restart", task))
+            self._permit_once("its restart", task)  # Kept on a 409, which may be of a restart cut short.
+            self.send("restart", task, "POST", path, {})
 
     def crash(self):
         if task := self._any_task():
@@ -118,7 +119,7 @@ class JobOrders(Orders):
         return self.tasks.permit(reason, lambda task: task.job == self.name and covers(task), **limits)
 
     def _permit_once(self, reason, chosen):
-        return self._permit(reason, lambda task: task.allocation == chosen.allocation, stops=1, restarts=1)
+        self._permit(reason, lambda task: task.allocation == chosen.allocation, stops=1, restarts=1)
 
     def _record(self, reply, **values):
         self._most = max(self._most, values.get("count", 0))
