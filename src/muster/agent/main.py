@@ -33,7 +33,7 @@ from muster.api.listener import serve_http
 from muster.control.refusal import RefusedError
 from muster.drivers.driver import DriverError
 from muster.host.fingerprint import FingerprintError
-from muster.host.runtime import SystemRuntime
+from muster.host.runtime import SystemRuntime, timeout_without_lag
 from muster.model.peer import Peer
 from muster.node import journal
 from muster.node.node import LocalNode, start_node
@@ -53,8 +53,9 @@ from muster.store.etcd.opening import open_etcd
 from muster.store.sole import SoleCouncil
 from muster.store.sqlite import SqliteStore
 from muster.store.store import StoreError
+from muster.text.duration import SECOND
 
-_OWN_NODE_WAIT_SECONDS = 2
+_OWN_NODE_WAIT = 2 * SECOND
 _DEV_STOP_SECONDS = 60
 # A write to the store needs the interpreter several times. A busy loop would keep it for 5 ms each time.
 _THREAD_PATIENCE_SECONDS = 0.0005
@@ -173,7 +174,8 @@ class _Agent:
         if server and node:
             # So that the first job finds the node, and the first answer has the node's fresh reports.
             with suppress(TimeoutError):
-                await asyncio.wait_for(node.wait_until_welcomed(), _OWN_NODE_WAIT_SECONDS)
+                async with timeout_without_lag(_OWN_NODE_WAIT):
+                    await node.wait_until_welcomed()
         for listener, answer, limit in (
             (consul, api.consul.answer, config.consul.max_conns_per_client),
             (http, api.answer, limits.http_max_conns_per_client),

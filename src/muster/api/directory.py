@@ -11,7 +11,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import cast
 
-from muster.host.runtime import Runtime
+from muster.host.runtime import Runtime, timeout_without_lag
 from muster.model.entry import Entry, Place
 from muster.model.query import (
     AddressQuery,
@@ -32,7 +32,7 @@ from muster.state.answers import answer
 from muster.text.duration import SECOND
 
 MAX_FOLLOWED = 2_000
-_FIRST_ANSWER_SECONDS = 2
+_FIRST_ANSWER_WAIT = 4 * SECOND  # A resolver usually waits for five.
 _QUIET = 2 * SECOND  # Heartbeats are answered every second.
 
 
@@ -162,7 +162,7 @@ class NodeDirectory(Directory):
             self._follow(query)
             return known
         with suppress(TimeoutError):
-            async with asyncio.timeout(_FIRST_ANSWER_SECONDS):
+            async with timeout_without_lag(_FIRST_ANSWER_WAIT):
                 while self._node.is_connected:
                     await self._follow(query).wait()
                     if (known := self._feed.answer(("", query))) is not None:
