@@ -28,6 +28,7 @@ class Keys:
         if is_acknowledged:
             self.acknowledged.append(key)
         self._journal.count(f"key writes {'acknowledged' if is_acknowledged else 'refused or unanswered'}")
+        return is_acknowledged
 
     def read_latest(self, agent):
         for key in self.acknowledged[-1:]:

@@ -58,6 +58,8 @@ def _look(storm):
     truth[storm.outside.NAME] = outside
     with ThreadPoolExecutor(len(storm.cluster.agents)) as pool:
         list(pool.map(partial(_require_listed, truth), storm.cluster.agents))
+    for agent in storm.cluster.agents:
+        assert storm.keys.write(agent), f"{agent.name} takes no write"
     for each in storm.cluster.servers:
         assert not (lacks := storm.keys.missing_from(each, keys, "stale")), f"{each.name} lacks {lacks[:5]}"
 
