@@ -26,7 +26,10 @@ class Fact:
         if reply.status == 200:
             self._acknowledged = value
         elif is_unknown(reply):
-            self._doubtful.add(value)
+            self.allow(value)
+
+    def allow(self, value):
+        self._doubtful.add(value)
 
     @property
     def possible(self):
@@ -88,6 +91,8 @@ class JobOrders(Orders):
     def stop(self, kind="stop", query="", status="stopped"):
         permit = self._permit(f"the {kind}", lambda task: True)
         reply = self.send(kind, self.name, "DELETE", f"/v1/job/{self.name}{query}", permit=permit)
+        if "purged" in self.facts["status"].possible:
+            self.facts["status"].allow("purged")  # Stopping a job that is not there succeeds.
         self._record(reply, status=status)
 
     def purge(self):
