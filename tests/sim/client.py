@@ -7,9 +7,8 @@ import msgspec
 
 from muster.api.messages import Request, Stream
 from muster.rpc.calls import CallError
+from muster.text.duration import SECOND
 from tests.sim.loop import resolve
-
-_PATIENCE_SECONDS = 12
 
 
 class Answer(NamedTuple):
@@ -22,11 +21,11 @@ class Answer(NamedTuple):
         return msgspec.json.decode(self.body)
 
 
-async def ask(machine, method, target, body=b"", *, face="nomad"):
-    return Answer(0) if machine.world.is_closed else await send(machine, method, target, body, face=face)
+async def ask(machine, *request, **options):
+    return Answer(0) if machine.world.is_closed else await send(machine, *request, **options)
 
 
-async def send(machine, method, target, body=b"", *, face="nomad"):
+async def send(machine, method, target, body=b"", *, face="nomad", patience=12 * SECOND):
     """A frozen agent takes the request when it wakes. One that is awake drops it if the client leaves."""
     if machine.api is None:
         return Answer(0)
@@ -37,7 +36,7 @@ async def send(machine, method, target, body=b"", *, face="nomad"):
     handler = process.create_task(_handle(answer, request, done))
     machine.callers[done] = None
     try:
-        async with asyncio.timeout(_PATIENCE_SECONDS):
+        async with asyncio.timeout(patience / SECOND):
             return await done or Answer(0)
     except TimeoutError:
         process.call_soon(handler.cancel)

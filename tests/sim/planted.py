@@ -10,9 +10,10 @@ from msgspec.structs import replace
 from muster.control import liveness, removal
 from muster.lifecycle import templates
 from muster.lifecycle.observations import RestartRequested
+from muster.model.allocation import Allocation
 from muster.model.node import Node
-from muster.node import allocations, journal, outbox
-from muster.server import broker, committer
+from muster.node import allocations, feed, journal, outbox
+from muster.server import broker, committer, watchers
 from muster.state import catalog_index
 from muster.state.changes import Changes
 from muster.store.etcd import log, tenure
@@ -103,6 +104,20 @@ def index_misses_a_removal(note_moves, moved, key, old, new):
     """consul#279: a blocking query sleeps through the end of an instance."""
     if new is not None:
         note_moves(moved, key, old, new)
+
+
+@_replaces(watchers.Watchers, "notice", check="missed change", seed=7)
+def removal_wakes_nobody(notice, self, committed):
+    """A commit that stops an allocation moves the index, and leaves the blocking queries asleep."""
+    if not any(each.assignment.stop for changes in committed for each in changes.written(Allocation)):
+        notice(self, committed)
+
+
+@_replaces(feed.Feed, "announce", check="settling", seed=10)
+def template_stops_following(announce, self):
+    """nomad#11558: a new connection is not told what the templates wait for."""
+    if self._announcement:
+        announce(self)
 
 
 @_replaces(journal.Journal, "written", check="runs twice", seed=84)

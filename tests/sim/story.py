@@ -20,6 +20,7 @@ from tests.sim.faults.servers import ServerFaults
 from tests.sim.loop import Process
 from tests.sim.plan import draw_plan
 from tests.sim.timeline import Failure, Timeline
+from tests.sim.watcher import Watcher
 from tests.sim.workload import ACTIONS, Workload
 from tests.sim.world import World
 
@@ -81,7 +82,8 @@ class _Story:
         self._random = world.random("story")
         self._workload = Workload(world)
         self._chore = None
-        self.convergence = Convergence(world)
+        self._watcher = Watcher(world)
+        self.convergence = Convergence(world, self._watcher)
 
     async def tell(self, script):
         world = self._world
@@ -90,6 +92,7 @@ class _Story:
                 for machine in world.machines:
                     machine.start_agent()
                 await sleep(SECOND)
+                self._tasks.create_task(self._watcher.run())
                 await (script(world, self._workload) if script else self._storm())
                 world.timeline.note("plan", "the faults have ended")
                 await self.convergence.run(self._tidy_up)

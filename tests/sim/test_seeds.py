@@ -11,7 +11,7 @@ from tests.sim.story import run_seed
 
 _PER_CHUNK = 50
 _KINDS = (
-    "seed with SQLite", "seed with etcd", "default read", "key write",
+    "seed with SQLite", "seed with etcd", "default read", "blocking query", "key write",
     "deploy in place", "destructive deploy", "canary deploy", "promotion", "scale", "job stop", "job purge",
     "allocation restart", "allocation stop", "drain", "drain cancelled", "batch done", "template restart",
     "agent registration", "catalog registration", "deregistration", "refused deletion", "broker paused",

@@ -1,12 +1,14 @@
 """What must hold once the faults have ended."""
 
 from collections import Counter
+from itertools import product
 
 from muster.host.runtime import sleep
 from muster.text.duration import MILLISECOND, SECOND
 from tests.sim.checks.commits import revision_of
 from tests.sim.client import ask
 from tests.sim.orders import OUTSIDE_SERVICE
+from tests.sim.watcher import LISTINGS, endpoints_in
 
 CATALOG_BOUND = 40 * SECOND  # For which any one instance may be wrongly listed, or wrongly unlisted.
 SETTLING_BOUND = 150 * SECOND  # Until rollouts and reschedules are over too.
@@ -15,8 +17,8 @@ _POLL = 500 * MILLISECOND
 
 
 class Convergence:
-    def __init__(self, world):
-        self._world = world
+    def __init__(self, world, watcher):
+        self._world, self._watcher = world, watcher
         self._wrong_since = {}
         self.catalog_time = 0
         self.settling_time = 0
@@ -147,34 +149,26 @@ class Convergence:
         }
         return [("running", *each) for each in found] or sorted(done.intersection(self._wanted(name, job)))
 
+    def _endpoints(self, name):
+        """Once `_wrong_listings` has found the outside services right."""
+        if name != OUTSIDE_SERVICE:
+            return sorted(each[1:] for each in self._expected() if each[0] == name)
+        entries = self._world.leader.server.catalog.consul.service(name).entries
+        return sorted((each.address, each.offer.port) for each in entries if each.health == "passing")
+
     async def _check_faces(self):
-        """As a client sees it: from each server's own copy, and by a default read at a node."""
-        world = self._world
-        expected = sorted(self._expected())
-        outside = world.leader.server.catalog.consul.service(OUTSIDE_SERVICE).entries
-        expected += [
-            (OUTSIDE_SERVICE, each.address, each.offer.port) for each in outside if each.health == "passing"
-        ]
+        """As clients see it: from each server's own copy, through a node, and by blocking queries."""
+        world, watcher = self._world, self._watcher
+        if watcher.endpoints != (wanted := self._endpoints(watcher.service)):
+            watching = f"a watcher of {watcher.target} at {watcher.machine.name}"
+            world.timeline.fail("missed change", f"{watching} has {watcher.endpoints}, not {wanted}")
         asked = [(each, "stale") for each in world.servers] + [(world.machines[-1], "")]
-        for machine, mode in asked:
-            for name in world.service_names:
-                wanted = sorted(each[1:] for each in expected if each[0] == name)
-                for face, target in (
-                    ("nomad", f"/v1/service/{name}?"),
-                    ("consul", f"/v1/health/service/{name}?passing&"),
-                ):
-                    answer = await ask(machine, "GET", target + mode, face=face)
-                    found = sorted(map(_endpoint, answer.json)) if answer.status == 200 else answer
-                    if found != wanted:
-                        world.timeline.fail(
-                            "catalog", f"{machine.name} gives {found} for {target}{mode}, not {wanted}"
-                        )
+        for (machine, mode), name, (face, path) in product(asked, world.service_names, LISTINGS.items()):
+            answer = await ask(machine, "GET", target := path.format(name) + mode, face=face)
+            found = endpoints_in(answer) if answer.status == 200 else answer
+            if found != (wanted := self._endpoints(name)):
+                world.timeline.fail("catalog", f"{machine.name} gives {found} for {target}, not {wanted}")
 
 
 def _has_started(machine):
     return machine.api and (machine.server is None or machine.server.replica.has_cluster)
-
-
-def _endpoint(entry):
-    service = entry.get("Service", entry)
-    return service["Address"] or entry["Node"]["Address"], service["Port"]
