@@ -4,7 +4,7 @@ from muster.host.runtime import sleep
 from muster.text.duration import SECOND
 from tests.sim.__main__ import describe
 from tests.sim.client import ask
-from tests.sim.faults.restores import SNAPSHOT
+from tests.sim.faults.restores import SNAPSHOT, save, start_afresh
 from tests.sim.story import run_seed
 
 
@@ -76,3 +76,22 @@ def test_a_node_that_reaches_only_followers_keeps_its_tasks_and_takes_orders():
         leader.start_agent()
 
     play(script, servers=3, nodes=1, configured_servers=1)
+
+
+def test_a_snapshot_from_under_a_hold_keeps_the_work_that_waits_for_the_confirmation():
+    async def script(world, workload):
+        await deploy(world, workload, "web")
+        (server,) = world.servers
+        while_it_ran = await save(server)
+        world.orders.revisions["web"].issue(None)
+        await ask(server, "DELETE", "/v1/job/web")
+        await sleep(10 * SECOND)
+        await ask(server, "PUT", SNAPSHOT, while_it_ran)
+        under_the_hold = await save(server)
+        for node in world.nodes:  # Or what they hand over would have the job looked at.
+            node.kill_agent()
+            node.wipe()
+            node.start_agent()
+        await start_afresh(world, under_the_hold)
+
+    play(script)

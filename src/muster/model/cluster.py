@@ -16,6 +16,12 @@ class Restore(Struct, frozen=True, kw_only=True):
     snapshot_index: int
     snapshot_time: int
     is_held: bool = True  # Until an operator confirms it, no node is given an order.
+    held_since: int = 0  # If the snapshot was saved under a hold, the index of the restore that began that.
+
+    @property
+    def start_of_hold(self) -> int:
+        """What has changed from this index on, the scheduler has not seen."""
+        return self.held_since or self.index
 
 
 class Cluster(Struct, frozen=True, kw_only=True):

@@ -37,14 +37,14 @@ def confirm_restore(state: State, moment: Moment) -> Changes:
 
 def concerned_jobs(state: State) -> Iterator[Job | None]:
     """By name: the current version, or any if there is none. None for a job that is simply over."""
-    restore_index = state.cluster.restore_index
+    start_of_hold = held_restore(state).start_of_hold
     for key, version in sorted({each.key: each for each in state.job_versions}.items()):
         job = state.job(key)
         is_concerned = has_unfinished_allocations(state, key) or (
             job is not None
             and (
                 job_status(state, job) != "dead"
-                or any(each.modify_index >= restore_index for each in state.allocations.by("job", key))
+                or any(each.modify_index >= start_of_hold for each in state.allocations.by("job", key))
             )
         )
         yield (job or version) if is_concerned else None

@@ -46,6 +46,7 @@ def restore_snapshot(state: State, moment: Moment, saved: Saved, restore_id: str
     target, was = saved.state, state.cluster
     is_same_cluster = target.cluster.id in (was.id, *was.former_ids) or was.id in target.cluster.former_ids
     former_ids = dict.fromkeys((*target.cluster.former_ids, *was.former_ids, was.id))
+    earlier = target.cluster.restore
     cluster = replace(
         target.cluster,
         epoch=max(target.cluster.epoch + 1, was.epoch + 1, moment.time // MILLISECOND),
@@ -58,6 +59,7 @@ def restore_snapshot(state: State, moment: Moment, saved: Saved, restore_id: str
             time=moment.time,
             snapshot_index=target.index,
             snapshot_time=saved.time,
+            held_since=earlier.start_of_hold if earlier and earlier.is_held else 0,
         ),
     )
     target.apply(Changes([cluster, *_renewed(target, moment)], _outdated(target)), moment.index)
