@@ -27,7 +27,7 @@ class Job:
         self.waits_for_nodes = self.type == "service" and random.random() < 0.2
         self._provider = random.choice(("nomad", "consul"))
         self.lookup = random.choice(("service", "service", "nomadService"))
-        self._promotes_itself = random.random() < 0.5
+        self._promotes_itself = random.random() < 0.3
         self._parallel = random.choice((0, 1, 1, 2))
         self._attempts = random.choice((0, 1, 3))
         # A system job's allocation that fails is replaced after minutes, and no policy changes that.

@@ -44,14 +44,14 @@ def _replaces(owner, attribute, *, check, seed):
     return register
 
 
-@_replaces(outbox.Outbox, "put", check="catalog", seed=4)
+@_replaces(outbox.Outbox, "put", check="catalog", seed=49)
 def report_sent_once(put, self, report):
     """nomad#16616: what happens to a task while no server can be reached is never told."""
     if self.link or report.allocation_id not in self._latest:
         put(self, report)
 
 
-@_replaces(catalog_index, "affected_sources", check="derivation", seed=1)
+@_replaces(catalog_index, "affected_sources", check="derivation", seed=10)
 def dead_node_stays_listed(affected_sources, before, after, changes):
     """The index is not told when a node goes down."""
     kept = [
@@ -66,7 +66,7 @@ def wiped_node_forgets_tasks(_owns, _self, _process_id):
     return True
 
 
-@_replaces(broker.Broker, "_evaluate", check="settling", seed=13)
+@_replaces(broker.Broker, "_evaluate", check="settling", seed=14)
 def paused_broker_drops_work(evaluate, self, evaluation_id, state, moment):
     """nomad#16983: an evaluation that waited through a pause is never run."""
     evaluation = state.evaluations.get(evaluation_id)
@@ -99,7 +99,7 @@ def deletion_is_undone(_tombstones, *_):
     return []
 
 
-@_replaces(catalog_index, "_note_moves", check="index order", seed=1)
+@_replaces(catalog_index, "_note_moves", check="index order", seed=2)
 def index_misses_a_removal(note_moves, moved, key, old, new):
     """consul#279: a blocking query sleeps through the end of an instance."""
     if new is not None:

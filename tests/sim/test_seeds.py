@@ -9,7 +9,7 @@ import pytest
 from tests.sim.__main__ import describe
 from tests.sim.story import run_seed
 
-_PER_CHUNK = 50
+_PER_CHUNK = 100  # With fewer, a rare kind could be missing by chance.
 _KINDS = (
     "seed with SQLite", "seed with etcd", "default read", "blocking query", "key write",
     "deploy in place", "destructive deploy", "canary deploy", "promotion", "scale", "job stop", "job purge",

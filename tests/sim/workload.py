@@ -47,11 +47,13 @@ class Workload:
         await self.deploy(job, "destructive deploy")
 
     async def deploy_canary(self):
-        if (job := self._job()).type == "service":
+        if services := [job for job in self._world.jobs.values() if job.type == "service"]:
+            job = self._random.choice(services)
             job.revision, job.canaries = next(self._numbers), 1
             await self.deploy(job, "canary deploy")
-            await sleep(self._random.randrange(6 * SECOND))
-            await self.promote(job)
+            for _ in range(3):  # It is refused until the canary is healthy.
+                await sleep(self._random.randrange(3 * SECOND))
+                await self.promote(job)
 
     async def promote(self, job):
         answer = await ask(self._agent(), "GET", f"/v1/job/{job.name}/deployment")
