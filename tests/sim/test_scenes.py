@@ -1,6 +1,12 @@
 """Faults that seeds have found, each as the few steps that show it. All of the simulator's checks apply."""
 
+import asyncio
+from unittest.mock import patch
+
 from muster.host.runtime import sleep
+from muster.server.leadership import Leadership
+from muster.store.etcd.api import only
+from muster.store.etcd.layout import Keys
 from muster.text.duration import SECOND
 from tests.sim.__main__ import describe
 from tests.sim.client import ask
@@ -95,3 +101,32 @@ def test_a_snapshot_from_under_a_hold_keeps_the_work_that_waits_for_the_confirma
         await start_afresh(world, under_the_hold)
 
     play(script)
+
+
+def test_a_server_that_is_deposed_at_its_first_write_follows_the_next_leader():
+    async def script(world, workload):
+        await deploy(world, workload, "web")
+        first = world.leader
+        first.kill_agent()
+        deposed = []
+
+        def deposing(start):
+            async def start_deposed(leadership, tasks):
+                if not deposed:
+                    deposed.append(next(m for m in world.servers if m.process is asyncio.get_running_loop()))
+                    await deposed[0].etcd.transact(
+                        {}, [only(Keys(world.etcd_prefix).leader)], patience=SECOND
+                    )
+                    leadership.committer.note_failure("so that it has something to write")
+                await start(leadership, tasks)
+
+            return start_deposed
+
+        with patch.object(Leadership, "start", deposing(Leadership.start)):
+            await sleep(8 * SECOND)
+        assert (await ask(deposed[0], "PUT", "/v1/kv/after", b"1", face="consul")).status == 200
+        await sleep(SECOND)
+        assert (await ask(deposed[0], "GET", "/v1/kv/after?stale&raw", face="consul")).body == b"1"
+        first.start_agent()
+
+    play(script, servers=3, nodes=1)

@@ -60,8 +60,11 @@ class Government:
         return await asyncio.shield(self._replacement.done)
 
     async def _lead(self, tenure: Tenure) -> None:
+        task = asyncio.current_task()
+        assert task
         try:
-            while True:
+            # A task group that is already ending with an error swallows a cancellation.
+            while not task.cancelling():
                 leadership = self._new_leadership(tenure)
                 try:
                     await self._lead_once(leadership)
