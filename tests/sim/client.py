@@ -33,7 +33,7 @@ async def send(machine, method, target, body=b"", *, face="nomad", patience=12 *
     content = body if isinstance(body, bytes) else msgspec.json.encode(body)
     request = Request(method=method, target=target, headers={}, body=content)
     done, process = asyncio.get_running_loop().create_future(), machine.process
-    handler = process.create_task(_handle(answer, request, done))
+    handler = process.create_task(handle(answer, request, done))
     machine.callers[done] = None
     try:
         async with asyncio.timeout(patience / SECOND):
@@ -45,7 +45,7 @@ async def send(machine, method, target, body=b"", *, face="nomad", patience=12 *
         del machine.callers[done]
 
 
-async def _handle(answer, request, done):
+async def handle(answer, request, done):
     response = await answer(request)
     body = response.body
     if isinstance(body, Stream):

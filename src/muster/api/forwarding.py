@@ -7,7 +7,9 @@ from typing import Literal, Protocol
 
 from msgspec.structs import replace
 
+from muster.api.call import Call
 from muster.api.messages import Request, Response, Stream, body_limit
+from muster.api.waiting import requested_wait
 from muster.node.node import LocalNode
 from muster.rpc.calls import CallError, Replies
 from muster.rpc.requests import Duplex, ForwardHttp, HttpHead, Inputs
@@ -46,11 +48,12 @@ async def forward(path: Path, request: Request, face: Face) -> Response:
     return Response(head.status, head.headers, Stream(_chunks(replies), replies))
 
 
-async def forward_from_node(node: LocalNode, request: Request, face: Face) -> Response:
+async def forward_from_node(call: Call, node: LocalNode, face: Face) -> Response:
     """Waits for an election. For Consul's clients, which give up a lock at an error, also for a restart."""
+    request, now = call.request, call.agent.runtime.steady
     if face == "nomad" and not node.knows_several_servers:
         return await forward(node, request, face)
-    waits = 0
+    waits, began = 0, now()
     while True:
         was_sent = node.is_connected
         try:
@@ -62,6 +65,14 @@ async def forward_from_node(node: LocalNode, request: Request, face: Face) -> Re
             if error.status != 503 or waits > _HOLD_STEPS or (was_sent and not is_repeatable):
                 raise
         await asyncio.sleep(_HOLD_STEP_SECONDS)
+        if request.method == "GET" and call.parameters.has("index"):
+            request = with_wait(call.request, began + requested_wait(call) - now())
+
+
+def with_wait(request: Request, nanoseconds: int) -> Request:
+    """For a blocking query that is asked again. Of two values, the first counts."""
+    path, _, query = request.target.partition("?")
+    return replace(request, target=f"{path}?wait={max(nanoseconds, 1)}ns&{query}")
 
 
 async def to_replies(response: Response) -> Replies:

@@ -72,7 +72,8 @@ class HttpApi:
             return await here(call)
         is_read = request.method == "GET" and not route.acts
         allows_stale = is_read and route.place == "server" and call.parameters.switch("stale")
-        if server and (route.place == "any server" or (allows_stale and server.replica.has_cluster)):
+        is_at_hand = server and (server.replica.has_cluster or path == "/v1/status/leader")
+        if server and (route.place == "any server" or (allows_stale and is_at_hand)):
             return await _answer_stale(route, call)
         if node and not server and is_read and path.startswith("/v1/service"):
             return await self._last_answers.read(call, node, allows_stale=allows_stale)

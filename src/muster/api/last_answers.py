@@ -6,10 +6,8 @@ from collections.abc import Callable
 from contextlib import aclosing
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from muster.api.call import Agent, Call
-from muster.api.forwarding import Face, forward, forward_from_node
+from muster.api.forwarding import Face, forward, forward_from_node, with_wait
 from muster.api.messages import Request, Response, Stream
 from muster.api.waiting import requested_wait
 from muster.node.node import LocalNode
@@ -40,7 +38,7 @@ class LastAnswers:
         key = (call.request.target.partition("?")[0], call.parameters.without(_TIMING))
         kept = self._kept.get(key)
         if not (kept and allows_stale):
-            return await self._keep(await forward_from_node(node, call.request, self._face), key)
+            return await self._keep(await forward_from_node(call, node, self._face), key)
         known = call.parameters.number("index") or 0
         is_blocking = known >= int(kept.headers.get(f"X-{self._face.title()}-Index", 1))
         now = self._agent.runtime.steady
@@ -60,17 +58,15 @@ class LastAnswers:
     async def _fetch_persistently(
         self, request: Request, node: LocalNode, key: object, deadline: int
     ) -> Response:
-        path, _, query = request.target.partition("?")
+        attempt = request
         while True:
             try:
-                return await self._keep(await forward(node, request, self._face), key)
+                return await self._keep(await forward(node, attempt, self._face), key)
             except CallError as error:
                 if error.status != 503:
                     raise
             await asyncio.sleep(_POLL_SECONDS)
-            # Only for what is left of the wait. Of two values, the first counts.
-            left = max(deadline - self._agent.runtime.steady(), 1)
-            request = replace(request, target=f"{path}?wait={left}ns&{query}")
+            attempt = with_wait(request, deadline - self._agent.runtime.steady())
 
     async def _keep(self, response: Response, key: object) -> Response:
         size = int(response.headers.get("Content-Length", MAX_ANSWER_BYTES + 1))

@@ -2,15 +2,13 @@
 
 from collections.abc import Awaitable, Callable
 
-from msgspec.structs import replace
-
 from muster.api.call import Call
-from muster.api.forwarding import Face, forward, forward_from_node
+from muster.api.forwarding import Face, forward, forward_from_node, with_wait
 from muster.api.messages import HttpError, Request, Response, Stream
 from muster.rpc.calls import CallError
-from muster.server.committer import NotLeaderError
-from muster.server.leadership import Leadership
+from muster.server.leadership import LONG_DOUBT, Leadership
 from muster.server.server import Server
+from muster.store.store import StoreError
 from muster.text.duration import MILLISECOND, SECOND
 
 ELECTION_PATIENCE = 5 * SECOND
@@ -28,9 +26,9 @@ async def ask_leader(
     server, node = call.agent.server, call.agent.node
     if server is None:
         assert node, "an agent has a role"
-        return await forward_from_node(node, instead or call.request, face)
+        return await forward_from_node(call.with_request(instead) if instead else call, node, face)
     for _ in range(_MOST_ATTEMPTS):
-        if leadership := server.leadership or await _await_leader(server, call):
+        if leadership := server.leadership or await _await_leader(server, call, is_read=is_read):
             if response := await _answer_as_leader(call, leadership, answer_here, is_read=is_read):
                 return response
         else:
@@ -41,7 +39,7 @@ async def ask_leader(
                     raise
         if is_read:
             # A blocking query may end early, and must not wait twice.
-            call = call.with_request(_without_wait(call.request))
+            call = call.with_request(with_wait(call.request, MILLISECOND))
     raise CallError(503, "No cluster leader: it has changed again and again")
 
 
@@ -49,12 +47,12 @@ async def _answer_as_leader(
     call: Call, leadership: Leadership, answer_here: AnswerHere, *, is_read: bool
 ) -> Response | None:
     """None if this server turns out not to lead, and has changed nothing."""
-    if is_read and call.parameters.has("consistent"):
-        await leadership.tenure.confirm()
     # A read is judged afterwards, since the process may have been frozen at any point of it.
     try:
+        if is_read and call.parameters.has("consistent"):
+            await leadership.tenure.confirm()
         response = await answer_here(call)
-    except (HttpError, NotLeaderError):
+    except (HttpError, StoreError):
         if is_read and call.server.leadership is not leadership:
             return None
         raise
@@ -65,23 +63,19 @@ async def _answer_as_leader(
     return None
 
 
-async def _await_leader(server: Server, call: Call) -> Leadership | None:
+async def _await_leader(server: Server, call: Call, *, is_read: bool) -> Leadership | None:
     """None once another server leads and can be asked."""
     council, steady = server.council, call.agent.runtime.steady
     deadline, has_waited = steady() + ELECTION_PATIENCE, False
+    # An agent that has forwarded a read asks the next leader by itself, unless it is given an answer first.
+    hopeless = LONG_DOUBT if is_read and call.request.is_forwarded else _HOPELESS_LAG
     while not server.leads:
         if server.liaison.is_connected and not call.request.is_forwarded:
             return None
-        if steady() > deadline or (has_waited and council.trouble and council.lag > _HOPELESS_LAG):
+        if steady() > deadline or (has_waited and council.trouble and council.lag > hopeless):
             is_known = council.leader not in (None, council.own)
             cause = council.trouble or (is_known and server.liaison.trouble) or "an election is under way"
             raise CallError(503, f"No cluster leader: {cause}")
         await server.changed.wait(_LOOK_INTERVAL)  # A lease is renewed without a sound.
         has_waited = True
     return server.leadership
-
-
-def _without_wait(request: Request) -> Request:
-    """Of two values, the first counts."""
-    path, _, query = request.target.partition("?")
-    return replace(request, target=f"{path}?wait=1ms&{query}")

@@ -1,6 +1,7 @@
 """All that only the leader does. It remembers nothing that the next leader cannot find in the state."""
 
 import asyncio
+from collections.abc import Callable
 from functools import partial
 
 import structlog
@@ -30,7 +31,10 @@ from muster.server.replica import Replica
 from muster.server.roll_call import call_the_roll
 from muster.server.settings import ServerSettings
 from muster.store.council import Council, Tenure
-from muster.text.duration import MINUTE
+from muster.text.duration import MINUTE, SECOND
+
+# By then another server leads if any can, and the other agents have moved to it.
+LONG_DOUBT = 8 * SECOND
 
 log = structlog.get_logger()
 
@@ -44,7 +48,9 @@ class Leadership:
         replica: Replica,
         runtime: Runtime,
         senses: Senses,
+        on_long_doubt: Callable[[], None],
     ) -> None:
+        self._on_long_doubt = on_long_doubt
         self._settings, self._council, self._runtime = settings, council, runtime
         self._links: dict[Link, None] = {}
         self.tenure = tenure
@@ -115,7 +121,7 @@ class Leadership:
 
     async def _mind_the_lease(self) -> None:
         """No timer may run out while this server is in doubt, even if it has nothing to write."""
-        was_certain = True
+        was_certain, was_long = True, False
         while True:
             await sleep(TICK)
             if (is_certain := self.tenure.is_certain) != was_certain:
@@ -123,3 +129,6 @@ class Leadership:
                 if not is_certain:
                     self.committer.note_failure(self._council.trouble or "its lease in etcd has lapsed")
                 self.committer.try_again()
+            if (is_long := self._council.lag > LONG_DOUBT) and not was_long:
+                self._on_long_doubt()
+            was_long = is_long

@@ -45,7 +45,9 @@ class Server:
         self._watchers = Watchers()
         self._government = Government(
             council,
-            lambda tenure: Leadership(settings, council, tenure, replica, runtime, senses),
+            lambda tenure: Leadership(
+                settings, council, tenure, replica, runtime, senses, self._watchers.wake_all
+            ),
             self._note_leadership,
         )
         self._reception = Reception(

@@ -11,6 +11,7 @@ from muster.api.call import Call
 from muster.api.messages import JSON, Response, Stream
 from muster.rpc.calls import CallError
 from muster.server.event_log import FellBehindError
+from muster.server.leadership import LONG_DOUBT
 from muster.text.duration import SECOND
 from muster.wire.event import Event
 from muster.wire.event_topics import Interest
@@ -34,8 +35,13 @@ async def _chunks(
     call: Call, interest: Interest, events: list[Event], index: int
 ) -> AsyncGenerator[bytes, None]:
     clock = call.agent.runtime.steady
-    heartbeat_due = 0
+    heartbeat_due, allows_stale = 0, call.parameters.switch("stale")
     while True:
+        if not allows_stale and call.server.council.lag > LONG_DOUBT:
+            # Heartbeats would pass for "nothing has happened", while another server may lead.
+            cause = f"No cluster leader: {call.server.stale_reason}"
+            yield msgspec.json.encode({"Error": cause}) + b"\n"
+            raise CallError(503, cause)
         if clock() >= heartbeat_due:
             heartbeat_due = clock() + HEARTBEAT_INTERVAL
             yield _HEARTBEAT
