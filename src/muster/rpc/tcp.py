@@ -19,6 +19,7 @@ _MAX_UNREAD_BYTES = 128 << 10  # Beyond the frame that is awaited.
 _MAGIC = b"muster"
 _DIAL_TIMEOUT_SECONDS = 5
 _ACCEPTED_PER_TURN = 16
+_REMEMBERED_DROPS = 20_000
 
 log = structlog.get_logger()
 
@@ -141,6 +142,17 @@ async def serve(
 ) -> None:
     """Runs until it is cancelled. A limit of 0 is none."""
     open_by_host = Counter[str]()
+    told: dict[int, None] = {}  # Hashes, since a cause may quote the peer at any length. The latest is last.
+
+    def tell_once(connection: TcpConnection, cause: str) -> None:
+        """A node that is refused tries again every second, each time from another port."""
+        key = hash((connection.host, cause.replace(connection.peer, "")))
+        if key not in told:
+            log.warning("Dropped a node connection", peer=connection.peer, cause=cause)
+        told.pop(key, None)
+        told[key] = None
+        if len(told) > _REMEMBERED_DROPS:
+            del told[next(iter(told))]
 
     async def converse(connection: TcpConnection) -> None:
         open_by_host[connection.host] += 1
@@ -151,7 +163,7 @@ async def serve(
                 await connection.greet()
             await handle(connection)
         except (LinkError, TimeoutError) as error:
-            log.warning("Dropped a node connection", peer=connection.peer, cause=str(error) or "timed out")
+            tell_once(connection, str(error) or "timed out")
         except Exception:
             log.exception("Dropped a node connection", peer=connection.peer)
         finally:

@@ -1,5 +1,6 @@
 import asyncio
 import socket
+from types import SimpleNamespace
 
 import pytest
 import uvloop
@@ -37,3 +38,28 @@ def test_frames_of_any_size_reach_a_slow_reader_whole_and_then_the_end_does():
         return received
 
     assert uvloop.run(converse()) == FRAMES
+
+
+def test_a_refusal_is_logged_once_for_each_cause_and_only_so_many_are_remembered(monkeypatch):
+    logged = []
+    monkeypatch.setattr(tcp, "log", SimpleNamespace(warning=lambda _, peer, cause: logged.append(cause[-1])))
+    monkeypatch.setattr(tcp, "_REMEMBERED_DROPS", 2)
+
+    async def refuse(connection):
+        raise LinkError(f"{connection.peer} said {(await connection.receive()).decode()}")
+
+    async def knock():
+        with socket.create_server(("127.0.0.1", 0)) as listener:
+            serving = asyncio.create_task(
+                tcp.serve(listener, refuse, max_connections_per_host=0, greeting_timeout_ns=0)
+            )
+            for word in "aabacab":
+                connection = await tcp.dial(f"127.0.0.1:{listener.getsockname()[1]}")
+                connection.send(word.encode())
+                with pytest.raises(LinkError):
+                    await connection.receive()
+                connection.close()
+            serving.cancel()
+
+    uvloop.run(knock())
+    assert "".join(logged) == "abcb"
