@@ -13,6 +13,7 @@ from muster.doctor.observe import knock as knocking
 from muster.doctor.observe import peers as peers_module
 from muster.doctor.observe.live import MAX_CONCURRENT_REQUESTS, LiveLook
 from muster.doctor.observe.peers import Peers
+from muster.doctor.repair.actions import Actions
 
 ALLOCATION = "11111111-2222-3333-4444-555555555555"
 ENTRY = {
@@ -24,6 +25,7 @@ ENTRY = {
     "AllocID": ALLOCATION,
 }
 ALLOCATION_PATH, DELETE_PATH = f"/v1/allocation/{ALLOCATION}", f"/v1/service/web/{ENTRY['ID']}"
+LIST_PATH = "/v1/service/web"
 
 
 @pytest.fixture
@@ -100,6 +102,25 @@ def test_nothing_is_removed_that_the_journal_cannot_hold(muster, nomad, monkeypa
     result, report = fix(muster)
     assert (result.code, deletes(nomad)) == (2, 0)
     assert "No space left" in report["Findings"][0]["Outcome"]
+
+
+def test_the_journal_reads_the_entries_that_the_diagnosis_read(muster, nomad):
+    fix(muster)
+    assert deletes(nomad) == 1
+    queries = [url.query for url in (urlsplit(path) for path, *_ in nomad.requests) if url.path == LIST_PATH]
+    assert {"all=true" in query for query in queries} == {True}
+
+
+def test_an_entry_that_goes_at_the_last_moment_is_not_deleted_unrecorded(muster, nomad, monkeypatch):
+    delete_entry = Actions.delete_entry
+
+    def after_it_has_gone(*arguments):
+        nomad.answer(LIST_PATH, [])
+        delete_entry(*arguments)
+
+    monkeypatch.setattr(Actions, "delete_entry", after_it_has_gone)
+    _, report = fix(muster)
+    assert (len(report["Findings"]), deletes(nomad)) == (1, 0)
 
 
 def test_names_cannot_forge_lines_or_reach_the_terminal(muster, nomad):

@@ -22,7 +22,9 @@ class Actions:
         self._peers, self._journal = peers, journal
 
     def delete_entry(self, remedy: DeleteEntry) -> None:
-        self._journal.append(nomad_removals(self._peers, remedy))
+        if not (removals := nomad_removals(self._peers, remedy)):
+            return  # It has just gone, and one that took its id would be deleted unrecorded.
+        self._journal.append(removals)
         with _unless_gone("service registration not found"):
             self._peers.write("DELETE", _in_nomad(remedy, "service", remedy.name, remedy.id))
 

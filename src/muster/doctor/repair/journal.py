@@ -79,7 +79,8 @@ def read_journal(path: Path) -> tuple[list[Removal], list[int]]:
 
 
 def nomad_removals(peers: Peers, remedy: DeleteEntry) -> list[Removal]:
-    query = (("namespace", remedy.namespace), ("region", remedy.region))
+    # Without "all", Muster leaves out what is not ready. Nomad ignores it.
+    query = (("namespace", remedy.namespace), ("region", remedy.region), ("all", "true"))
     entries = peers.read_json(Question("nomad", ("service", remedy.name), query)) or []
     return [
         Removal(format=FORMAT, time=datetime.now(UTC), provider="nomad", region=remedy.region, service=each)
