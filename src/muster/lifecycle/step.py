@@ -13,7 +13,7 @@ from muster.lifecycle.order import awaited_task, cause_to_end
 from muster.lifecycle.report import describe
 from muster.lifecycle.run import AllocationRun, TaskRun
 from muster.lifecycle.withdrawal import advance_withdrawal
-from muster.model.assignment import DISMISSED, Assignment
+from muster.model.assignment import ALREADY_ENDED, DISMISSED, Assignment
 from muster.model.job import Group
 from muster.model.task import Task
 
@@ -64,7 +64,8 @@ def _observe(run: AllocationRun, observation: Observation, now: Circumstances) -
         case observations.Dismissed(is_removed):
             run.is_removed = is_removed
             if not run.assignment.stop:
-                run.assignment = replace(run.assignment, stop=True, stop_reason=DISMISSED)
+                reason = ALREADY_ENDED if run.is_finished else DISMISSED
+                run.assignment = replace(run.assignment, stop=True, stop_reason=reason)
         case observations.Restored(rebooted):
             # The time that the agent was away is not time that a check was seen to fail.
             run.checks = {key: replace(check, unhealthy_since=0) for key, check in run.checks.items()}

@@ -5,7 +5,9 @@ from msgspec import Struct
 from muster.model.job import JobKey, VersionKey
 from muster.model.node import Capacity
 
-DISMISSED = "the server has given it up"  # A node's own `stop_reason`, for what the server calls finished.
+# A node's own `stop_reason`s, for what the server calls finished. Only the first cuts anything short.
+DISMISSED = "the server has given it up"
+ALREADY_ENDED = "it has ended"
 
 
 class AssignedPort(Struct, frozen=True, omit_defaults=True):

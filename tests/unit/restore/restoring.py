@@ -11,7 +11,7 @@ from muster.control.restore.replacement import Saved, first_index, restore_snaps
 from muster.control.restore.returning import admit_with_handover
 from muster.control.restore.review import Review
 from muster.control.restore.sanity import flaws
-from muster.model.assignment import DISMISSED
+from muster.model.assignment import ALREADY_ENDED
 from muster.model.handover import Handover
 from muster.model.moment import Moment
 from muster.state.catalog_index import CatalogIndex
@@ -115,4 +115,4 @@ class Restoring(Rollouts):
 def _as_on_node(allocation):
     assignment = allocation.assignment
     is_dismissed = allocation.status == "failed" or (allocation.is_finished and not assignment.stop)
-    return replace(assignment, stop=True, stop_reason=DISMISSED) if is_dismissed else assignment
+    return replace(assignment, stop=True, stop_reason=ALREADY_ENDED) if is_dismissed else assignment

@@ -3,9 +3,11 @@
 import pytest
 from msgspec.structs import replace
 
+from muster.control.agents import accept_agent_report
 from muster.control.allocations import stop_allocation
 from muster.control.cluster import put_namespaces
 from muster.control.deployment_orders import promote_deployment
+from muster.control.drains import DRAINS
 from muster.control.jobs import register_job, stop_job
 from muster.control.node_orders import purge_node, set_eligibility, start_drain
 from muster.control.nodes import mark_down
@@ -13,7 +15,12 @@ from muster.control.periodic import LAUNCHES
 from muster.control.refusal import ConflictError
 from muster.control.restore.confirmation import confirm_restore
 from muster.jobspec.admit import admit_job
+from muster.model.assignment import DISMISSED
 from muster.model.cluster import Namespace
+from muster.model.entry import Offer
+from muster.model.host import AgentProfile
+from muster.model.outside import AgentReport, OutsideService
+from muster.state.changes import Changes
 from tests.harness import jobs
 from tests.harness.jobs import SECOND
 from tests.unit.restore.restoring import Restoring, named
@@ -168,6 +175,30 @@ def test_batch_work_that_was_done_since_is_not_done_again(old, restored):
     assert world.live() == []
 
 
+@pytest.mark.parametrize(
+    "policy", [{"Attempts": 0, "Unlimited": False}, {"Delay": 3600 * SECOND, "MaxDelay": 3600 * SECOND}]
+)
+@pytest.mark.parametrize("is_in_snapshot", [True, False])
+def test_a_failed_service_keeps_to_its_reschedule_policy(old, restored, policy, is_in_snapshot):
+    start(old, jobs.job(jobs.group(jobs.shell_task("work", "false"), ReschedulePolicy=policy)))
+    saved = old.save()
+    old.report(old.live()[0], "failed")
+    old.settle()
+    world = restored(old.save() if is_in_snapshot else saved)
+    assert world.outlook() == {}
+    world.confirm()
+    assert world.live() == []
+
+
+def test_batch_work_that_its_node_cut_short_is_done_again(old):
+    start(old, batch())
+    saved = old.save()
+    (lost,) = old.live()
+    killed = replace(lost.assignment, stop=True, stop_reason=DISMISSED)
+    old.decide(lambda *_: Changes([replace(lost, assignment=killed, report=old.report_of(lost, "complete"))]))
+    assert old.successor(saved).hear(old, *NODES).outlook() == {"web": {"start": 1}}
+
+
 def test_a_later_failure_is_linked_with_its_later_retry(old, restored):
     only_on(old, "n1")
     submit(old, batch())
@@ -227,6 +258,33 @@ def test_a_drain_that_would_go_on_is_shown(old):
     old.establish(version("a"))
     old.decide(start_drain, node_id="n1", deadline=0, ignore_system_jobs=False, meta={})
     assert old.restore(old.save()).outlook() == {"web": {"drain": 3}}
+
+
+def test_a_drains_deadline_counts_from_the_confirmation(old, restored):
+    only_on(old, "n1")
+    start(old, batch())
+    old.decide(start_drain, node_id="n1", deadline=3600 * SECOND)
+    saved = old.save()
+    old.time += 7200 * SECOND
+    world = restored(saved)
+    world.confirm()
+    world.attend(DRAINS)
+    assert len(world.live()) == 1
+    world.time += 3600 * SECOND
+    world.attend(DRAINS)
+    assert world.live() == []
+
+
+def test_an_agent_that_has_left_since_stays_out_of_the_catalog(old):
+    agent = AgentProfile(id="n1", name="n1", address="192.0.2.1", is_node=True, is_server=False, version="")
+    service = OutsideService(offer=Offer(id="db", name="db"), serial=1)
+    report = AgentReport(profile=agent, incarnation=1, sequence=1, services=[service])
+    old.decide(accept_agent_report, report=report)
+    saved = old.save()
+    assert old.catalog.instances(("default", "db"), "listed")
+    old.decide(purge_node, node_id="n1")
+    assert not old.restore(saved).catalog.instances(("default", "db"), "all")
+    assert not old.state.hosts
 
 
 def test_a_later_node_comes_with_its_pool_and_its_jobs_namespace(old):

@@ -12,6 +12,7 @@ from muster.lifecycle.admission import Occupancy
 from muster.lifecycle.circumstances import Circumstances
 from muster.lifecycle.observations import (
     Assigned,
+    Dismissed,
     Exited,
     Notified,
     Probed,
@@ -23,7 +24,7 @@ from muster.lifecycle.observations import (
 from muster.lifecycle.report import describe
 from muster.lifecycle.run import AllocationRun, Render, TaskRun
 from muster.lifecycle.step import new_run, next_deadline, step
-from muster.model.assignment import AssignedPort, Assignment
+from muster.model.assignment import ALREADY_ENDED, DISMISSED, AssignedPort, Assignment
 from muster.model.node import Capacity
 from muster.model.process import Exit
 from tests.harness import jobs
@@ -101,6 +102,15 @@ def test_thresholds_count_results_in_a_row():
         (result,) = scene.report.checks.values()
         seen.append("w" if result.status == "warning" else scene.state[0])
     assert "".join(seen) == "sssrrwwwwffffr"
+
+
+@pytest.mark.parametrize(("has_ended", "reason"), [(True, ALREADY_ENDED), (False, DISMISSED)])
+def test_a_dismissal_says_whether_it_cut_anything_short(has_ended, reason):
+    scene = running()
+    if has_ended:
+        scene.see(Exited("web", 0, Exit(code=0)), is_batch=True)
+    scene.see(Dismissed(is_removed=False))
+    assert scene.run.assignment.stop_reason == reason
 
 
 def test_a_steady_check_changes_nothing_that_would_be_written():

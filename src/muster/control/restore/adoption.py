@@ -76,6 +76,8 @@ class Adoption:
 
     def _update(self, known: Allocation, seen: Allocation) -> None:
         moment = self._moment
+        if known.report and known.report.is_finished and seen.is_finished and not seen.assignment.stop:
+            return  # A node is not told of a stop that comes after the end.
         merged = replace(
             known,
             assignment=seen.assignment,

@@ -44,8 +44,11 @@ def _with_orders(node: Node, saved: Node | None, moment: Moment) -> Node:
     return replace(node, modify_index=moment.index)
 
 
-def carry_agents(state: State, target: State, moment: Moment) -> None:
+def carry_agents(state: State, target: State, moment: Moment, *, is_same_cluster: bool) -> None:
     """What was written straight into the catalog is the snapshot's."""
+    for host in list(target.hosts) if is_same_cluster else ():
+        if host.agent and not state.host_of_agent(host.agent_id):  # It has left since.
+            target.apply(Changes(delete=[host, *on_host(target, host.key)]), moment.index)
     for host in state.hosts:
         node = state.nodes.get(host.agent_id)
         if host.agent is None or (node and node.is_unheard):

@@ -12,7 +12,9 @@ from muster.model.cluster import Restore
 from muster.model.evaluation import new_evaluation
 from muster.model.job import Job
 from muster.model.moment import Moment
+from muster.model.node import Node
 from muster.state.changes import Changes, Record
+from muster.state.draft import Draft
 from muster.state.state import State
 
 _DOUBLE = "another allocation already runs in its slot"
@@ -27,7 +29,10 @@ def held_restore(state: State) -> Restore:
 
 def confirm_restore(state: State, moment: Moment) -> Changes:
     records: list[Record] = [replace(state.cluster, restore=replace(held_restore(state), is_held=False))]
-    records += restart_waits(state, moment).put
+    draft = Draft(state)  # Both may write one node.
+    draft.state.apply(restart_waits(state, moment), moment.index)
+    draft.state.apply(Changes(list(_restarted_drains(draft.state, moment))), moment.index)
+    records += draft.changes().put
     for job in filter(None, concerned_jobs(state)):
         if not job.is_parent:
             records.append(new_evaluation(job, "snapshot-restore", moment))
@@ -48,6 +53,14 @@ def concerned_jobs(state: State) -> Iterator[Job | None]:
             )
         )
         yield (job or version) if is_concerned else None
+
+
+def _restarted_drains(state: State, moment: Moment) -> Iterator[Node]:
+    """A deadline that has passed since the snapshot would stop all that is on the node at once."""
+    for node in state.nodes.by("is_draining", True):
+        if node.drain and node.drain.deadline > 0:
+            drain = replace(node.drain, force_time=moment.time + node.drain.deadline)
+            yield replace(node, drain=drain, modify_index=moment.index)
 
 
 def _waiting_doubles(state: State, job: Job) -> list[Allocation]:

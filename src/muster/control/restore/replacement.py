@@ -66,7 +66,7 @@ def restore_snapshot(state: State, moment: Moment, saved: Saved, restore_id: str
     # The marks follow the catalog, which is this state's until the commit.
     target.apply(Changes([*state.service_marks, *state.consul_marks]), moment.index)
     carry_nodes(state, target, moment)
-    carry_agents(state, target, moment)
+    carry_agents(state, target, moment, is_same_cluster=is_same_cluster)
     carry_locks(state, target, moment, is_same_cluster=is_same_cluster)
     keys = [replace(each, modify_index=moment.index) for each in target.key_values]
     target.apply(Changes([*keys, KeyFloor(index=moment.index)], list(target.deleted_keys)), moment.index)

@@ -8,9 +8,8 @@ from muster.control.allocations import evaluations_for
 from muster.control.refusal import RefusedError
 from muster.control.restore.adoption import Adoption
 from muster.model.allocation import Allocation
-from muster.model.assignment import DISMISSED, Assignment
+from muster.model.assignment import ALREADY_ENDED, Assignment
 from muster.model.handover import Handover
-from muster.model.job import Job
 from muster.model.moment import Moment
 from muster.model.report import Report
 from muster.model.storable import is_storable
@@ -44,7 +43,7 @@ def admit_with_handover(
         job = jobs.get(assignment.version_key)
         if job is None or job.group(assignment.group) is None:
             raise RefusedError(f"allocation {assignment.id} was handed over without its job's group")
-        seen.append(_as_allocation(assignment, by_id.get(assignment.id), job, node_id, moment))
+        seen.append(_as_allocation(assignment, by_id.get(assignment.id), node_id, moment))
     draft = Draft(state)
     adoption = Adoption(draft.state, moment, node_id)
     adoption.take(seen, handover.jobs, position)
@@ -55,12 +54,10 @@ def admit_with_handover(
     return draft.changes()
 
 
-def _as_allocation(
-    assignment: Assignment, report: Report | None, job: Job, node_id: str, moment: Moment
-) -> Allocation:
+def _as_allocation(assignment: Assignment, report: Report | None, node_id: str, moment: Moment) -> Allocation:
     tasks = report.tasks.values() if report else ()
-    if job.is_batch and report and report.is_finished and assignment.stop_reason == DISMISSED:
-        assignment = replace(assignment, stop=False, stop_reason="")  # Or its work would be done again.
+    if report and report.is_finished and assignment.stop_reason == ALREADY_ENDED:
+        assignment = replace(assignment, stop=False, stop_reason="")  # Or its slot would start afresh.
     return Allocation(
         assignment=assignment,
         report=report,
