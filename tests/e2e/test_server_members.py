@@ -1,6 +1,7 @@
 """Three servers on real etcd tell the truth about each other, to Muster's, Nomad's and Consul's commands."""
 
 import json
+import signal
 from functools import partial
 
 from tests.harness.dns import dig
@@ -95,7 +96,8 @@ def test_servers_fail_return_and_leave(tmp_path):
         for name, status in (("server1.global", 409), ("server1", 409), ("node", 404), ("", 400)):
             soon(partial(refuses, name, status))
 
-        lost = servers.stop_leader()
+        lost = servers.leader()
+        lost.stop(signal.SIGKILL)
         rest = [each for each in servers.all if each is not lost]
         soon(lambda: assert_agree(servers, [*rest, node], rest, [lost]))
         soon(lambda: assert_commands_show(servers, node, lost))
