@@ -120,3 +120,16 @@ def test_a_server_without_a_state_says_at_once_that_it_knows_no_leader():
         server.etcd.heal()
 
     play(script, servers=3, nodes=1)
+
+
+def test_a_consistent_transaction_that_only_reads_trusts_no_clock():
+    async def script(world, _):
+        await blocking_target(world, "1s")
+        leader, operations = world.leader, [{"KV": {"Verb": "get", "Key": "lock"}}]
+        assert (await ask(leader, "PUT", "/v1/txn?consistent", operations, face="consul")).status == 200
+        leader.etcd.is_cut_off = True
+        assert (await ask(leader, "PUT", "/v1/txn", operations, face="consul")).status == 200
+        assert (await ask(leader, "PUT", "/v1/txn?consistent", operations, face="consul")).status == 500
+        leader.etcd.heal()
+
+    play(script, servers=3, nodes=1)

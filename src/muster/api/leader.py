@@ -49,7 +49,7 @@ async def _answer_as_leader(
     """None if this server turns out not to lead, and has changed nothing."""
     # A read is judged afterwards, since the process may have been frozen at any point of it.
     try:
-        if is_read and call.parameters.has("consistent"):
+        if call.parameters.has("consistent"):  # A transaction that only reads is no GET.
             await leadership.tenure.confirm()
         response = await answer_here(call)
     except (HttpError, StoreError):
