@@ -1,5 +1,7 @@
 """What one server knows of them all. It asks no other, so it can tell even when there is no leader."""
 
+from muster.api.call import Call
+from muster.api.messages import Response, json_response
 from muster.control.servers import Seat, seats
 from muster.server.server import Server
 
@@ -24,6 +26,14 @@ def leader_address(server: Server) -> str:
         return council.own.rpc_address
     leader = council.leader
     return leader.rpc_address if leader and leader != council.own and not server.stale_reason else ""
+
+
+async def read_leader(call: Call) -> Response:
+    return json_response(leader_address(call.server))
+
+
+async def list_peers(call: Call) -> Response:
+    return json_response(peer_addresses(call.server))
 
 
 def trouble_of(server: Server) -> str:

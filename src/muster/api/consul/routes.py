@@ -2,6 +2,7 @@
 
 from muster.api.consul import agent_reads, agent_writes, kv, lists, services, sessions, status, txn, writes
 from muster.api.routing import Route
+from muster.api.servers import list_peers, read_leader
 
 ROUTES = (
     Route("GET", "/v1/catalog/datacenters", status.list_datacenters, "agent"),
@@ -51,8 +52,8 @@ ROUTES = (
     Route("GET", "/v1/session/node/{}", sessions.list_of_node),
     Route("GET", "/v1/session/list", sessions.list_all),
     Route("PUT", "/v1/txn", txn.transact),
-    Route("GET", "/v1/status/leader", status.read_leader, "any server"),
-    Route("GET", "/v1/status/peers", status.list_peers, "any server"),
+    Route("GET", "/v1/status/leader", read_leader, "any server"),
+    Route("GET", "/v1/status/peers", list_peers, "any server"),
     Route("GET", "/v1/operator/raft/configuration", status.read_raft_configuration, "any server"),
     Route("GET", "/v1/coordinate/nodes", status.list_nothing, "agent"),
     Route("PUT", "/v1/internal/acl/authorize", status.refuse_acl, "agent"),

@@ -3,15 +3,7 @@
 from muster.api.call import Call
 from muster.api.consul.reads import read_response
 from muster.api.messages import HttpError, Response, json_response
-from muster.api.servers import leader_address, peer_addresses, raft_servers
-
-
-async def read_leader(call: Call) -> Response:
-    return json_response(leader_address(call.server))
-
-
-async def list_peers(call: Call) -> Response:
-    return json_response(peer_addresses(call.server))
+from muster.api.servers import raft_servers
 
 
 async def read_raft_configuration(call: Call) -> Response:

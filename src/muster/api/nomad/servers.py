@@ -6,17 +6,9 @@ from typing import Any
 from muster.api.call import Call
 from muster.api.messages import HttpError, Response, json_response
 from muster.api.routing import Route
-from muster.api.servers import known_seats, leader_address, peer_addresses, raft_servers
+from muster.api.servers import known_seats, list_peers, raft_servers, read_leader
 from muster.control.servers import Seat, remove_server
 from muster.text.address import host_of
-
-
-async def read_leader(call: Call) -> Response:
-    return json_response(leader_address(call.server))
-
-
-async def list_peers(call: Call) -> Response:
-    return json_response(peer_addresses(call.server))
 
 
 async def list_members(call: Call) -> Response:
