@@ -130,3 +130,22 @@ def test_a_server_that_is_deposed_at_its_first_write_follows_the_next_leader():
         first.start_agent()
 
     play(script, servers=3, nodes=1)
+
+
+def test_a_refused_read_leaves_a_node_its_last_answer_for_stale_ones():
+    async def script(world, workload):
+        await sleep(2 * SECOND)
+        await deploy(world, workload, "web")
+        (node,) = world.nodes
+        before = (await ask(node, "GET", "/v1/service/web")).json
+        world.etcd.stop()
+        await sleep(5 * SECOND)
+        assert (await ask(node, "GET", "/v1/service/web")).status == 503
+        for server in world.servers:
+            server.kill_agent()
+        assert (await ask(node, "GET", "/v1/service/web?stale")).json == before
+        world.etcd.start()
+        for server in world.servers:
+            server.start_agent()
+
+    play(script, servers=3, nodes=1)

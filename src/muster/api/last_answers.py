@@ -69,6 +69,8 @@ class LastAnswers:
             attempt = with_wait(request, deadline - self._agent.runtime.steady())
 
     async def _keep(self, response: Response, key: object) -> Response:
+        if response.status >= 500:  # That is just when the last answer is needed.
+            return response
         size = int(response.headers.get("Content-Length", MAX_ANSWER_BYTES + 1))
         if response.status not in (200, 404) or size > MAX_ANSWER_BYTES:
             self._forget(key)
