@@ -50,7 +50,9 @@ def _run_many(seeds, processes, bug):
     counts, failed, catalog, settling, start = Counter(), [], (0, 0), (0, 0), time.monotonic()
     gc.freeze()  # The collection after each seed then passes over what was imported.
     with multiprocessing.Pool(processes) as pool:
-        for outcome in pool.imap(partial(_run, bug), seeds):
+        for done, outcome in enumerate(pool.imap(partial(_run, bug), seeds), 1):
+            if done % 100 == 0:
+                print(f"{done:,} of {len(seeds):,} seeds have run", file=sys.stderr)
             counts += outcome.counts
             if outcome.failure:
                 failed.append(outcome.seed)

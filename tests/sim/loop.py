@@ -8,6 +8,7 @@ from itertools import count
 from muster.text.duration import SECOND
 
 TURN = 20_000  # What a turn of a loop costs in nanoseconds, so that a message can arrive between two.
+_MOST_CANCELLATIONS = 100
 
 
 class Handle:
@@ -73,17 +74,19 @@ class Clock:
 
     def dismantle(self):
         """Unwinds every task, of dead processes too. The collector would do so in a later seed."""
-        self.on_error = lambda *_: None
-        for process in self.processes:
-            process.after_turn = None
-            process.is_dead = False
-            process.thaw()
-        while tasks := [task for process in self.processes for task in process.tasks]:
-            self._timers.clear()
+        self.on_error, self.schedule = lambda *_: None, lambda _time, _process, handle: handle
+        self.is_stopped = False
+        self._timers.clear()
+        for _ in range(_MOST_CANCELLATIONS):
+            if not (tasks := [task for process in self.processes for task in process.tasks]):
+                return
+            for process in self.processes:
+                process.after_turn, process.is_dead = None, False  # One may die again as it unwinds.
+                process.thaw()
             for task in tasks:
                 task.cancel()
-            self.is_stopped, self.schedule = False, lambda _time, _process, handle: handle
             self.run(self.turns + 10_000)
+        raise RuntimeError(f"these tasks do not end when they are cancelled: {tasks}")
 
 
 class Process(asyncio.AbstractEventLoop):
