@@ -59,7 +59,7 @@ async def run_agent(machine):
         if server and node:
             with suppress(TimeoutError):
                 await asyncio.wait_for(node.wait_until_welcomed(), 2)
-        machine.api, machine.registry = api, registry
+        machine.api, machine.node, machine.registry = api, node, registry
         await asyncio.Future()
 
 

@@ -22,7 +22,10 @@ class Answer(NamedTuple):
 
 
 async def ask(machine, *request, **options):
-    return Answer(0) if machine.world.is_closed else await send(machine, *request, **options)
+    """No client is answered by the empty cluster that stands in for a lost store."""
+    world, store = machine.world, machine.world.etcd_prefix
+    answer = Answer(0) if world.is_closed else await send(machine, *request, **options)
+    return answer if world.etcd_prefix == store else Answer(0)
 
 
 async def send(machine, method, target, body=b"", *, face="nomad", patience=12 * SECOND):

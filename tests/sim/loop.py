@@ -75,7 +75,6 @@ class Clock:
     def dismantle(self):
         """Unwinds every task, of dead processes too. The collector would do so in a later seed."""
         self.on_error, self.schedule = lambda *_: None, lambda _time, _process, handle: handle
-        self.is_stopped = False
         self._timers.clear()
         for _ in range(_MOST_CANCELLATIONS):
             if not (tasks := [task for process in self.processes for task in process.tasks]):
@@ -85,6 +84,7 @@ class Clock:
                 process.thaw()
             for task in tasks:
                 task.cancel()
+            self.is_stopped = False
             self.run(self.turns + 10_000)
         raise RuntimeError(f"these tasks do not end when they are cancelled: {tasks}")
 

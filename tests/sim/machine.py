@@ -30,7 +30,9 @@ class Machine:
         self.ends = {}  # Of its open connections.
         self.callers = {}  # The futures of the HTTP clients that wait for it.
         self.process = None
-        self.server = self.registry = self.api = self.accept = None  # As far as its agent has started.
+        self.server = self.node = self.registry = self.api = self.accept = (
+            None  # As far as its agent has started.
+        )
         self._clock = world.clock
         self._booted_at = -self.random.randrange(SECOND, 10_000 * SECOND)
         self.network.machines[self.rpc_address] = self
@@ -53,7 +55,7 @@ class Machine:
 
     def kill_agent(self):
         self.process.is_dead = True
-        self.server = self.registry = self.api = self.accept = None
+        self.server = self.node = self.registry = self.api = self.accept = None
         self.disk.interrupt()
         for end in list(self.ends):
             end.close()

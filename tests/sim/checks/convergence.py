@@ -34,6 +34,8 @@ class Convergence:
             leader = world.leader
             if not leader or not all(map(_has_started, world.machines)):
                 left = ["no server leads, or an agent has not started"]
+            elif not all(machine.node.is_connected for machine in world.nodes):
+                left = ["a node is not connected"]
             else:
                 left = (
                     tidy_up(leader.server.state)
