@@ -52,6 +52,7 @@ class Tasks:
             or any(count <= task.slot for count in counts)
             or (placed.is_canary and orders.versions[job.name].ordered(placed.time) - {placed.version})
             or (placed.is_canary and orders.has_restored)  # Its deployment may be one that was already over.
+            or (orders.has_restored and self._has_canary_beside(task))  # Promotion leaves one in a slot.
             or task.allocation_id in orders.stopped_allocations
             or (
                 placed.node_id in orders.drains and True in orders.drains[placed.node_id].ordered(placed.time)
@@ -59,6 +60,15 @@ class Tasks:
             or max(overdue_at[task.machine], task.machine.wiped_at) >= placed.time
             # The original has returned, and the `disconnect` block keeps only one of the two.
             or (job.waits_for_nodes and placed.is_replacement and max(overdue_at.values()) >= 0)
+        )
+
+    def _has_canary_beside(self, task):
+        placements = self._world.commits.placements
+        return any(
+            (each.job, each.slot) == (task.job, task.slot)
+            and placements[each.allocation_id].is_canary
+            and placements[each.allocation_id].time >= placements[task.allocation_id].time
+            for each in self._world.running
         )
 
     def _order_to_restart(self, task):
