@@ -25,9 +25,8 @@ if [ -n "$missing" ]; then
         if [ -d /run/systemd/system ]; then
             systemctl disable --now etcd
         else
-            invoke-rc.d etcd stop
-            update-rc.d etcd disable
-        fi
+            invoke-rc.d etcd stop && update-rc.d etcd disable
+        fi || echo "The system's etcd service may still be on. The tests do not need it." >&2
         ;;
     esac
 fi
