@@ -4,15 +4,17 @@ from pathlib import Path
 
 from muster.cli.command import argument, json_switch, local_command
 from muster.cli.formats import byte_size, timestamp
-from muster.cli.operator.snapshot.file import blaming, measure, read_file
 from muster.cli.output import fields, records, say, say_json
-from muster.store.snapshot import FORMAT_VERSION, read_snapshot
 
 
 @local_command("muster operator snapshot inspect backup.snap")
 @json_switch
 @argument("name", "FILE", type=str)
 def command(as_json: bool, name: str) -> None:
+    # Imported here, so that the list of commands loads quickly.
+    from muster.cli.operator.snapshot.file import blaming, measure, read_file
+    from muster.store.snapshot import FORMAT_VERSION, read_snapshot
+
     with blaming(name):
         content = read_file(Path(name))
         snapshot = read_snapshot(content)

@@ -6,12 +6,10 @@ from pathlib import Path
 from muster.cli.api_command import api_command
 from muster.cli.command import argument, switch
 from muster.cli.operator.snapshot.display import REVIEW, say_next_steps, say_review
-from muster.cli.operator.snapshot.file import blaming, read_file
 from muster.cli.output import say
 from muster.cli.polling import poll
 from muster.client.http import Json
 from muster.client.nomad import NomadClient
-from muster.store.snapshot import read_snapshot
 
 # A node retries at least once a second. Those that the snapshot lacks show only by connecting.
 _LEAST_WAIT_SECONDS = 2
@@ -23,6 +21,10 @@ _LONGEST_WAIT_SECONDS = 15
 @argument("name", "FILE", type=str)
 def command(client: NomadClient, force: bool, name: str) -> None:
     """Running tasks are adopted, and none is stopped or started until "muster operator snapshot confirm"."""
+    # Imported here, so that the list of commands loads quickly.
+    from muster.cli.operator.snapshot.file import blaming, read_file
+    from muster.store.snapshot import read_snapshot
+
     with blaming(name):
         content = read_file(Path(name))
         read_snapshot(content)

@@ -4,11 +4,9 @@ from pathlib import Path
 
 from muster.cli.api_command import api_command
 from muster.cli.command import argument, switch
-from muster.cli.operator.snapshot.file import blaming, measure
 from muster.cli.output import one_line, say
 from muster.client.nomad import NomadClient
 from muster.doctor.files import require_writable, write_whole
-from muster.store.snapshot import read_snapshot
 from muster.text.counting import counted
 
 
@@ -17,6 +15,10 @@ from muster.text.counting import counted
 @argument("name", "FILE", type=str)
 def command(client: NomadClient, stale: bool, name: str) -> None:
     """Only you may read FILE, since it holds every job and key. What was there stays until it is verified."""
+    # Imported here, so that the list of commands loads quickly.
+    from muster.cli.operator.snapshot.file import blaming, measure
+    from muster.store.snapshot import read_snapshot
+
     path = Path(name)
     with blaming("the agent's answer"):
         require_writable(path)
