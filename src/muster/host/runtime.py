@@ -47,6 +47,11 @@ async def sleep(nanoseconds: int) -> None:
     await asyncio.sleep(nanoseconds / SECOND)
 
 
+def jittered(delay: int, random: Random) -> int:
+    """Between its half and the whole, so that those who failed together do not retry together."""
+    return delay // 2 + random.randrange(delay // 2)
+
+
 async def wait_and_clear(event: asyncio.Event, timeout_ns: int | None = None) -> None:
     """Return when the event is set or the time is up, whichever is first."""
     with suppress(TimeoutError):

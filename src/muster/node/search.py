@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import structlog
 
-from muster.host.runtime import Runtime, sleep, timeout_without_lag
+from muster.host.runtime import Runtime, jittered, sleep, timeout_without_lag
 from muster.rpc.link import Link
 from muster.rpc.messages import Inquiry, Roster
 from muster.rpc.transport import Dialer, LinkError
@@ -45,9 +45,6 @@ class Search:
     def forgive(self) -> None:
         self._complaints, self.trouble = {}, ""
 
-    def jittered(self, delay: int) -> int:
-        return delay // 2 + self._runtime.random.randrange(delay // 2)
-
     async def find(self, addresses: Iterable[str], *, last: str = "", but: str = "") -> Contact:
         """The address `last` is asked after the others. The server that is named `but` does not count."""
         found: asyncio.Future[Contact] = asyncio.get_running_loop().create_future()
@@ -66,7 +63,7 @@ class Search:
                 except LinkError as error:
                     if not but:
                         self.complain(address, str(error))
-                await sleep(self.jittered(retry))
+                await sleep(jittered(retry, self._runtime.random))
                 retry = min(2 * retry, LONGEST_RETRY)
 
         async def ask(address: str, link: Link) -> None:
@@ -91,7 +88,10 @@ class Search:
         try:
             async with asyncio.TaskGroup() as tasks:
                 for address in sorted(addresses, key=lambda each: each == last):
-                    begin(address, self.jittered(_HEAD_START) if asked and address == last else 0)
+                    begin(
+                        address,
+                        jittered(_HEAD_START, self._runtime.random) if asked and address == last else 0,
+                    )
                 await found
                 for task in asked.values():
                     task.cancel()

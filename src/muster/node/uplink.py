@@ -5,7 +5,7 @@ import asyncio
 import structlog
 from msgspec.structs import replace
 
-from muster.host.runtime import sleep
+from muster.host.runtime import jittered, sleep
 from muster.model.cluster import HELD
 from muster.model.handover import Handover
 from muster.model.outside import AgentNews
@@ -87,7 +87,7 @@ class Uplink:
                 if not self.trouble:
                     retry = FIRST_RETRY
                 self._search.complain(contact.address, str(error))
-            await sleep(self._search.jittered(retry))
+            await sleep(jittered(retry, self._node.runtime.random))
             retry = min(retry * 2, LONGEST_RETRY)
 
     async def _connect(self, contact: Contact) -> None:

@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing
 
 import structlog
 
-from muster.host.runtime import Bell, Runtime, sleep
+from muster.host.runtime import Bell, Runtime, jittered, sleep
 from muster.model.outside import AgentNews
 from muster.model.peer import Peer
 from muster.rpc.calls import CallError, Calls, Replies, calls_over
@@ -116,7 +116,7 @@ class Liaison:
                     log.info("No connection with the leader", leader=leader.name, cause=str(error))
                     retry = _RETRY
                 self.trouble = str(error)
-            await sleep(retry // 2 + self._runtime.random.randrange(retry // 2))
+            await sleep(jittered(retry, self._runtime.random))
             retry = min(2 * retry, _LONGEST_RETRY)
 
     async def _converse(self, leader: Peer, link: Link) -> None:

@@ -6,13 +6,13 @@ from collections.abc import AsyncIterator, Iterable
 
 from muster.store.store import Row, StoreError
 
-_GZIP = 31
+GZIP = 31
 _BYTES_PER_SLICE = 256 << 10  # A few milliseconds of work.
 
 
 async def pack(rows: Iterable[Row], piece_bytes: int) -> AsyncIterator[bytes]:
     """One gzip stream, in at least one piece. All but the last have exactly that size."""
-    compressor, packed, unbroken = zlib.compressobj(1, wbits=_GZIP), bytearray(), 0
+    compressor, packed, unbroken = zlib.compressobj(1, wbits=GZIP), bytearray(), 0
     for row in rows:
         line = b"%b\t%b\t%b\n" % (row.table.encode(), row.key.encode(), row.value or b"")
         packed += compressor.compress(line)
@@ -31,7 +31,7 @@ async def pack(rows: Iterable[Row], piece_bytes: int) -> AsyncIterator[bytes]:
 def unpack(packed: bytes, origin: str) -> list[Row]:
     """Raises StoreError, which names the origin."""
     try:
-        lines = (line.split(b"\t") for line in zlib.decompress(packed, _GZIP).splitlines())
+        lines = (line.split(b"\t") for line in zlib.decompress(packed, GZIP).splitlines())
         return [Row(table.decode(), key.decode(), value or None) for table, key, value in lines]
     except (zlib.error, ValueError) as error:
         raise StoreError(f"{origin} is damaged: {error}") from None

@@ -10,7 +10,7 @@ from typing import Annotated, NamedTuple
 import msgspec
 from msgspec import Meta, Struct
 
-from muster.store.packing import pack
+from muster.store.packing import GZIP, pack
 from muster.store.store import Row
 
 FORMAT_VERSION = 1
@@ -21,7 +21,6 @@ _NAME = b"muster-snapshot"
 _MAX_HEADER_BYTES = 4096
 _CHECKSUM_BYTES = 65  # SHA-256 in hexadecimal, and a line feed.
 _PIECE_BYTES = 256 << 10
-_GZIP = 31
 
 _Count = Annotated[int, Meta(ge=0, le=2**50)]  # Leaves room below 2**53, where JavaScript's numbers end.
 
@@ -124,7 +123,7 @@ def _within_limit(rows: Iterable[Row]) -> Iterator[Row]:
 
 def _lines(packed: memoryview) -> Iterator[bytes]:
     """A little at a time, so that a small file which unpacks to a huge one is found out early."""
-    inflater, size, unended = zlib.decompressobj(_GZIP), 0, list[bytes]()
+    inflater, size, unended = zlib.decompressobj(GZIP), 0, list[bytes]()
     step = _PIECE_BYTES >> 6  # Deflate packs by a thousand to one at most.
     for start in range(0, len(packed), step):
         try:
