@@ -2,7 +2,7 @@
 
 import http.client
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 
 @dataclass
@@ -33,6 +33,9 @@ class Api:
     @property
     def url(self):
         return f"http://{self.host}:{self.port}"
+
+    def with_token(self, secret):
+        return replace(self, headers=self.headers | {"X-Nomad-Token": secret})
 
     def request(self, method, path, body=None, headers=None, timeout=60):
         """`body` is sent as it is if it is bytes, and else as JSON."""

@@ -39,6 +39,7 @@ class Agent:
         self.consul = Api(config["ports"].get("consul", 8500))
         self.environment = dict(cluster.environment)
         self.process = None
+        self.token = ""  # Which its `cli` sends.
 
     def command(self):
         path = self.data.with_suffix(".json")
@@ -59,7 +60,7 @@ class Agent:
         def answers():
             if self.process.poll() is not None:
                 raise RuntimeError(f"the agent exited:\n{self.log.read_text()}")
-            return self.api.request("GET", "/v1/agent/self").status == 200
+            return self.api.request("GET", "/v1/agent/self").status in (200, 403)
 
         eventually(answers, timeout=60)
         return self
@@ -80,6 +81,8 @@ class Agent:
 
     def cli(self, *arguments, program=MUSTER, **options):
         environment = clean_environment(NOMAD_ADDR=self.api.url, CONSUL_HTTP_ADDR=self.consul.url)
+        if self.token:
+            environment |= {"NOMAD_TOKEN": self.token, "CONSUL_HTTP_TOKEN": self.token}
         return subprocess.run(
             [program, *map(str, arguments)],
             env=environment,

@@ -8,6 +8,7 @@ from muster import __version__
 from muster.api.about import AgentInfo
 from muster.api.call import Agent
 from muster.api.directory import NodeDirectory, ServerDirectory
+from muster.api.door import NodeDoor, ServerDoor
 from muster.api.http_api import HttpApi
 from muster.model.host import AgentProfile
 from muster.model.node import Capacity, NodeProfile
@@ -52,7 +53,9 @@ async def run_agent(machine):
             await server.liaise(None if node else registry.reporter, tasks)
             if not node:
                 await registry.reporter.shown()
-        api = HttpApi(Agent(about, server, node, machine, registry, directory, partial(registry.reload, ())))
+        door = ServerDoor(server) if server else NodeDoor(node, has_acls=False)
+        reload = partial(registry.reload, ())
+        api = HttpApi(Agent(about, server, node, machine, registry, directory, reload, door))
         if server:
             serve = partial(server.serve_connection, handler=api.answer_forwarded)
             machine.accept = lambda connection: tasks.create_task(_converse(serve, connection))

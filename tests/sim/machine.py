@@ -43,6 +43,9 @@ class Machine:
     def steady(self):
         return self._clock.now - self._booted_at
 
+    def unguessable(self, count):
+        return self.random.randbytes(count)
+
     async def offload(self, work):
         await sleep(self.random.randrange(MILLISECOND))
         return work()

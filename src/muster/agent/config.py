@@ -6,7 +6,7 @@ from muster.model.node import Capacity, PortRanges
 from muster.model.outside import Definition
 from muster.model.retention import FolderRetention, RecordRetention
 from muster.store.etcd.settings import EtcdSettings
-from muster.text.duration import SECOND
+from muster.text.duration import HOUR, MINUTE, SECOND
 from muster.wire.dns.settings import DnsSettings
 
 
@@ -21,6 +21,24 @@ class Limits(Struct, frozen=True, kw_only=True):
     http_max_conns_per_client: int = 100  # 0 is no limit.
     rpc_max_conns_per_client: int = 100
     rpc_handshake_timeout: int = 5 * SECOND
+    max_parked_queries: int = 50_000
+    max_parked_queries_per_client: int = 10_000
+
+
+class AclConfig(Struct, frozen=True, kw_only=True):
+    enabled: bool = False
+    token_min_expiration_ttl: int = MINUTE
+    token_max_expiration_ttl: int = 24 * HOUR
+    dns_token: str = ""
+    join_token: str = ""
+
+
+class AuditConfig(Struct, frozen=True, kw_only=True):
+    enabled: bool = True
+    path: str = ""  # Empty for audit/audit.log in the data folder.
+    is_enforced: bool = True  # A write that cannot be recorded is refused.
+    rotate_bytes: int = 16 << 20
+    rotate_max_files: int = 10  # Beside the current one. 0 keeps all.
 
 
 class ServerConfig(Struct, frozen=True, kw_only=True):
@@ -28,6 +46,7 @@ class ServerConfig(Struct, frozen=True, kw_only=True):
     min_heartbeat_ttl: int = 10 * SECOND
     retention: RecordRetention = RecordRetention()
     etcd: EtcdSettings | None = None  # None for one server, on SQLite.
+    root_key_file: str = ""
 
 
 class HostNetworkConfig(Struct, frozen=True, kw_only=True):
@@ -87,5 +106,7 @@ class AgentConfig(Struct, frozen=True, kw_only=True):
     dns: Listener | None = Listener(host="127.0.0.1", port=8600, is_optional=True)
     consul: ConsulConfig = ConsulConfig()
     limits: Limits = Limits()
+    acl: AclConfig = AclConfig()
+    audit: AuditConfig = AuditConfig()
     server: ServerConfig | None = None  # None when the role is off.
     client: ClientConfig | None = None

@@ -7,7 +7,15 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
-from muster.agent.config import AgentConfig, ClientConfig, ConsulConfig, Limits, Listener, ServerConfig
+from muster.agent.config import (
+    AclConfig,
+    AgentConfig,
+    ClientConfig,
+    ConsulConfig,
+    Limits,
+    Listener,
+    ServerConfig,
+)
 from muster.agent.config_addresses import RPC_PORT, is_wildcard, split_host_port
 from muster.agent.config_dns import dns_settings
 from muster.agent.config_etcd import etcd_settings, warn_if_unreachable, without_password
@@ -118,6 +126,11 @@ def _agent(settings: Settings, dev: bool) -> AgentConfig:
         dns=_listener(settings, "dns", DNS_PORT, is_optional=True),
         consul=_consul(settings),
         limits=Limits(**settings.below("limits")),
+        acl=AclConfig(
+            dns_token=settings.get("acl.tokens.dns", ""),
+            join_token=settings.get("acl.tokens.join", ""),
+            **_given(settings, "acl.", "enabled", "token_min_expiration_ttl", "token_max_expiration_ttl"),
+        ),
         server=server,
         client=client,
         **_given(settings, "", "datacenter", "region", "log_level", "log_json"),
@@ -192,7 +205,7 @@ def _server(settings: Settings, dev: bool) -> ServerConfig | None:
     return ServerConfig(
         etcd=etcd_settings(settings, dev),
         retention=RecordRetention(**_given(settings, "server.", *RecordRetention.__struct_fields__)),
-        **_given(settings, "server.", "heartbeat_grace", "min_heartbeat_ttl"),
+        **_given(settings, "server.", "heartbeat_grace", "min_heartbeat_ttl", "root_key_file"),
     )
 
 

@@ -11,8 +11,10 @@ from pathlib import Path
 
 import structlog
 import uvloop
+from msgspec.structs import replace
 
 from muster import __version__
+from muster.agent.audit_file import open_audit
 from muster.agent.config import AgentConfig, ClientConfig, ServerConfig
 from muster.agent.data_folder import claim_data_folder
 from muster.agent.errors import StartError
@@ -22,19 +24,25 @@ from muster.agent.machine import open_machine
 from muster.agent.memory import tend_memory
 from muster.agent.node_settings import node_settings
 from muster.agent.outside_services import open_registry, reload_definitions, reload_on
+from muster.agent.root_key import load_root_key
+from muster.agent.task_api import offer_task_api
 from muster.api.about import AgentInfo
 from muster.api.call import Agent
 from muster.api.directory import Directory, NodeDirectory, ServerDirectory
+from muster.api.dns.access import DnsAccess
 from muster.api.dns.responder import Responder
 from muster.api.dns.tcp import serve_tcp
 from muster.api.dns.udp import serve_udp
+from muster.api.door import Door, NodeDoor, ServerDoor
 from muster.api.http_api import HttpApi
 from muster.api.listener import serve_http
+from muster.api.parking import Parking
 from muster.control.refusal import RefusedError
 from muster.drivers.driver import DriverError
 from muster.host.fingerprint import FingerprintError
 from muster.host.runtime import SystemRuntime, timeout_without_lag
 from muster.model.peer import Peer
+from muster.model.token import digest_of
 from muster.node import journal
 from muster.node.node import LocalNode, start_node
 from muster.node.probes import NetworkProber
@@ -89,6 +97,7 @@ class _Agent:
         self._read_again = read_again
         self._folder = folder
         self._runtime = SystemRuntime()
+        self._own_secret = self._runtime.unguessable(32).hex()
         self._stack = AsyncExitStack()
         self._tasks = asyncio.TaskGroup()
         self._signalled = asyncio.Event()
@@ -148,11 +157,12 @@ class _Agent:
         registry = await open_registry(config, about, settings, store, prober, self._runtime, self._tasks)
         node = await self._start_node(settings, prober, registry.reporter) if settings else None
         directory: Directory
+        door: Door
         if server:
-            directory = ServerDirectory(server)
+            directory, door = ServerDirectory(server), ServerDoor(server)
         else:
             assert node, "an agent has a role"
-            directory = NodeDirectory(node, self._runtime)
+            directory, door = NodeDirectory(node, self._runtime), NodeDoor(node, has_acls=config.acl.enabled)
         registry.start(Surroundings(directory.host, node.has_allocation if node else lambda _: False))
         if server:
             await server.liaise(None if node else registry.reporter, self._tasks)
@@ -161,7 +171,13 @@ class _Agent:
         reload = partial(reload_definitions, registry, self._read_again, self._runtime)
         self._tasks.create_task(reload_on(self._hung_up, reload))
         _allow_many_connections()
-        api = HttpApi(Agent(about, server, node, self._runtime, registry, directory, reload))
+        audit = open_audit(config, self._folder, self._runtime, self._stack)
+        parking = Parking(limits.max_parked_queries, limits.max_parked_queries_per_client)
+        api = HttpApi(
+            Agent(about, server, node, self._runtime, registry, directory, reload, door, audit, parking)
+        )
+        if node:
+            offer_task_api(node, api)
         if server and rpc:
             self._tasks.create_task(
                 tcp.serve(
@@ -191,7 +207,11 @@ class _Agent:
                 )
         if dns:
             responder = Responder(
-                config.consul.dns, directory, lambda: registry.reporter.datacenter, self._runtime
+                config.consul.dns,
+                directory,
+                lambda: registry.reporter.datacenter,
+                self._runtime,
+                DnsAccess(door, config.acl.dns_token),
             )
             self._tasks.create_task(serve_udp(dns.udp, responder))
             self._tasks.create_task(serve_tcp(dns.tcp, responder))
@@ -208,6 +228,7 @@ class _Agent:
         return node
 
     async def _start_server(self, config: ServerConfig, about: AgentInfo, prober: NetworkProber) -> Server:
+        acl = self._config.acl
         settings = ServerSettings(
             region=self._config.region,
             consul_datacenter=self._config.consul.datacenter,
@@ -215,6 +236,10 @@ class _Agent:
             heartbeat_grace=config.heartbeat_grace,
             handshake_timeout=self._config.limits.rpc_handshake_timeout,
             retention=config.retention,
+            has_acls=acl.enabled,
+            token_lifetimes=(acl.token_min_expiration_ttl, acl.token_max_expiration_ttl),
+            root_key=load_root_key(config, self._folder),
+            own_secret=self._own_secret,
         )
         senses = Senses(prober, self._open_store("reach", reach_store.FORMAT_VERSION))
         server = Server(settings, self._open_council(config, about), self._runtime, senses, tcp.dial)
@@ -229,6 +254,7 @@ class _Agent:
             rpc_address=about.rpc_address,
             http_address=about.http_address,
             region=about.region,
+            secret_digest=digest_of(self._own_secret),
             consul_datacenter=self._config.consul.datacenter,
         )
         if (shared := config.etcd) is None:
@@ -249,7 +275,9 @@ class _Agent:
             raise StartError(
                 "this node has no server to connect to: set client.servers, or turn the rpc port on"
             )
-        return node_settings(self._config, config, self._folder, about.http_address, about.servers)
+        settings = node_settings(self._config, config, self._folder, about.http_address, about.servers)
+        join_secret = self._own_secret if self._config.server else self._config.acl.join_token
+        return replace(settings, join_secret=join_secret)
 
     async def _start_node(
         self, settings: NodeSettings, prober: NetworkProber, passenger: Passenger

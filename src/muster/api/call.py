@@ -1,17 +1,22 @@
 """What a handler is given."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
+from muster.acl.permissions import NOTHING, Permissions
 from muster.api.about import AgentInfo
 from muster.api.answer_cache import AnswerCache
+from muster.api.audit import Audit, NoAudit
 from muster.api.directory import Directory
+from muster.api.door import Door
 from muster.api.messages import HttpError, Request
 from muster.api.parameters import Parameters
+from muster.api.parking import Parking
 from muster.host.runtime import Runtime
 from muster.node.node import LocalNode
 from muster.outside.registry import Registry
+from muster.server.authority import Pass
 from muster.server.server import Server
 from muster.state.state import State
 from muster.wire.decode import decode_request, printable
@@ -31,6 +36,9 @@ class Agent:
     registry: Registry
     directory: Directory
     reload: Callable[[], Awaitable[None]]  # Reads the service definition files again.
+    door: Door
+    audit: Audit = field(default_factory=NoAudit)
+    parking: Parking = field(default_factory=Parking)
     answers: AnswerCache = field(default_factory=AnswerCache)
 
 
@@ -40,6 +48,10 @@ class Call:
     request: Request
     parameters: Parameters
     subject: str  # What stands for the "{}" of the route's path, unescaped.
+    # The gate sets these two.
+    may: Permissions = NOTHING
+    held: Pass | None = None  # None if no token was looked at, as without ACLs.
+    is_filtered: bool = False  # ACLs have hidden a part of the answer, which a header then says.
 
     @property
     def server(self) -> Server:
@@ -55,7 +67,17 @@ class Call:
         return self.parameters.text("namespace", "default")
 
     def with_request(self, request: Request) -> "Call":
-        return Call(self.agent, request, Parameters(request.target.partition("?")[2]), self.subject)
+        return replace(self, request=request, parameters=Parameters(request.target.partition("?")[2]))
+
+    def require(self, is_allowed: bool, permission: str) -> None:
+        if not is_allowed:
+            raise HttpError(403, f"Permission denied: this needs {printable(permission, 300)}")
+
+    def sees(self, is_allowed: bool) -> bool:
+        """For a row of a list."""
+        if not is_allowed:
+            self.is_filtered = True
+        return is_allowed
 
     def shows(self, namespace: str) -> bool:
         """Whether a list includes this namespace."""

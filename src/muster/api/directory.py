@@ -11,17 +11,18 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import cast
 
-from muster.host.runtime import Runtime, timeout_without_lag
+from muster.host.runtime import Alarm, Runtime, timeout_without_lag
+from muster.model.access import OwnAgent
 from muster.model.entry import Entry, Place
 from muster.model.query import (
     AddressQuery,
     Answer,
     ConsulNamesQuery,
+    DirectoryQuery,
     EntriesQuery,
     HostPage,
     HostQuery,
     HostsQuery,
-    Query,
     ServiceName,
     ServicePage,
 )
@@ -32,6 +33,7 @@ from muster.state.answers import answer
 from muster.text.duration import SECOND
 
 MAX_FOLLOWED = 2_000
+_AGENT = OwnAgent()
 _FIRST_ANSWER_WAIT = 4 * SECOND  # A resolver usually waits for five.
 _QUIET = 2 * SECOND  # Heartbeats are answered every second.
 
@@ -61,7 +63,7 @@ class Directory(ABC):
         """It has been served by other means, and should be at hand in an outage."""
 
     @abstractmethod
-    async def _ask(self, query: Query) -> Answer: ...
+    async def _ask(self, query: DirectoryQuery) -> Answer: ...
 
     async def service(self, name: str) -> ServicePage:
         return cast(ServicePage, (await self._ask(EntriesQuery(name.lower())))[0])
@@ -100,7 +102,7 @@ class ServerDirectory(Directory):
     def remember(self, name: str) -> None:
         """A server has every name at hand."""
 
-    async def _ask(self, query: Query) -> Answer:
+    async def _ask(self, query: DirectoryQuery) -> Answer:
         self._require_state()
         return answer(self._server.state, self._server.catalog, "", query)
 
@@ -109,23 +111,10 @@ class ServerDirectory(Directory):
             raise CallError(503, f"This server has no state yet: {self._server.stale_reason}")
 
 
-class _Bell(asyncio.Event):
-    """The feed sets it when its answer has changed. It wakes those who wait, and is clear again."""
-
-    def __init__(self, on_ring: Callable[[], None]) -> None:
-        super().__init__()
-        self._on_ring = on_ring
-
-    def set(self) -> None:
-        self._on_ring()
-        super().set()
-        self.clear()
-
-
 class NodeDirectory(Directory):
     def __init__(self, node: LocalNode, runtime: Runtime) -> None:
         self._node, self._feed, self._runtime = node, node.feed, runtime
-        self._followed: OrderedDict[Query, _Bell] = OrderedDict()  # Least recently asked first.
+        self._followed: OrderedDict[DirectoryQuery, Alarm] = OrderedDict()  # Least recently asked first.
         self._version = 0
         self._names: tuple[Answer, frozenset[str]] = ((), frozenset())
 
@@ -140,7 +129,7 @@ class NodeDirectory(Directory):
 
     async def entries(self, name: str) -> tuple[Entry, ...]:
         name = name.lower()
-        if self._feed.answer(("", EntriesQuery(name))) is None:
+        if self._feed.answer((_AGENT, EntriesQuery(name))) is None:
             listed = await self._ask(ConsulNamesQuery())
             if listed is not self._names[0]:
                 self._names = (listed, frozenset(cast(ServiceName, each).name.lower() for each in listed))
@@ -157,28 +146,28 @@ class NodeDirectory(Directory):
     def remember(self, name: str) -> None:
         self._follow(EntriesQuery(name.lower()))
 
-    async def _ask(self, query: Query) -> Answer:
-        if (known := self._feed.answer(("", query))) is not None:
+    async def _ask(self, query: DirectoryQuery) -> Answer:
+        if (known := self._feed.answer((_AGENT, query))) is not None:
             self._follow(query)
             return known
         with suppress(TimeoutError):
             async with timeout_without_lag(_FIRST_ANSWER_WAIT):
                 while self._node.is_connected:
                     await self._follow(query).wait()
-                    if (known := self._feed.answer(("", query))) is not None:
+                    if (known := self._feed.answer((_AGENT, query))) is not None:
                         return known
         raise CallError(503, "No path to a server, and this agent has not been asked for that before")
 
-    def _follow(self, query: Query) -> _Bell:
+    def _follow(self, query: DirectoryQuery) -> Alarm:
         if query in self._followed:
             self._followed.move_to_end(query)
             return self._followed[query]
-        bell = self._followed[query] = _Bell(self._advance)
-        self._feed.add_reader(("", query), bell)
+        bell = self._followed[query] = Alarm(self._advance)
+        self._feed.add_reader((_AGENT, query), bell)
         # In an outage, what has been served is all that there is.
         while len(self._followed) > MAX_FOLLOWED and self._node.is_connected:
             oldest, its_bell = self._followed.popitem(last=False)
-            self._feed.remove_reader(("", oldest), its_bell)
+            self._feed.remove_reader((_AGENT, oldest), its_bell)
             its_bell.set()
         return bell
 

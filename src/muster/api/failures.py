@@ -12,7 +12,7 @@ from muster.wire.decode import InputError, printable
 log = structlog.get_logger()
 
 
-def failure_response(error: Exception, request: Request) -> Response:
+def failure_response(error: Exception, request: Request, *, is_logged: bool = True) -> Response:
     match error:
         case HttpError():
             return error_response(error.status, str(error), error.headers)
@@ -26,5 +26,7 @@ def failure_response(error: Exception, request: Request) -> Response:
             return error_response(400, str(error))
         case StoreError():
             return error_response(503, f"the server cannot store changes: {error}")
-    log.exception("A request failed", method=request.method, path=printable(request.target.partition("?")[0]))
+    if is_logged:
+        path = printable(request.target.partition("?")[0])
+        log.exception("A request failed", method=request.method, path=path)
     return error_response(500, "internal error; see the agent's log")

@@ -28,7 +28,15 @@ class Path(Protocol):
 async def forward(path: Path, request: Request, face: Face) -> Response:
     """No header goes along, since no handler reads one."""
     plain = ForwardHttp(
-        method=request.method, target=request.target, headers={}, body=request.body, face=face
+        method=request.method,
+        target=request.target,
+        headers={},
+        body=request.body,
+        face=face,
+        token=request.token,
+        client=request.client,
+        is_guarded=request.is_guarded,
+        is_from_task=request.is_from_task,
     )
     inputs = request.messages
     if len(request.body) > _CHUNK_BYTES and not inputs:

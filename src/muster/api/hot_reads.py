@@ -6,6 +6,7 @@ nothing is committed, the very same request gets the very same bytes, without be
 
 import asyncio
 import re
+import time
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing
 from http import HTTPStatus
@@ -31,20 +32,22 @@ class Replays:
     def __init__(self, version: Callable[[], int | None]) -> None:
         """`version` changes when any answer may have. It is None while answers change by themselves."""
         self.version = version
-        self._kept: dict[bytes, bytes] = {}
+        self._kept: dict[bytes, tuple[bytes, int]] = {}  # With the time at which its token expires.
         self._kept_at: int | None = None
         self._bytes = 0
 
     def get(self, request: bytes) -> bytes | None:
-        return self._kept.get(request) if self._kept_at == self.version() else None
+        if self._kept_at != self.version() or (kept := self._kept.get(request)) is None:
+            return None
+        return None if kept[1] and kept[1] <= time.time_ns() else kept[0]
 
-    def keep(self, request: bytes, response: bytes, version: int | None) -> None:
+    def keep(self, request: bytes, response: bytes, version: int | None, until: int = 0) -> None:
         if version is None or version != self.version() or len(response) > MAX_KEPT_BYTES:
             return
         self._bytes += len(request) + len(response)
         if version != self._kept_at or self._bytes > MAX_KEPT_BYTES:
             self._kept, self._kept_at, self._bytes = {}, version, len(request) + len(response)
-        self._kept[request] = response
+        self._kept[request] = (response, until)
 
 
 class HotReads(asyncio.Protocol):
@@ -105,7 +108,7 @@ class HotReads(asyncio.Protocol):
         # A blocking query has to wait again each time, and a consistent one has to ask the store.
         query = unquote(request.target.partition("?")[2])
         if response.status == 200 and "index" not in query and "consistent" not in query:
-            self._replays.keep(data, encoded, version)
+            self._replays.keep(data, encoded, version, response.holds_until)
         self.transport.write(encoded)
         self._answering = None
         self._catch_up()

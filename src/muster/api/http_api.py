@@ -5,9 +5,11 @@ from functools import partial
 
 from muster.api.call import Agent, Call
 from muster.api.consul.face import ConsulFace
+from muster.api.credentials import with_credentials
 from muster.api.cross_site import cross_site_cause
 from muster.api.failures import failure_response
 from muster.api.forwarding import gather_body, to_replies
+from muster.api.gate import guarded
 from muster.api.last_answers import LastAnswers
 from muster.api.leader import ask_leader
 from muster.api.messages import HttpError, Request, Response, made_pretty
@@ -28,6 +30,11 @@ class HttpApi:
         self.consul = ConsulFace(agent)
 
     async def answer_forwarded(self, request: requests.Request) -> Replies:
+        if isinstance(request, requests.ResolveToken):
+            assert self._agent.server, "only a server is asked"
+            if held := self._agent.server.authority.pass_of(request.secret):
+                yield held.standing
+            return
         messages = None
         if isinstance(request, requests.Duplex):
             messages, request = request.inputs, request.request
@@ -45,6 +52,10 @@ class HttpApi:
                 body=body,
                 messages=messages,
                 is_forwarded=True,
+                client=request.client,
+                token=request.token,
+                is_guarded=request.is_guarded,
+                is_from_task=request.is_from_task,
             )
         )
         async with aclosing(to_replies(response)) as replies:
@@ -66,7 +77,9 @@ class HttpApi:
         route, subject = self._router.find(request.method, path)
         if route.acts and (cause := cross_site_cause("PUT", request.headers, on_loopback=False)):
             raise HttpError(403, f"Permission denied: {cause}")
-        call, here = Call(self._agent, request, Parameters(query), subject), partial(_answer_here, route)
+        parameters = Parameters(query)
+        request = with_credentials(request, parameters, is_closed=self._agent.door.is_closed)
+        call, here = Call(self._agent, request, parameters, subject), partial(_answer_here, route)
         server, node = self._agent.server, self._agent.node
         if route.place == "agent" or (route.place == "allocation" and node and node.has_allocation(subject)):
             return await here(call)
@@ -85,7 +98,7 @@ async def _answer_here(route: Route, call: Call) -> Response:
     for name in route.refused:
         call.parameters.refuse(name)
     is_pretty = call.parameters.switch("pretty")
-    response = await route.handler(call)
+    response = await guarded(route, call, "nomad")
     return made_pretty(response) if is_pretty else response
 
 

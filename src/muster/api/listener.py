@@ -149,7 +149,10 @@ class _Connections(web.Server):
         except UnicodeError:
             raise HttpError(400, "the path or the query is not valid UTF-8") from None
         body = await _read_body(incoming, headers) if incoming.body_exists else b""
-        return Request(method=incoming.method, target=incoming.raw_path, headers=headers, body=body)
+        client = self._hosts.get(incoming.protocol, "")
+        return Request(
+            method=incoming.method, target=incoming.raw_path, headers=headers, body=body, client=client
+        )
 
 
 async def _read_body(incoming: web.BaseRequest, headers: dict[str, str]) -> bytes:

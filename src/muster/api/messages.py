@@ -23,6 +23,14 @@ class Request(Struct, frozen=True, kw_only=True):
     body: bytes = b""
     messages: Inputs | None = None  # What the client will send, if it asks for a websocket.
     is_forwarded: bool = False  # By another agent, so it goes no further.
+    client: str = ""  # The IP address that it first came from.
+    token: str = ""
+    is_guarded: bool = False  # The agent that forwarded it has ACLs on.
+    is_from_task: bool = False  # It came through a task's socket, where it needs a token even without ACLs.
+
+    def __repr__(self) -> str:
+        """Its headers, query and body may hold secrets."""
+        return f"Request({self.method} {self.target.partition('?')[0]})"
 
 
 class Stream(Struct, frozen=True):
@@ -40,6 +48,7 @@ class Response(Struct):
     status: int
     headers: dict[str, str]
     body: bytes | Stream = b""
+    holds_until: int = 0  # When its token expires, after which it must not be given again.
 
 
 class HttpError(Exception):

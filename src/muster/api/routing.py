@@ -6,6 +6,7 @@ from urllib.parse import unquote
 
 from muster.api.call import Call
 from muster.api.messages import HttpError, Response
+from muster.api.needs import UNDECLARED, Need
 from muster.wire.decode import printable
 
 Place = Literal["server", "leader", "any server", "agent", "allocation", "name"]
@@ -21,6 +22,7 @@ class Route(NamedTuple):
     place: Place = "server"
     refused: tuple[str, ...] = ()  # Parameters that Nomad honours here and Muster cannot.
     acts: bool = False  # Though it is a GET, so another site's page must not be able to send it.
+    needs: Need = UNDECLARED
 
 
 class Router:

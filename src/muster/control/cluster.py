@@ -41,6 +41,11 @@ def name_consul_datacenter(state: State, moment: Moment, name: str) -> Changes:
     return Changes() if is_same else Changes([replace(state.cluster, consul_datacenter=name)])
 
 
+def declare_acls(state: State, moment: Moment, *, has_acls: bool) -> Changes:
+    is_same = state.cluster.has_acls == has_acls
+    return Changes() if is_same else Changes([replace(state.cluster, has_acls=has_acls)])
+
+
 def set_scheduler_config(
     state: State, moment: Moment, config: SchedulerConfig, *, expected_index: int | None = None
 ) -> Changes:

@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import secrets
 import time
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager, suppress
@@ -25,6 +26,9 @@ class Runtime(Protocol):
     def steady(self) -> int:
         """Nanoseconds that never jump, and that keep counting across a restart of the agent."""
 
+    def unguessable(self, count: int) -> bytes:
+        """So many random bytes, for a secret or a key."""
+
     async def offload(self, work: Callable[[], Result]) -> Result:
         """Run something slow without holding up the loop."""
 
@@ -38,6 +42,9 @@ class SystemRuntime:
 
     def steady(self) -> int:
         return time.monotonic_ns()
+
+    def unguessable(self, count: int) -> bytes:
+        return secrets.token_bytes(count)
 
     async def offload(self, work: Callable[[], Result]) -> Result:
         return await asyncio.to_thread(work)
@@ -79,6 +86,19 @@ class Bell:
             async with asyncio.timeout(timeout_ns / SECOND):
                 while not condition():
                     await self._event.wait()
+
+
+class Alarm(asyncio.Event):
+    """For whoever expects to set an event. It calls back, wakes those who wait, and is clear again."""
+
+    def __init__(self, on_ring: Callable[[], None]) -> None:
+        super().__init__()
+        self._on_ring = on_ring
+
+    def set(self) -> None:
+        self._on_ring()
+        super().set()
+        self.clear()
 
 
 async def in_slices(items: Iterable[Item], size: int) -> AsyncIterator[Item]:

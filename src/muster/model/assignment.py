@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from muster.model.access import Workload
 from muster.model.job import JobKey, VersionKey
 from muster.model.node import Capacity
 
@@ -45,6 +46,9 @@ class Assignment(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def version_key(self) -> VersionKey:
         return (self.namespace, self.job_id, self.job_index)
+
+    def workload(self, task: str) -> Workload:
+        return Workload(namespace=self.namespace, job_id=self.job_id, group=self.group, task=task)
 
     def port(self, label: str) -> int:
         """The port that has this label, or the number that the label is, or 0."""

@@ -32,6 +32,7 @@ class Cluster(Struct, frozen=True, kw_only=True):
     consul_datacenter: str = "dc1"  # One for the cluster, however many datacenters its nodes are in.
     # The index of every service that has no mark. It rises when marks are collected.
     service_index_floor: int = 1
+    has_acls: bool = False  # As the leader is configured. Every other agent then asks for tokens too.
     restore: Restore | None = None
     former_ids: tuple[str, ...] = ()  # Of the clusters that it was restored over. Their nodes are welcome.
 

@@ -12,6 +12,7 @@ class Peer(Struct, frozen=True, kw_only=True):
     # All servers must agree on these two, or an election would change them.
     region: str = "global"
     consul_datacenter: str = "dc1"
+    secret_digest: str = ""  # Only who can write to the store can be known by one.
 
     def disagreement(self, other: "Peer") -> str:
         """Why this one cannot be a server beside the other, or ""."""

@@ -4,7 +4,11 @@ from typing import Literal
 
 from msgspec import Struct
 
+from muster.model.access import Standing
 from muster.model.entry import Entry, HealthCheck, Place
+from muster.model.identity_query import IdentityQuery, SignedIdentity
+from muster.model.secret_query import StandingQuery, Withheld
+from muster.model.variable_query import AnyVariableQuery, VariableAnswer
 
 ConsulView = Literal["catalog", "health", "passing", "names", "hosts", "checks", "anything"]
 """One service without its checks, with them, or where they all pass. The rest are of the whole catalog."""
@@ -166,9 +170,10 @@ class TooLarge(Struct, frozen=True, tag=True):
 
 DirectoryQuery = EntriesQuery | ConsulNamesQuery | HostsQuery | HostQuery | AddressQuery
 _TemplateQuery = MembersQuery | NamesQuery | ServiceQuery | ServicesQuery | NodeQuery | DatacenterQuery
-Query = DirectoryQuery | _TemplateQuery | KeyQuery | KeysQuery
+PublicQuery = DirectoryQuery | _TemplateQuery | KeyQuery | KeysQuery
+"""Its answer is the same for all, until ACLs filter it."""
+Query = PublicQuery | AnyVariableQuery | IdentityQuery | StandingQuery
 
-Answer = tuple[
-    Member | ServiceName | ServicePage | HostPage | Place | Entry | Datacenter | Pair | TooLarge, ...
-]
+_Public = Member | ServiceName | ServicePage | HostPage | Place | Entry | Datacenter | Pair | TooLarge
+Answer = tuple[_Public | VariableAnswer | SignedIdentity | Standing | Withheld, ...]
 """Sorted, by id or by name."""

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
+from muster.model.access import Workload
 from muster.model.query import Answer, KeyQuery, Query
 from muster.node.outbox import Outbox
 from muster.rpc.messages import Watch, Watched
@@ -19,8 +20,8 @@ class Feed:
         self._announcement: asyncio.Handle | None = None
 
     @contextmanager
-    def subscription(self, namespace: str) -> Iterator["Subscription"]:
-        subscription = Subscription(self, namespace)
+    def subscription(self, workload: Workload) -> Iterator["Subscription"]:
+        subscription = Subscription(self, workload)
         try:
             yield subscription
         finally:
@@ -65,9 +66,9 @@ class Feed:
 
 
 class Subscription:
-    def __init__(self, feed: Feed, namespace: str) -> None:
+    def __init__(self, feed: Feed, workload: Workload) -> None:
         self._feed = feed
-        self._namespace = namespace
+        self._workload = workload
         self.queries: tuple[Query, ...] = ()
         self.changed = asyncio.Event()
         self._last: dict[Query, Answer] = {}
@@ -77,13 +78,13 @@ class Subscription:
         self.queries = tuple(sorted(new, key=lambda query: (str(query), repr(query))))
         for query in self.queries:
             if query not in old:
-                self._feed.add_reader((self._namespace, query), self.changed)
+                self._feed.add_reader((self._workload, query), self.changed)
         for query in old - new:
-            self._feed.remove_reader((self._namespace, query), self.changed)
+            self._feed.remove_reader((self._workload, query), self.changed)
 
     def answers(self) -> dict[Query, Answer]:
         """For those of its queries that have one. As in Nomad, `key` keeps a deleted key's value."""
-        pairs = ((query, self._feed.answer((self._namespace, query))) for query in self.queries)
+        pairs = ((query, self._feed.answer((self._workload, query))) for query in self.queries)
         self._last = {
             query: (answer or self._last.get(query, ())) if _waits(query) else answer
             for query, answer in pairs

@@ -23,6 +23,7 @@ class Identity(Struct, frozen=True, kw_only=True):
     incarnation: int = 0
     boot_id: str = ""
     cluster_id: str = ""
+    cluster_has_acls: bool = False
     position: tuple[int, int] = (0, 0)  # The epoch and index of the last assignments that it took.
     servers: tuple[str, ...] = ()  # Those that it has been told of, the latest first.
 

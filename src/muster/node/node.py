@@ -17,7 +17,7 @@ from muster.node.settings import NodeSettings
 from muster.node.uplink import Uplink
 from muster.rpc.calls import CallError, Replies
 from muster.rpc.passenger import Passenger
-from muster.rpc.requests import Duplex, ForwardHttp, Request
+from muster.rpc.requests import Request, ServerRequest
 from muster.rpc.transport import Dialer
 from muster.store.store import Store, StoreError
 
@@ -57,6 +57,11 @@ class LocalNode:
         return self._uplink.knows_several_servers
 
     @property
+    def cluster_has_acls(self) -> bool:
+        """As it was last told, also before a restart."""
+        return self._uplink.cluster_has_acls
+
+    @property
     def last_contact(self) -> int:
         """When a server was last heard, by the steady clock."""
         return self._uplink.last_contact
@@ -67,7 +72,7 @@ class LocalNode:
     def has_allocation(self, allocation_id: str) -> bool:
         return allocation_id in self._allocations.runners
 
-    def call_server(self, request: ForwardHttp | Duplex) -> Replies:
+    def call_server(self, request: ServerRequest) -> Replies:
         if self._uplink.calls is None:
             raise CallError(503, f"No path to a server: {self._uplink.trouble}")
         return self._uplink.calls.call(request)

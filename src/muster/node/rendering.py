@@ -52,7 +52,7 @@ class TemplateKeeper:
         must_render = is_stale or last is None or self._context.lacks_environment(self._task, self._position)
         seen = last.inputs_digest if last else ""
         complaint = ""
-        with self._node.feed.subscription(self._context.assignment.namespace) as subscription:
+        with self._node.feed.subscription(self._context.assignment.workload(self._task.name)) as subscription:
             subscription.follow(last.queries if last else ())
             while must_render or not self._template.once:
                 if not must_render:

@@ -16,3 +16,4 @@ class NodeSettings(Struct, frozen=True, kw_only=True):
     retention: FolderRetention = FolderRetention()
     disable_remote_exec: bool = False
     new_secret: str  # Used only if the store holds no identity yet.
+    join_secret: str = ""  # A join token's, or that of the server in this agent.

@@ -73,6 +73,10 @@ class Uplink:
         return len(self._identity.servers) > 1
 
     @property
+    def cluster_has_acls(self) -> bool:
+        return self._identity.cluster_has_acls
+
+    @property
     def trouble(self) -> str:
         return self._search.trouble
 
@@ -152,7 +156,7 @@ class Uplink:
             raise LinkError(f"{link.peer} is of cluster {answer.cluster_id}, not {identity.cluster_id}")
         if answer.assignments.position < identity.position:
             raise LinkError(f"{link.peer} is behind what this node has already been told")
-        self._remember(replace(identity, cluster_id=answer.cluster_id))
+        self._remember(replace(identity, cluster_id=answer.cluster_id, cluster_has_acls=answer.has_acls))
         return answer
 
     async def _listen(self, link: Link, calls: Calls) -> None:

@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from muster.model.access import Reader
 from muster.model.assignment import Assignment
 from muster.model.handover import Handover
 from muster.model.job import Job
@@ -12,8 +13,8 @@ from muster.model.query import Answer, Query
 from muster.model.report import Report
 from muster.rpc.requests import Input, PlainRequest, Reply
 
-Watched = tuple[str, Query]
-"""A namespace, and a query in it."""
+Watched = tuple[Reader, Query]
+"""Who asks, and what."""
 
 
 class Inquiry(Struct, frozen=True, tag=True):
@@ -70,6 +71,7 @@ class Welcome(Struct, frozen=True, kw_only=True, tag=True):
     cluster_id: str
     former_ids: tuple[str, ...] = ()  # A snapshot of this cluster was restored over those.
     is_held: bool = False  # The node goes on as it is. Its assignments come with a second welcome.
+    has_acls: bool = False
     heartbeat_interval: int
     assignments: Assignments  # Complete: what it does not name counts as removed.
 

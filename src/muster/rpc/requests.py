@@ -5,6 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from muster.model.access import Standing
 from muster.model.console import Output, TerminalSize
 from muster.model.node_meta import NodeMeta
 from muster.model.process import Exit
@@ -92,6 +93,17 @@ class ForwardHttp(Struct, frozen=True, kw_only=True, tag=True):
     body: bytes
     streamed_bytes: int = 0  # The size of a large body, which comes as inputs instead.
     face: Literal["nomad", "consul"] = "nomad"
+    # As in the API's Request. None of them gives a node more than the token does.
+    token: str = ""
+    client: str = ""
+    is_guarded: bool = False
+    is_from_task: bool = False
+
+
+class ResolveToken(Struct, frozen=True, tag=True):
+    """The one reply is its Standing. There is none if it is not valid."""
+
+    secret: str
 
 
 class HttpHead(Struct, frozen=True, kw_only=True, tag=True):
@@ -135,7 +147,7 @@ class FileChunk(Struct, frozen=True, kw_only=True, tag=True):
 FileRequest = ListFiles | StatFile | ReadFile | ReadLogs
 AllocationRequest = RestartTasks | SignalTasks | RunCommand | MeasureAllocation | FileRequest
 MachineRequest = MeasureHost | ReadMeta | ChangeMeta | CollectFolders
-PlainRequest = AllocationRequest | MachineRequest | ForwardHttp
+PlainRequest = AllocationRequest | MachineRequest | ForwardHttp | ResolveToken
 Reply = (
     HttpHead
     | FileInfos
@@ -146,6 +158,7 @@ Reply = (
     | HostUsage
     | AllocationUsage
     | NodeMeta
+    | Standing
     | bytes
 )
 Input = TerminalSize | bytes
@@ -160,4 +173,5 @@ class Duplex(Struct, frozen=True):
 
 
 NodeRequest = AllocationRequest | MachineRequest | Duplex
+ServerRequest = ForwardHttp | ResolveToken | Duplex
 Request = PlainRequest | Duplex

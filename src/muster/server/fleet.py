@@ -17,12 +17,13 @@ from muster.model.allocation import Allocation
 from muster.model.node import Node
 from muster.rpc.calls import Handler, calls_over
 from muster.rpc.link import Link
-from muster.rpc.messages import HandoverRequest, Hello, Refusal, Servers, Watch, Watched
+from muster.rpc.messages import HandoverRequest, Hello, Refusal, Servers, Watch
 from muster.rpc.transport import LinkError
 from muster.server.agents import Agents
-from muster.server.answering import Sized
+from muster.server.authority import Authority
 from muster.server.committer import Committer, Decision
 from muster.server.courier import Courier
+from muster.server.disclosure import Disclosure, WorkedOut
 from muster.server.intake import Intake
 from muster.server.lookout import ALLOCATIONS_PER_COMMIT, Lookout, Senses
 from muster.server.session import Session
@@ -48,9 +49,11 @@ class Fleet:
         senses: Senses,
         council: Council,
         tenure: Tenure,
+        authority: Authority,
     ) -> None:
         self._committer = committer
         self._agents = agents
+        self._authority = authority
         self._runtime = runtime
         self._settings = settings
         self._council, self._tenure = council, tenure
@@ -79,8 +82,10 @@ class Fleet:
             link.send(Refusal(reason=str(error), known_incarnation=known))
             raise LinkError(str(error)) from None
         async with calls_over(link, handler, f'node "{hello.profile.name}"') as calls:
+            node_id, committer = hello.profile.id, self._committer
+            disclosure = Disclosure(committer, self._authority, self._runtime, node_id)
             session = Session(
-                hello.profile.id, link, calls, self._committer, self._agents, self._intake, self._tenure
+                node_id, link, calls, committer, self._agents, self._intake, self._tenure, disclosure
             )
             await self._converse(session, hello.profile.name)
 
@@ -264,6 +269,6 @@ class Fleet:
         self._courier.bring(placements)
         if self._followers:
             triggers = triggers_in(committed, self._committer.committed.index)
-            worked_out: dict[Watched, Sized] = {}  # Once, for all the nodes that follow it.
+            worked_out: WorkedOut = {}
             for session in self._followers:
                 session.answers.push(triggers, worked_out)

@@ -8,12 +8,13 @@ from muster.rpc.link import Link
 from muster.rpc.messages import CallMessage, Heartbeat, PeerHello, Refusal
 from muster.rpc.transport import LinkError
 from muster.server.agents import Agents
+from muster.server.settings import ServerSettings
 from muster.store.council import Council
 
 
 class Followers:
-    def __init__(self, agents: Agents, council: Council) -> None:
-        self._agents, self._council = agents, council
+    def __init__(self, agents: Agents, council: Council, settings: ServerSettings) -> None:
+        self._agents, self._council, self._settings = agents, council, settings
         self._links: dict[str, Link] = {}  # By name.
 
     async def serve(self, link: Link, hello: PeerHello, handler: Handler) -> None:

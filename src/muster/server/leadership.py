@@ -6,7 +6,7 @@ from functools import partial
 
 import structlog
 
-from muster.control.cluster import found_cluster, name_consul_datacenter
+from muster.control.cluster import declare_acls, found_cluster, name_consul_datacenter
 from muster.control.deployments import DEPLOYMENTS
 from muster.control.disconnection import AWAITED_NODES, restart_waits
 from muster.control.drains import DRAINS
@@ -20,6 +20,7 @@ from muster.rpc.messages import Hello, PeerHello
 from muster.rpc.transport import LinkError
 from muster.server.agents import Agents
 from muster.server.attendant import Attendant
+from muster.server.authority import Authority
 from muster.server.broker import Broker
 from muster.server.collector import Collector
 from muster.server.committer import Committer
@@ -48,6 +49,7 @@ class Leadership:
         replica: Replica,
         runtime: Runtime,
         senses: Senses,
+        authority: Authority,
         on_long_doubt: Callable[[], None],
     ) -> None:
         self._on_long_doubt = on_long_doubt
@@ -58,8 +60,8 @@ class Leadership:
         self._broker = Broker(committer, runtime)
         self.collector = Collector(committer, runtime, settings.retention)
         self.agents = Agents(committer, is_shared=council.is_shared)
-        self.fleet = Fleet(committer, self.agents, runtime, settings, senses, council, tenure)
-        self._followers = Followers(self.agents, council)
+        self.fleet = Fleet(committer, self.agents, runtime, settings, senses, council, tenure, authority)
+        self._followers = Followers(self.agents, council, settings)
         self.lock_sessions = LockSessions(committer, runtime)
 
     async def start(self, tasks: asyncio.TaskGroup) -> None:
@@ -67,6 +69,7 @@ class Leadership:
         committer = self.committer
         await committer.propose(found_cluster)
         await committer.propose(partial(name_consul_datacenter, name=self._settings.consul_datacenter))
+        await committer.propose(partial(declare_acls, has_acls=self._settings.has_acls))
         await committer.propose(restart_waits)  # Before the scheduler can find that one is over.
         await self.fleet.start(tasks)
         tasks.create_task(self.lock_sessions.run())

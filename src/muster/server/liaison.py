@@ -15,7 +15,7 @@ from muster.rpc.calls import CallError, Calls, Replies, calls_over
 from muster.rpc.link import Link
 from muster.rpc.messages import CallMessage, Heartbeat, Hello, PeerHello, Refusal
 from muster.rpc.passenger import Passenger
-from muster.rpc.requests import Duplex, ForwardHttp, Request
+from muster.rpc.requests import Request, ServerRequest
 from muster.rpc.transport import Dialer, LinkError
 from muster.server.agents import Agents
 from muster.store.council import Council
@@ -34,7 +34,10 @@ def server_agent_id(name: str) -> str:
 
 
 class Liaison:
-    def __init__(self, council: Council, dial: Dialer, runtime: Runtime, changed: Bell) -> None:
+    def __init__(
+        self, council: Council, dial: Dialer, runtime: Runtime, changed: Bell, own_secret: str
+    ) -> None:
+        self._own_secret = own_secret
         self._council, self._dial, self._runtime = council, dial, runtime
         self._changed = changed
         self._passenger: Passenger | None = None
@@ -46,7 +49,7 @@ class Liaison:
     def is_connected(self) -> bool:
         return self._link is not None and self._link[0] == self._council.leader
 
-    def call_server(self, request: ForwardHttp | Duplex) -> Replies:
+    def call_server(self, request: ServerRequest) -> Replies:
         if self._link is None:
             raise CallError(503, f"No path to the leader: {self.trouble}")
         return self._link[1].call(request)

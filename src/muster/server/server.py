@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Iterator, Sequence
 
 from muster.host.runtime import Bell, Runtime
+from muster.identity.keyring import Keyring
 from muster.model.moment import Moment
 from muster.rpc.calls import CallError, Handler, Replies
 from muster.rpc.link import Link
@@ -11,6 +12,7 @@ from muster.rpc.passenger import Passenger
 from muster.rpc.requests import NodeRequest
 from muster.rpc.transport import Connection, Dialer
 from muster.server.agents import Agents
+from muster.server.authority import Authority
 from muster.server.committer import Commit, Decision, NotLeaderError
 from muster.server.event_log import EventLog
 from muster.server.government import Government
@@ -38,15 +40,16 @@ class Server:
         self.settings = settings
         self.council = council
         self.replica = replica = Replica()
+        self.authority = Authority(replica, Keyring(settings.root_key), has_acls=settings.has_acls)
         self.changed = Bell()  # Who leads has changed, or the way to the leader.
-        self.liaison = Liaison(council, dial, runtime, self.changed)
+        self.liaison = Liaison(council, dial, runtime, self.changed, settings.own_secret)
         self.events = EventLog(replica, runtime)
         self._runtime = runtime
         self._watchers = Watchers()
         self._government = Government(
             council,
             lambda tenure: Leadership(
-                settings, council, tenure, replica, runtime, senses, self._watchers.wake_all
+                settings, council, tenure, replica, runtime, senses, self.authority, self._watchers.wake_all
             ),
             self._note_leadership,
         )

@@ -24,6 +24,7 @@ from muster.rpc.transport import LinkError
 from muster.server.agents import Agents
 from muster.server.answering import Answering
 from muster.server.committer import Commit, Committer
+from muster.server.disclosure import Disclosure
 from muster.server.intake import Intake
 from muster.state.changes import Changes
 from muster.store.council import Tenure
@@ -44,6 +45,7 @@ class Session:
         agents: Agents,
         intake: Intake,
         tenure: Tenure,
+        disclosure: Disclosure,
     ) -> None:
         self.node_id = node_id
         self.link = link
@@ -56,7 +58,7 @@ class Session:
         self._state = committer.committed
         self._told: dict[str, int] = {}  # By allocation: the assignment's index, or _FINISHED.
         self.is_held = False  # It is given no orders until it is welcomed again.
-        self.answers = Answering(link, committer)
+        self.answers = Answering(link, committer, disclosure)
 
     def welcome(self, heartbeat_interval: int) -> None:
         cluster = self._state.cluster
@@ -67,6 +69,7 @@ class Session:
                 cluster_id=cluster.id,
                 former_ids=cluster.former_ids,
                 is_held=self.is_held,
+                has_acls=cluster.has_acls,
                 heartbeat_interval=heartbeat_interval,
                 assignments=self._news(own),
             )
@@ -107,7 +110,7 @@ class Session:
             skips = min(len(self._state.nodes) // _NODES_PER_SKIPPED_BEAT, _MOST_BEATS_PER_ANSWER - 1)
             self._beats_to_skip = skips
             self.link.send(Heartbeat(skips, is_in_doubt=not self._tenure.is_certain))
-        self.answers.catch_up({})
+        self.answers.try_again()
 
     def _accept_meta(self, report: MetaReport) -> None:
         def acknowledge(done: asyncio.Future[Commit]) -> None:

@@ -2,7 +2,10 @@
 
 from collections.abc import Hashable, Iterable, Iterator
 
+from muster.model.allocation import Allocation
 from muster.model.cluster import Cluster
+from muster.model.cluster_key import ClusterKey
+from muster.model.identity_query import IdentityQuery
 from muster.model.instance import WHOLE_CATALOG, ConsulMark, ServiceMark
 from muster.model.key_value import KeyValue
 from muster.model.query import (
@@ -19,10 +22,13 @@ from muster.model.query import (
     MembersQuery,
     NamesQuery,
     NodeQuery,
+    PublicQuery,
     Query,
     ServiceQuery,
     ServicesQuery,
 )
+from muster.model.secret_query import StandingQuery
+from muster.model.variable import Variable
 from muster.state import template_view
 from muster.state.catalog_index import CatalogIndex
 from muster.state.changes import Changes
@@ -33,7 +39,7 @@ Trigger = Hashable
 _PREFIX_CHARACTERS = 24  # Longer prefixes of keys share a trigger, so that a write has few.
 
 
-def answer(state: State, catalog: CatalogIndex, namespace: str, query: Query) -> Answer:
+def answer(state: State, catalog: CatalogIndex, namespace: str, query: PublicQuery) -> Answer:
     match query:
         case MembersQuery():
             return tuple(each.entry for each in catalog.instances((namespace, query.name), "members"))
@@ -87,6 +93,12 @@ def trigger_of(namespace: str, query: Query) -> Trigger:
             return (KeyQuery, query.key)
         case KeysQuery():
             return (KeysQuery, query.prefix[:_PREFIX_CHARACTERS])
+        case IdentityQuery():
+            return ClusterKey
+        case StandingQuery():
+            return Allocation  # A workload's ends with it.
+        case _:
+            return (Variable, query.namespace)
 
 
 def triggers_in(committed: Iterable[Changes], index: int) -> list[Trigger]:
@@ -99,6 +111,8 @@ def triggers_in(committed: Iterable[Changes], index: int) -> list[Trigger]:
                 found.extend(_service_triggers(record, index))
             elif isinstance(record, ConsulMark):
                 found.extend(_consul_triggers(record, index))
+            elif isinstance(record, Variable):
+                found.append((Variable, record.namespace))
             elif isinstance(record, KeyValue):
                 start = record.key[:_PREFIX_CHARACTERS]
                 found.append((KeyQuery, record.key))

@@ -5,8 +5,10 @@ from typing import TypeVar
 
 from msgspec import Struct
 
+from muster.model.acl_policy import AclPolicy, Role
 from muster.model.allocation import Allocation
 from muster.model.cluster import Cluster, Namespace, SchedulerConfig
+from muster.model.cluster_key import ClusterKey
 from muster.model.deployment import Deployment
 from muster.model.evaluation import Evaluation
 from muster.model.host import Host
@@ -19,10 +21,15 @@ from muster.model.node import Node
 from muster.model.node_pool import NodePool
 from muster.model.outside import OutsideCheck, OutsideService, Tombstone
 from muster.model.silence import Silence
+from muster.model.token import Bootstrap, Token
+from muster.model.variable import Variable
 
 Record = (
-    Allocation
+    AclPolicy
+    | Allocation
+    | Bootstrap
     | Cluster
+    | ClusterKey
     | ConsulMark
     | DeletedKey
     | Deployment
@@ -39,11 +46,14 @@ Record = (
     | NodePool
     | OutsideCheck
     | OutsideService
+    | Role
     | SchedulerConfig
     | ServiceMark
     | Silence
     | Submission
+    | Token
     | Tombstone
+    | Variable
 )
 Kind = TypeVar("Kind", bound=Record)
 

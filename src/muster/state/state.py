@@ -5,8 +5,10 @@ from functools import cached_property
 from operator import attrgetter
 from typing import Any
 
+from muster.model.acl_policy import AclPolicy, Role
 from muster.model.allocation import Allocation
 from muster.model.cluster import Cluster, Namespace, SchedulerConfig
+from muster.model.cluster_key import ClusterKey
 from muster.model.deployment import Deployment
 from muster.model.evaluation import Evaluation
 from muster.model.host import Host
@@ -19,6 +21,8 @@ from muster.model.node import Node
 from muster.model.node_pool import NodePool
 from muster.model.outside import OutsideCheck, OutsideService, Tombstone
 from muster.model.silence import Silence
+from muster.model.token import Bootstrap, Token
+from muster.model.variable import Variable
 from muster.state.census import Census
 from muster.state.changes import Changes, Record
 from muster.state.table import OrderedTable, Table
@@ -101,6 +105,19 @@ class State:
             LockSession,
             host=attrgetter("host"),
             checked_host=lambda session: session.needs_more_than_heartbeat and session.host,
+        )
+        self.bootstraps = Table[str, Bootstrap]("acl_bootstrap", Bootstrap)
+        self.tokens = Table[str, Token]("acl_tokens", Token, digest=attrgetter("secret_digest"))
+        self.acl_policies = Table[str, AclPolicy](
+            "acl_policies",
+            AclPolicy,
+            id=attrgetter("id"),
+            namespace=lambda policy: policy.bound_to and policy.bound_to.namespace,
+        )
+        self.roles = Table[str, Role]("acl_roles", Role, name=attrgetter("name"))
+        self.cluster_keys = Table[str, ClusterKey]("cluster_keys", ClusterKey)
+        self.variables = Table[tuple[str, str], Variable](
+            "variables", Variable, namespace=attrgetter("namespace"), key_id=attrgetter("key_id")
         )
         self.tables: dict[type[Record], Table[Any, Any]] = {
             table.row_type: table for table in vars(self).values() if isinstance(table, Table)

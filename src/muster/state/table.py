@@ -17,6 +17,7 @@ class Table(Generic[Key, Row]):
         self,
         name: str,
         row_type: type[Row],
+        /,
         *,
         key: Callable[[Row], Key] = attrgetter("key"),
         **groupings: Callable[[Row], Hashable],

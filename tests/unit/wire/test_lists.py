@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import pytest
 from msgspec.structs import replace
 
+from muster.acl.permissions import EVERYTHING
 from muster.api.call import Call
 from muster.api.messages import Request
 from muster.api.nomad import ordering, reads
@@ -26,7 +27,7 @@ async def answer(world, target):
     route, subject = ROUTER.find("GET", path)
     agent = SimpleNamespace(server=SimpleNamespace(state=world.state), runtime=SystemRuntime())
     request = Request(method="GET", target=target, headers={})
-    return await route.handler(Call(agent, request, Parameters(query), subject))
+    return await route.handler(Call(agent, request, Parameters(query), subject, EVERYTHING))
 
 
 def read(world, target):

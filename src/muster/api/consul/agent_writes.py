@@ -3,11 +3,13 @@
 from collections.abc import Awaitable, Callable
 from urllib.parse import quote, urlencode
 
+from msgspec.structs import replace
+
 from muster.api.call import Call
 from muster.api.consul.reads import body_of, subject_of
 from muster.api.consul.writes import delete_check, delete_service
 from muster.api.leader import ask_leader
-from muster.api.messages import HttpError, Request, Response
+from muster.api.messages import HttpError, Response
 from muster.model.entry import Health
 from muster.model.outside import CheckDefinition, Definition
 from muster.wire.consul.bodies import CheckBody, ServiceBody, UpdateBody
@@ -123,5 +125,5 @@ async def _delete_elsewhere(
 
     target = f"/v1/internal/deregister/{kind}/{quote(call.subject, safe='')}?{urlencode({'at': own_name})}"
     return await ask_leader(
-        call, "consul", delete_here, instead=Request(method="PUT", target=target, headers={})
+        call, "consul", delete_here, instead=replace(call.request, target=target, body=b"")
     )

@@ -9,7 +9,9 @@ from msgspec.structs import replace
 from muster.api.call import Agent, Call
 from muster.api.consul.reads import allows_stale, require_datacenter, staleness_headers
 from muster.api.consul.routes import ROUTES
+from muster.api.credentials import with_credentials
 from muster.api.failures import failure_response
+from muster.api.gate import guarded
 from muster.api.last_answers import LastAnswers
 from muster.api.leader import ask_leader
 from muster.api.messages import HttpError, Request, Response, made_pretty
@@ -39,7 +41,9 @@ class ConsulFace:
             request = self._with_own_name(request)
         path, _, query = request.target.partition("?")
         route, subject = self._router.find(request.method, path)
-        call = Call(self._agent, request, Parameters(query), subject)
+        parameters = Parameters(query)
+        request = with_credentials(request, parameters, is_closed=self._agent.door.is_closed)
+        call = Call(self._agent, request, parameters, subject)
         require_datacenter(call, call.parameters.text("dc"))
         for name in ("ns", "partition", "peer", "sameness-group"):
             if (value := call.parameters.text(name)) not in ("", "default"):
@@ -70,5 +74,5 @@ class ConsulFace:
 
 
 async def _answer_here(route: Route, call: Call) -> Response:
-    response = await route.handler(call)
+    response = await guarded(route, call, "consul")
     return made_pretty(response) if call.parameters.switch("pretty") else response

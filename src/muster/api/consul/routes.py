@@ -1,6 +1,17 @@
 """Every route of Consul's port."""
 
-from muster.api.consul import agent_reads, agent_writes, kv, lists, services, sessions, status, txn, writes
+from muster.api.consul import (
+    acl,
+    agent_reads,
+    agent_writes,
+    kv,
+    lists,
+    services,
+    sessions,
+    status,
+    txn,
+    writes,
+)
 from muster.api.routing import Route
 from muster.api.servers import list_peers, read_leader
 
@@ -56,7 +67,5 @@ ROUTES = (
     Route("GET", "/v1/status/peers", list_peers, "any server"),
     Route("GET", "/v1/operator/raft/configuration", status.read_raft_configuration, "any server"),
     Route("GET", "/v1/coordinate/nodes", status.list_nothing, "agent"),
-    Route("PUT", "/v1/internal/acl/authorize", status.refuse_acl, "agent"),
-    Route("GET", "/v1/acl/{}", status.refuse_acl, "agent"),
-    Route("PUT", "/v1/acl/{}", status.refuse_acl, "agent"),
+    *acl.ROUTES,
 )

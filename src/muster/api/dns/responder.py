@@ -5,6 +5,7 @@ from collections.abc import Callable
 import structlog
 
 from muster.api.directory import Directory
+from muster.api.dns.access import DnsAccess
 from muster.api.dns.cache import AnswerCache, Key, Prepared
 from muster.api.dns.catalog_reader import CatalogReader
 from muster.api.dns.failure import NoAnswerError
@@ -42,9 +43,14 @@ log = structlog.get_logger()
 
 class Responder:
     def __init__(
-        self, settings: DnsSettings, directory: Directory, datacenter: Callable[[], str], runtime: Runtime
+        self,
+        settings: DnsSettings,
+        directory: Directory,
+        datacenter: Callable[[], str],
+        runtime: Runtime,
+        access: DnsAccess | None = None,
     ) -> None:
-        self._settings, self._directory = settings, directory
+        self._settings, self._directory, self._access = settings, directory, access
         self._datacenter, self._runtime = datacenter, runtime
         self._catalog, self._recursors = CatalogReader(directory, runtime), Recursors(settings)
         self._cache, self._pacer = AnswerCache(), Pacer(runtime)

@@ -1,15 +1,19 @@
 """Every route of Nomad's API that Muster answers."""
 
 from muster.api.nomad import (
+    acl,
     agent,
     allocations,
     deployments,
     evaluations,
     events,
     files,
+    identities,
     job_changes,
     job_intake,
     jobs,
+    joining,
+    keyring,
     lacking,
     launches,
     namespaces,
@@ -22,6 +26,7 @@ from muster.api.nomad import (
     servers,
     services,
     snapshots,
+    variables,
 )
 from muster.api.routing import Route
 
@@ -85,7 +90,11 @@ ROUTES = (
     Route("GET", "/v1/agent/self", agent.read_self, "agent"),
     Route("GET", "/v1/agent/health", agent.read_health, "agent"),
     Route("GET", "/v1/agent/servers", agent.list_servers, "agent"),
+    *acl.ROUTES,
     *deployments.ROUTES,
+    *identities.ROUTES,
+    *joining.ROUTES,
+    *keyring.ROUTES,
     *lacking.ROUTES,
     *launches.ROUTES,
     *node_changes.ROUTES,
@@ -93,4 +102,5 @@ ROUTES = (
     *node_requests.ROUTES,
     *snapshots.ROUTES,
     *servers.ROUTES,
+    *variables.ROUTES,
 )

@@ -1,0 +1,1 @@
+"""From policies to permissions. It knows nothing of requests."""

@@ -1,0 +1,117 @@
+"""Every handler is reached through `guarded`, on the agent that runs it."""
+
+from collections.abc import AsyncGenerator
+from contextlib import aclosing, suppress
+from functools import partial
+
+from muster.acl.permissions import EVERYTHING
+from muster.api.audit import Deed
+from muster.api.call import Call
+from muster.api.failures import failure_response
+from muster.api.forwarding import Face, with_wait
+from muster.api.messages import HttpError, Response, Stream
+from muster.api.needs import NO_TOKEN
+from muster.api.parameters import Parameters
+from muster.api.routing import Route
+from muster.api.token_watch import TokenChangedError, watching_token
+from muster.model.token import ANONYMOUS_SECRET
+from muster.rpc.calls import CallError
+
+_UNKNOWN = {"nomad": "Permission denied: ACL token not found", "consul": "ACL not found"}
+_FILTERED = {"nomad": "X-Nomad-Results-Filtered-By-ACLs", "consul": "X-Consul-Results-Filtered-By-ACLs"}
+
+
+async def guarded(route: Route, call: Call, face: Face) -> Response:
+    if route.method != "GET" or route.acts:
+        response = await _audited(route, call, face)
+    elif call.parameters.has("index"):
+        response = await _parked(route, call, face)
+    else:
+        await _identify(route, call, face)
+        response = await _handle(route, call)
+    if call.is_filtered:
+        response.headers[_FILTERED[face]] = "true"
+    if call.held:
+        response.holds_until = call.held.standing.expiration_time
+        if isinstance(stream := response.body, Stream):
+            response.body = Stream(_while_valid(call, stream.chunks), stream.source)
+    return response
+
+
+async def _identify(route: Route, call: Call, face: Face) -> None:
+    request, door = call.request, call.agent.door
+    if request.is_from_task and request.token in ("", ANONYMOUS_SECRET) and route.needs is not NO_TOKEN:
+        raise HttpError(401, "Unauthorized: a task's socket needs a token, such as its workload identity")
+    is_closed = door.is_closed or request.is_guarded
+    if not (is_closed or request.is_from_task):
+        call.may = EVERYTHING
+    elif route.needs is not NO_TOKEN:
+        held = await door.pass_of(request.token)
+        if held is None:
+            raise HttpError(403, _UNKNOWN[face])
+        if held.has_expired(call.agent.runtime.wall()):
+            raise HttpError(403, f"{_UNKNOWN[face]}: ACL token expired")
+        call.held, call.may = held, held.may if is_closed else EVERYTHING
+
+
+async def _handle(route: Route, call: Call) -> Response:
+    call.require(route.needs.is_met(call), route.needs.text)
+    return await route.handler(call)
+
+
+async def _audited(route: Route, call: Call, face: Face) -> Response:
+    """A write that is refused is on record too."""
+    audit, refusal, status = call.agent.audit, None, 0
+    try:
+        await _identify(route, call, face)
+    except (HttpError, CallError) as error:
+        refusal = error
+    entry_id = audit.received(deed := _deed(call, face))
+    try:
+        if refusal:
+            raise refusal
+        response = await _handle(route, call)
+        status = response.status
+        return response
+    except Exception as error:
+        status = failure_response(error, call.request, is_logged=False).status
+        raise
+    finally:
+        audit.ended(entry_id, deed, status)
+
+
+def _deed(call: Call, face: Face) -> Deed:
+    standing = call.held.standing if call.held else None
+    task = standing.workload if standing else None
+    return Deed(
+        face=face,
+        method=call.request.method,
+        path=call.request.target.partition("?")[0],
+        namespace=call.parameters.text("namespace"),
+        client=call.request.client,
+        accessor_id=standing.accessor_id if standing else "",
+        workload=f"{task.namespace}:{task.job_id}:{task.group}:{task.task}" if task else "",
+    )
+
+
+async def _parked(route: Route, call: Call, face: Face) -> Response:
+    """If its token changes meanwhile, it is judged anew and waits no longer."""
+    await _identify(route, call, face)
+    with call.agent.parking.place_for(call.request, call.held), suppress(TokenChangedError):
+        if not call.held:
+            return await _handle(route, call)
+        with watching_token(call) as watch:
+            return await watch.unless_changed(partial(_handle, route, call))
+    call.request, call.is_filtered = with_wait(call.request, 1), False
+    call.parameters = Parameters(call.request.target.partition("?")[2])
+    await _identify(route, call, face)
+    return await _handle(route, call)
+
+
+async def _while_valid(call: Call, chunks: AsyncGenerator[bytes, None]) -> AsyncGenerator[bytes, None]:
+    async with aclosing(chunks):
+        with watching_token(call) as watch, suppress(TokenChangedError):
+            while (chunk := await watch.unless_changed(lambda: anext(chunks, None))) is not None:
+                yield chunk
+            return
+    raise CallError(403, "Permission denied: the token has ended, or its permissions have changed")

@@ -1,0 +1,5 @@
+"""The public keys of workloads' identities."""
+
+from muster.api.routing import Route
+
+ROUTES: tuple[Route, ...] = ()

@@ -1,0 +1,5 @@
+"""The cluster's keys."""
+
+from muster.api.routing import Route
+
+ROUTES: tuple[Route, ...] = ()

@@ -1,0 +1,5 @@
+"""Variables."""
+
+from muster.api.routing import Route
+
+ROUTES: tuple[Route, ...] = ()

@@ -1,0 +1,74 @@
+"""Ends a request that waits or streams, when its token is revoked, expires or is given other rules."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+
+from muster.api.call import Call
+from muster.text.duration import SECOND
+
+Result = TypeVar("Result")
+
+_LONGEST_NAP = 10 * SECOND  # Expiry is by the wall clock, which may be set meanwhile.
+
+
+class TokenChangedError(Exception):
+    pass
+
+
+class TokenWatch:
+    def __init__(self, call: Call) -> None:
+        assert call.held
+        self._call, self._held = call, call.held
+        self._loop = asyncio.get_running_loop()
+        self._has_changed = False
+        self._waiting: asyncio.Timeout | None = None
+        self.timer: asyncio.TimerHandle | None = None
+
+    async def unless_changed(self, work: Callable[[], Awaitable[Result]]) -> Result:
+        """Raises TokenChangedError, also if the change came in the same commit as the result."""
+        if not self._has_changed:
+            timeout = asyncio.timeout(None)
+            try:
+                async with timeout as self._waiting:
+                    result = await work()
+                if not self._has_changed:
+                    return result
+            except TimeoutError:
+                if not timeout.expired():
+                    raise
+            finally:
+                self._waiting = None
+        raise TokenChangedError
+
+    def look_again(self) -> None:
+        now_held = self._call.agent.door.at_hand(self._call.request.token)
+        if now_held is None or now_held.standing != self._held.standing:
+            self._end()
+
+    def mind_expiry(self) -> None:
+        if expiration_time := self._held.standing.expiration_time:
+            if (left := expiration_time - self._call.agent.runtime.wall()) > 0:
+                self.timer = self._loop.call_later(min(left, _LONGEST_NAP) / SECOND, self.mind_expiry)
+            else:
+                self._end()
+
+    def _end(self) -> None:
+        if self._waiting and not self._has_changed:
+            self._waiting.reschedule(self._loop.time())
+        self._has_changed = True
+
+
+@contextmanager
+def watching_token(call: Call) -> Iterator[TokenWatch]:
+    assert call.held
+    watch, door = TokenWatch(call), call.agent.door
+    try:
+        with door.watching(call.request.token, call.held, watch.look_again):
+            watch.look_again()  # A stream is watched only from its first read.
+            watch.mind_expiry()
+            yield watch
+    finally:
+        if watch.timer:
+            watch.timer.cancel()
