@@ -1,5 +1,6 @@
 """Every route of Nomad's API that Muster answers."""
 
+from muster.api.needs import NO_TOKEN
 from muster.api.nomad import (
     acl,
     agent,
@@ -86,9 +87,9 @@ ROUTES = (
     Route("PUT", "/v1/operator/scheduler/configuration", operator.put_scheduler_config),
     Route("PUT", "/v1/system/gc", operator.collect_garbage),
     Route("PUT", "/v1/system/reconcile/summaries", operator.reconcile_summaries),
-    Route("GET", "/v1/regions", operator.list_regions),
+    Route("GET", "/v1/regions", operator.list_regions, needs=NO_TOKEN),
     Route("GET", "/v1/agent/self", agent.read_self, "agent"),
-    Route("GET", "/v1/agent/health", agent.read_health, "agent"),
+    Route("GET", "/v1/agent/health", agent.read_health, "agent", needs=NO_TOKEN),
     Route("GET", "/v1/agent/servers", agent.list_servers, "agent"),
     *acl.ROUTES,
     *deployments.ROUTES,
