@@ -89,7 +89,7 @@ class HotReads(asyncio.Protocol):
             self.transport.pause_reading()
         elif (response := self._replays.get(data)) is not None:
             self.transport.write(response)
-        elif request := _parse(data):
+        elif request := _parse(data, host_of(self.transport)):
             self._answering = asyncio.create_task(self._respond(data, request))
         else:
             self._hand_over(data)
@@ -128,7 +128,13 @@ class HotReads(asyncio.Protocol):
             successor.data_received(data)
 
 
-def _parse(data: bytes) -> Request | None:
+def host_of(transport: asyncio.BaseTransport) -> str:
+    """The peer's address, or "" on a Unix socket."""
+    peer = transport.get_extra_info("peername")
+    return str(peer[0]) if isinstance(peer, tuple) else ""
+
+
+def _parse(data: bytes, client: str) -> Request | None:
     """Only one whole request with no body, on a connection that stays open."""
     match = _PLAIN_READ.fullmatch(data) if len(data) <= MAX_REQUEST_BYTES else None
     if match is None:
@@ -138,7 +144,7 @@ def _parse(data: bytes) -> Request | None:
     is_plain = len(headers) == len(fields) and "host" in headers and _FRAMING.isdisjoint(headers)
     if not is_plain or headers.get("connection", "keep-alive").lower() != "keep-alive":
         return None
-    return Request(method="GET", target=match[1].decode(), headers=headers)
+    return Request(method="GET", target=match[1].decode(), headers=headers, client=client)
 
 
 def _encode(response: Response) -> bytes:

@@ -14,7 +14,7 @@ from aiohttp.http import HttpProcessingError, HttpVersion11
 from msgspec.structs import replace
 
 from muster.api.cross_site import cross_site_cause
-from muster.api.hot_reads import HotReads, Replays
+from muster.api.hot_reads import HotReads, Replays, host_of
 from muster.api.messages import (
     SWITCHING_PROTOCOLS,
     HttpError,
@@ -46,13 +46,19 @@ async def serve_http(
     version: Callable[[], int | None] | None = None,
 ) -> None:
     """Runs until it is cancelled. A limit of 0 is none. With a `version`, hot reads take the short cut."""
-    on_loopback = ipaddress.ip_address(listener.getsockname()[0]).is_loopback
+    # No browser reaches a Unix socket, so any Host will do there.
+    is_unix = listener.family == socket.AF_UNIX
+    on_loopback = not is_unix and ipaddress.ip_address(listener.getsockname()[0]).is_loopback
     connections = _Connections(answer, max_connections_per_host, on_loopback)
     factory: Callable[[], asyncio.Protocol] = connections
     if version:
         admit, release = connections.admit_hot, connections.release
         factory = partial(HotReads, Replays(version), connections.answer_hot, admit, release, connections)
-    server = await asyncio.get_running_loop().create_server(factory, sock=listener, backlog=socket.SOMAXCONN)
+    loop = asyncio.get_running_loop()
+    if is_unix:
+        server = await loop.create_unix_server(factory, sock=listener, backlog=socket.SOMAXCONN)
+    else:
+        server = await loop.create_server(factory, sock=listener, backlog=socket.SOMAXCONN)
     try:
         await asyncio.Future()
     finally:
@@ -106,7 +112,7 @@ class _Connections(web.Server):
         return response
 
     def _admit(self, connection: object, transport: asyncio.Transport) -> bool:
-        host = (transport.get_extra_info("peername") or ("",))[0]
+        host = host_of(transport)
         if 0 < self._limit <= self._open_by_host[host]:
             return False
         self._hosts[connection] = host

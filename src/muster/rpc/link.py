@@ -3,7 +3,7 @@
 import msgspec
 
 from muster.rpc.messages import Message
-from muster.rpc.transport import Connection, LinkError
+from muster.rpc.transport import Certified, Connection, LinkError
 
 _encoder = msgspec.msgpack.Encoder()
 _decoder = msgspec.msgpack.Decoder(tuple[int, Message])
@@ -17,6 +17,7 @@ class Link:
         self._sent = 0
         self._received = 0
         self.peer = connection.peer
+        self.certified: Certified = getattr(connection, "certified", "")
 
     @property
     def backlog(self) -> int:

@@ -1,6 +1,9 @@
 """What carries frames between a node and a server."""
 
-from typing import Protocol
+from typing import Literal, Protocol
+
+# The role that a peer's verified TLS certificate names, or "" without TLS.
+Certified = Literal["", "client", "server"]
 
 
 class LinkError(Exception):
@@ -8,6 +11,8 @@ class LinkError(Exception):
 
 
 class Connection(Protocol):
+    """One that can carry TLS also has `certified`."""
+
     peer: str  # For messages.
 
     @property

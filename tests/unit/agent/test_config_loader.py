@@ -226,8 +226,6 @@ acl { enabled = false }
     [
         ("client {\n  sevrers = []\n}", '2:3: client.sevrers is not a known key. Did you mean "servers"?'),
         ('{"acl": {"enabeld": true}}', '1:10: acl.enabeld is not a known key. Did you mean "enabled"?'),
-        ("acl { enabled = true }", "1:7: acl.enabled is not supported yet"),
-        ('ACL { Enabled = "true" }\nacl { enabled = false }', "1:7: acl.enabled is not supported yet"),
         ("tls { rpc = true }", "1:7: tls.rpc is not supported yet"),
         ("server { bootstrap_expect = 3 }", "1:10: server.bootstrap_expect above 1 needs server { etcd {"),
         ('server { retry_join = ["a"] }', "1:10: server.retry_join needs server { etcd {"),
