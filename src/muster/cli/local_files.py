@@ -49,13 +49,18 @@ def read_text(path: str, limit: int) -> str:
     return text
 
 
-def write_new(path: str, text: str) -> None:
+def write_new(path: str, text: str, mode: int = 0o666) -> None:
+    """The file has its mode from the start, and a write that fails leaves none behind."""
+    descriptor = None
     try:
-        with Path(path).open("x", encoding="utf-8") as file:
+        descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+        with os.fdopen(descriptor, "w", encoding="utf-8") as file:
             file.write(text)
     except FileExistsError:
         raise CommandError(f'"{path}" already exists; give another name') from None
     except OSError as error:
+        if descriptor is not None:
+            Path(path).unlink(missing_ok=True)
         raise CommandError(f"cannot write {path}: {error.strerror}") from None
 
 

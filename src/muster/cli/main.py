@@ -16,7 +16,7 @@ from muster.text.suggest import did_you_mean
 GROUPS = {
     "": (
         "agent", "alloc", "deployment", "doctor", "eval", "job", "kv", "namespace", "node", "operator",
-        "server", "service", "status", "system", "version",
+        "server", "service", "status", "system", "tls", "version",
     ),
     "alloc": ("checks", "exec", "fs", "logs", "restart", "signal", "status", "stop"),
     "deployment": ("fail", "list", "pause", "promote", "resume", "status"),
@@ -31,12 +31,16 @@ GROUPS = {
     "node": ("drain", "eligibility", "meta", "pool", "purge", "status"),
     "node meta": ("apply", "read"),
     "node pool": ("apply", "delete", "info", "init", "jobs", "list", "nodes"),
-    "operator": ("scheduler", "snapshot"),
+    "operator": ("root", "scheduler", "snapshot"),
+    "operator root": ("keygen",),
     "operator scheduler": ("get-config", "set-config"),
     "operator snapshot": ("confirm", "inspect", "restore", "review", "save"),
     "server": ("force-leave", "members"),
     "service": ("delete", "deregister", "info", "list", "register"),
     "system": ("gc",),
+    "tls": ("ca", "cert"),
+    "tls ca": ("create", "info"),
+    "tls cert": ("create", "info"),
 }  # fmt: skip
 SHORT_FORMS = {
     "exec": "alloc exec",

@@ -132,6 +132,7 @@ def test_no_command_imports_a_slow_library():
     script = (
         "import sys; from muster.cli.main import main\n"
         f"for name in {COMMANDS}: main([*name.split(), '-help'])\n"
-        "sys.exit(str({'aiohttp', 'asyncio', 'msgspec', 'psutil', 'rich', 'structlog'} & set(sys.modules)))"
+        "slow = {'aiohttp', 'asyncio', 'cryptography', 'msgspec', 'psutil', 'rich', 'structlog'}\n"
+        "sys.exit(str(slow & set(sys.modules)))"
     )
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr == "set()\n"

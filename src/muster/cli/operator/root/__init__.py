@@ -1,0 +1,1 @@
+"""Manage the keys that encrypt variables and sign identities."""

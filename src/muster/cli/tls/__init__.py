@@ -1,0 +1,1 @@
+"""Make certificates for TLS."""

@@ -1,0 +1,1 @@
+"""Create or show a certificate authority."""

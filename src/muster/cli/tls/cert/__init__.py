@@ -1,0 +1,1 @@
+"""Create or show the certificate of an agent or a user."""
