@@ -26,6 +26,10 @@ advertise {{
   rpc  = "127.0.0.1"
   serf = "127.0.0.1"
 }}
+acl {{
+  enabled                  = {has_acls}
+  token_min_expiration_ttl = "1ms"
+}}
 limits {{ http_max_conns_per_client = 0 }}
 consul {{
   auto_advertise   = false
@@ -59,16 +63,22 @@ class Nomad:
 
 
 @contextmanager
-def real_nomad(folder):
-    """One durable agent that is both server and client. Call this inside `private_network()`."""
+def real_nomad(folder, *, has_acls=False):
+    """One durable agent that is both server and client. Call this inside `private_network()`.
+
+    With ACLs, its `api` sends a management token.
+    """
     assert [name for _, name in socket.if_nameindex() if name.startswith(("eth", "en", "wl"))] == []
     folder.mkdir(parents=True, exist_ok=True)
     api = Api(free_port())
     config = folder / "nomad.hcl"
-    config.write_text(_CONFIG.format(folder=folder, http=api.port, rpc=free_port(), serf=free_port()))
+    ports = {"http": api.port, "rpc": free_port(), "serf": free_port()}
+    config.write_text(_CONFIG.format(folder=folder, has_acls=str(has_acls).lower(), **ports))
     log = folder / "nomad.log"
     process = _start(config, log)
     try:
+        if has_acls:
+            api = api.with_token(eventually(lambda: api.post("/v1/acl/bootstrap"), timeout=90)["SecretID"])
         eventually(lambda: _has_ready_node(api) or _registered_too_early(log), timeout=90)
         if not _has_ready_node(api):
             _kill(process)
