@@ -16,23 +16,27 @@ from muster.state.state import State
 
 
 def accept_agent_report(
-    state: State, moment: Moment, report: AgentReport, *, is_shared: bool = False
+    state: State, moment: Moment, report: AgentReport, *, is_shared: bool = False, may_displace: bool = True
 ) -> Changes:
     """Afterwards the catalog has exactly this set under the agent's name, less what was deleted elsewhere.
 
-    `is_shared` says that the cluster can have several servers.
+    `is_shared` says that the cluster can have several servers. Without `may_displace`, it takes over
+    nothing that is another host's.
     """
     profile = report.profile
     earlier = _earlier_selves(state, profile, is_shared)
-    host = _host_for(state, moment, profile, earlier, is_shared)
+    host = _host_for(state, moment, profile, earlier, is_shared, may_displace)
     tombstones = {each.serial: each for each in state.tombstones.by("agent", profile.id)}
     reported = {each.serial for each in (*report.services, *report.checks)}
     # An agent that has lost its node's identity comes back under a new id, with what it owned.
-    tombstones |= {serial: found for serial in sorted(reported) if (found := state.tombstones.get(serial))}
+    for found in filter(None, map(state.tombstones.get, sorted(reported))):
+        tombstones[found.serial] = found
     buried = {each.offer.id for each in report.services if each.serial in tombstones}
     wanted: list[Record] = [host]
     wanted += [
-        replace(each, agent_id=profile.id) for serial, each in tombstones.items() if serial in reported
+        replace(each, agent_id=profile.id)
+        for serial, each in tombstones.items()
+        if serial in reported and (may_displace or each.agent_id == profile.id)
     ]
     wanted += [
         stamped_service(state, moment, host, each)
@@ -71,16 +75,14 @@ def accept_agent_report(
 
 
 def _host_for(
-    state: State, moment: Moment, profile: AgentProfile, earlier: dict[str, Host], is_shared: bool
+    state: State,
+    moment: Moment,
+    profile: AgentProfile,
+    earlier: dict[str, Host],
+    is_shared: bool,
+    may_displace: bool,
 ) -> Host:
-    name, own = profile.name, state.host_of_agent(profile.id)
-    holder = state.hosts.get(name.lower())
-    second_name = f"{name}-{profile.id[:8]}"  # Nomad lets two nodes share a name, and Consul does not.
-    # Namesakes must not swap names whenever the first is down for a while.
-    is_second = own is not None and own.key == second_name.lower()
-    if holder and holder.agent and holder is not own:
-        yields = holder.key in earlier or is_down(holder, state.nodes.get(holder.agent_id))
-        name = name if yields and not is_second else second_name
+    name, own = _name_for(state, profile, earlier, may_displace), state.host_of_agent(profile.id)
     addresses = {"lan": profile.address, "wan": profile.address}
     with suppress(ValueError):
         version = ipaddress.ip_address(profile.address).version
@@ -99,6 +101,22 @@ def _host_for(
         modify_index=known.modify_index if known else 0,
     )
     return host if host == known else replace(host, modify_index=moment.index)
+
+
+def _name_for(state: State, profile: AgentProfile, earlier: dict[str, Host], may_displace: bool) -> str:
+    """Nomad lets two nodes share a name, and Consul does not."""
+    own, holder = state.host_of_agent(profile.id), state.hosts.get(profile.name.lower())
+    if holder is None or holder is own or (may_displace and not holder.agent):
+        return profile.name
+    second = f"{profile.name}-{profile.id[:8]}"
+    # Namesakes must not swap names whenever the first is down for a while.
+    if own and own.key.startswith(second.lower()):
+        return own.name
+    if holder.key in earlier or (may_displace and is_down(holder, state.nodes.get(holder.agent_id))):
+        return profile.name
+    while second.lower() in state.hosts:
+        second += "-2"
+    return second
 
 
 def _earlier_selves(state: State, profile: AgentProfile, is_shared: bool) -> dict[str, Host]:

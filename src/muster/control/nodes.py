@@ -1,6 +1,5 @@
 """Nodes joining, returning and going down."""
 
-import hashlib
 import hmac
 from collections.abc import Container, Sequence
 
@@ -14,8 +13,11 @@ from muster.model.moment import Moment
 from muster.model.node import Node, NodeProfile
 from muster.model.node_pool import NodePool
 from muster.model.report import Report
+from muster.model.token import digest_of
 from muster.state.changes import Changes, Record
 from muster.state.state import State
+
+LONGEST_NAME = 255
 
 _NO_LONGER_THERE = "alloc is lost since its node no longer has it"
 
@@ -36,10 +38,11 @@ def admit_node(
     incarnation: int,
     reports: Sequence[Report],
     connected: Container[str],
+    may_displace: bool = True,
 ) -> Changes:
     """A node has connected, and `reports` is the complete set of what it has."""
     _require_sense(profile)
-    digest = hashlib.sha256(secret.encode()).hexdigest()
+    digest = digest_of(secret)
     known = state.nodes.get(profile.id)
     records: list[Record] = []
     if profile.pool not in state.node_pools:
@@ -59,7 +62,7 @@ def admit_node(
             node.with_event("Node registered", moment),
             *evaluations_for_node(state, moment, node.key),
         ]
-        wiped = mark_predecessors(state, moment, profile, connected)
+        wiped = mark_predecessors(state, moment, profile, connected) if may_displace else Changes()
         return Changes([*records, *wiped.put], wiped.delete)
 
     _require_same_node(known, profile, digest, incarnation, connected)

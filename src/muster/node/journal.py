@@ -27,6 +27,9 @@ class Identity(Struct, frozen=True, kw_only=True):
     position: tuple[int, int] = (0, 0)  # The epoch and index of the last assignments that it took.
     servers: tuple[str, ...] = ()  # Those that it has been told of, the latest first.
 
+    def __repr__(self) -> str:
+        return f"Identity(id={self.id!r}, incarnation={self.incarnation}, ...)"
+
 
 class DynamicMeta(Struct, frozen=True):
     values: dict[str, str | None]

@@ -135,6 +135,7 @@ class Uplink:
                 reports=outbox.complete_set(),
                 agent=self._passenger.greet(identity.incarnation),
                 handover=handover,
+                join_secret=self._node.settings.join_secret,
             )
         )
         try:

@@ -12,6 +12,7 @@ from muster.model.peer import Peer
 from muster.model.query import Answer, Query
 from muster.model.report import Report
 from muster.rpc.requests import Input, PlainRequest, Reply
+from muster.rpc.transport import Certified
 
 Watched = tuple[Reader, Query]
 """Who asks, and what."""
@@ -35,14 +36,28 @@ class Servers(Struct, frozen=True, tag=True):
     addresses: tuple[str, ...]
 
 
-class PeerHello(Struct, frozen=True, kw_only=True, tag=True):
+class _Confidential(Struct, frozen=True):
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(...)"
+
+
+class Relay(_Confidential, frozen=True, kw_only=True, tag=True):
+    """A follower's first message on a connection that it makes for a node. All the rest is the node's."""
+
+    name: str  # The follower's, and so is the secret.
+    secret: str
+    certified: Certified  # What the node's certificate proved to the follower.
+
+
+class PeerHello(_Confidential, frozen=True, kw_only=True, tag=True):
     """A follower's first message to the leader, which answers with a heartbeat or a refusal."""
 
     peer: Peer
     agent: AgentReport | None  # None if it is a node too, and so reports as one.
+    secret: str = ""
 
 
-class Hello(Struct, frozen=True, kw_only=True, tag=True):
+class Hello(_Confidential, frozen=True, kw_only=True, tag=True):
     """A node's first message to the leader."""
 
     profile: NodeProfile
@@ -53,6 +68,7 @@ class Hello(Struct, frozen=True, kw_only=True, tag=True):
     reports: list[Report]  # One for every allocation that it has.
     agent: AgentReport
     handover: Handover | None = None  # Only in answer to HandoverRequest.
+    join_secret: str = ""  # A join token's, or that of the server in its agent.
 
 
 class HandoverRequest(Struct, frozen=True, tag=True):
@@ -109,13 +125,13 @@ class Heartbeat(Struct, frozen=True, tag=True):
     is_in_doubt: bool = False  # The server cannot tell whether it still leads.
 
 
-class Watch(Struct, frozen=True, tag=True):
+class Watch(_Confidential, frozen=True, tag=True):
     """Everything that the node's templates, DNS and stale reads depend on now."""
 
     queries: list[Watched]
 
 
-class Answers(Struct, frozen=True, tag=True):
+class Answers(_Confidential, frozen=True, tag=True):
     answers: list[tuple[Watched, Answer]]
 
 
@@ -162,6 +178,7 @@ Message = (
     Inquiry
     | Roster
     | Servers
+    | Relay
     | PeerHello
     | Hello
     | HandoverRequest

@@ -32,7 +32,7 @@ class Agents:
             if self._listeners.get(agent_id) is listener:
                 del self._listeners[agent_id]
 
-    def accept(self, report: AgentReport, *, is_first: bool = False) -> None:
+    def accept(self, report: AgentReport, *, is_first: bool = False, may_displace: bool = True) -> None:
         """After the first of a connection, a report that is late changes nothing."""
         agent_id, order = report.profile.id, (report.incarnation, report.sequence)
         if is_first:
@@ -48,7 +48,9 @@ class Agents:
                 self._shown[agent_id] = report.sequence
                 self._tell(agent_id)
 
-        decide = partial(accept_agent_report, report=report, is_shared=self._is_shared)
+        decide = partial(
+            accept_agent_report, report=report, is_shared=self._is_shared, may_displace=may_displace
+        )
         self._committer.propose(decide).add_done_callback(acknowledge)
 
     def reinstate(self, server_name: str) -> None:

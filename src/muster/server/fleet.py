@@ -7,18 +7,21 @@ from contextlib import asynccontextmanager, nullcontext
 from functools import partial
 
 import structlog
+from msgspec.structs import replace
 
+from muster.control.joining import Entry, note_kept_name, terms_of_entry
 from muster.control.liveness import TICK, Liveness
 from muster.control.nodes import StaleIncarnationError, admit_node, mark_down
 from muster.control.refusal import RefusedError
 from muster.control.restore.returning import admit_with_handover, must_hand_over
 from muster.host.runtime import Runtime, in_slices, sleep, timeout_without_lag
 from muster.model.allocation import Allocation
+from muster.model.host import AgentProfile
 from muster.model.node import Node
 from muster.rpc.calls import Handler, calls_over
 from muster.rpc.link import Link
 from muster.rpc.messages import HandoverRequest, Hello, Refusal, Servers, Watch
-from muster.rpc.transport import LinkError
+from muster.rpc.transport import Certified, LinkError
 from muster.server.agents import Agents
 from muster.server.authority import Authority
 from muster.server.committer import Committer, Decision
@@ -28,6 +31,7 @@ from muster.server.intake import Intake
 from muster.server.lookout import ALLOCATIONS_PER_COMMIT, Lookout, Senses
 from muster.server.session import Session
 from muster.server.settings import ServerSettings
+from muster.server.vetting import proof_of
 from muster.state.answers import triggers_in
 from muster.state.changes import Changes
 from muster.store.council import Council, Tenure
@@ -69,25 +73,25 @@ class Fleet:
         self._followers: dict[Session, None] = {}  # Those that follow any query.
         committer.on_committed.append(self._push)
 
-    async def serve(self, link: Link, hello: Hello, handler: Handler) -> None:
+    async def serve(self, link: Link, hello: Hello, certified: Certified, handler: Handler) -> None:
         """Returns when the connection is over."""
         try:
-            self._require_welcome(hello)
+            self._terms(hello, certified)
             if must_hand_over(self._committer.working, hello.profile.id, hello.position):
-                hello = await self._ask_for_handover(link)
+                hello = await self._ask_for_handover(link, hello)
             async with self._at_the_door(hello.profile.id):
-                await self._admit(hello)
+                agent = await self._admit(hello, self._terms(hello, certified))
         except (RefusedError, StoreError) as error:
             known = error.incarnation if isinstance(error, StaleIncarnationError) else 0
             link.send(Refusal(reason=str(error), known_incarnation=known))
             raise LinkError(str(error)) from None
-        async with calls_over(link, handler, f'node "{hello.profile.name}"') as calls:
+        async with calls_over(link, handler, f'node "{agent.name}"') as calls:
             node_id, committer = hello.profile.id, self._committer
             disclosure = Disclosure(committer, self._authority, self._runtime, node_id)
             session = Session(
-                node_id, link, calls, committer, self._agents, self._intake, self._tenure, disclosure
+                agent, link, calls, committer, self._agents, self._intake, self._tenure, disclosure
             )
-            await self._converse(session, hello.profile.name)
+            await self._converse(session, agent.name)
 
     async def start(self, tasks: asyncio.TaskGroup) -> None:
         """Once the state is loaded. Raises StoreError."""
@@ -137,15 +141,32 @@ class Fleet:
             if not self._queued[node_id]:
                 del self._queued[node_id]
 
-    async def _ask_for_handover(self, link: Link) -> Hello:
+    async def _ask_for_handover(self, link: Link, first: Hello) -> Hello:
         link.send(HandoverRequest())
         patience = self._settings.handshake_timeout
         async with timeout_without_lag(patience) if patience else nullcontext():
             hello = await link.receive()
-        if not isinstance(hello, Hello) or hello.handover is None:
+        if not isinstance(hello, Hello) or hello.handover is None or hello.profile.id != first.profile.id:
             raise LinkError(f"{link.peer} did not hand over what it runs")
-        self._require_welcome(hello)
         return hello
+
+    def _terms(self, hello: Hello, certified: Certified) -> Entry:
+        """Who it is comes first, since the other refusals tell of the cluster."""
+        state, profile, entry = self._committer.working, hello.profile, Entry(hello.profile)
+        is_server = certified != "client"
+        if self._settings.has_acls:
+            proof = proof_of(self._council, certified, hello)
+            entry = terms_of_entry(state, self._runtime.wall(), profile, proof)
+            # A server that is cut off from etcd is no member for that time, and its node must not suffer.
+            host = state.host_of_agent(profile.id)
+            was_server = (
+                host and host.agent and host.agent.is_server and host.agent.name == entry.profile.name
+            )
+            is_server = proof.is_server or (is_server and bool(was_server))
+        if hello.agent.profile.is_server and not is_server:
+            raise RefusedError(f'node "{profile.name}" says that it is a server too, and has not proved it')
+        self._require_welcome(hello)
+        return entry
 
     def _require_welcome(self, hello: Hello) -> None:
         state, profile = self._committer.committed, hello.profile
@@ -161,8 +182,9 @@ class Fleet:
         if hello.position > (state.cluster.epoch, state.index):
             raise RefusedError(f"{who} has seen a later state than this server has")
 
-    async def _admit(self, hello: Hello) -> None:
-        profile = hello.profile
+    async def _admit(self, hello: Hello, entry: Entry) -> AgentProfile:
+        """Returns what its agent is taken for."""
+        profile = entry.profile
         admit: Decision = partial(
             admit_node,
             profile=profile,
@@ -170,6 +192,7 @@ class Fleet:
             incarnation=hello.incarnation,
             reports=hello.reports,
             connected=self.sessions,
+            may_displace=entry.may_displace,
         )
         if hello.handover:
             admit = partial(
@@ -181,12 +204,21 @@ class Fleet:
                 handover=hello.handover,
             )
         admitted = self._committer.propose(admit)
-        self._agents.accept(hello.agent, is_first=True)  # It shares the write.
+        # These share the write.
+        if entry.used_up:
+            self._committer.propose(lambda _state, _moment: Changes(delete=list(entry.used_up)))
+        agent = replace(hello.agent.profile, name=profile.name, is_node=True)
+        self._agents.accept(
+            replace(hello.agent, profile=agent), is_first=True, may_displace=entry.may_displace
+        )
+        if profile != hello.profile:
+            self._committer.propose(partial(note_kept_name, claimed=hello.profile))
         self._liveness.heard(profile.id)
         await admitted
         self._liveness.heard(profile.id)
         if (node := self._committer.working.nodes.get(profile.id)) is None or node.status == "down":
             raise RefusedError(f'node "{profile.name}" was given up while it was being admitted')
+        return agent
 
     async def _converse(self, session: Session, name: str) -> None:
         node_id = session.node_id

@@ -8,17 +8,16 @@ from muster.rpc.link import Link
 from muster.rpc.messages import CallMessage, Heartbeat, PeerHello, Refusal
 from muster.rpc.transport import LinkError
 from muster.server.agents import Agents
-from muster.server.settings import ServerSettings
 from muster.store.council import Council
 
 
 class Followers:
-    def __init__(self, agents: Agents, council: Council, settings: ServerSettings) -> None:
-        self._agents, self._council, self._settings = agents, council, settings
+    def __init__(self, agents: Agents, council: Council) -> None:
+        self._agents, self._council = agents, council
         self._links: dict[str, Link] = {}  # By name.
 
     async def serve(self, link: Link, hello: PeerHello, handler: Handler) -> None:
-        """Raises LinkError when the connection is over."""
+        """It has proved that it is a server. Raises LinkError when the connection is over."""
         name, agent_id = hello.peer.name, hello.agent.profile.id if hello.agent else None
         if objection := next(filter(None, map(hello.peer.disagreement, self._council.members)), ""):
             link.send(Refusal(reason=objection))

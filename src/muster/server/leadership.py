@@ -17,7 +17,7 @@ from muster.model.cluster import HELD
 from muster.rpc.calls import Handler
 from muster.rpc.link import Link
 from muster.rpc.messages import Hello, PeerHello
-from muster.rpc.transport import LinkError
+from muster.rpc.transport import Certified, LinkError
 from muster.server.agents import Agents
 from muster.server.attendant import Attendant
 from muster.server.authority import Authority
@@ -31,6 +31,7 @@ from muster.server.lookout import Senses
 from muster.server.replica import Replica
 from muster.server.roll_call import call_the_roll
 from muster.server.settings import ServerSettings
+from muster.server.vetting import is_server
 from muster.store.council import Council, Tenure
 from muster.text.duration import MINUTE, SECOND
 
@@ -61,7 +62,7 @@ class Leadership:
         self.collector = Collector(committer, runtime, settings.retention)
         self.agents = Agents(committer, is_shared=council.is_shared)
         self.fleet = Fleet(committer, self.agents, runtime, settings, senses, council, tenure, authority)
-        self._followers = Followers(self.agents, council, settings)
+        self._followers = Followers(self.agents, council)
         self.lock_sessions = LockSessions(committer, runtime)
 
     async def start(self, tasks: asyncio.TaskGroup) -> None:
@@ -83,18 +84,23 @@ class Leadership:
                 call_the_roll(committer, self.agents, self._council, self.tenure, self._runtime)
             )
 
-    async def serve(self, link: Link, hello: Hello | PeerHello, handler: Handler) -> None:
-        """Returns when the connection is over."""
+    async def serve(
+        self, link: Link, hello: Hello | PeerHello, certified: Certified, handler: Handler
+    ) -> None:
+        """Returns when the connection is over. Of a node that is relayed, `certified` is not the link's."""
         self._links[link] = None
         try:
             if isinstance(hello, Hello):
-                await self.fleet.serve(link, hello, handler)
+                await self.fleet.serve(link, hello, certified, handler)
             elif self._council.is_shared:
                 await self._followers.serve(link, hello, handler)
             else:
                 raise LinkError(f'server "{hello.peer.name}" uses etcd, and this one does not')
         finally:
             del self._links[link]
+
+    def is_server(self, link: Link, name: str, secret: str) -> bool:
+        return is_server(self._council, link.certified, secret, name, is_closed=self._settings.has_acls)
 
     def end(self) -> None:
         """Once its loops have ended."""

@@ -13,7 +13,7 @@ from muster.model.outside import AgentNews
 from muster.model.peer import Peer
 from muster.rpc.calls import CallError, Calls, Replies, calls_over
 from muster.rpc.link import Link
-from muster.rpc.messages import CallMessage, Heartbeat, Hello, PeerHello, Refusal
+from muster.rpc.messages import CallMessage, Heartbeat, Hello, PeerHello, Refusal, Relay
 from muster.rpc.passenger import Passenger
 from muster.rpc.requests import Request, ServerRequest
 from muster.rpc.transport import Dialer, LinkError
@@ -65,6 +65,9 @@ class Liaison:
 
         async def converse() -> None:
             with closing(Link(await self._dial(leader.rpc_address))) as upward:
+                upward.send(
+                    Relay(name=self._council.own.name, secret=self._own_secret, certified=node.certified)
+                )
                 upward.send(hello)
                 async with asyncio.TaskGroup() as directions:
                     directions.create_task(pass_on(node, upward))
@@ -127,7 +130,7 @@ class Liaison:
         beating = asyncio.create_task(self._beat(link))
         try:
             report = passenger.greet(0) if passenger else None
-            link.send(PeerHello(peer=self._council.own, agent=report))
+            link.send(PeerHello(peer=self._council.own, agent=report, secret=self._own_secret))
             if isinstance(answer := await link.receive(), Refusal):
                 raise LinkError(f"refused: {answer.reason}")
             async with calls_over(link, _refuse, f'the leader "{leader.name}"') as calls:

@@ -7,7 +7,7 @@ from functools import partial
 from muster.host.runtime import Bell, timeout_without_lag
 from muster.rpc.calls import Handler
 from muster.rpc.link import Link
-from muster.rpc.messages import Hello, Inquiry, PeerHello, Refusal, Roster
+from muster.rpc.messages import Hello, Inquiry, Message, PeerHello, Refusal, Relay, Roster
 from muster.rpc.transport import LinkError
 from muster.server.leadership import Leadership
 from muster.server.liaison import Liaison
@@ -15,6 +15,7 @@ from muster.store.council import Council
 from muster.text.duration import SECOND
 
 _HELD = SECOND
+_NO_SERVER = "a server needs a server's certificate, or without TLS a living membership in the same etcd"
 
 
 class Reception:
@@ -39,8 +40,7 @@ class Reception:
         told: Roster | None = None
         while True:
             try:
-                async with timeout_without_lag(self._patience) if self._patience else nullcontext():
-                    message = await link.receive()
+                message = await self._receive(link)
             except LinkError:
                 if told:
                     return  # It has found the leader elsewhere.
@@ -52,14 +52,31 @@ class Reception:
             link.send(told := self._roster())
         if isinstance(message, PeerHello):  # It may have heard of this server's election first.
             await self._changed.until(lambda: self._leadership() is not None, _HELD)
-        if not isinstance(message, Hello | PeerHello):
+        if not isinstance(message, Hello | PeerHello | Relay):
             raise LinkError(f"{link.peer} did not say who it is")
         if leadership := self._leadership():
-            await leadership.serve(link, message, handler)
+            await self._let_in(leadership, link, message, handler)
         elif isinstance(message, Hello) and self._liaison.is_connected:
             await self._liaison.relay(link, message)
         else:
             link.send(Refusal(reason=f'server "{self._council.own.name}" is not the leader'))
+
+    async def _let_in(
+        self, leadership: Leadership, link: Link, first: Hello | PeerHello | Relay, handler: Handler
+    ) -> None:
+        if not isinstance(first, Hello):
+            name = first.name if isinstance(first, Relay) else first.peer.name
+            if not leadership.is_server(link, name, first.secret):
+                link.send(Refusal(reason=_NO_SERVER))
+                raise LinkError(f"{link.peer} says that it is a server, and {_NO_SERVER}")
+        if not isinstance(first, Relay):
+            await leadership.serve(link, first, link.certified, handler)
+        elif isinstance(hello := await self._receive(link), Hello) and self._leadership() is leadership:
+            await leadership.serve(link, hello, first.certified, handler)
+
+    async def _receive(self, link: Link) -> Message:
+        async with timeout_without_lag(self._patience) if self._patience else nullcontext():
+            return await link.receive()
 
     def _has_news(self, told: Roster | None) -> bool:
         return told != self._roster()

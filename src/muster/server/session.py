@@ -4,8 +4,11 @@ import asyncio
 from collections.abc import Iterable
 from functools import partial
 
+from msgspec.structs import replace
+
 from muster.control.node_meta import accept_node_meta
 from muster.model.allocation import Allocation
+from muster.model.host import AgentProfile
 from muster.model.outside import AgentReport
 from muster.rpc.calls import Calls
 from muster.rpc.link import Link
@@ -38,7 +41,7 @@ _NODES_PER_SKIPPED_BEAT = 500
 class Session:
     def __init__(
         self,
-        node_id: str,
+        agent: AgentProfile,
         link: Link,
         calls: Calls,
         committer: Committer,
@@ -47,7 +50,8 @@ class Session:
         tenure: Tenure,
         disclosure: Disclosure,
     ) -> None:
-        self.node_id = node_id
+        self.node_id = agent.id
+        self._agent = agent
         self.link = link
         self.calls = calls
         self._committer = committer
@@ -83,7 +87,9 @@ class Session:
         elif isinstance(message, MetaReport):
             self._accept_meta(message)
         elif isinstance(message, AgentReport) and message.profile.id == self.node_id:
-            self._agents.accept(message)
+            # What an agent is changes only with a restart, and so is judged when it connects.
+            report = replace(message, profile=self._agent)
+            self._agents.accept(report, may_displace=not self._state.cluster.has_acls)
         elif isinstance(message, Watch):
             # Answered after the reports that came before it, so that a template's first render
             # already has the services that were placed beside it.
