@@ -6,6 +6,9 @@ from muster.model.access import Workload
 from muster.model.token import Identities
 
 ANONYMOUS_POLICY = "anonymous"
+GLOBAL_MANAGEMENT = "global-management"
+GLOBAL_READ_ONLY = "builtin/global-read-only"
+BUILT_IN_POLICIES = (GLOBAL_MANAGEMENT, GLOBAL_READ_ONLY)
 
 
 class AclPolicy(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -28,6 +31,7 @@ class Role(Struct, frozen=True, kw_only=True, omit_defaults=True):
     description: str = ""
     policies: tuple[str, ...] = ()  # By name.
     identities: Identities = Identities()
+    has_firm_links: bool = False  # See Token's.
     create_index: int
     modify_index: int
 

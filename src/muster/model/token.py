@@ -1,6 +1,7 @@
 """An ACL token. Its secret is not kept."""
 
 import hashlib
+import uuid
 from typing import ClassVar, Literal
 
 from msgspec import Struct
@@ -31,6 +32,7 @@ class Token(Struct, frozen=True, kw_only=True, omit_defaults=True):
     policies: tuple[str, ...] = ()  # By name. As in Nomad, they need not exist.
     roles: tuple[str, ...] = ()  # By id.
     identities: Identities = Identities()
+    has_firm_links: bool = False  # As in Consul, a link ends with its policy, and passes to no namesake.
     invitation: Invitation | None = None  # Only of a join token, which opens no route.
     is_global: bool = False
     create_time: int
@@ -42,6 +44,14 @@ class Token(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def key(self) -> str:
         return self.accessor_id
 
+    @property
+    def lifetime(self) -> int:
+        """0 if it never expires."""
+        return self.expiration_time and self.expiration_time - self.create_time
+
+    def has_expired(self, now: int) -> bool:
+        return 0 < self.expiration_time <= now
+
 
 class Bootstrap(Struct, frozen=True, kw_only=True):
     """The first management token has been given out."""
@@ -49,6 +59,14 @@ class Bootstrap(Struct, frozen=True, kw_only=True):
     key: ClassVar[str] = "bootstrap"
 
     index: int
+
+
+SECRET_BYTES = 16
+
+
+def secret_from(unguessable: bytes) -> str:
+    """It looks like a UUID, which clients expect, but all of its bits are random."""
+    return str(uuid.UUID(bytes=unguessable))
 
 
 def digest_of(secret: str) -> str:
