@@ -1,6 +1,13 @@
 """A variable: secret items under a path."""
 
+from typing import NamedTuple
+
 from msgspec import Struct
+
+
+class Sealed(NamedTuple):
+    key_id: str
+    items: bytes
 
 
 class Variable(Struct, frozen=True, kw_only=True, omit_defaults=True):

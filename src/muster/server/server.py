@@ -16,6 +16,7 @@ from muster.server.authority import Authority
 from muster.server.committer import Commit, Decision, NotLeaderError
 from muster.server.event_log import EventLog
 from muster.server.government import Government
+from muster.server.key_keeper import KeyKeeper
 from muster.server.leadership import Leadership
 from muster.server.liaison import Liaison
 from muster.server.lock_sessions import LockSessions
@@ -40,7 +41,9 @@ class Server:
         self.settings = settings
         self.council = council
         self.replica = replica = Replica()
-        self.authority = Authority(replica, Keyring(settings.root_key), has_acls=settings.has_acls)
+        self.keyring = Keyring(settings.root_key, runtime.unguessable)
+        self.authority = Authority(replica, self.keyring, has_acls=settings.has_acls)
+        self.key_keeper = KeyKeeper(settings, replica, self.keyring, runtime)
         self.changed = Bell()  # Who leads has changed, or the way to the leader.
         self.liaison = Liaison(council, dial, runtime, self.changed, settings.own_secret)
         self.events = EventLog(replica, runtime)
@@ -66,6 +69,7 @@ class Server:
         """
         await self.council.start(self.replica, tasks)
         tasks.create_task(self._government.run())
+        self.key_keeper.start(tasks)
         while not (self.council.is_shared or self.leads):
             await self.changed.wait()
 
@@ -177,8 +181,10 @@ class Server:
         return leadership.agents if leadership else None
 
     def _note_leadership(self) -> None:
-        if self._government.leadership is None:
+        leadership = self._government.leadership
+        if leadership is None:
             self._watchers.wake_all()  # They are asked again, of whoever leads then.
+        self.key_keeper.lead(leadership.committer if leadership else None)
         self.changed.ring()
 
     def _note_council(self) -> None:

@@ -1,7 +1,12 @@
 """What a server is configured with. Durations are nanoseconds."""
 
+from collections.abc import Callable
+
 from msgspec import Struct
 
+from muster.identity import ciphers
+from muster.identity.root_key import NO_ROOT_KEY, RootKey
+from muster.model.cluster_key import KeySchedule
 from muster.model.retention import RecordRetention
 from muster.text.duration import HOUR, MINUTE
 
@@ -15,7 +20,8 @@ class ServerSettings(Struct, frozen=True, kw_only=True):
     retention: RecordRetention = RecordRetention()
     has_acls: bool = False
     token_lifetimes: tuple[int, int] = (MINUTE, 24 * HOUR)  # The shortest and the longest, if one expires.
-    root_key: bytes | None = None
-    own_secret: str = (
-        ""  # New at each start. Its digest, in the store, tells the others that this is a server.
-    )
+    root_key: RootKey = NO_ROOT_KEY
+    key_schedule: KeySchedule = KeySchedule()
+    make_signing_key: Callable[[], bytes] = ciphers.make_signing_key  # A simulation needs a cheaper one.
+    # New at each start. Its digest, in the store, tells the others that this is a server.
+    own_secret: str = ""

@@ -20,6 +20,7 @@ from muster.state.catalog_index import CatalogIndex
 from muster.state.state import State
 from muster.store.snapshot import Header, SnapshotError, read_snapshot, write_snapshot
 from muster.store.store import StoreError
+from muster.text.counting import counted
 from muster.text.duration import MILLISECOND
 
 _SLICE = 10 * MILLISECOND
@@ -60,14 +61,41 @@ def load(content: bytes) -> Saved:
     return Saved(state, header.time)
 
 
-async def restore(server: Server, runtime: Runtime, content: bytes, restore_id: str, *, force: bool) -> int:
+async def restore(
+    server: Server,
+    runtime: Runtime,
+    content: bytes,
+    restore_id: str,
+    *,
+    force: bool,
+    lost_root_key: bool = False,
+) -> int:
     """Returns the commit's index. Raises SnapshotError, RefusedError or StoreError."""
     saved = await runtime.offload(partial(load, content))
     require_replaceable(server.working_state, saved, force=force)  # Before any node is disconnected.
+    if not lost_root_key:
+        _require_readable(server, saved.state)
+    keys = (*saved.state.cluster_keys, *server.working_state.cluster_keys)
+    saved = saved._replace(closed_keys=frozenset(filter(server.keyring.trouble_with, keys)))
     log.warning("Restoring a snapshot", cluster=saved.state.cluster.id, index=saved.state.index)
     index = first_index(server.working_state, saved, runtime.wall())
     decide = partial(restore_snapshot, saved=saved, restore_id=restore_id, force=force)
     return (await server.replace_state(index, decide)).index
+
+
+def _require_readable(server: Server, saved: State) -> None:
+    """A key that only signs is not needed. One that the server has too may have been sealed again since."""
+    count, cause = 0, ""
+    for key in saved.cluster_keys:
+        copies = (server.working_state.cluster_keys.get(key.id) or key, key)
+        variables = saved.variables.by("key_id", key.id)
+        if variables and all(map(server.keyring.trouble_with, copies)):
+            count, cause = count + len(variables), server.keyring.trouble_with(key)
+    if count:
+        raise ConflictError(
+            f"nothing was changed, since {counted(count, 'variable')} of the snapshot could not be read "
+            f"here: {cause}. To restore the rest all the same, give lost_root_key=true"
+        )
 
 
 async def review(server: Server, runtime: Runtime) -> Review:

@@ -66,10 +66,10 @@ async def _restore_here(call: Call) -> Response:
         return write_response({"Index": last.index}, last.index)
     if call.parameters.switch("inquire"):
         raise HttpError(503, "the connection with the leader was lost, and the snapshot was not restored")
-    force = call.parameters.switch("force")
+    force, is_lost = call.parameters.switch("force"), call.parameters.switch("lost_root_key")
     try:
         index = await snapshots.restore(
-            call.server, call.agent.runtime, call.request.body, attempt, force=force
+            call.server, call.agent.runtime, call.request.body, attempt, force=force, lost_root_key=is_lost
         )
     except SnapshotError as error:
         raise HttpError(400, f"the snapshot cannot be used: {error}. Nothing was changed") from None

@@ -6,10 +6,12 @@ Each function applies its changes to `target`, the snapshot's state.
 
 from msgspec.structs import replace
 
+from muster.control.keys import active_key, retired
 from muster.control.lock_sessions import end_sessions
 from muster.control.nodes import mark_predecessors
 from muster.control.outside_records import on_host
 from muster.control.restore.adoption import Adoption
+from muster.model.cluster_key import ClusterKey
 from muster.model.moment import Moment
 from muster.model.node import Node
 from muster.model.node_pool import NodePool
@@ -74,3 +76,18 @@ def carry_locks(state: State, target: State, moment: Moment, *, is_same_cluster:
     ]
     held = [each for session in state.lock_sessions for each in state.key_values.by("session", session.id)]
     target.apply(Changes([*state.lock_sessions, *state.lock_delays, *released, *held]), moment.index)
+
+
+def carry_keys(state: State, target: State, moment: Moment, closed: frozenset[ClusterKey]) -> None:
+    """Running tasks hold identities that either state's keys have signed, so all of them stay."""
+    keys = {key.id: key for key in target.cluster_keys}
+    # This state's copy is sealed by the later root key.
+    keys |= {key.id: key for key in state.cluster_keys if key not in closed or key.id not in keys}
+    actives = (active_key(state), active_key(target))
+    active = next((key for key in actives if key and key not in closed), None)
+    for key in keys.values():
+        if active and key.id == active.id:
+            key = active
+        elif not (key.is_prepublished and key.id in state.cluster_keys):
+            key = retired(key, moment)
+        target.apply(Changes([key]), moment.index)

@@ -5,8 +5,9 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from muster.control.refusal import ConflictError
-from muster.control.restore.carrying import carry_agents, carry_locks, carry_nodes
+from muster.control.restore.carrying import carry_agents, carry_keys, carry_locks, carry_nodes
 from muster.model.cluster import Restore
+from muster.model.cluster_key import ClusterKey
 from muster.model.key_value import KeyFloor
 from muster.model.moment import Moment
 from muster.state.changes import Changes, Record
@@ -22,6 +23,7 @@ _LEAST_JUMP = 1_000_000  # For a clock that is behind.
 class Saved(NamedTuple):
     state: State  # A restore uses it up.
     time: int
+    closed_keys: frozenset[ClusterKey] = frozenset()  # Of either state: the root key does not open them.
 
 
 def first_index(state: State, saved: Saved, now: int) -> int:
@@ -68,6 +70,7 @@ def restore_snapshot(state: State, moment: Moment, saved: Saved, restore_id: str
     carry_nodes(state, target, moment)
     carry_agents(state, target, moment, is_same_cluster=is_same_cluster)
     carry_locks(state, target, moment, is_same_cluster=is_same_cluster)
+    carry_keys(state, target, moment, saved.closed_keys)
     keys = [replace(each, modify_index=moment.index) for each in target.key_values]
     target.apply(Changes([*keys, KeyFloor(index=moment.index)], list(target.deleted_keys)), moment.index)
     return _difference(state, target)
