@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import ssl
 from dataclasses import dataclass, field, replace
 
 
@@ -29,19 +30,25 @@ class Api:
     port: int
     host: str = "127.0.0.1"
     headers: dict = field(default_factory=dict)  # Sent with every request.
+    tls: ssl.SSLContext | None = None
 
     @property
     def url(self):
-        return f"http://{self.host}:{self.port}"
+        return f"{'https' if self.tls else 'http'}://{self.host}:{self.port}"
 
     def with_token(self, secret):
         return replace(self, headers=self.headers | {"X-Nomad-Token": secret})
+
+    def connect(self, timeout=60):
+        if self.tls:
+            return http.client.HTTPSConnection(self.host, self.port, timeout=timeout, context=self.tls)
+        return http.client.HTTPConnection(self.host, self.port, timeout=timeout)
 
     def request(self, method, path, body=None, headers=None, timeout=60):
         """`body` is sent as it is if it is bytes, and else as JSON."""
         if body is not None and not isinstance(body, bytes):
             body = json.dumps(body).encode()
-        connection = http.client.HTTPConnection(self.host, self.port, timeout=timeout)
+        connection = self.connect(timeout)
         try:
             connection.request(method, path, body, self.headers | (headers or {}))
             response = connection.getresponse()

@@ -99,8 +99,7 @@ class Hosts(Cluster):
         if client is not None:
             settings["plugin"] = {"raw_exec": {"config": {"enabled": True}}}
             settings["client"] = {"enabled": True, "servers": [f"{_NETWORK}.1"], **client}
-        self.agents.append(Host(self, name, len(self.agents) + 1, settings))
-        return self.agents[-1]
+        return self._enrol(Host(self, name, len(self.agents) + 1, settings))
 
     def record_of(self, node):
         """Its entry in the server's /v1/nodes."""

@@ -7,11 +7,13 @@ import socket
 import subprocess
 import uuid
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import psutil
 
 from tests.harness.api import Api
+from tests.harness.certificates import Authority, client_context
 from tests.harness.processes import frozen, listening_ports, marked_processes
 from tests.harness.programs import MUSTER, clean_environment
 from tests.harness.waiting import eventually
@@ -40,6 +42,36 @@ class Agent:
         self.environment = dict(cluster.environment)
         self.process = None
         self.token = ""  # Which its `cli` sends.
+        self.tls_environment = {}  # With which its `cli` trusts it, and shows a certificate.
+        self._cluster = cluster
+
+    def use_tls(self, authority=None, **block):
+        """From its next start, all its ports have TLS, and `api`, `consul` and `cli` use it. Returns itself.
+
+        Its certificate is from the cluster's authority. `block` overrides keys of the tls block, such as
+        `verify_https_client=True` or `consul=False`.
+        """
+        authority = authority or self._cluster.authority
+        role = "server" if "server" in self.config else "client"
+        names = (f"{role}.{self.config.get('region', 'global')}.nomad", "localhost")
+        cert, key = authority.issue(self.name, {"127.0.0.1", self.api.host}, names)
+        files = {"ca_file": authority.file, "cert_file": cert, "key_file": key}
+        self.config["tls"] = tls = {"http": True, "rpc": True, "consul": True, **files, **block}
+        self.trust(authority.file, *authority.issue(f"{self.name}-cli", (), ("cli.global.nomad",)))
+        if not tls["http"]:
+            self.api.tls = None
+        if not tls["consul"]:
+            self.consul.tls = None
+        return self
+
+    def trust(self, ca_file, cert_file, key_file):
+        """What `api`, `consul` and `cli` use from now on."""
+        context = client_context(ca_file, cert_file, key_file)
+        self.api, self.consul = replace(self.api, tls=context), replace(self.consul, tls=context)
+        files = {"CACERT": ca_file, "CLIENT_CERT": cert_file, "CLIENT_KEY": key_file}
+        self.tls_environment = {
+            f"{program}_{name}": str(path) for program in ("NOMAD", "CONSUL") for name, path in files.items()
+        }
 
     def command(self):
         path = self.data.with_suffix(".json")
@@ -81,6 +113,7 @@ class Agent:
 
     def cli(self, *arguments, program=MUSTER, **options):
         environment = clean_environment(NOMAD_ADDR=self.api.url, CONSUL_HTTP_ADDR=self.consul.url)
+        environment |= self.tls_environment
         if self.token:
             environment |= {"NOMAD_TOKEN": self.token, "CONSUL_HTTP_TOKEN": self.token}
         return subprocess.run(
@@ -102,6 +135,21 @@ class Cluster:
         self._mark = uuid.uuid4().hex
         self.environment = clean_environment(TEST_CLUSTER=self._mark)  # Tasks inherit it.
         self._guard, self._first_port = _reserve_ports()
+        self.tls = None  # Keys of the tls block, after `use_tls`.
+
+    @cached_property
+    def authority(self):
+        (folder := self.folder / "certificates").mkdir(exist_ok=True)
+        return Authority(folder)
+
+    def use_tls(self, **block):
+        """Every agent that is added from now on gets `Agent.use_tls(**block)`. Returns itself."""
+        self.tls = block
+        return self
+
+    def _enrol(self, agent):
+        self.agents.append(agent if self.tls is None else agent.use_tls(**self.tls))
+        return agent
 
     def add(self, name, *, server=None, client=None, **settings):
         """`server` and `client` are the settings of each role, or None for off. It is not started yet."""
@@ -125,8 +173,7 @@ class Cluster:
                 "drain_delay": "100ms",
                 **client,
             }
-        self.agents.append(Agent(self, name, config))
-        return self.agents[-1]
+        return self._enrol(Agent(self, name, config))
 
     def start_agent(self, **client):
         """One agent with both roles."""

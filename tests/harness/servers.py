@@ -94,9 +94,10 @@ class Servers:
 
 
 @contextmanager
-def three_servers(folder, *, etcd_members=1, prints_logs=True, **server):
-    """Afterwards it ends every process, and fails on a logged traceback."""
+def three_servers(folder, *, etcd_members=1, prints_logs=True, tls=None, **server):
+    """`tls` is for `Cluster.use_tls`. Afterwards it ends every process, and fails on a logged traceback."""
     with real_etcd(folder, etcd_members) as etcd, closing(Cluster(folder)) as cluster:
+        cluster.tls = tls
         try:
             yield Servers(cluster, etcd, **server).start()
         finally:

@@ -21,6 +21,7 @@ class Limits(Struct, frozen=True, kw_only=True):
     http_max_conns_per_client: int = 100  # 0 is no limit.
     rpc_max_conns_per_client: int = 100
     rpc_handshake_timeout: int = 5 * SECOND
+    https_handshake_timeout: int = 5 * SECOND
     max_parked_queries: int = 50_000
     max_parked_queries_per_client: int = 10_000
 
@@ -31,6 +32,20 @@ class AclConfig(Struct, frozen=True, kw_only=True):
     token_max_expiration_ttl: int = 24 * HOUR
     dns_token: str = ""
     join_token: str = ""
+
+
+class TlsConfig(Struct, frozen=True, kw_only=True):
+    http: bool = False
+    rpc: bool = False
+    consul: bool = False
+    ca_file: str = ""
+    cert_file: str = ""
+    key_file: str = ""
+    rpc_upgrade_mode: bool = False
+    verify_https_client: bool = False
+    verify_server_hostname: bool = True
+    tls_min_version: str = "tls12"
+    tls_cipher_suites: tuple[str, ...] = ()  # By OpenSSL's names. Empty for all that are sound.
 
 
 class AuditConfig(Struct, frozen=True, kw_only=True):
@@ -107,6 +122,7 @@ class AgentConfig(Struct, frozen=True, kw_only=True):
     consul: ConsulConfig = ConsulConfig()
     limits: Limits = Limits()
     acl: AclConfig = AclConfig()
+    tls: TlsConfig = TlsConfig()
     audit: AuditConfig = AuditConfig()
     server: ServerConfig | None = None  # None when the role is off.
     client: ClientConfig | None = None

@@ -24,6 +24,7 @@ from muster.agent.config_schema import AGENT
 from muster.agent.config_services import definitions_in
 from muster.agent.config_settings import ConfigError, Setting, Settings
 from muster.agent.config_sockaddr import loopback_interface, private_ip
+from muster.agent.config_tls import tls_config
 from muster.hcl.errors import HclError
 from muster.hcl.legacy import parse_legacy
 from muster.model.outside import Definition
@@ -131,6 +132,7 @@ def _agent(settings: Settings, dev: bool) -> AgentConfig:
             join_token=settings.get("acl.tokens.join", ""),
             **_given(settings, "acl.", "enabled", "token_min_expiration_ttl", "token_max_expiration_ttl"),
         ),
+        tls=tls_config(settings),
         server=server,
         client=client,
         **_given(settings, "", "datacenter", "region", "log_level", "log_json"),

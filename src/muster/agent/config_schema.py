@@ -31,13 +31,13 @@ from muster.agent.config_rules import (
 )
 from muster.agent.config_services import DEFINITION_RULES
 from muster.agent.config_settings import Rule
+from muster.agent.config_tls import TLS_RULES
 from muster.text.duration import MILLISECOND
 
 _PORT = last(integer(-1, 65535))
 _TTL = _AGE = last(duration_from(0))
 _INTERVAL = last(duration_from(10 * MILLISECOND))
 _UNFILTERED = "tasks would run without this restriction"
-_PLAIN_TEXT = "connections would be neither encrypted nor verified"
 _NO_LISTENER = without_effect("serf")
 
 _OPTIONS: dict[str, Rule] = {
@@ -182,7 +182,7 @@ AGENT: dict[str, Rule] = {
         "rpc_handshake_timeout": last(duration_from(0)),
         "max_parked_queries": last(integer(0)),
         "max_parked_queries_per_client": last(integer(0)),
-        "https_handshake_timeout": no_effect,
+        "https_handshake_timeout": last(duration_from(0)),
     },
     "server": _SERVER,
     "client": _CLIENT,
@@ -196,14 +196,7 @@ AGENT: dict[str, Rule] = {
         "token_min_expiration_ttl": last(duration_from(0)),
         "token_max_expiration_ttl": last(duration_from(0)),
     },
-    "tls": {
-        "http": only(boolean, (False,), _PLAIN_TEXT),
-        "rpc": only(boolean, (False,), _PLAIN_TEXT),
-        **without_effect("""
-            ca_file cert_file key_file rpc_upgrade_mode tls_cipher_suites tls_min_version
-            tls_prefer_server_cipher_suites verify_https_client verify_server_hostname
-        """),
-    },
+    "tls": TLS_RULES,
     "audit": {
         "enabled": only(boolean, (False,), "no audit log would be written"),
         **without_effect("filter sink"),

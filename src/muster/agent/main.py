@@ -1,65 +1,37 @@
 """Starts an agent's roles and listeners, and ends them."""
 
 import asyncio
-import resource
 import signal
 import sys
 from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
-from functools import partial
 from pathlib import Path
 
 import structlog
 import uvloop
-from msgspec.structs import replace
 
 from muster import __version__
 from muster.agent.audit_file import open_audit
-from muster.agent.config import AgentConfig, ClientConfig, ServerConfig
+from muster.agent.config import AgentConfig
 from muster.agent.data_folder import claim_data_folder
 from muster.agent.errors import StartError
-from muster.agent.listeners import advertised_address, bind, bind_dns, bind_if_free, local_address
 from muster.agent.logs import configure_logs
-from muster.agent.machine import open_machine
 from muster.agent.memory import tend_memory
-from muster.agent.node_settings import node_settings
-from muster.agent.outside_services import open_registry, reload_definitions, reload_on
-from muster.agent.root_key import load_root_key
+from muster.agent.ports import Ports
+from muster.agent.reloading import Reloader
+from muster.agent.roles import RoleStarter
 from muster.agent.task_api import offer_task_api
 from muster.api.about import AgentInfo
 from muster.api.call import Agent
-from muster.api.directory import Directory, NodeDirectory, ServerDirectory
 from muster.api.dns.access import DnsAccess
 from muster.api.dns.responder import Responder
-from muster.api.dns.tcp import serve_tcp
-from muster.api.dns.udp import serve_udp
-from muster.api.door import Door, NodeDoor, ServerDoor
 from muster.api.http_api import HttpApi
-from muster.api.listener import serve_http
 from muster.api.parking import Parking
 from muster.control.refusal import RefusedError
 from muster.drivers.driver import DriverError
 from muster.host.fingerprint import FingerprintError
 from muster.host.runtime import SystemRuntime, timeout_without_lag
-from muster.model.peer import Peer
-from muster.model.token import digest_of
-from muster.node import journal
-from muster.node.node import LocalNode, start_node
-from muster.node.probes import NetworkProber
-from muster.node.settings import NodeSettings
-from muster.outside import shelf
-from muster.outside.registry import Surroundings
-from muster.rpc import tcp
-from muster.rpc.passenger import Passenger
-from muster.server import reach_store, records
-from muster.server.lookout import Senses
-from muster.server.server import Server
-from muster.server.settings import ServerSettings
-from muster.store.council import Council
-from muster.store.etcd.council import EtcdCouncil
-from muster.store.etcd.opening import open_etcd
-from muster.store.sole import SoleCouncil
-from muster.store.sqlite import SqliteStore
+from muster.node.node import LocalNode
 from muster.store.store import StoreError
 from muster.text.duration import SECOND
 
@@ -97,7 +69,6 @@ class _Agent:
         self._read_again = read_again
         self._folder = folder
         self._runtime = SystemRuntime()
-        self._own_secret = self._runtime.unguessable(32).hex()
         self._stack = AsyncExitStack()
         self._tasks = asyncio.TaskGroup()
         self._signalled = asyncio.Event()
@@ -128,177 +99,65 @@ class _Agent:
         await node.kill_all_tasks()
 
     async def _start(self) -> LocalNode | None:
-        config, limits = self._config, self._config.limits
-        # All are bound first, so that a port in use ends the start before anything is written.
-        http = self._stack.enter_context(bind("http", config.http)) if config.http else None
-        rpc = self._stack.enter_context(bind("rpc", config.rpc)) if config.rpc and config.server else None
-        if consul := bind_if_free("consul", config.consul_http, bind):
-            self._stack.enter_context(consul)
-        if dns := bind_if_free("dns", config.dns, bind_dns):
-            self._stack.enter_context(dns.tcp)
-            self._stack.enter_context(dns.udp)
-        own_server = (local_address(rpc),) if rpc else ()
-        about = AgentInfo(
+        config, runtime, tasks = self._config, self._runtime, self._tasks
+        # First, so that a bad certificate or a port in use ends the start before anything is written.
+        reloader = Reloader(config, self._read_again, runtime)
+        ports = Ports(config, lambda: reloader.tls, self._stack, tasks)
+        audit = open_audit(config, self._folder, runtime, self._stack)
+        about = self._about(ports)
+        roles = await RoleStarter(config, self._folder, runtime, ports.dial, self._stack, tasks).start(about)
+        server, node, registry = roles.server, roles.node, roles.registry
+        dns_access = DnsAccess(roles.door, config.acl.dns_token)
+        reloader.registry, reloader.dns_access = registry, dns_access
+        tasks.create_task(reloader.reload_on(self._hung_up))
+        parking = Parking(config.limits.max_parked_queries, config.limits.max_parked_queries_per_client)
+        agent = Agent(
+            about,
+            server,
+            node,
+            runtime,
+            registry,
+            roles.directory,
+            reloader.reload,
+            roles.door,
+            audit,
+            parking,
+        )
+        api = HttpApi(agent)
+        if node:
+            offer_task_api(node, api)
+        if server:
+            ports.serve_rpc(server, api)
+        if server and node:
+            # So that the first job finds the node, and the first answer has the node's fresh reports.
+            with suppress(TimeoutError):
+                async with timeout_without_lag(_OWN_NODE_WAIT):
+                    await node.wait_until_welcomed()
+        ports.serve_http(agent, api)
+        ports.serve_dns(
+            Responder(
+                config.consul.dns, roles.directory, lambda: registry.reporter.datacenter, runtime, dns_access
+            )
+        )
+        log.info(
+            f"Muster {__version__} has started",
+            name=config.name,
+            roles="+".join(role for role, present in (("server", server), ("node", node)) if present),
+            **ports.described(),
+            data=about.data_dir,
+        )
+        return node
+
+    def _about(self, ports: Ports) -> AgentInfo:
+        config = self._config
+        return AgentInfo(
             name=config.name,
             region=config.region,
             datacenter=config.datacenter,
             data_dir=str(self._folder),
             log_level=config.log_level,
             dev=config.dev,
-            http_address=advertised_address(config.http, http) if config.http and http else "",
-            rpc_address=advertised_address(config.rpc, rpc) if config.rpc and rpc else "",
-            servers=(own_server or config.client.servers) if config.client else (),
+            http_address=ports.http_address,
+            rpc_address=ports.rpc_address,
+            servers=(ports.own_server or config.client.servers) if config.client else (),
         )
-        settings = self._node_settings(config.client, about) if config.client else None
-        prober = NetworkProber()
-        self._stack.push_async_callback(prober.close)
-        server = await self._start_server(config.server, about, prober) if config.server else None
-        store = self._open_store("services", shelf.FORMAT_VERSION)
-        registry = await open_registry(config, about, settings, store, prober, self._runtime, self._tasks)
-        node = await self._start_node(settings, prober, registry.reporter) if settings else None
-        directory: Directory
-        door: Door
-        if server:
-            directory, door = ServerDirectory(server), ServerDoor(server)
-        else:
-            assert node, "an agent has a role"
-            directory, door = NodeDirectory(node, self._runtime), NodeDoor(node, has_acls=config.acl.enabled)
-        registry.start(Surroundings(directory.host, node.has_allocation if node else lambda _: False))
-        if server:
-            await server.liaise(None if node else registry.reporter, self._tasks)
-            if not node:
-                await registry.reporter.shown()
-        reload = partial(reload_definitions, registry, self._read_again, self._runtime)
-        self._tasks.create_task(reload_on(self._hung_up, reload))
-        _allow_many_connections()
-        audit = open_audit(config, self._folder, self._runtime, self._stack)
-        parking = Parking(limits.max_parked_queries, limits.max_parked_queries_per_client)
-        api = HttpApi(
-            Agent(about, server, node, self._runtime, registry, directory, reload, door, audit, parking)
-        )
-        if node:
-            offer_task_api(node, api)
-        if server and rpc:
-            self._tasks.create_task(
-                tcp.serve(
-                    rpc,
-                    partial(server.serve_connection, handler=api.answer_forwarded),
-                    max_connections_per_host=limits.rpc_max_conns_per_client,
-                    greeting_timeout_ns=limits.rpc_handshake_timeout,
-                )
-            )
-        if server and node:
-            # So that the first job finds the node, and the first answer has the node's fresh reports.
-            with suppress(TimeoutError):
-                async with timeout_without_lag(_OWN_NODE_WAIT):
-                    await node.wait_until_welcomed()
-        for listener, answer, limit in (
-            (consul, api.consul.answer, config.consul.max_conns_per_client),
-            (http, api.answer, limits.http_max_conns_per_client),
-        ):
-            if listener:
-                self._tasks.create_task(
-                    serve_http(
-                        listener,
-                        answer,
-                        max_connections_per_host=limit,
-                        version=server.version if server else None,
-                    )
-                )
-        if dns:
-            responder = Responder(
-                config.consul.dns,
-                directory,
-                lambda: registry.reporter.datacenter,
-                self._runtime,
-                DnsAccess(door, config.acl.dns_token),
-            )
-            self._tasks.create_task(serve_udp(dns.udp, responder))
-            self._tasks.create_task(serve_tcp(dns.tcp, responder))
-        log.info(
-            f"Muster {__version__} has started",
-            name=config.name,
-            roles="+".join(role for role, present in (("server", server), ("node", node)) if present),
-            http=f"http://{local_address(http)}" if http else "off",
-            rpc=about.rpc_address or "off",
-            consul=f"http://{local_address(consul)}" if consul else "off",
-            dns=local_address(dns.tcp) if dns else "off",
-            data=about.data_dir,
-        )
-        return node
-
-    async def _start_server(self, config: ServerConfig, about: AgentInfo, prober: NetworkProber) -> Server:
-        acl = self._config.acl
-        settings = ServerSettings(
-            region=self._config.region,
-            consul_datacenter=self._config.consul.datacenter,
-            min_heartbeat_ttl=config.min_heartbeat_ttl,
-            heartbeat_grace=config.heartbeat_grace,
-            handshake_timeout=self._config.limits.rpc_handshake_timeout,
-            retention=config.retention,
-            has_acls=acl.enabled,
-            token_lifetimes=(acl.token_min_expiration_ttl, acl.token_max_expiration_ttl),
-            root_key=load_root_key(config, self._folder),
-            own_secret=self._own_secret,
-        )
-        senses = Senses(prober, self._open_store("reach", reach_store.FORMAT_VERSION))
-        server = Server(settings, self._open_council(config, about), self._runtime, senses, tcp.dial)
-        await server.start(self._tasks)
-        return server
-
-    def _open_council(self, config: ServerConfig, about: AgentInfo) -> Council:
-        own = Peer(
-            name=about.name,
-            datacenter=about.datacenter,
-            version=__version__,
-            rpc_address=about.rpc_address,
-            http_address=about.http_address,
-            region=about.region,
-            secret_digest=digest_of(self._own_secret),
-            consul_datacenter=self._config.consul.datacenter,
-        )
-        if (shared := config.etcd) is None:
-            return SoleCouncil(self._open_store("server", records.FORMAT_VERSION), own)
-        if (unused := self._folder / "server" / "muster.db").exists():
-            log.warning(
-                'This server\'s own state is not used with etcd; "muster operator snapshot" moves it there',
-                file=str(unused),
-            )
-        etcd = open_etcd(shared, self._runtime.steady)
-        self._stack.push_async_callback(etcd.close)
-        council = EtcdCouncil(etcd, shared.prefix, own, self._runtime, compacts=shared.compact)
-        self._stack.push_async_callback(council.close)
-        return council
-
-    def _node_settings(self, config: ClientConfig, about: AgentInfo) -> NodeSettings:
-        if not about.servers:
-            raise StartError(
-                "this node has no server to connect to: set client.servers, or turn the rpc port on"
-            )
-        settings = node_settings(self._config, config, self._folder, about.http_address, about.servers)
-        join_secret = self._own_secret if self._config.server else self._config.acl.join_token
-        return replace(settings, join_secret=join_secret)
-
-    async def _start_node(
-        self, settings: NodeSettings, prober: NetworkProber, passenger: Passenger
-    ) -> LocalNode:
-        machine = open_machine(self._folder, self._runtime, prober, self._stack)
-        return await start_node(
-            settings,
-            self._open_store("node", journal.FORMAT_VERSION),
-            machine,
-            tcp.dial,
-            passenger,
-            self._tasks,
-        )
-
-    def _open_store(self, role: str, format_version: int) -> SqliteStore:
-        store = SqliteStore(self._folder / role / "muster.db", format_version)
-        self._stack.push_async_callback(store.close)
-        return store
-
-
-def _allow_many_connections() -> None:
-    _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    with suppress(ValueError, OSError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))

@@ -55,6 +55,7 @@ def _profile(config: AgentConfig, client: ClientConfig, folder: Path, http_addre
         address=address,
         interface=interface,
         http_address=http_address,
+        has_https=config.tls.http,
         home=fingerprint.home(folder),
         node_class=client.node_class,
         pool=client.node_pool,

@@ -1,24 +1,17 @@
 """Sets up the agent as the owner of its outside services."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
-
-import structlog
 
 from muster import __version__
 from muster.agent.config import AgentConfig
-from muster.agent.config_settings import ConfigError
 from muster.api.about import AgentInfo
-from muster.control.refusal import RefusedError
-from muster.host.runtime import Runtime, wait_and_clear
+from muster.host.runtime import Runtime
 from muster.model.host import AgentProfile
 from muster.node.probes import Prober
 from muster.node.settings import NodeSettings
 from muster.outside.registry import Registry, RegistrySettings
-from muster.store.store import Store, StoreError
+from muster.store.store import Store
 from muster.text.address import host_of
-
-log = structlog.get_logger()
 
 
 async def open_registry(
@@ -46,24 +39,3 @@ async def open_registry(
     registry = Registry(settings, store, prober, runtime, tasks)
     await registry.load(config.consul.definitions)
     return registry
-
-
-async def reload_definitions(
-    registry: Registry, read_again: Callable[[], AgentConfig], runtime: Runtime
-) -> None:
-    """Raises RefusedError or StoreError, and then everything stays as it was."""
-    try:
-        definitions = (await runtime.offload(read_again)).consul.definitions
-    except ConfigError as error:
-        raise RefusedError(str(error)) from None
-    await registry.reload(definitions)
-    log.info("Reloaded the service definitions; other settings take a restart", count=len(definitions))
-
-
-async def reload_on(signalled: asyncio.Event, reload: Callable[[], Awaitable[None]]) -> None:
-    while True:
-        await wait_and_clear(signalled)
-        try:
-            await reload()
-        except (RefusedError, StoreError) as error:
-            log.error("Nothing was reloaded", cause=str(error))

@@ -26,6 +26,7 @@ from muster.api.messages import (
 )
 from muster.api.websocket import Websocket
 from muster.rpc.calls import CallError
+from muster.rpc.tls_layer import TlsLayer, TlsTerms
 
 MAX_LINE_BYTES = 16 * 1024  # The request line, and each header.
 BODY_TIMEOUT_SECONDS = 60
@@ -34,6 +35,10 @@ _SURPLUS_LIFETIME_SECONDS = 2  # Enough for a connection over the limit to ask, 
 _SHUTDOWN_SECONDS = 0.1
 # Files and logs are written by tasks, and errors quote requests: no browser may run either as a page.
 _INERT = {"X-Content-Type-Options": "nosniff", "Server": "muster"}
+_HTTPS_ONLY = (
+    b"HTTP/1.0 400 Bad Request\r\nContent-Type: text/plain\r\n\r\n"
+    b"Client sent an HTTP request to an HTTPS server. Use https:// in the address.\n"
+)
 
 Answerer = Callable[[Request], Awaitable[Response]]
 
@@ -44,21 +49,26 @@ async def serve_http(
     *,
     max_connections_per_host: int,
     version: Callable[[], int | None] | None = None,
+    tls: Callable[[], TlsTerms | None] = lambda: None,
 ) -> None:
     """Runs until it is cancelled. A limit of 0 is none. With a `version`, hot reads take the short cut."""
-    # No browser reaches a Unix socket, so any Host will do there.
+    # No browser reaches a Unix socket, and none takes this certificate for another site's.
     is_unix = listener.family == socket.AF_UNIX
-    on_loopback = not is_unix and ipaddress.ip_address(listener.getsockname()[0]).is_loopback
+    on_loopback = not (is_unix or tls()) and ipaddress.ip_address(listener.getsockname()[0]).is_loopback
     connections = _Connections(answer, max_connections_per_host, on_loopback)
     factory: Callable[[], asyncio.Protocol] = connections
     if version:
         admit, release = connections.admit_hot, connections.release
         factory = partial(HotReads, Replays(version), connections.answer_hot, admit, release, connections)
+
+    def accept() -> asyncio.Protocol:
+        return TlsLayer(factory(), terms, _HTTPS_ONLY) if (terms := tls()) else factory()
+
     loop = asyncio.get_running_loop()
     if is_unix:
-        server = await loop.create_unix_server(factory, sock=listener, backlog=socket.SOMAXCONN)
+        server = await loop.create_unix_server(accept, sock=listener, backlog=socket.SOMAXCONN)
     else:
-        server = await loop.create_server(factory, sock=listener, backlog=socket.SOMAXCONN)
+        server = await loop.create_server(accept, sock=listener, backlog=socket.SOMAXCONN)
     try:
         await asyncio.Future()
     finally:

@@ -58,6 +58,7 @@ class NodeProfile(Struct, frozen=True, kw_only=True):
     address: str  # The IP address of its tasks' ports.
     interface: str = ""
     http_address: str = ""
+    has_https: bool = False
     home: str = ""  # A digest of the machine and the data folder's path. It survives a wipe, unlike `id`.
     node_class: str = ""
     pool: str = "default"

@@ -8,7 +8,10 @@ from typing import cast
 
 import structlog
 
-from muster.rpc.transport import Connection, LinkError
+from muster.rpc.mutual_tls import MutualTls
+from muster.rpc.tls_layer import PlainTextError, TlsError, TlsLayer, starts_tls
+from muster.rpc.told import Told
+from muster.rpc.transport import Certified, Connection, LinkError
 from muster.text.address import join_address
 from muster.text.duration import SECOND
 
@@ -17,9 +20,9 @@ MAX_FRAME_BYTES = 64 << 20
 _MAX_UNSENT_BYTES = 2 * MAX_FRAME_BYTES
 _MAX_UNREAD_BYTES = 128 << 10  # Beyond the frame that is awaited.
 _MAGIC = b"muster"
+_TLS_ONLY = b"tls-only"  # In the place of a greeting.
 _DIAL_TIMEOUT_SECONDS = 5
 _ACCEPTED_PER_TURN = 16
-_REMEMBERED_DROPS = 20_000
 
 log = structlog.get_logger()
 
@@ -35,6 +38,8 @@ class TcpConnection(asyncio.Protocol):
         self._is_paused = False
         self._end = ""  # Why nothing more will come.
         self.host = self.peer = "unknown"
+        self.certified: Certified = ""
+        self.met_plain_text = False
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
@@ -52,17 +57,33 @@ class TcpConnection(asyncio.Protocol):
                 self._transport.pause_reading()
 
     def connection_lost(self, error: Exception | None) -> None:
-        self._end = f"the connection with {self.peer} " + (f"broke: {error}" if error else "was closed")
+        if isinstance(error, PlainTextError):
+            self.met_plain_text = True
+            self._end = f"{self.peer} does not use TLS, and this agent has tls.rpc on"
+        elif isinstance(error, TlsError):
+            self._end = f"TLS with {self.peer} failed: {error}"
+        else:
+            self._end = f"the connection with {self.peer} " + (f"broke: {error}" if error else "was closed")
         self._wake()
 
     async def greet(self) -> None:
         self._transport.write(_MAGIC + PROTOCOL_VERSION.to_bytes(2))
         await self._wait_for(len(_MAGIC) + 2)
         greeting = self._take(0, len(_MAGIC) + 2)
+        if greeting == _TLS_ONLY:
+            raise LinkError(f"{self.peer} takes only TLS, and this agent has tls.rpc off")
+        if starts_tls(greeting):
+            raise LinkError(f"{self.peer} uses TLS, and this agent has tls.rpc off")
         if not greeting.startswith(_MAGIC):
             raise LinkError(f"{self.peer} does not speak Muster's node protocol")
         if (version := int.from_bytes(greeting[-2:])) != PROTOCOL_VERSION:
             raise LinkError(f"{self.peer} speaks node protocol {version}, and this agent {PROTOCOL_VERSION}")
+
+    def certify(self, role_of: Callable[[str, list[str]], Certified]) -> None:
+        """After the greeting, and before any frame. Raises LinkError."""
+        if certificate := self._transport.get_extra_info("peercert"):
+            names = [name for kind, name in certificate.get("subjectAltName", ()) if kind == "DNS"]
+            self.certified = role_of(self.peer, names)
 
     @property
     def backlog(self) -> int:
@@ -116,21 +137,34 @@ class TcpConnection(asyncio.Protocol):
         return taken
 
 
-async def dial(address: str) -> Connection:
+async def dial(address: str, tls: MutualTls | None = None) -> Connection:
+    connection = TcpConnection()
+    try:
+        await _connect(connection, address, tls)
+    except LinkError:
+        if not (tls and tls.dialling.takes_plain_text and connection.met_plain_text):
+            raise
+        await _connect(connection := TcpConnection(), address, None)
+    return connection
+
+
+async def _connect(connection: TcpConnection, address: str, tls: MutualTls | None) -> None:
     host, _, port = address.rpartition(":")
-    connection = None
+    protocol = TlsLayer(connection, tls.dialling) if tls else connection
+    is_open = False
     try:
         async with asyncio.timeout(_DIAL_TIMEOUT_SECONDS):
-            loop = asyncio.get_running_loop()
-            _, connection = await loop.create_connection(TcpConnection, host.strip("[]"), int(port))
+            await asyncio.get_running_loop().create_connection(lambda: protocol, host.strip("[]"), int(port))
+            is_open = True
             await connection.greet()
+        if tls:
+            connection.certify(tls.role_of_server)
     except BaseException as error:
-        if connection:
+        if is_open:
             connection.close()
         if isinstance(error, OSError | UnicodeError):
             raise LinkError(f"cannot reach {address}: {str(error) or 'timed out'}") from None
         raise
-    return connection
 
 
 async def serve(
@@ -139,20 +173,16 @@ async def serve(
     *,
     max_connections_per_host: int,
     greeting_timeout_ns: int,
+    tls: Callable[[], MutualTls | None] = lambda: None,
 ) -> None:
     """Runs until it is cancelled. A limit of 0 is none."""
     open_by_host = Counter[str]()
-    told: dict[int, None] = {}  # Hashes, since a cause may quote the peer at any length. The latest is last.
+    told = Told()
 
     def tell_once(connection: TcpConnection, cause: str) -> None:
         """A node that is refused tries again every second, each time from another port."""
-        key = hash((connection.host, cause.replace(connection.peer, "")))
-        if key not in told:
+        if told.is_news(connection.host, cause.replace(connection.peer, "")):
             log.warning("Dropped a node connection", peer=connection.peer, cause=cause)
-        told.pop(key, None)
-        told[key] = None
-        if len(told) > _REMEMBERED_DROPS:
-            del told[next(iter(told))]
 
     async def converse(connection: TcpConnection) -> None:
         open_by_host[connection.host] += 1
@@ -161,6 +191,8 @@ async def serve(
                 raise LinkError(f"{connection.host} is over limits.rpc_max_conns_per_client")
             async with asyncio.timeout(greeting_timeout_ns / SECOND or None):
                 await connection.greet()
+            if terms := tls():
+                connection.certify(terms.role_of_caller)
             await handle(connection)
         except (LinkError, TimeoutError) as error:
             tell_once(connection, str(error) or "timed out")
@@ -174,8 +206,9 @@ async def serve(
 
     async with asyncio.TaskGroup() as conversations:
 
-        def accept() -> TcpConnection:
-            return TcpConnection(lambda connection: conversations.create_task(converse(connection)))
+        def accept() -> asyncio.Protocol:
+            connection = TcpConnection(lambda connection: conversations.create_task(converse(connection)))
+            return TlsLayer(connection, terms.accepting, _TLS_ONLY) if (terms := tls()) else connection
 
         loop = asyncio.get_running_loop()
         # The loop accepts one connection for each listener in a turn. With thousands of nodes a turn is

@@ -37,7 +37,7 @@ def node_to_wire(node: Node) -> dict[str, Any]:
         **_common(node),
         **node_resources(profile),
         "HTTPAddr": profile.http_address,
-        "TLSEnabled": False,
+        "TLSEnabled": profile.has_https,
         "SecretID": "",
         "Attributes": profile.attributes,
         "Meta": profile.meta,

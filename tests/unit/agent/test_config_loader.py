@@ -226,7 +226,7 @@ acl { enabled = false }
     [
         ("client {\n  sevrers = []\n}", '2:3: client.sevrers is not a known key. Did you mean "servers"?'),
         ('{"acl": {"enabeld": true}}', '1:10: acl.enabeld is not a known key. Did you mean "enabled"?'),
-        ("tls { rpc = true }", "1:7: tls.rpc is not supported yet"),
+        ("tls { rpc = true }", "1:7: tls.rpc needs tls.cert_file and tls.key_file"),
         ("server { bootstrap_expect = 3 }", "1:10: server.bootstrap_expect above 1 needs server { etcd {"),
         ('server { retry_join = ["a"] }', "1:10: server.retry_join needs server { etcd {"),
         ('plugin "raw_exec" { config { denied_host_uids = "0" } }', "1:30: plugin.raw_exec.config.denied"),

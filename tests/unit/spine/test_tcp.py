@@ -43,7 +43,7 @@ def test_frames_of_any_size_reach_a_slow_reader_whole_and_then_the_end_does():
 def test_a_refusal_is_logged_once_for_each_cause_and_only_so_many_are_remembered(monkeypatch):
     logged = []
     monkeypatch.setattr(tcp, "log", SimpleNamespace(warning=lambda _, peer, cause: logged.append(cause[-1])))
-    monkeypatch.setattr(tcp, "_REMEMBERED_DROPS", 2)
+    monkeypatch.setattr("muster.rpc.told._REMEMBERED", 2)
 
     async def refuse(connection):
         raise LinkError(f"{connection.peer} said {(await connection.receive()).decode()}")
