@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from muster.model.cluster_key import KeySchedule
 from muster.model.node import Capacity, PortRanges
 from muster.model.outside import Definition
 from muster.model.retention import FolderRetention, RecordRetention
@@ -62,6 +63,8 @@ class ServerConfig(Struct, frozen=True, kw_only=True):
     retention: RecordRetention = RecordRetention()
     etcd: EtcdSettings | None = None  # None for one server, on SQLite.
     root_key_file: str = ""
+    key_schedule: KeySchedule = KeySchedule()
+    oidc_issuer: str = ""
 
 
 class HostNetworkConfig(Struct, frozen=True, kw_only=True):

@@ -27,6 +27,7 @@ from muster.agent.config_sockaddr import loopback_interface, private_ip
 from muster.agent.config_tls import tls_config
 from muster.hcl.errors import HclError
 from muster.hcl.legacy import parse_legacy
+from muster.model.cluster_key import KeySchedule
 from muster.model.outside import Definition
 from muster.model.retention import FolderRetention, RecordRetention
 from muster.text.address import join_address
@@ -206,8 +207,9 @@ def _server(settings: Settings, dev: bool) -> ServerConfig | None:
         return None
     return ServerConfig(
         etcd=etcd_settings(settings, dev),
+        key_schedule=KeySchedule(**_given(settings, "server.", *KeySchedule.__struct_fields__)),
         retention=RecordRetention(**_given(settings, "server.", *RecordRetention.__struct_fields__)),
-        **_given(settings, "server.", "heartbeat_grace", "min_heartbeat_ttl", "root_key_file"),
+        **_given(settings, "server.", "heartbeat_grace", "min_heartbeat_ttl", "root_key_file", "oidc_issuer"),
     )
 
 

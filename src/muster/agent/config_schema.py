@@ -55,6 +55,10 @@ _SERVER: dict[str, Rule] = {
     "bootstrap_expect": last(integer(0)),
     "etcd": etcd_block,
     "root_key_file": last(text),
+    "root_key_gc_interval": _INTERVAL,
+    "root_key_gc_threshold": _AGE,
+    "root_key_rotation_threshold": _INTERVAL,
+    "oidc_issuer": last(text),
     "heartbeat_grace": last(duration_from(0)),
     "min_heartbeat_ttl": last(duration_from(MILLISECOND)),
     "job_gc_interval": _INTERVAL,
@@ -76,9 +80,9 @@ _SERVER: dict[str, Rule] = {
         deploy_query_rate_limit enable_event_broker enabled_schedulers encrypt event_buffer_size
         failover_heartbeat_ttl job_default_priority job_max_count job_max_priority job_max_source_size
         job_tracked_versions license_path max_heartbeats_per_second non_voting_server num_schedulers
-        oidc_issuer plan_rejection_tracker protocol_version raft_boltdb raft_multiplier raft_protocol
+        plan_rejection_tracker protocol_version raft_boltdb raft_multiplier raft_protocol
         raft_snapshot_interval raft_snapshot_threshold raft_trailing_logs redundancy_zone rejoin_after_leave
-        retry_interval retry_max root_key_gc_interval root_key_gc_threshold root_key_rotation_threshold search
+        retry_interval retry_max search
         start_timeout upgrade_version
     """),
 }

@@ -100,6 +100,8 @@ class RoleStarter:
             has_acls=acl.enabled,
             token_lifetimes=(acl.token_min_expiration_ttl, acl.token_max_expiration_ttl),
             root_key=load_root_key(config, self._folder),
+            key_schedule=config.key_schedule,
+            oidc_issuer=config.oidc_issuer,
             own_secret=self._own_secret,
         )
         senses = Senses(prober, self._open_store("reach", reach_store.FORMAT_VERSION))

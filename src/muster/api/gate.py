@@ -24,7 +24,7 @@ _FILTERED = {"nomad": "X-Nomad-Results-Filtered-By-ACLs", "consul": "X-Consul-Re
 async def guarded(route: Route, call: Call, face: Face) -> Response:
     if route.method != "GET" or route.acts:
         response = await _audited(route, call, face)
-    elif call.parameters.has("index"):
+    elif call.parameters.has("index") or call.parameters.has("hash"):
         response = await _parked(route, call, face)
     else:
         await _identify(route, call, face)
@@ -40,12 +40,12 @@ async def guarded(route: Route, call: Call, face: Face) -> Response:
 
 async def _identify(route: Route, call: Call, face: Face) -> None:
     request, door = call.request, call.agent.door
-    if request.is_from_task and request.token in ("", ANONYMOUS_SECRET) and route.needs is not NO_TOKEN:
+    if request.is_from_task and request.token in ("", ANONYMOUS_SECRET):
         raise HttpError(401, "Unauthorized: a task's socket needs a token, such as its workload identity")
     is_closed = door.is_closed or request.is_guarded
     if not (is_closed or request.is_from_task):
         call.may = EVERYTHING
-    elif route.needs is not NO_TOKEN:
+    elif route.needs is not NO_TOKEN or request.is_from_task:
         held = await door.pass_of(request.token)
         if held is None:
             raise HttpError(403, _UNKNOWN[face])

@@ -4,9 +4,11 @@ from itertools import islice
 
 from msgspec.structs import replace
 
+from muster.control.joining import return_tokens
 from muster.control.needed import is_node_spent
 from muster.control.outside_records import on_host
 from muster.model.moment import Moment
+from muster.model.node import Node
 from muster.model.retention import RecordRetention
 from muster.state.catalog_index import CatalogIndex
 from muster.state.changes import Changes, Record
@@ -39,7 +41,8 @@ def collect_nodes(
             host, silence = state.host_of_agent(node.key), state.silences.get(node.key)
             garbage += [node, host, *on_host(state, host.key)] if host else [node]
             garbage += [silence] if silence else []
-    return Changes(delete=garbage)
+    nodes = (each for each in garbage if isinstance(each, Node))
+    return Changes([token for node in nodes for token in return_tokens(state, moment, node)], garbage)
 
 
 def collect_service_marks(state: State, moment: Moment, catalog: CatalogIndex) -> Changes:

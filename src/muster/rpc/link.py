@@ -23,6 +23,10 @@ class Link:
     def backlog(self) -> int:
         return self._connection.backlog
 
+    def limit_frames(self, most_bytes: int | None) -> None:
+        """None is the transport's own limit."""
+        self._connection.max_frame_bytes = most_bytes
+
     def send(self, message: Message) -> None:
         frame = _encoder.encode((self._sent + 1, message))
         self._sent += 1

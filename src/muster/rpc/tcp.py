@@ -37,6 +37,7 @@ class TcpConnection(asyncio.Protocol):
         self._waiter: asyncio.Future[None] | None = None
         self._is_paused = False
         self._end = ""  # Why nothing more will come.
+        self.max_frame_bytes: int | None = None
         self.host = self.peer = "unknown"
         self.certified: Certified = ""
         self.met_plain_text = False
@@ -101,8 +102,8 @@ class TcpConnection(asyncio.Protocol):
     async def receive(self) -> bytes:
         await self._wait_for(4)
         length = int.from_bytes(self._received[:4])
-        if length > MAX_FRAME_BYTES:
-            raise LinkError(f"{self.peer} sent a message of {length} bytes; the limit is {MAX_FRAME_BYTES}")
+        if length > (limit := self.max_frame_bytes or MAX_FRAME_BYTES):
+            raise LinkError(f"{self.peer} sent a message of {length} bytes; the limit is {limit}")
         if len(self._received) < 4 + length:
             await self._wait_for(4 + length)
         return self._take(4, 4 + length)

@@ -14,6 +14,7 @@ class Connection(Protocol):
     """One that can carry TLS also has `certified`."""
 
     peer: str  # For messages.
+    max_frame_bytes: int | None  # Of those that it receives. None is the transport's own limit.
 
     @property
     def backlog(self) -> int:

@@ -65,7 +65,9 @@ class Answering:
             if fresh and isinstance(fresh[0], Withheld):
                 self._withheld[watched] = None
             if size > MAX_ANSWER_BYTES:
-                log.warning("An answer is too large to send to a node", query=str(watched[1]), bytes=size)
+                log.warning(
+                    "An answer is too large to send to a node", query=str(watched[1])[:200], bytes=size
+                )
             elif fresh != self._told[watched]:
                 self._told[watched] = fresh
                 changed.append((watched, fresh))

@@ -33,8 +33,8 @@ class Pass(NamedTuple):
 
 
 class Authority:
-    def __init__(self, replica: Replica, keyring: Keyring, *, has_acls: bool) -> None:
-        self.keyring = keyring
+    def __init__(self, replica: Replica, keyring: Keyring, *, has_acls: bool, oidc_issuer: str = "") -> None:
+        self.keyring, self.oidc_issuer = keyring, oidc_issuer
         self._replica, self._state, self._has_acls = replica, replica.committed, has_acls
         self._passes: dict[str, Pass] = {}  # By the secret's digest.
         self._of_workloads: dict[tuple[Workload, str], Permissions] = {}

@@ -42,7 +42,9 @@ class Server:
         self.council = council
         self.replica = replica = Replica()
         self.keyring = Keyring(settings.root_key, runtime.unguessable)
-        self.authority = Authority(replica, self.keyring, has_acls=settings.has_acls)
+        self.authority = Authority(
+            replica, self.keyring, has_acls=settings.has_acls, oidc_issuer=settings.oidc_issuer
+        )
         self.key_keeper = KeyKeeper(settings, replica, self.keyring, runtime)
         self.changed = Bell()  # Who leads has changed, or the way to the leader.
         self.liaison = Liaison(council, dial, runtime, self.changed, settings.own_secret)

@@ -21,6 +21,7 @@ class ServerSettings(Struct, frozen=True, kw_only=True):
     has_acls: bool = False
     token_lifetimes: tuple[int, int] = (MINUTE, 24 * HOUR)  # The shortest and the longest, if one expires.
     root_key: RootKey = NO_ROOT_KEY
+    oidc_issuer: str = ""  # The "iss" of workloads' identities.
     key_schedule: KeySchedule = KeySchedule()
     make_signing_key: Callable[[], bytes] = ciphers.make_signing_key  # A simulation needs a cheaper one.
     # New at each start. Its digest, in the store, tells the others that this is a server.
