@@ -14,13 +14,16 @@ from tests.harness.nomad import real_nomad
 from tests.harness.programs import clean_environment, require_nomad
 from tests.unit.jobspec.documents import (
     DAILY,
+    IDENTITY_WARNINGS,
     INVALID,
     INVALID_ONLY_HERE,
     LINUX,
     SECOND,
     VALID,
     document,
+    named_identity,
     task_document,
+    with_identity,
 )
 
 JOB_FILE = """
@@ -46,7 +49,13 @@ job "shop" {
     }
     task "server" {
       driver = "raw_exec"
-      identity {}
+      identity { env = true }
+      identity {
+        name = "aws"
+        aud  = ["sts"]
+        ttl  = "1h"
+        file = true
+      }
       config {
         command = "/bin/true"
         args    = ["-v"]
@@ -132,6 +141,11 @@ def test_nomad_stores_the_jobs_that_only_muster_refuses(api, parts):
     assert api.request("POST", "/v1/jobs", {"Job": document(**parts)}).status == 200
 
 
+@pytest.mark.parametrize(("fields", "warning"), IDENTITY_WARNINGS, ids=str)
+def test_nomad_warns_of_the_same_identities(api, fields, warning):
+    assert warning in api.post("/v1/jobs", {"Job": document(**with_identity(**fields))})["Warnings"]
+
+
 def test_nomad_does_not_start_a_periodic_job_that_is_switched_off(api):
     written = document(job={"Type": "batch", "Periodic": {"Enabled": False, "Specs": ["@daily"]}})
     assert api.post("/v1/jobs", {"Job": written})["EvalID"] == ""
@@ -149,7 +163,7 @@ def lines(diff, path=""):
 
 # What Nomad shows of features that are off, which Muster's jobs do not hold.
 ONLY_IN_NOMAD = {
-    *("AllAtOnce", "PreventRescheduleOnLost", "Identity", "IgnoreCollision"),
+    *("AllAtOnce", "PreventRescheduleOnLost", "ServiceName", "IgnoreCollision"),
     *("DiskMB", "IOPS", "SecretsMB", "Hostname", "VaultGrace", "Cluster", "Kind"),
     "Expose",
 }
@@ -178,6 +192,10 @@ def batch(**fields):
     [
         (None, {"service": {"Tags": ["a"]}, "check": {}, "template": {}, "job": {"Meta": {"a": "b"}}}),
         ({}, {}),
+        ({}, {"task": {"Identity": {"Env": True}}}),
+        ({}, with_identity(File=True)),
+        (with_identity(), with_identity(Audience=["other"], TTL=SECOND)),
+        (with_identity(named_identity(Name="gone")), with_identity(named_identity(Name="new"), File=True)),
         ({}, {"group": {"Count": 3}}),
         ({"group": {"Count": 3}}, {"job": {"Priority": 60, "Datacenters": ["a", "b"]}}),
         ({}, {"group": {"Name": "other"}}),

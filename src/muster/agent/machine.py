@@ -10,6 +10,7 @@ from muster.host.runtime import Runtime
 from muster.host.usage import read_host
 from muster.node.facilities import Machine
 from muster.node.probes import Prober
+from muster.node.task_sockets import TaskSockets
 from muster.node.workspace import DiskWorkspace
 
 
@@ -24,4 +25,5 @@ def open_machine(folder: Path, runtime: Runtime, prober: Prober, stack: AsyncExi
         prober=prober,
         read_interfaces=interface_addresses,
         read_host=partial(read_host, folder),
+        task_sockets=TaskSockets(),
     )

@@ -16,6 +16,7 @@ from muster.jobspec.reader import read_job
 from muster.jobspec.support import refuse_unsupported
 from muster.jobspec.validate import validate_job
 from muster.model.job import Job
+from muster.model.workload_identity import DEFAULT_NAME, OWN_AUDIENCE
 
 _NAME_VARIABLE = re.compile(r"\$\{(JOB|TASKGROUP|TASK|BASE)\}")
 
@@ -70,10 +71,24 @@ def _settle_group(job: Block, group: Block, place: Place) -> None:
         task_place = place.block("task", task["Name"])
         drop_implicit_constraints(task)
         task["KillSignal"] = task.get("KillSignal", "").upper()
+        _settle_identities(task, task_place)
         task["Config"] = read_driver_config(task.get("Driver", ""), task.get("Config", {}), task_place)
         for service in task.get("Services", ()):
             service["TaskName"] = service.get("TaskName") or task["Name"]
             _settle_service(service, _name_variables(job, group, task["Name"]), task_place)
+
+
+def _settle_identities(task: Block, place: Place) -> None:
+    """As in Nomad, one in the list that has no name is the default one, whose audience is fixed."""
+    listed, default = task.get("Identities", ()), task.get("Identity", {})
+    for identity in (default, *listed):
+        identity["Name"] = identity.get("Name") or DEFAULT_NAME
+        identity["ChangeSignal"] = identity.get("ChangeSignal", "").upper()
+    unnamed = [each for each in listed if each["Name"] == DEFAULT_NAME]
+    is_shown = default.get("Env") or default.get("File")
+    place.require(len(unnamed) + bool(is_shown) <= 1, "identity", "may be given only once without a name")
+    task["Identity"] = (unnamed[0] if unnamed else default) | {"Audience": [OWN_AUDIENCE]}
+    task["Identities"] = [each for each in listed if each["Name"] != DEFAULT_NAME]
 
 
 def _name_variables(job: Block, group: Block, task_name: str) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""Warnings for what a valid job asks for and will not get. Nomad ignores these settings too."""
+"""Warnings for what a valid job asks for and will not get, or should not ask for. Nomad is no stricter."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 from muster.jobspec.errors import MAX_PROBLEMS, quote
 from muster.jobspec.schema import job_file_spelling
 from muster.model.job import Job
+from muster.model.workload_identity import WorkloadIdentity
 
 _RETIRED = {
     "MaxClientDisconnect": "lost_after",
@@ -16,7 +17,7 @@ _RETIRED = {
 
 def cautions(job: Job, fields: dict[str, Any]) -> tuple[str, ...]:
     """`fields` is what the job was made from."""
-    return (*_about_job(job), *_about_retired_fields(fields))[:MAX_PROBLEMS]
+    return (*_about_job(job), *_about_identities(job), *_about_retired_fields(fields))[:MAX_PROBLEMS]
 
 
 def memory_max_cautions(job: Job) -> tuple[str, ...]:
@@ -40,6 +41,29 @@ def _about_job(job: Job) -> Iterator[str]:
         for task in group.tasks
     ):
         yield "affinity and spread have no effect in a sysbatch job, which runs on every node that suits it"
+
+
+def _about_identities(job: Job) -> Iterator[str]:
+    for group in job.task_groups:
+        for task in group.tasks:
+            for identity in task.identities:
+                subject = (
+                    f"group {quote(group.name)}, task {quote(task.name)}, identity {quote(identity.name)}"
+                )
+                yield from (f"{subject}: {each}" for each in _about_identity(identity))
+
+
+def _about_identity(identity: WorkloadIdentity) -> Iterator[str]:
+    if not identity.audience:
+        yield "identities without an audience are insecure; set aud"
+    elif len(identity.audience) > 1:
+        yield "it is more secure to use one audience per identity"
+    if not identity.ttl:
+        yield "identities without an expiration are insecure; set ttl"
+    if identity.env and identity.change_mode != "restart":
+        yield 'with env = true, only change_mode = "restart" gives the task a renewed token'
+    if identity.name.startswith("vault_"):
+        yield "its name is for Vault, but the task has no vault block"
 
 
 def _about_retired_fields(fields: dict[str, Any]) -> Iterator[str]:

@@ -15,6 +15,7 @@ from muster.model.placement import Affinity, Constraint, Spread, SpreadTarget
 from muster.model.policy import UpdateStrategy
 from muster.model.service import Check, Service
 from muster.model.task import Task, Template
+from muster.model.workload_identity import WorkloadIdentity
 from muster.scheduler.compare import task_needs_restart
 
 Diff = dict[str, Any]
@@ -29,6 +30,7 @@ _OBJECT_NAMES = {
     "Checks": "Check",
     "Constraints": "Constraint",
     "DynamicPorts": "Dynamic Port",
+    "Identities": "Identity",
     "Links": "Link",
     "Networks": "Network",
     "ReservedPorts": "Static Port",
@@ -44,6 +46,7 @@ _INLINE_MAPS = ("Meta", "Env", "CanaryMeta", "TaggedAddresses")
 _IDENTITIES: dict[type, tuple[tuple[str, ...], ...]] = {
     Service: (("Name", "PortLabel"), ("Name",), ("PortLabel",)),
     Check: (("Name",),),
+    WorkloadIdentity: (("Name",),),
     Template: (("DestPath",),),
     Port: (("Label",),),
     Spread: (("Attribute",),),
@@ -161,11 +164,16 @@ def _diff_objects(name: str, old: _Outline | None, new: _Outline | None, context
     before, after = old or _Outline(), new or _Outline()
     if before.strings or after.strings:
         return _diff_strings(name, before.strings, after.strings, contextual)
+    objects = _diff_children(before, after, contextual)
+    if contextual and not objects and (audience := after.children.get("Audience")):
+        # The one list that Nomad shows although it has not changed.
+        fields = [_field("Audience", each, each) for each in sorted(set(audience[0].strings))]
+        objects = [{"Type": "None", "Name": "Audience", "Fields": fields, "Objects": None}]
     return {
         "Type": _kind(old, new),
         "Name": name,
         "Fields": _diff_fields(before.fields, after.fields, contextual and name != "Scaling") or None,
-        "Objects": _diff_children(before, after, contextual) or None,
+        "Objects": objects or None,
     }
 
 
@@ -216,7 +224,7 @@ def _outline(record: Struct | dict[str, Any] | None) -> _Outline:
         elif isinstance(value[0], str):
             outline.children[key] = [_Outline(strings=tuple(value))]
         else:
-            outline.children[_OBJECT_NAMES.get(key, key)] = [_outline(item) for item in value]
+            outline.children.setdefault(_OBJECT_NAMES.get(key, key), []).extend(map(_outline, value))
     return outline
 
 

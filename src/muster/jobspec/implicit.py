@@ -8,9 +8,10 @@ from typing import Any
 
 from muster.jobspec.signals import SIGNALS
 
-_FOR_SERVICE_DISCOVERY = (
+_FOR_FEATURES = (
     ("${attr.nomad.service_discovery}", "=", "true"),
     ("${attr.nomad.version}", "semver", ">= 1.4.0"),
+    ("${attr.nomad.version}", "semver", ">= 1.7.0-a"),  # Named identities.
 )
 _LOWEST_VERSION = re.compile(r"\s*>=?\s*v?[0-9][\w.+-]*\s*")
 
@@ -26,4 +27,4 @@ def _is_implicit(constraint: dict[str, str]) -> bool:
     if attribute == "${attr.consul.version}":  # No Consul is needed, so none is too old.
         is_lower_bound = operator in ("semver", "version") and _LOWEST_VERSION.fullmatch(value) is not None
         return operator == "is_set" or is_lower_bound
-    return (attribute, operator, value) in _FOR_SERVICE_DISCOVERY
+    return (attribute, operator, value) in _FOR_FEATURES

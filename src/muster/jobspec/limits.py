@@ -9,7 +9,15 @@ MAX_JOB_TEMPLATE_CHARACTERS = 1024 * 1024
 MAX_JOB_TEMPLATE_ACTIONS = 20_000
 
 MAX_ITEMS = 1_000  # Of any one list or map, unless it is named below.
-MAX_ITEMS_BY_KEY = {"TaskGroups": 500, "Tasks": 100, "Services": 100, "Checks": 50, "Templates": 100}
+MAX_ITEMS_BY_KEY = {
+    "TaskGroups": 500,
+    "Tasks": 100,
+    "Services": 100,
+    "Checks": 50,
+    "Templates": 100,
+    "Identities": 20,
+    "Audience": 20,
+}
 
 # Linux starts no program that has an argument or a variable of 128 KiB or more.
 MAX_STRING_BYTES = 127 * 1024

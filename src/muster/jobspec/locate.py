@@ -8,7 +8,7 @@ from muster.hcl.syntax import Attribute, Block, Body, Literal, Node
 from muster.jobspec.admit import admit_job
 from muster.jobspec.errors import JobError, Place
 
-_NAMING_ARGUMENTS = {"service": "name", "check": "name", "template": "destination"}
+_NAMING_ARGUMENTS = {"service": "name", "identity": "name", "check": "name", "template": "destination"}
 _LINE_IN_TEMPLATE = re.compile(r": data cannot be used: line (\d+), column (\d+): ")
 
 

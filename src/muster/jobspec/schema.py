@@ -16,6 +16,7 @@ from muster.model.job import Group, Job, Network, Port
 from muster.model.policy import MigrateStrategy, ReschedulePolicy, ScalingPolicy
 from muster.model.service import Check, CheckRestart, Service
 from muster.model.task import LogConfig, Resources, Task, Template
+from muster.model.workload_identity import WorkloadIdentity
 
 
 @dataclass(frozen=True)
@@ -57,18 +58,10 @@ def only(*accepted: Any) -> Callable[[Any], bool]:
 
 
 def _identity_for_consul(identity: Any) -> bool:
-    """Nomad only trades it for a Consul token, unless the task asks to see it."""
+    """A service's. Nomad only trades it for a Consul token, unless the task asks to see it."""
     if not isinstance(identity, dict):
         return False
     return not any(value for key, value in identity.items() if key.lower() in ("env", "file", "filepath"))
-
-
-def _identities_for_consul(identities: Any) -> bool:
-    return isinstance(identities, list) and all(
-        _identity_for_consul(identity)
-        and any((key.lower(), value) == ("name", "consul_default") for key, value in identity.items())
-        for identity in identities
-    )
 
 
 _SET_BY_THE_SERVER: dict[str, Rule] = dict.fromkeys(("CreateIndex", "ModifyIndex"), anything)
@@ -123,13 +116,6 @@ RULES: dict[type[Struct], dict[str, Rule]] = {
         "Artifacts": empty,
         "CSIPluginConfig": absent,
         "Consul": _CONSUL,
-        "Identities": _identities_for_consul,
-        "Identity": {
-            **dict.fromkeys(("ChangeSignal", "Env", "File", "Filepath", "ServiceName", "TTL"), empty),
-            "Audience": only([], ["nomadproject.io"]),
-            "ChangeMode": only("", "noop"),
-            "Name": only("", "default"),
-        },
         "Kind": empty,
         "ScalingPolicies": empty,
         "Schedule": absent,
@@ -146,6 +132,7 @@ RULES: dict[type[Struct], dict[str, Rule]] = {
         "Networks": empty,
         "SecretsMB": empty,
     },
+    WorkloadIdentity: {"ServiceName": empty},
     LogConfig: {"Enabled": only(True)},
     Template: {"VaultGrace": empty},
     Service: {

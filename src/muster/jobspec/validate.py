@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from muster.jobspec import limits
 from muster.jobspec.errors import Place, quote
+from muster.jobspec.validate_identity import validate_identities
 from muster.jobspec.validate_launch import validate_launch
 from muster.jobspec.validate_placement import validate_placement
 from muster.jobspec.validate_policy import validate_policies
@@ -82,6 +83,7 @@ def _validate_group(job: Job, group: Group, place: Place) -> None:
         _validate_variable_names(task.env, task_place.at("env"))
         _validate_variable_names(task.meta, task_place.at("meta"))
         validate_task(group, task, task_place)
+        validate_identities(task, task_place)
 
 
 def _validate_networks(group: Group, place: Place) -> None:

@@ -14,6 +14,7 @@ from muster.text.duration import format_duration
 _PERMISSIONS = re.compile(r"0*[0-7]{1,4}")
 _MAX_CORES = 65_535
 _MAX_OWNER_ID = 2**32 - 2
+_MUST_STAY_INSIDE = "must stay inside the allocation's folder"
 
 
 def validate_task(group: Group, task: Task, place: Place) -> None:
@@ -67,10 +68,8 @@ def _validate_logs(group: Group, task: Task, place: Place) -> None:
 
 def _validate_files(template: Template, place: Place) -> None:
     place.require(template.dest_path, "destination", "is missing")
-    is_folder = template.dest_path and template.dest_path.rpartition("/")[2] in ("", ".", "..")
-    place.require(not is_folder, "destination", "must name a file, not a folder")
-    for name, path in (("destination", template.dest_path), ("source", template.source_path)):
-        place.require(not _leaves_allocation(path), name, "must stay inside the allocation's folder")
+    validate_destination(template.dest_path, place.at("destination"))
+    place.require(not _leaves_allocation(template.source_path), "source", _MUST_STAY_INSIDE)
     place.require(template.source_path or template.embedded_tmpl, "data", "or source must be given")
     place.require(not (template.source_path and template.embedded_tmpl), "data", "and source are both given")
     place.require(
@@ -85,6 +84,13 @@ def _validate_files(template: Template, place: Place) -> None:
         parse_template(template.embedded_tmpl, template.left_delim, template.right_delim)
     except TemplateError as error:
         place.at("data").report(f"cannot be used: {error}")
+
+
+def validate_destination(path: str, place: Place) -> None:
+    if path and path.rpartition("/")[2] in ("", ".", ".."):
+        place.report("must name a file, not a folder")
+    if _leaves_allocation(path):
+        place.report(_MUST_STAY_INSIDE)
 
 
 def _leaves_allocation(path: str) -> bool:

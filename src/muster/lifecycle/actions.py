@@ -10,9 +10,12 @@ from msgspec import Struct
 
 from muster.lifecycle.checks import live_checks
 from muster.lifecycle.circumstances import Circumstances
+from muster.lifecycle.identities import lacking
 from muster.lifecycle.order import awaited_task
-from muster.lifecycle.run import AllocationRun
+from muster.lifecycle.run import AllocationRun, TaskRun
 from muster.lifecycle.withdrawal import kill_timeout
+from muster.model.task import Task
+from muster.model.workload_identity import WorkloadIdentity
 
 
 class StartTask(Struct, frozen=True):
@@ -40,25 +43,66 @@ class NotifyTask(Struct, frozen=True):
     number: int
 
 
+class FetchToken(Struct, frozen=True):
+    task: str
+    identity: WorkloadIdentity
+
+
+class WatchKey(Struct, frozen=True):
+    """Until it is removed from the keyring."""
+
+    task: str
+    name: str  # Of the identity whose token it has signed.
+    key_id: str
+
+
+class SignalRenewal(Struct, frozen=True):
+    task: str
+    attempt: int
+    identity: WorkloadIdentity
+
+
+class ServeApi(Struct, frozen=True):
+    task: str
+    attempt: int  # Each process gets a new socket, whatever the last one did to its own.
+
+
 class RunCheck(Struct, frozen=True):
     check_id: str
     interval: int  # So that a new interval takes effect at once.
 
 
-Action = StartTask | StopTask | KeepRendered | NotifyTask | RunCheck
+Action = (
+    StartTask
+    | StopTask
+    | KeepRendered
+    | NotifyTask
+    | FetchToken
+    | WatchKey
+    | SignalRenewal
+    | ServeApi
+    | RunCheck
+)
 
 
 def wanted_actions(run: AllocationRun, now: Circumstances) -> Iterator[Action]:
     group = now.groups[run.job_index]
     for spec in group.tasks:
         task = run.tasks[spec.name]
+        if task.phase == "starting" or task.is_up:
+            yield ServeApi(spec.name, task.attempt)
         if task.phase == "starting":
             yield StartTask(spec.name, task.attempt)
         elif task.phase == "stopping":
             yield StopTask(spec.name, task.attempt, spec.kill_signal, kill_timeout(spec, now))
         elif task.phase == "running" and task.notifying:
             yield NotifyTask(spec.name, task.attempt, task.notifying, task.notifications)
-        if task.phase == "dead" or not spec.templates:
+        if task.phase == "dead":
+            continue
+        # Before its turn, so that a later task, such as a poststop one, can start during an outage.
+        if run.is_admitted and not run.is_dismissed:
+            yield from _for_identities(task, spec, now)
+        if not spec.templates or lacking(task, spec):  # Their `env` can read a token.
             continue
         # A first render waits for the task's turn, since an earlier task may write the template's source.
         if task.renders or (run.is_admitted and not awaited_task(run, group, spec)):
@@ -69,3 +113,14 @@ def wanted_actions(run: AllocationRun, now: Circumstances) -> Iterator[Action]:
     for check_id, (declared, check) in live_checks(run, group, now.groups[run.assignment.job_index]).items():
         if not any(run.tasks[name].withdrawal for name in declared.tasks):
             yield RunCheck(check_id, check.interval)
+
+
+def _for_identities(task: TaskRun, spec: Task, now: Circumstances) -> Iterator[Action]:
+    for identity in spec.needed_identities:
+        held = task.tokens.get(identity.name)
+        if held is None or held.is_lost or held.is_due(now.steady):
+            yield FetchToken(spec.name, identity)
+        else:
+            yield WatchKey(spec.name, identity.name, held.key_id)
+        if task.phase == "running" and identity.name in task.renewed and identity.change_mode == "signal":
+            yield SignalRenewal(spec.name, task.attempt, identity)

@@ -77,6 +77,42 @@ class Notified(Struct, frozen=True):
     is_fatal: bool = False
 
 
+class TokenStored(Struct, frozen=True):
+    """A new token of an identity is in its files."""
+
+    task: str
+    name: str
+    key_id: str
+
+
+class TokenLost(Struct, frozen=True):
+    """The agent has started again, and has not found its copy."""
+
+    task: str
+    name: str
+
+
+class KeyRemoved(Struct, frozen=True):
+    """The key that signed an identity's token has left the keyring."""
+
+    task: str
+    name: str
+
+
+class RenewalSignalled(Struct, frozen=True):
+    task: str
+    name: str
+    problem: str = ""
+
+
+class Troubled(Struct, frozen=True):
+    """For the task's events. It changes nothing else."""
+
+    task: str
+    event_type: str
+    message: str
+
+
 class Probed(Struct, frozen=True):
     check_id: str
     status: Literal["passing", "warning", "critical"]
@@ -94,6 +130,7 @@ class Signalled(Struct, frozen=True):
     signal: str
 
 
+IdentityNews = TokenStored | TokenLost | KeyRemoved | RenewalSignalled
 Observation = (
     Assigned
     | Dismissed
@@ -106,6 +143,8 @@ Observation = (
     | RenderWaits
     | RenderFailed
     | Notified
+    | IdentityNews
+    | Troubled
     | Probed
     | RestartRequested
     | Signalled

@@ -1,5 +1,6 @@
 """What a node tells the server about an allocation."""
 
+from muster.lifecycle.identities import lacking
 from muster.lifecycle.order import awaited_task
 from muster.lifecycle.run import AllocationRun, TaskRun
 from muster.model.job import Group
@@ -51,4 +52,8 @@ def _what_it_waits_for(run: AllocationRun, group: Group, spec: Task, task: TaskR
         return obstacle
     if awaited := awaited_task(run, group, spec):
         return f'it waits for task "{awaited}"'
+    if names := lacking(task, spec):
+        return f'its identity "{names[0]}" has no token yet'
+    if task.tokens and not spec.templates:
+        return "it waits for a token to be renewed"
     return "its templates have not rendered yet"

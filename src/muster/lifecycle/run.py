@@ -15,7 +15,7 @@ from muster.model.report import CheckResult, CheckStatus, TaskEvent, Withdrawal
 Phase = Literal["waiting", "starting", "running", "withdrawing", "delaying", "stopping", "dead"]
 
 TRANSITIONS: dict[Phase, tuple[Phase, ...]] = {
-    # For its turn, its templates or the end of a back-off.
+    # For its turn, its identities, its templates or the end of a back-off.
     "waiting": ("starting", "dead"),
     "starting": ("running", "waiting", "dead"),
     # The only way from here to a signal is withdraw, wait, signal. The process may also end by itself.
@@ -36,6 +36,17 @@ class Render(Struct, frozen=True, kw_only=True):
     queries: tuple[Query, ...]
     inputs_digest: str  # Of the answers. It renders again only when this changes.
     output_digest: str
+
+
+class HeldToken(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What is known of an identity's latest token. The token itself is in the task's folder."""
+
+    key_id: str
+    renew_at: int = 0  # 0 is never.
+    is_lost: bool = False  # Its file is gone, so no process can be given it.
+
+    def is_due(self, steady: int) -> bool:
+        return 0 < self.renew_at <= steady
 
 
 class TaskRun(Struct, kw_only=True, omit_defaults=True):
@@ -62,6 +73,10 @@ class TaskRun(Struct, kw_only=True, omit_defaults=True):
     notifications: int = 0
     restarts_for_template: bool = False  # From its withdrawal until it has a process again.
     hidden_until: int = 0  # After such a restart, the checks have until then to pass again.
+
+    tokens: dict[str, HeldToken] = {}  # By the identity's name. Replaced, never changed in place.
+    renewed: tuple[str, ...] = ()  # Since the process started, and their `change_mode` is yet to be applied.
+    renewal_deadline: int = 0  # When a restart no longer waits for the tokens that are due.
 
     variables: dict[str, str] = {}  # What its services name of the environment that the process got.
     started_at: int = 0
@@ -94,6 +109,7 @@ class AllocationRun(Struct, kw_only=True):
     # The version in force. It follows the assignment once that version's new checks have a result.
     job_index: int
     is_admitted: bool = False  # Nothing stands in the way of starting its tasks.
+    is_dismissed: bool = False  # The server holds it to be over, and signs nothing more for it.
     is_removed: bool = False  # The server has forgotten it, so its files go when it has ended.
     ending: str = ""  # Why its tasks are all being stopped.
     is_abandoned: bool = False  # For want of a server, and not because their work was done.

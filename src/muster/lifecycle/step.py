@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from muster.catalog.condition import is_listed, observed_condition
 from muster.catalog.declared import declared_services
-from muster.lifecycle import checks, hiding, observations, tasks, templates
+from muster.lifecycle import checks, hiding, identities, observations, tasks, templates
 from muster.lifecycle.circumstances import Circumstances, record_event
 from muster.lifecycle.observations import Observation
 from muster.lifecycle.order import awaited_task, cause_to_end
@@ -42,6 +42,7 @@ def next_deadline(run: AllocationRun, now: Circumstances) -> int | None:
         task.change_deadline for task in run.tasks.values() if task.changed_templates or task.stale_templates
     ]
     deadlines += [task.hidden_until for task in run.tasks.values() if run.held_checks]
+    deadlines += [each for task in run.tasks.values() for each in identities.deadlines(task)]
     deadlines.append(_end_of_patience(run, now) or 0)
     return min((deadline for deadline in deadlines if deadline > now.steady), default=None)
 
@@ -62,7 +63,7 @@ def _observe(run: AllocationRun, observation: Observation, now: Circumstances) -
             if assignment.stop or not run.assignment.stop:
                 run.assignment = assignment
         case observations.Dismissed(is_removed):
-            run.is_removed = is_removed
+            run.is_dismissed, run.is_removed = True, is_removed
             if not run.assignment.stop:
                 reason = ALREADY_ENDED if run.is_finished else DISMISSED
                 run.assignment = replace(run.assignment, stop=True, stop_reason=reason)
@@ -103,6 +104,10 @@ def _observe_task(task: TaskRun, spec: Task, observation: Observation, now: Circ
             templates.note_render_failure(task, spec, observation, now)
         case observations.Notified():
             templates.note_notified(task, spec, observation, now)
+        case _ if isinstance(observation, observations.IdentityNews):
+            identities.note_news(task, spec, observation, now)
+        case observations.Troubled(event_type=event_type, message=message):
+            record_event(task, now, event_type, message)
         case observations.Signalled(signal=signal):
             record_event(task, now, "Signaling", f"Task being sent signal {signal}", task_signal=signal)
 
@@ -113,6 +118,7 @@ def _forget_the_old_boot(run: AllocationRun) -> None:
     for task in run.tasks.values():
         task.deadline = task.change_deadline = task.window_failures = task.hidden_until = 0
         task.restarts_for_template = False
+        task.tokens, task.renewal_deadline = {}, 0  # Their age is unknown, and no process has them.
         if task.phase == "starting":
             task.enter("waiting")
             task.attempt += 1  # Its process may have been started, and then is gone like the others.
@@ -140,11 +146,15 @@ def _settle(run: AllocationRun, now: Circumstances) -> None:
     hiding.release_the_rest(run, group, now.steady)
     for spec in group.tasks:
         templates.apply_changes(run, spec, now)
+        identities.apply_changes(run, spec, now)
         advance_withdrawal(run, group, spec, now)
     for spec in group.tasks:
         task = run.tasks[spec.name]
         is_due = task.phase == "waiting" and run.is_admitted and now.steady >= task.deadline
-        if is_due and templates.are_rendered(task, spec, now) and not awaited_task(run, group, spec):
+        is_ready = (
+            is_due and identities.are_ready(task, spec, now) and templates.are_rendered(task, spec, now)
+        )
+        if is_ready and not awaited_task(run, group, spec):
             tasks.begin_start(task)
 
 

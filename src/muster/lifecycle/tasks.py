@@ -7,8 +7,8 @@ from muster.model.task import Task
 from muster.text.decoding import encodable
 from muster.text.duration import MILLISECOND, SECOND, format_duration
 
-# Then a restart goes on with the last render, so that a server's absence keeps no task down.
-_RENDER_PATIENCE = 3 * SECOND
+# Then a restart goes on with the last render and token, so that a server's absence keeps no task down.
+_SERVER_PATIENCE = 3 * SECOND
 # How long templates are not told that a task is still unhealthy. Nomad's default `healthy_deadline`.
 RECOVERY_PATIENCE = 300 * SECOND
 
@@ -17,7 +17,7 @@ def begin_start(task: TaskRun) -> None:
     task.enter("starting")
     task.backing_off, task.reason = False, ""
     # The new process reads the files as they are now.
-    task.changed_templates = task.stale_templates = task.notifying = ()
+    task.changed_templates = task.stale_templates = task.notifying = task.renewed = ()
 
 
 def note_started(task: TaskRun, variables: dict[str, str], now: Circumstances) -> None:
@@ -78,9 +78,11 @@ def restart(task: TaskRun, spec: Task, delay: int, now: Circumstances, why: str 
     task.attempt += 1
     task.last_restart, task.finished_at = now.wall, 0
     task.withdrawal, task.reason, task.is_to_blame, task.was_listed = "", "", False, False
+    if task.tokens:
+        task.renewal_deadline = now.steady + max(delay, _SERVER_PATIENCE)
     if spec.restart_policy.render_templates:
         task.stale_templates = tuple(task.renders)
-        task.change_deadline = now.steady + max(delay, _RENDER_PATIENCE)
+        task.change_deadline = now.steady + max(delay, _SERVER_PATIENCE)
     message = f"Task restarting in {format_duration(delay)}"
     record_event(task, now, "Restarting", message, start_delay=str(delay), restart_reason=why)
 

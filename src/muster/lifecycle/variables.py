@@ -10,28 +10,19 @@ from muster.model.interpolation import interpolate
 from muster.model.job import Group, Job
 from muster.model.node import NodeProfile
 from muster.model.node_variables import node_variables
-from muster.model.task import Task
+from muster.model.task import API_SOCKET, Task
 from muster.text.address import join_address
 from muster.text.ranges import format_numbers
 
 # The agent's own credentials are not its tasks'.
-_WITHHELD = frozenset(
-    {
-        "AWS_ACCESS_KEY_ID",
-        "AWS_SECRET_ACCESS_KEY",
-        "AWS_SESSION_TOKEN",
-        "CONSUL_HTTP_TOKEN",
-        "CONSUL_TOKEN",
-        "GOOGLE_APPLICATION_CREDENTIALS",
-        "NOMAD_LICENSE",
-        "NOMAD_TOKEN",
-        "VAULT_TOKEN",
-    }
+_WITHHELD = re.compile(
+    r"AWS_(ACCESS_KEY_ID|SECRET_ACCESS_KEY|SESSION_TOKEN)|GOOGLE_APPLICATION_CREDENTIALS|NOMAD_UNIX_ADDR"
+    r"|(NOMAD|CONSUL|VAULT)_(TOKEN(_.*)?|HTTP_TOKEN(_FILE)?|HTTP_AUTH|CLIENT_KEY|LICENSE(_PATH)?)"
 )
 
 
 def inherited_environment(agent_environment: Mapping[str, str]) -> dict[str, str]:
-    return {name: value for name, value in agent_environment.items() if name not in _WITHHELD}
+    return {name: value for name, value in agent_environment.items() if not _WITHHELD.fullmatch(name)}
 
 
 def environment_of(
@@ -41,11 +32,14 @@ def environment_of(
     task: Task | None,
     node: NodeProfile,
     folder: str,
-    inherited: Mapping[str, str],
+    given: Mapping[str, str],
 ) -> dict[str, str]:
-    """For a task, or with None for the group's services. Names are as a job spells them."""
+    """For a task, or with None for the group's services. Names are as a job spells them.
+
+    `given` is what it inherits from the agent, and its tokens.
+    """
     environment = {
-        **inherited,
+        **given,
         "NOMAD_ALLOC_DIR": f"{folder}/alloc",
         "NOMAD_ALLOC_ID": assignment.id,
         "NOMAD_SHORT_ALLOC_ID": assignment.id[:8],
@@ -74,6 +68,8 @@ def environment_of(
             "NOMAD_SECRETS_DIR": f"{folder}/{task.name}/secrets",
             **_limits(assignment, task, node),
         }
+        if any(identity.env for identity in task.all_identities):
+            environment["NOMAD_UNIX_ADDR"] = f"unix://{folder}/{task.name}/{API_SOCKET}"
     known = node_variables(node) | environment
     # A dispatch that leaves an optional key out gives it the empty value, and not "${NOMAD_META_…}" itself.
     optional = dict.fromkeys(job.parameterized_job.meta_optional if job.parameterized_job else (), "")

@@ -8,7 +8,12 @@ from muster.model.launch import DispatchPayload
 from muster.model.placement import Affinity, Constraint
 from muster.model.policy import RestartPolicy
 from muster.model.service import Service
+from muster.model.workload_identity import DEFAULT_IDENTITY, WorkloadIdentity
 from muster.text.duration import SECOND
+
+# In a task's folder.
+API_SOCKET = "secrets/api.sock"
+PRIVATE_FOLDER = "private"  # What the node keeps for itself.
 
 
 class Resources(Struct, frozen=True, kw_only=True, rename="pascal"):
@@ -68,6 +73,8 @@ class Task(Struct, frozen=True, kw_only=True, rename="pascal"):
     meta: dict[str, str] = {}
     services: tuple[Service, ...] = ()
     templates: tuple[Template, ...] = ()
+    identity: WorkloadIdentity = DEFAULT_IDENTITY
+    identities: tuple[WorkloadIdentity, ...] = ()  # The named ones.
     constraints: tuple[Constraint, ...] = ()
     affinities: tuple[Affinity, ...] = ()
     dispatch_payload: DispatchPayload | None = None
@@ -88,3 +95,12 @@ class Task(Struct, frozen=True, kw_only=True, rename="pascal"):
     @property
     def is_sidecar(self) -> bool:
         return self.lifecycle is not None and self.lifecycle.sidecar
+
+    @property
+    def all_identities(self) -> tuple[WorkloadIdentity, ...]:
+        return (self.identity, *self.identities)
+
+    @property
+    def needed_identities(self) -> tuple[WorkloadIdentity, ...]:
+        """Those that its node must hold a token of. No other is ever signed."""
+        return tuple(each for each in self.all_identities if each.env or each.file)

@@ -16,7 +16,6 @@ from muster.lifecycle.observations import (
     Dismissed,
     Exited,
     Observation,
-    Rendered,
     Restored,
     Started,
 )
@@ -68,18 +67,18 @@ class Allocations:
         self._jobs.update(contents.jobs)
         for run in sorted((run for run in contents.runs if run.is_finished), key=_end_time):
             self._folders.note_ended(run.assignment.id)
-        renders: dict[str, list[Rendered]] = {}
+        in_files: dict[str, list[Observation]] = {}
         for run in contents.runs:
             runner = self._add(run)
             if not run.is_finished:
-                renders[run.assignment.id] = await node.runtime.offload(runner.reread_files)
+                in_files[run.assignment.id] = await node.runtime.offload(runner.reread_files)
         found: dict[str, tuple[Driver, Process]] = {}
         for driver in node.drivers.values():
             found |= {each.id: (driver, each) for each in await driver.open(partial(self._on_exit, driver))}
         found |= {process.id: (driver, process) for driver, process in self._unheard_exits or ()}
         self._unheard_exits = None
         for key, runner in self.runners.items():
-            runner.tell(*renders.get(key, ()), *_what_became_of(runner, found, rebooted=rebooted))
+            runner.tell(*in_files.get(key, ()), *_what_became_of(runner, found, rebooted=rebooted))
         for driver, process in found.values():
             if process.exit:
                 node.tasks.create_task(self._forget(driver, process.id))

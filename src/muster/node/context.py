@@ -20,6 +20,7 @@ from muster.model.node_variables import node_variables
 from muster.model.process import Launch
 from muster.model.task import Task
 from muster.node.facilities import Facilities
+from muster.node.identities import Tokens
 from muster.template.environment_file import parse_environment_file
 from muster.template.errors import TemplateError
 from muster.text.decoding import encodable
@@ -34,6 +35,7 @@ class Context:
         self._group = group
         self._node = node
         self.folder = node.workspace.folder(assignment.id)
+        self.tokens = Tokens(assignment, node, self.prepare_folders)
         self._is_prepared = False
         self._preparing = asyncio.Lock()
         # What `env = true` templates gave, by task and position. It may hold secrets, so it is not stored.
@@ -54,31 +56,35 @@ class Context:
                 if not workspace.exists(allocation_id, path):  # It does after a restart of the agent.
                     workspace.write(allocation_id, path, self._job.payload, 0o755, (-1, -1))
 
-    def own_environment(self, task_name: str) -> dict[str, str]:
+    def own_environment(self, task_name: str, *, with_tokens: bool = True) -> dict[str, str]:
         """Without what templates add. "" stands for the group."""
         node = self._node
-        inherited = inherited_environment(node.settings.environment)
+        given = inherited_environment(node.settings.environment)
         task = self._group.task(task_name)
+        if task and with_tokens:
+            given |= self.tokens.environment(task)
         return environment_of(
-            self.assignment, self._job, self._group, task, node.profile, str(self.folder), inherited
+            self.assignment, self._job, self._group, task, node.profile, str(self.folder), given
         )
 
-    def environment(self, task_name: str) -> dict[str, str]:
-        environment = self.own_environment(task_name)
+    def environment(self, task_name: str, *, with_tokens: bool = True) -> dict[str, str]:
+        environment = self.own_environment(task_name, with_tokens=with_tokens)
         for (name, _), added in sorted(self._rendered.items()):
             if name == task_name:
                 environment |= added
         return environment
 
-    def variables(self, task_name: str) -> dict[str, str]:
-        return node_variables(self._node.profile) | self.environment(task_name)
+    def variables(self, task_name: str, *, with_tokens: bool = True) -> dict[str, str]:
+        return node_variables(self._node.profile) | self.environment(task_name, with_tokens=with_tokens)
 
     def service_variables(self, group: Group, tasks: Mapping[str, TaskRun]) -> dict[str, dict[str, str]]:
         """The part of a report that only the node can know. A later render changes no process's values."""
         found: dict[str, dict[str, str]] = {}
         for declared in declared_services(group):
             if names := variables_used_by(declared):
-                known = self.variables(declared.owner) | variables_at_start(tasks, declared.owner)
+                # A report is stored, and a service is for all to see.
+                known = self.variables(declared.owner, with_tokens=False)
+                known |= variables_at_start(tasks, declared.owner)
                 found.setdefault(declared.owner, {}).update(
                     (name, encodable(known[name])) for name in names if name in known
                 )
@@ -98,7 +104,8 @@ class Context:
 
     def task_path(self, task_name: str, path: str) -> str:
         """A template's source or destination. As in Nomad, "/local/x" is "local/x"."""
-        path = interpolate(path, node_variables(self._node.profile) | self.own_environment(task_name))
+        own = self.own_environment(task_name, with_tokens=False)
+        path = interpolate(path, node_variables(self._node.profile) | own)
         return path if path.startswith(f"{self.folder}/") else f"{task_name}/{path.lstrip('/')}"
 
     def note_rendered_environment(self, task_name: str, position: int, added: dict[str, str]) -> None:

@@ -15,6 +15,7 @@ from muster.node.metadata import Metadata
 from muster.node.outbox import Outbox
 from muster.node.probes import Prober
 from muster.node.settings import NodeSettings
+from muster.node.task_sockets import TaskSockets
 from muster.node.workspace import Workspace
 
 
@@ -28,6 +29,7 @@ class Machine:
     prober: Prober
     read_interfaces: Callable[[], list[InterfaceAddress]]  # It blocks.
     read_host: Callable[[], HostReading]  # It blocks.
+    task_sockets: TaskSockets | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

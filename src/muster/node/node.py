@@ -33,6 +33,7 @@ class LocalNode:
     ) -> None:
         """Use `start_node`."""
         self.feed = facilities.feed
+        self.task_sockets = facilities.task_sockets
         self._facilities = facilities
         self._allocations = allocations
         self._desk = ServiceDesk(facilities, allocations)

@@ -10,11 +10,15 @@ from muster.drivers.driver import Driver, DriverError
 from muster.host.runtime import sleep
 from muster.lifecycle.actions import (
     Action,
+    FetchToken,
     KeepRendered,
     NotifyTask,
     RunCheck,
+    ServeApi,
+    SignalRenewal,
     StartTask,
     StopTask,
+    WatchKey,
     wanted_actions,
 )
 from muster.lifecycle.checks import live_checks, next_probe_delay
@@ -24,9 +28,10 @@ from muster.lifecycle.observations import (
     Exited,
     Notified,
     Observation,
-    Rendered,
+    RenewalSignalled,
     Started,
     StartFailed,
+    Troubled,
 )
 from muster.lifecycle.report import describe
 from muster.lifecycle.run import AllocationRun, process_id
@@ -36,7 +41,7 @@ from muster.model.interpolation import interpolate
 from muster.model.job import Group, Job, VersionKey
 from muster.model.process import Launch
 from muster.model.report import Report
-from muster.model.task import Task, Template
+from muster.model.task import API_SOCKET, Task, Template
 from muster.node.checking import probe_once
 from muster.node.context import Context
 from muster.node.facilities import Facilities
@@ -64,6 +69,7 @@ class Runner:
         self._obstacle = obstacle
         self._on_change = on_change
         self._actions: dict[Action, asyncio.Task[None]] = {}
+        self._sockets: dict[str, asyncio.Event] = {}  # By task. Set once its socket is made, or cannot be.
         self._is_halted = False
         self._timer: asyncio.TimerHandle | None = None
         self.context = Context(run.assignment, self._job(run.job_index), self.group, node)
@@ -90,10 +96,11 @@ class Runner:
             self._node.outbox.put(report)
         self._keep_going(dict.fromkeys(wanted_actions(run, now)), next_deadline(run, now))
 
-    def reread_files(self) -> list[Rendered]:
+    def reread_files(self) -> list[Observation]:
         """After a restart of the agent. Blocks."""
         self.context.reread_rendered_environment()
-        return unrecorded_renders(self.run, self.group, self.context, self._node.workspace)
+        lost = self.context.tokens.reread(self.run, self.group)
+        return [*lost, *unrecorded_renders(self.run, self.group, self.context, self._node.workspace)]
 
     def halt(self) -> None:
         """Stop acting. The tasks' processes are left as they are."""
@@ -156,12 +163,23 @@ class Runner:
                 await keeper.run(task.renders.get(position), is_stale=position in task.stale_templates)
             case NotifyTask():
                 await self._notify(action)
+            case FetchToken(task=name, identity=identity):
+                await self.context.tokens.fetch(self._task(name), identity, self.tell)
+            case WatchKey():
+                await self.context.tokens.watch_key(action.task, action.name, action.key_id, self.tell)
+            case SignalRenewal():
+                await self._signal_renewal(action)
+            case ServeApi():
+                await self._serve_api(action.task)
             case RunCheck():
                 await self._keep_checking(action.check_id)
 
     async def _start(self, action: StartTask) -> None:
         try:
             await self.context.prepare_folders()
+            if action.attempt:
+                await self.context.tokens.replace_deleted_files(self._task(action.task))
+            await self._sockets[action.task].wait()  # Its ServeApi is begun before this action.
             await self._node.journal.written()  # Or a crash could leave a process that no record knows.
             variables = self.context.service_variables(self.group, {}).get(action.task, {})
             process = await self.driver(action.task).start(
@@ -174,6 +192,27 @@ class Runner:
         else:
             ended = [Exited(action.task, action.attempt, process.exit)] if process.exit else []
             self.tell(Started(action.task, action.attempt, variables), *ended)
+
+    async def _serve_api(self, task_name: str) -> None:
+        """As in Nomad, a task runs without its socket if that cannot be made."""
+        settled = self._sockets[task_name] = asyncio.Event()
+        try:
+            if sockets := self._node.task_sockets:
+                if self.run.tasks[task_name].phase == "starting":
+                    await self.context.prepare_folders()
+                await sockets.keep(self.context.folder, task_name, settled.set)
+        except OSError as error:
+            self.tell(Troubled(task_name, "Task API", f"Cannot make {API_SOCKET}: {error.strerror}"))
+        finally:
+            settled.set()
+
+    async def _signal_renewal(self, action: SignalRenewal) -> None:
+        problem = ""
+        try:
+            await self.driver(action.task).signal(self.process_id(action.task), action.identity.change_signal)
+        except DriverError as error:
+            problem = str(error)
+        self.tell(RenewalSignalled(action.task, action.identity.name, problem))
 
     async def _notify(self, action: NotifyTask) -> None:
         task = self._task(action.task)

@@ -24,6 +24,7 @@ def _fixed_at_start(job: Job, group: Group, task: Task) -> tuple[object, ...]:
         task.env,
         job.meta | group.meta | task.meta,
         task.templates,
+        task.all_identities,
         task.resources,
         task.dispatch_payload,
         task.lifecycle,

@@ -62,9 +62,8 @@ class Disclosure:
     def _for_task(self, workload: Workload, may: Permissions, query: Query, worked_out: WorkedOut) -> Sized:
         state, keyring = self._state, self._authority.keyring
         if isinstance(query, IdentityQuery):
-            return _sized(
-                answer_identity(state, keyring, self._runtime.wall(), self._node_id, workload, query)
-            )
+            now, issuer = self._runtime.wall(), self._authority.oidc_issuer
+            return _sized(answer_identity(state, keyring, now, self._node_id, workload, query, issuer))
         if isinstance(query, AnyVariableQuery):
             return _sized(answer_variables(state, keyring, may, query))
         return self._public(workload.namespace, may, query, worked_out)

@@ -22,18 +22,12 @@ _GROUP = {
     "PreventRescheduleOnLost": False,
 }
 _TASK = {
-    **dict.fromkeys(("Actions", "Artifacts", "CSIPluginConfig", "Consul", "Identities")),
+    **dict.fromkeys(("Actions", "Artifacts", "CSIPluginConfig", "Consul")),
     **dict.fromkeys(("ScalingPolicies", "Schedule", "Secrets", "Vault", "VolumeMounts")),
     "Kind": "",
     "User": "",
 }
-_IDENTITY = {
-    **dict.fromkeys(("ChangeMode", "ChangeSignal", "Filepath", "ServiceName"), ""),
-    "Env": False,
-    "File": False,
-    "Name": "default",
-    "TTL": 0,
-}
+_IDENTITY = {"ServiceName": ""}
 _RESOURCES = {
     **dict.fromkeys(("DiskMB", "IOPS", "SecretsMB"), 0),
     **dict.fromkeys(("Devices", "NUMA", "Networks")),
@@ -89,7 +83,8 @@ def _task(task: Task) -> dict[str, Any]:
     return _fields(
         task,
         _TASK,
-        Identity={**_IDENTITY, "Audience": ["nomadproject.io"]},
+        Identity=_fields(task.identity, _IDENTITY),
+        Identities=[_fields(identity, _IDENTITY) for identity in task.identities],
         Resources=_fields(task.resources, _RESOURCES),
         Services=[_service(service) for service in task.services],
         Templates=[_template(template) for template in task.templates],

@@ -31,6 +31,14 @@ def _reschedule(**fields):
     return {"group": {"ReschedulePolicy": {"Unlimited": False, **fields}}}
 
 
+def named_identity(**fields):
+    return {"Name": "aws", "Audience": ["sts"], "TTL": 3600 * SECOND, **fields}
+
+
+def with_identity(*others, **fields):
+    return {"task": {"Identities": [named_identity(**fields), *others]}}
+
+
 _TEMPLATE = {"DestPath": "a", "EmbeddedTmpl": "x"}
 _TWO_CHECKS = [TCP_CHECK, {**TCP_CHECK, "Type": "http", "Path": "/"}]
 LINUX = {"LTarget": "${attr.kernel.name}", "Operand": "=", "RTarget": "linux"}
@@ -41,6 +49,9 @@ _ON_TWO_NETWORKS = [{"Label": "a", "Value": 80}, {"Label": "b", "Value": 80, "Ho
 
 VALID = [
     {},
+    {"task": {"Identity": {"Env": True, "File": True, "Filepath": "local/jwt", "Audience": ["ignored"]}}},
+    with_identity(Name="a-b_C", File=True, ChangeMode="signal", ChangeSignal="sighup"),
+    with_identity({"Name": "default", "File": True}, Audience=None, TTL=0, Env=True, ChangeMode="restart"),
     {"job": {"Type": "batch"}},
     {"job": _SYSTEM},
     {"job": {**_SYSTEM, "Update": {"MaxParallel": 0}}, "group": {"Count": 0}},
@@ -123,6 +134,16 @@ VALID = [
 
 # Nomad refuses these too.
 INVALID = [
+    ({"task": {"Identity": {"TTL": 60 * SECOND}}}, "identity: ttl needs a name"),
+    ({"task": {"Identities": [{"Env": True}, {"Name": "default"}]}}, "identity may be given only once"),
+    (with_identity(Name="a.b"), 'identity "a.b": name must be up to 128 letters'),
+    (with_identity(Name="a" * 129), "name must be up to 128 letters"),
+    (with_identity(Audience=[""]), "aud must not contain an empty string"),
+    (with_identity(TTL=-1), "ttl must be at least 1s"),
+    (with_identity(ChangeMode="script"), 'change_mode must be "noop", "restart" or "signal"'),
+    (with_identity(ChangeMode="signal"), 'change_signal is needed by change_mode "signal"'),
+    (with_identity(ChangeSignal="SIGHUP"), 'change_signal needs change_mode "signal"'),
+    (with_identity(Filepath="local/jwt"), "filepath needs file = true"),
     ({"job": {"ID": ""}}, "id is missing"),
     ({"job": {"ID": "a b"}}, "must not contain a space"),
     ({"job": {"ID": "a\0"}}, "id contains a NUL byte"),
@@ -236,6 +257,18 @@ INVALID = [
 
 # Nomad stores these, and then ignores the mistake or fails on a node.
 INVALID_ONLY_HERE = [
+    ({"task": {"Identity": {"Name": "aws"}}}, "identity has a name, so it belongs in Identities"),
+    ({"task": {"Identity": {"Env": True}, "Identities": [{}]}}, "identity may be given only once"),
+    (with_identity(named_identity()), 'identity "aws" is defined more than once'),
+    (with_identity(named_identity(Name="a_b", Env=True), Name="a-b", Env=True), 'sets "NOMAD_TOKEN_a_b", as'),
+    (with_identity(TTL=SECOND - 1), "ttl must be at least 1s"),
+    (with_identity(Audience=["a" * 2049]), "aud has 2,049 bytes; the limit is 2,048"),
+    (with_identity(ChangeMode="signal", ChangeSignal="HUP"), '"HUP" is not a signal. Did you mean "SIGHUP"'),
+    (with_identity(File=True, Filepath="../../jwt"), "filepath must stay inside the allocation's folder"),
+    (with_identity(File=True, Filepath="local/"), "filepath must name a file"),
+    (with_identity(File=True, Filepath="/secrets/./api.sock"), 'filepath "secrets/api.sock" is in use'),
+    (with_identity(File=True, Filepath="private/jwt"), 'filepath "private/jwt" is in use'),
+    (with_identity(File=True, Filepath="local/out") | {"template": {}}, 'filepath "local/out" is in use'),
     ({"job": {"Prioritty": 5}}, '"Prioritty" is not a known key. Did you mean "Priority"?'),
     ({"service": {"AddressMode": "alloc_ipv6"}}, 'address_mode "alloc_ipv6" needs a network'),
     ({"check": {"AddressMode": "driver"}}, 'address_mode "driver" needs a driver that gives'),
@@ -267,4 +300,12 @@ INVALID_ONLY_HERE = [
     ({"check": {"SuccessBeforePassing": -1}}, "success_before_passing must not be negative"),
     ({"template": {"SourcePath": "local/in"}}, "data and source are both given"),
     ({"template": {"EmbeddedTmpl": "{{ if }"}}, "data cannot be used"),
+]
+
+IDENTITY_WARNINGS = [
+    ({"Audience": []}, "identities without an audience are insecure"),
+    ({"Audience": ["a", "b"]}, "it is more secure to use"),
+    ({"TTL": 0}, "identities without an expiration are insecure"),
+    ({"Env": True}, "change_mode"),
+    ({"Name": "vault_default"}, "no vault block"),
 ]

@@ -10,6 +10,7 @@ from muster.jobspec.errors import MAX_PROBLEMS, JobError
 from muster.model.service import CheckRestart
 from muster.wire.job import job_to_wire
 from tests.unit.jobspec.documents import (
+    IDENTITY_WARNINGS,
     INVALID,
     INVALID_ONLY_HERE,
     LINUX,
@@ -17,6 +18,7 @@ from tests.unit.jobspec.documents import (
     VALID,
     document,
     task_document,
+    with_identity,
 )
 
 
@@ -71,11 +73,9 @@ def consul_version(operator, value=""):
         ({"task": {"User": "nobody"}}, f"{TASK}: user"),
         ({"task": {"Vault": {}}}, f"{TASK}: vault"),
         ({"task": {"Artifacts": [{}]}}, f"{TASK}: artifact"),
-        ({"task": {"Identity": {"Env": True}}}, f"{TASK}: identity.env"),
+        ({"task": {"Identity": {"ServiceName": "a"}}}, f"{TASK}: identity.service_name"),
         ({"service": {"Connect": {}}}, f"{SERVICE}: connect"),
         ({"service": {"Identity": {"File": True}}}, f"{SERVICE}: identity"),
-        ({"task": {"Identities": [{"Name": "vault_default"}]}}, f"{TASK}: identity"),
-        ({"task": {"Identities": [{"Name": "consul_default", "Env": True}]}}, f"{TASK}: identity"),
     ],
     ids=lambda case: str(case)[:60],
 )
@@ -109,10 +109,17 @@ def test_what_only_tells_nomad_how_to_reach_consul_changes_nothing():
     written = document(
         job={"Constraints": [consul_version("is_set"), consul_version("version", ">= 1.16")]},
         group={"Consul": {}, "Constraints": [consul_version("semver", "> 1.8.0-a")]},
-        task={"Consul": {}, "Identities": [{"Name": "consul_default", **identity}]},
+        task={"Consul": {}},
         service={"Identity": identity},
     )
     assert admit_job(written).job == admit_job(document(service={})).job
+
+
+@pytest.mark.parametrize(("fields", "warning"), IDENTITY_WARNINGS, ids=str)
+def test_a_careless_identity_is_warned_of(fields, warning):
+    (given,) = admit_job(document(**with_identity(**fields))).warnings
+    assert given.startswith(f"{TASK}, identity ")
+    assert warning in given
 
 
 def test_a_constraint_that_some_node_may_fail_is_kept():
