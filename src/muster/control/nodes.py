@@ -17,8 +17,6 @@ from muster.model.token import digest_of
 from muster.state.changes import Changes, Record
 from muster.state.state import State
 
-LONGEST_NAME = 255
-
 _NO_LONGER_THERE = "alloc is lost since its node no longer has it"
 
 

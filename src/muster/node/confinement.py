@@ -7,10 +7,43 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+PRIVATE_FOLDERS = ("secrets", "private")  # In each task's folder.
+_MOST_SEARCHED = 10_000
+
 
 class EscapeError(PermissionError):
     def __init__(self, path: str) -> None:
         super().__init__(errno.EACCES, "path escapes the allocation's folder", path)
+
+
+def is_private(path: Path) -> bool:
+    """`path` is taken from the allocation's folder. Some file systems ignore the case of letters."""
+    parts = path.parts
+    return len(parts) > 1 and parts[0] != "alloc" and parts[1].casefold() in PRIVATE_FOLDERS
+
+
+def as_written(root: Path, path: str) -> Path:
+    """Where `path` would lead, relative to `root`, if there were no links."""
+    return Path(os.path.relpath(root / path, root))
+
+
+def has_private_name(root: Path, file: os.stat_result) -> bool:
+    """Whether a hard link to it is in a private folder. If those are too large to search, it may be."""
+    if file.st_nlink < 2:
+        return False
+    searched = 0
+    pending = [task / name for task in root.iterdir() if task.name != "alloc" for name in PRIVATE_FOLDERS]
+    while pending:
+        with suppress(FileNotFoundError, NotADirectoryError), os.scandir(pending.pop()) as entries:
+            for entry in entries:
+                if (searched := searched + 1) > _MOST_SEARCHED:
+                    return True
+                with suppress(FileNotFoundError):
+                    if entry.is_dir(follow_symlinks=False):
+                        pending.append(Path(entry.path))
+                    elif os.path.samestat(file, entry.stat(follow_symlinks=False)):
+                        return True
+    return False
 
 
 def resolve_inside(root: Path, path: str) -> Path:
@@ -26,12 +59,12 @@ def resolve_inside(root: Path, path: str) -> Path:
 @contextmanager
 def open_folder(root: Path, resolved: Path, *, create: bool = False) -> Iterator[int]:
     """A descriptor of a folder from `resolve_inside`. It follows no link, so none can be swapped in."""
-    descriptor = os.open(root, os.O_RDONLY | os.O_DIRECTORY)
+    descriptor = os.open(root, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
     try:
-        for name in resolved.parts:
+        for depth, name in enumerate(resolved.parts):
             if create:
                 with suppress(FileExistsError):
-                    os.mkdir(name, 0o755, dir_fd=descriptor)
+                    os.mkdir(name, 0o700 if depth == 1 and is_private(resolved) else 0o755, dir_fd=descriptor)
             parent = descriptor
             descriptor = os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=parent)
             os.close(parent)

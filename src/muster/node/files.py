@@ -11,7 +11,7 @@ from pathlib import Path
 
 from muster.host.runtime import Runtime
 from muster.model.report import TaskReport
-from muster.node.confinement import EscapeError, open_folder, resolve_inside
+from muster.node.confinement import EscapeError, as_written, is_private, open_folder, resolve_inside
 from muster.node.logs import CHUNK_BYTES, Poller, read_logs, read_part
 from muster.rpc.calls import CallError, Replies
 from muster.rpc.requests import FileChunk, FileInfo, FileInfos, FileRequest, ListFiles, ReadFile, ReadLogs
@@ -20,7 +20,6 @@ from muster.wire.decode import printable
 MAX_LISTED_FILES = 20_000
 MAX_PATH_BYTES = 4096
 
-_PRIVATE_FOLDERS = ("secrets", "private")  # In each task's folder.
 _SNIFFED_BYTES = 512
 _STATUS_BY_ERRNO = {
     **dict.fromkeys((errno.ENOENT, errno.ENOTDIR), 404),
@@ -55,15 +54,14 @@ async def serve_files(
 
 
 def _resolve(folder: Path, path: str) -> Path:
-    """Secrets are recognised after links are resolved, so no link leads to them."""
+    """No link leads to secrets, and none that stands in their folder's place is followed."""
     if len(path.encode()) > MAX_PATH_BYTES:
         raise CallError(400, f"a path has at most {MAX_PATH_BYTES} bytes")
     try:
         resolved = resolve_inside(folder, path.lstrip("/"))
     except RecursionError:
         raise OSError(errno.ELOOP, os.strerror(errno.ELOOP)) from None
-    parts = resolved.parts
-    if len(parts) > 1 and parts[0] != "alloc" and parts[1] in _PRIVATE_FOLDERS:
+    if is_private(resolved) or is_private(as_written(folder, path.lstrip("/"))):
         raise CallError(403, f"Reading secret file prohibited: {printable(path, 200)}")
     return resolved
 

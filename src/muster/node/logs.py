@@ -1,5 +1,6 @@
 """Reads a task's rotated log files as one stream."""
 
+import errno
 import os
 import stat
 from collections.abc import Callable
@@ -10,7 +11,7 @@ from typing import NamedTuple
 
 from muster.host.runtime import Runtime, sleep
 from muster.model.report import TaskReport
-from muster.node.confinement import open_file, open_folder
+from muster.node.confinement import has_private_name, open_file, open_folder
 from muster.rpc.calls import CallError, Replies
 from muster.rpc.requests import FileChunk, ReadLogs
 from muster.text.duration import MILLISECOND, SECOND
@@ -55,7 +56,9 @@ def read_part(folder: Path, resolved: Path, offset: int, count: int) -> tuple[by
     """Up to `count` bytes, and the file's size."""
     descriptor = open_file(folder, resolved)
     try:
-        return os.pread(descriptor, count, offset), os.fstat(descriptor).st_size
+        if has_private_name(folder, details := os.fstat(descriptor)):
+            raise PermissionError(errno.EACCES, "reading secret file prohibited")
+        return os.pread(descriptor, count, offset), details.st_size
     finally:
         os.close(descriptor)
 

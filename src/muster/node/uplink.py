@@ -29,6 +29,7 @@ from muster.rpc.messages import (
     Welcome,
 )
 from muster.rpc.passenger import Passenger
+from muster.rpc.preface import introduce
 from muster.rpc.transport import Dialer, LinkError
 from muster.text.duration import SECOND
 
@@ -125,22 +126,20 @@ class Uplink:
 
     async def _greet(self, link: Link, handover: Handover | None = None) -> Welcome:
         identity, outbox = self._identity, self._node.outbox
-        link.send(
-            Hello(
-                profile=self._node.profile,
-                secret=identity.secret,
-                incarnation=identity.incarnation,
-                cluster_id=identity.cluster_id,
-                position=identity.position,
-                reports=outbox.complete_set(),
-                agent=self._passenger.greet(identity.incarnation),
-                handover=handover,
-                join_secret=self._node.settings.join_secret,
-            )
+        hello = Hello(
+            profile=self._node.profile,
+            secret=identity.secret,
+            incarnation=identity.incarnation,
+            cluster_id=identity.cluster_id,
+            position=identity.position,
+            reports=outbox.complete_set(),
+            agent=self._passenger.greet(identity.incarnation),
+            handover=handover,
+            join_secret=self._node.settings.join_secret,
         )
         try:
             async with asyncio.timeout(_WELCOME_TIMEOUT_SECONDS):
-                answer = await link.receive()
+                answer = await introduce(link, hello)
         except TimeoutError:
             raise LinkError(f"{link.peer} did not answer") from None
         if isinstance(answer, HandoverRequest) and handover is None:

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
 
-from muster.node.confinement import open_file, open_folder, resolve_inside
+from muster.node.confinement import as_written, is_private, open_file, open_folder, resolve_inside
 
 MAX_READ_BYTES = 4 << 20
 
@@ -45,7 +45,9 @@ class DiskWorkspace:
 
     def prepare(self, allocation_id: str, tasks: Iterable[str]) -> None:
         folder = self.folder(allocation_id)
-        folder.mkdir(parents=True, exist_ok=True)
+        # Others cannot list it, but a task that changes its user must get through.
+        self._root.mkdir(0o711, parents=True, exist_ok=True)
+        folder.mkdir(exist_ok=True)
         shared = [("alloc", ("data", "logs", "tmp"))]
         for parent, names in shared + [(task, ("local", "secrets", "tmp")) for task in tasks]:
             with open_folder(folder, Path(parent), create=True) as descriptor:
@@ -67,6 +69,8 @@ class DiskWorkspace:
     def write(self, allocation_id: str, path: str, content: bytes, mode: int, owner: tuple[int, int]) -> None:
         folder = self.folder(allocation_id)
         target = resolve_inside(folder, path)
+        if is_private(as_written(folder, path)) and not is_private(target):
+            raise PermissionError(errno.EACCES, "a link leads out of the task's private folder", path)
         temporary = f".render-{secrets.token_hex(8)}"
         with open_folder(folder, target.parent, create=True) as parent:
             descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=parent)

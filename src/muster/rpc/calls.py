@@ -21,12 +21,14 @@ from muster.rpc.messages import (
     CallReply,
 )
 from muster.rpc.requests import Duplex, Input, Inputs, Reply, Request
+from muster.rpc.transport import LinkError
 
 Replies = AsyncGenerator[Reply, None]
 Handler = Callable[[Request], Replies]
 
 # Each way. A slow reader holds up only its own call, and a report never queues behind more of one than this.
 _IN_FLIGHT = 4
+MAX_OPEN_CALLS = 60_000  # Above the default limit of parked queries, whose refusal says more.
 
 log = structlog.get_logger()
 
@@ -87,22 +89,28 @@ class Calls:
         finally:
             del self._outgoing[call_id]
         if message.status != 200:
-            raise CallError(message.status, message.error)
+            raise CallError(message.status if 400 <= message.status < 600 else 502, message.error)
 
     def handle(self, message: CallMessage) -> None:
-        """What concerns a call that has ended is dropped."""
+        """What concerns a call that has ended is dropped. Raises LinkError."""
         outgoing, incoming = self._outgoing.get(message.id), self._incoming.get(message.id)
         match message:
             case CallReply() | CallEnd() if outgoing:
+                self._require_room(outgoing.replies.qsize())
                 outgoing.replies.put_nowait(message)
             case CallInputCredit() if outgoing:
                 outgoing.credit.release()
             case CallInput() if incoming:
+                self._require_room(incoming.inputs.qsize())
                 incoming.inputs.put_nowait(message.input)
             case CallCredit() if incoming:
                 incoming.credit.release()
             case CallCancel() | Call() if incoming:
                 incoming.task.cancel()
+            case Call() if len(self._incoming) >= MAX_OPEN_CALLS:
+                self._link.send(
+                    CallEnd(message.id, 429, f"an agent forwards at most {MAX_OPEN_CALLS:,} requests at once")
+                )
             case Call():
                 self._incoming[message.id] = incoming = _Incoming()
                 incoming.task = asyncio.create_task(self._serve(message, incoming))
@@ -116,6 +124,10 @@ class Calls:
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
+
+    def _require_room(self, waiting: int) -> None:
+        if waiting > _IN_FLIGHT:  # The end of a call needs no credit.
+            raise LinkError(f"{self._peer} sent more of a call than was asked for")
 
     @property
     def _lost(self) -> str:

@@ -71,6 +71,12 @@ class Hello(_Confidential, frozen=True, kw_only=True, tag=True):
     join_secret: str = ""  # A join token's, or that of the server in its agent.
 
 
+class Preface(_Confidential, frozen=True, tag=True):
+    """Goes before a hello that is too large for a stranger. The answer is a heartbeat or a refusal."""
+
+    hello: Hello | PeerHello  # Without its bulk.
+
+
 class HandoverRequest(Struct, frozen=True, tag=True):
     """The state was restored since the node's position. The node says hello again, with its handover."""
 
@@ -135,7 +141,7 @@ class Answers(_Confidential, frozen=True, tag=True):
     answers: list[tuple[Watched, Answer]]
 
 
-class Call(Struct, frozen=True, tag=True):
+class Call(_Confidential, frozen=True, tag=True):
     id: int
     request: PlainRequest
     has_inputs: bool = False
@@ -181,6 +187,7 @@ Message = (
     | Relay
     | PeerHello
     | Hello
+    | Preface
     | HandoverRequest
     | Welcome
     | Refusal

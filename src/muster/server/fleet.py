@@ -29,6 +29,7 @@ from muster.server.courier import Courier
 from muster.server.disclosure import Disclosure, WorkedOut
 from muster.server.intake import Intake
 from muster.server.lookout import ALLOCATIONS_PER_COMMIT, Lookout, Senses
+from muster.server.node_limits import require_modest_hello
 from muster.server.session import Session
 from muster.server.settings import ServerSettings
 from muster.server.vetting import proof_of
@@ -76,11 +77,12 @@ class Fleet:
     async def serve(self, link: Link, hello: Hello, certified: Certified, handler: Handler) -> None:
         """Returns when the connection is over."""
         try:
-            self._terms(hello, certified)
             if must_hand_over(self._committer.working, hello.profile.id, hello.position):
                 hello = await self._ask_for_handover(link, hello)
+            else:
+                hello = replace(hello, handover=None)
             async with self._at_the_door(hello.profile.id):
-                agent = await self._admit(hello, self._terms(hello, certified))
+                agent = await self._admit(hello, self.terms(hello, certified))
         except (RefusedError, StoreError) as error:
             known = error.incarnation if isinstance(error, StaleIncarnationError) else 0
             link.send(Refusal(reason=str(error), known_incarnation=known))
@@ -150,9 +152,10 @@ class Fleet:
             raise LinkError(f"{link.peer} did not hand over what it runs")
         return hello
 
-    def _terms(self, hello: Hello, certified: Certified) -> Entry:
-        """Who it is comes first, since the other refusals tell of the cluster."""
+    def terms(self, hello: Hello, certified: Certified) -> Entry:
+        """Raises RefusedError. Who it is comes first, since the other refusals tell of the cluster."""
         state, profile, entry = self._committer.working, hello.profile, Entry(hello.profile)
+        require_modest_hello(hello)
         is_server = certified != "client"
         if self._settings.has_acls:
             proof = proof_of(self._council, certified, hello)
@@ -240,6 +243,8 @@ class Fleet:
                     session.handle(message)
         except LinkError as error:
             log.info("A node disconnected", node=name, cause=str(error))
+        except RefusedError as error:
+            log.warning("A node was sent away", node=name, cause=str(error))
         finally:
             self._note_follower(session, follows=False)
             if self.sessions.get(node_id) is session:

@@ -6,10 +6,12 @@ from functools import partial
 from itertools import islice
 
 from muster.control.allocations import accept_reports
+from muster.control.refusal import RefusedError
 from muster.model.report import Report
 from muster.rpc.link import Link
 from muster.rpc.messages import Acknowledgement
 from muster.server.committer import Commit, Committer
+from muster.server.node_limits import MAX_REPORTS
 
 REPORTS_PER_COMMIT = 120  # More than the scheduler places meanwhile, so that a backlog shrinks.
 
@@ -31,6 +33,9 @@ class Intake:
             known = waiting.get(report.allocation_id)
             if known is None or known.order < report.order:
                 waiting[report.allocation_id] = report
+        if len(waiting) > MAX_REPORTS:
+            del self._waiting[sender]
+            raise RefusedError(f"a node reports at most {MAX_REPORTS:,} allocations")
         self._go_on()
 
     def hurry(self, sender: _Sender) -> None:

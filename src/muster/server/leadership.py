@@ -12,6 +12,7 @@ from muster.control.disconnection import AWAITED_NODES, restart_waits
 from muster.control.drains import DRAINS
 from muster.control.liveness import TICK
 from muster.control.periodic import LAUNCHES
+from muster.control.refusal import RefusedError
 from muster.host.runtime import Runtime, sleep, wait_and_clear
 from muster.model.cluster import HELD
 from muster.rpc.calls import Handler
@@ -87,7 +88,7 @@ class Leadership:
     async def serve(
         self, link: Link, hello: Hello | PeerHello, certified: Certified, handler: Handler
     ) -> None:
-        """Returns when the connection is over. Of a node that is relayed, `certified` is not the link's."""
+        """After `vet`, until the connection is over. A relayed node's `certified` is not its link's."""
         self._links[link] = None
         try:
             if isinstance(hello, Hello):
@@ -99,8 +100,18 @@ class Leadership:
         finally:
             del self._links[link]
 
-    def is_server(self, link: Link, name: str, secret: str) -> bool:
-        return is_server(self._council, link.certified, secret, name, is_closed=self._settings.has_acls)
+    def require_server(self, certified: Certified, name: str, secret: str) -> None:
+        if not is_server(self._council, certified, secret, name, is_closed=self._settings.has_acls):
+            raise RefusedError(
+                "a server needs a server's certificate, or without TLS a living membership in the same etcd"
+            )
+
+    def vet(self, hello: Hello | PeerHello, certified: Certified) -> None:
+        """Raises RefusedError."""
+        if isinstance(hello, Hello):
+            self.fleet.terms(hello, certified)
+        else:
+            self.require_server(certified, hello.peer.name, hello.secret)
 
     def end(self) -> None:
         """Once its loops have ended."""

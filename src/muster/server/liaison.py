@@ -13,8 +13,9 @@ from muster.model.outside import AgentNews
 from muster.model.peer import Peer
 from muster.rpc.calls import CallError, Calls, Replies, calls_over
 from muster.rpc.link import Link
-from muster.rpc.messages import CallMessage, Heartbeat, Hello, PeerHello, Refusal, Relay
+from muster.rpc.messages import CallMessage, Heartbeat, Hello, PeerHello, Preface, Refusal, Relay
 from muster.rpc.passenger import Passenger
+from muster.rpc.preface import introduce
 from muster.rpc.requests import Request, ServerRequest
 from muster.rpc.transport import Dialer, LinkError
 from muster.server.agents import Agents
@@ -54,7 +55,7 @@ class Liaison:
             raise CallError(503, f"No path to the leader: {self.trouble}")
         return self._link[1].call(request)
 
-    async def relay(self, node: Link, hello: Hello) -> None:
+    async def relay(self, node: Link, hello: Hello | Preface) -> None:
         """For a node that cannot reach the leader itself. Returns when the connection is over."""
         assert self._link is not None
         leader, _ = self._link
@@ -69,6 +70,10 @@ class Liaison:
                     Relay(name=self._council.own.name, secret=self._own_secret, certified=node.certified)
                 )
                 upward.send(hello)
+                node.send(answer := await upward.receive())
+                if isinstance(answer, Refusal):
+                    raise LinkError(answer.reason)
+                node.limit_frames(None)
                 async with asyncio.TaskGroup() as directions:
                     directions.create_task(pass_on(node, upward))
                     await pass_on(upward, node)
@@ -130,8 +135,8 @@ class Liaison:
         beating = asyncio.create_task(self._beat(link))
         try:
             report = passenger.greet(0) if passenger else None
-            link.send(PeerHello(peer=self._council.own, agent=report, secret=self._own_secret))
-            if isinstance(answer := await link.receive(), Refusal):
+            hello = PeerHello(peer=self._council.own, agent=report, secret=self._own_secret)
+            if isinstance(answer := await introduce(link, hello), Refusal):
                 raise LinkError(f"refused: {answer.reason}")
             async with calls_over(link, _refuse, f'the leader "{leader.name}"') as calls:
                 log.info("Following the leader", leader=leader.name)

@@ -4,18 +4,23 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from functools import partial
 
+from msgspec.structs import replace
+
+from muster.control.refusal import RefusedError
 from muster.host.runtime import Bell, timeout_without_lag
 from muster.rpc.calls import Handler
 from muster.rpc.link import Link
-from muster.rpc.messages import Hello, Inquiry, Message, PeerHello, Refusal, Relay, Roster
-from muster.rpc.transport import LinkError
+from muster.rpc.messages import Heartbeat, Hello, Inquiry, Message, PeerHello, Preface, Refusal, Relay, Roster
+from muster.rpc.preface import MAX_STRANGER_FRAME_BYTES
+from muster.rpc.transport import Certified, LinkError
 from muster.server.leadership import Leadership
 from muster.server.liaison import Liaison
 from muster.store.council import Council
 from muster.text.duration import SECOND
 
 _HELD = SECOND
-_NO_SERVER = "a server needs a server's certificate, or without TLS a living membership in the same etcd"
+_MOST_INQUIRIES = 300  # On one connection.
+_SOME_TROUBLE = "the server cannot use its store; its log says why"
 
 
 class Reception:
@@ -26,8 +31,9 @@ class Reception:
         leadership: Callable[[], Leadership | None],
         changed: Bell,
         patience: int,
+        is_closed: Callable[[], bool] = lambda: False,
     ) -> None:
-        self._liaison = liaison
+        self._liaison, self._is_closed = liaison, is_closed
         self._council, self._leadership, self._changed, self._patience = (
             council,
             leadership,
@@ -37,42 +43,64 @@ class Reception:
 
     async def serve(self, link: Link, handler: Handler) -> None:
         """Returns when the connection is over. Raises LinkError."""
+        link.limit_frames(MAX_STRANGER_FRAME_BYTES)
+        if (first := await self._answer_inquiries(link)) is None:
+            return
+        if not isinstance(first, Hello | PeerHello | Preface | Relay):
+            raise LinkError(f"{link.peer} did not say who it is")
+        is_node = isinstance(first.hello if isinstance(first, Preface) else first, Hello)
+        if not is_node:  # It may have heard of this server's election first.
+            await self._changed.until(lambda: self._leadership() is not None, _HELD)
+        if leadership := self._leadership():
+            try:
+                hello, certified = await self._vet(leadership, link, first)
+            except RefusedError as error:
+                link.send(Refusal(reason=str(error)))
+                raise LinkError(str(error)) from None
+            if self._leadership() is leadership:
+                await leadership.serve(link, hello, certified, handler)
+        elif is_node and isinstance(first, Hello | Preface) and self._liaison.is_connected:
+            await self._liaison.relay(link, first)
+        else:
+            link.send(Refusal(reason=f'server "{self._council.own.name}" is not the leader'))
+
+    async def _answer_inquiries(self, link: Link) -> Message | None:
+        """Returns the first other message, or None if it has found the leader elsewhere."""
         told: Roster | None = None
-        while True:
+        for _ in range(_MOST_INQUIRIES):
             try:
                 message = await self._receive(link)
             except LinkError:
                 if told:
-                    return  # It has found the leader elsewhere.
+                    return None
                 raise
             if not isinstance(message, Inquiry):
-                break
+                return message
             # Held, so that it learns of an election at once without asking all the time.
             await self._changed.until(partial(self._has_news, told), _HELD)
-            link.send(told := self._roster())
-        if isinstance(message, PeerHello):  # It may have heard of this server's election first.
-            await self._changed.until(lambda: self._leadership() is not None, _HELD)
-        if not isinstance(message, Hello | PeerHello | Relay):
-            raise LinkError(f"{link.peer} did not say who it is")
-        if leadership := self._leadership():
-            await self._let_in(leadership, link, message, handler)
-        elif isinstance(message, Hello) and self._liaison.is_connected:
-            await self._liaison.relay(link, message)
-        else:
-            link.send(Refusal(reason=f'server "{self._council.own.name}" is not the leader'))
+            told = self._roster()
+            is_secret = told.trouble and self._is_closed() and not link.certified
+            link.send(replace(told, trouble=_SOME_TROUBLE) if is_secret else told)
+        return None
 
-    async def _let_in(
-        self, leadership: Leadership, link: Link, first: Hello | PeerHello | Relay, handler: Handler
-    ) -> None:
-        if not isinstance(first, Hello):
-            name = first.name if isinstance(first, Relay) else first.peer.name
-            if not leadership.is_server(link, name, first.secret):
-                link.send(Refusal(reason=_NO_SERVER))
-                raise LinkError(f"{link.peer} says that it is a server, and {_NO_SERVER}")
-        if not isinstance(first, Relay):
-            await leadership.serve(link, first, link.certified, handler)
-        elif isinstance(hello := await self._receive(link), Hello) and self._leadership() is leadership:
-            await leadership.serve(link, hello, first.certified, handler)
+    async def _vet(
+        self, leadership: Leadership, link: Link, message: Message
+    ) -> tuple[Hello | PeerHello, Certified]:
+        """A Relay counts only as the first message, so the node behind it cannot add one of its own."""
+        certified, is_relayed = link.certified, isinstance(message, Relay)
+        if isinstance(message, Relay):
+            leadership.require_server(certified, message.name, message.secret)
+            certified, message = message.certified, await self._receive(link)
+        if isinstance(message, Preface):
+            leadership.vet(message.hello, certified)
+            link.limit_frames(None)
+            link.send(Heartbeat())
+            message = await self._receive(link)
+        if not isinstance(message, Hello | PeerHello) or (is_relayed and isinstance(message, PeerHello)):
+            raise LinkError(f"{link.peer} did not say who it is")
+        leadership.vet(message, certified)
+        link.limit_frames(None)
+        return message, certified
 
     async def _receive(self, link: Link) -> Message:
         async with timeout_without_lag(self._patience) if self._patience else nullcontext():

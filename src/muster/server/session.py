@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Iterable
 from functools import partial
 
+import structlog
 from msgspec.structs import replace
 
 from muster.control.node_meta import accept_node_meta
@@ -21,6 +22,7 @@ from muster.rpc.messages import (
     MetaReport,
     Reports,
     Watch,
+    Watched,
     Welcome,
 )
 from muster.rpc.transport import LinkError
@@ -29,6 +31,13 @@ from muster.server.answering import Answering
 from muster.server.committer import Commit, Committer
 from muster.server.disclosure import Disclosure
 from muster.server.intake import Intake
+from muster.server.node_limits import (
+    MAX_FOLLOWED,
+    followed,
+    require_modest_agent,
+    require_modest_profile,
+    require_modest_reports,
+)
 from muster.state.changes import Changes
 from muster.store.council import Tenure
 
@@ -36,6 +45,8 @@ _FINISHED = -1
 # A node gives up on a server after ten beats. In a large cluster, answers are most of an idle server's work.
 _MOST_BEATS_PER_ANSWER = 4
 _NODES_PER_SKIPPED_BEAT = 500
+
+log = structlog.get_logger()
 
 
 class Session:
@@ -59,6 +70,7 @@ class Session:
         self._intake = intake
         self._tenure = tenure
         self._beats_to_skip = 0
+        self._follows_too_much = False
         self._state = committer.committed
         self._told: dict[str, int] = {}  # By allocation: the assignment's index, or _FINISHED.
         self.is_held = False  # It is given no orders until it is welcomed again.
@@ -80,22 +92,22 @@ class Session:
         )
 
     def handle(self, message: Message) -> None:
+        """Raises LinkError or RefusedError."""
         if isinstance(message, Heartbeat):
             self._answer_beat()
         elif isinstance(message, Reports):
+            require_modest_reports(message.reports)
             self._intake.accept((self.node_id, self.link), message.reports)
         elif isinstance(message, MetaReport):
+            require_modest_profile(message.meta)
             self._accept_meta(message)
         elif isinstance(message, AgentReport) and message.profile.id == self.node_id:
+            require_modest_agent(message)
             # What an agent is changes only with a restart, and so is judged when it connects.
             report = replace(message, profile=self._agent)
             self._agents.accept(report, may_displace=not self._state.cluster.has_acls)
         elif isinstance(message, Watch):
-            # Answered after the reports that came before it, so that a template's first render
-            # already has the services that were placed beside it.
-            self._intake.hurry((self.node_id, self.link))
-            barrier = self._committer.propose(lambda _state, _moment: Changes())
-            barrier.add_done_callback(lambda _: self.answers.follow(message.queries))
+            self._follow(message.queries)
         elif isinstance(message, CallMessage):
             self.calls.handle(message)
         else:
@@ -117,6 +129,19 @@ class Session:
             self._beats_to_skip = skips
             self.link.send(Heartbeat(skips, is_in_doubt=not self._tenure.is_certain))
         self.answers.try_again()
+
+    def _follow(self, queries: list[Watched]) -> None:
+        """After the earlier reports, so that a template's first render has what was placed beside it."""
+        if len(queries) > MAX_FOLLOWED and not self._follows_too_much:
+            log.warning(
+                "A node follows too much, and gets only some answers",
+                node=self._agent.name,
+                limit=MAX_FOLLOWED,
+            )
+        self._follows_too_much, kept = len(queries) > MAX_FOLLOWED, followed(queries)
+        self._intake.hurry((self.node_id, self.link))
+        barrier = self._committer.propose(lambda _state, _moment: Changes())
+        barrier.add_done_callback(lambda _: self.answers.follow(kept))
 
     def _accept_meta(self, report: MetaReport) -> None:
         def acknowledge(done: asyncio.Future[Commit]) -> None:

@@ -11,9 +11,9 @@ from muster.api.needs import in_nomad
 from muster.api.nomad.reads import write_response
 from muster.api.routing import Route
 from muster.control.joining import invite
-from muster.control.nodes import LONGEST_NAME
 from muster.model.node_pool import ALL, DEFAULT, NAME_RULE, is_pool_name
 from muster.model.token import Invitation, digest_of
+from muster.server.node_limits import LONGEST_NAME
 from muster.text.duration import MINUTE, format_duration, parse_duration
 from muster.wire.decode import printable
 

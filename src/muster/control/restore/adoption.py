@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from muster.control.allocations import with_report
 from muster.control.restore.versions import adopt_child, adopt_versions
+from muster.control.restore.vouching import is_true_child
 from muster.model.allocation import Allocation
 from muster.model.deployment import Trial
 from muster.model.job import Job, JobKey
@@ -22,7 +23,8 @@ _REPLACED = "it was replaced while its node was away after a restore"
 class Adoption:
     """Applies its changes to the state, which is therefore a draft or a snapshot's own."""
 
-    def __init__(self, state: State, moment: Moment, node_id: str) -> None:
+    def __init__(self, state: State, moment: Moment, node_id: str, *, is_doubted: bool = False) -> None:
+        self._is_doubted = is_doubted
         self._state = state
         self._moment = moment
         self._node_id = node_id
@@ -67,8 +69,10 @@ class Adoption:
 
     def _adopt(self, seen: Allocation) -> None:
         state, moment = self._state, self._moment
-        if seen.is_live:
-            state.apply(adopt_child(state, moment, state.assigned_job(seen)), moment.index)
+        job = state.assigned_job(seen)
+        # Once it is registered, other nodes may be told to run it.
+        if seen.is_live and (not self._is_doubted or (not self._is_late and is_true_child(state, job))):
+            state.apply(adopt_child(state, moment, job), moment.index)
         adopted = self._with_report_of(replace(seen, is_adopted=True, trial=_trial(None, seen, moment)), seen)
         if self._is_late and adopted.is_live and self._is_slot_taken(adopted):
             adopted = adopted.stopped(_REPLACED, moment)
@@ -131,12 +135,16 @@ class Adoption:
     def _write(self, allocation: Allocation) -> None:
         """Links it with what it replaced and what replaced it, whichever node was heard first."""
         allocations, moment = self._state.allocations, self._moment
-        successor = next(iter(allocations.by("adopted_after", allocation.key)), None)
+        claimants = allocations.by("adopted_after", allocation.key)
+        successor = next(
+            (each for each in claimants if each.assignment.job_key == allocation.assignment.job_key), None
+        )
         if successor and not allocation.is_live and not allocation.next_id:
             allocation = replace(allocation, next_id=successor.key)
         records: list[Record] = [allocation]
         previous = allocations.get(allocation.assignment.previous_id)
-        if previous and not previous.is_live and not previous.next_id:
+        is_same_job = previous is not None and previous.assignment.job_key == allocation.assignment.job_key
+        if previous and is_same_job and not previous.is_live and not previous.next_id:
             records.append(previous.changed(moment, next_id=allocation.key))
         self._state.apply(Changes(records), moment.index)
         self.changed.append(allocation)

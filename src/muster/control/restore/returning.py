@@ -21,6 +21,8 @@ from muster.state.state import State
 def must_hand_over(state: State, node_id: str, position: tuple[int, int]) -> bool:
     """A node that has been told nothing has nothing, unless its disk lost that."""
     known = state.nodes.get(node_id)
+    if state.cluster.has_acls and known and not (known.is_unheard or known.is_purged):
+        return False  # The state has all that it was told, and its word is not taken twice.
     return 0 < position[0] < state.cluster.epoch or (known is not None and known.is_unheard)
 
 
@@ -43,10 +45,15 @@ def admit_with_handover(
         job = jobs.get(assignment.version_key)
         if job is None or job.group(assignment.group) is None:
             raise RefusedError(f"allocation {assignment.id} was handed over without its job's group")
+        if (known := state.allocations.get(assignment.id)) and known.node_id == node_id:
+            was = (known.assignment.job_key, known.assignment.group, state.assigned_job(known).parent_id)
+            if was != (assignment.job_key, assignment.group, job.parent_id):
+                raise RefusedError(f"allocation {assignment.id} was handed over as another job's or group's")
         seen.append(_as_allocation(assignment, by_id.get(assignment.id), node_id, moment))
     draft = Draft(state)
-    adoption = Adoption(draft.state, moment, node_id)
-    adoption.take(seen, handover.jobs, position)
+    adoption = Adoption(draft.state, moment, node_id, is_doubted=state.cluster.has_acls)
+    named = {each.job_key for each in handover.assignments}
+    adoption.take(seen, [job for job in handover.jobs if job.key in named], position)
     draft.state.apply(admit(draft.state, moment), moment.index)
     if not state.cluster.is_held:
         evaluations = evaluations_for(draft.state, moment, adoption.changed, "node-update", node_id)

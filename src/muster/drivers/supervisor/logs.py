@@ -6,7 +6,6 @@ import stat
 import struct
 import termios
 from contextlib import suppress
-from pathlib import Path
 
 from muster.drivers.supervisor import linux
 from muster.drivers.supervisor.protocol import LogSettings
@@ -90,19 +89,25 @@ class LogStream:
                 self._file_is_complete = False
 
     def _open(self, settings: LogSettings) -> int:
-        folder, _, task = settings["prefix"].rpartition("/")
-        stem = f"{task}.{self._stream}."
-        endings = [name[len(stem) :] for name in os.listdir(folder) if name.startswith(stem)]  # noqa: PTH208
+        path, _, task = settings["prefix"].rpartition("/")
+        folder = _open_folder(path)
+        try:
+            return self._open_in(folder, f"{task}.{self._stream}.", settings)
+        finally:
+            os.close(folder)
+
+    def _open_in(self, folder: int, stem: str, settings: LogSettings) -> int:
+        endings = [name[len(stem) :] for name in os.listdir(folder) if name.startswith(stem)]
         indexes = [int(ending) for ending in endings if ending.isascii() and ending.isdigit()]
         if self._index is None:
             self._index = max(indexes, default=0)
         for index in indexes:
             if index <= self._index - settings["max_files"]:
                 with suppress(OSError):
-                    Path(folder, f"{stem}{index}").unlink()
+                    os.unlink(f"{stem}{index}", dir_fd=folder)
         # Tasks can write in this folder, so a link or a FIFO may be lying in wait under this name.
         flags = os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW | os.O_NONBLOCK
-        file = os.open(f"{folder}/{stem}{self._index}", flags, 0o644)
+        file = os.open(f"{stem}{self._index}", flags, 0o644, dir_fd=folder)
         details = os.fstat(file)
         if not stat.S_ISREG(details.st_mode) or details.st_nlink != 1:
             os.close(file)
@@ -115,3 +120,14 @@ class LogStream:
         if file is not None:
             with suppress(OSError):
                 os.close(file)
+
+
+def _open_folder(path: str) -> int:
+    """A task can put a link in the place of "alloc/logs", or of "alloc"."""
+    above, _, name = path.rpartition("/")
+    flags = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
+    parent = os.open(above, flags)
+    try:
+        return os.open(name, flags, dir_fd=parent)
+    finally:
+        os.close(parent)
