@@ -16,10 +16,12 @@ from muster.state.state import State
 from muster.text.duration import HOUR
 
 TOMBSTONE_AGE = 90 * 24 * HOUR  # For an agent that never returns.
+EXPIRED_TOKEN_AGE = HOUR  # Until then, whoever shows it is told that it has expired.
 KEPT_EMPTY_SERVICE_MARKS = 1000
 
 _RECORDS_AT_ONCE = 250
 _MARKS_AT_ONCE = 2000
+_TOKENS_AT_ONCE = 1000
 _DEFAULTS = RecordRetention()
 
 
@@ -43,6 +45,13 @@ def collect_nodes(
             garbage += [silence] if silence else []
     nodes = (each for each in garbage if isinstance(each, Node))
     return Changes([token for node in nodes for token in return_tokens(state, moment, node)], garbage)
+
+
+def collect_tokens(state: State, moment: Moment, *, force: bool) -> Changes:
+    """Some of the expired ones: repeat it until it changes nothing."""
+    before = moment.time if force else moment.time - EXPIRED_TOKEN_AGE
+    expired = (each for each in state.tokens if 0 < each.expiration_time <= before)
+    return Changes(delete=list(islice(expired, _TOKENS_AT_ONCE)))
 
 
 def collect_service_marks(state: State, moment: Moment, catalog: CatalogIndex) -> Changes:

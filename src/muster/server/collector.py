@@ -6,7 +6,7 @@ from functools import partial
 
 import structlog
 
-from muster.control.garbage import collect_nodes, collect_service_marks
+from muster.control.garbage import collect_nodes, collect_service_marks, collect_tokens
 from muster.control.hold import require_unheld
 from muster.control.servers import collect_servers
 from muster.control.sweep import Sweep
@@ -57,6 +57,7 @@ class Collector:
             for decide in (
                 partial(collect_nodes, force=force, retention=self._retention),
                 partial(collect_servers, force=force, retention=self._retention),
+                partial(collect_tokens, force=force),
                 partial(collect_service_marks, catalog=committer.catalog),
             ):
                 while (await committer.propose(decide)).changes:

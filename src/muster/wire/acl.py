@@ -13,6 +13,7 @@ from muster.model.token import Token
 from muster.state.state import State
 from muster.text.duration import format_duration
 from muster.wire.acl_fields import (
+    ZERO_TIME,
     LinkBody,
     expiration_from_wire,
     lifetime_from_wire,
@@ -128,7 +129,7 @@ def token_stub(state: State, token: Token) -> dict[str, Any]:
         "AccessorID": token.accessor_id,
         "Name": token.name,
         "Type": token.type,
-        "Policies": (token.policies or None) if is_client else None,
+        "Policies": token.policies if is_client else None,
         "Roles": (role_links_to_wire(state, token) or None) if is_client else None,
         "Global": token.is_global,
         "CreateTime": timestamp(token.create_time),
@@ -140,3 +141,20 @@ def token_stub(state: State, token: Token) -> dict[str, Any]:
 def token_to_wire(state: State, token: Token, secret: str = "") -> dict[str, Any]:
     lifetime = format_duration(token.lifetime) if token.lifetime else ""
     return {**token_stub(state, token), "SecretID": secret, "ExpirationTTL": lifetime}
+
+
+def stand_in_token(accessor_id: str, name: str, policies: list[str] | None) -> dict[str, Any]:
+    """What Nomad shows to a request that has no token."""
+    return {
+        **dict.fromkeys(("Roles", "Hash", "ExpirationTime")),
+        "AccessorID": accessor_id,
+        "SecretID": "",
+        "Name": name,
+        "Type": "client",
+        "Policies": policies,
+        "Global": False,
+        "CreateTime": ZERO_TIME,
+        "ExpirationTTL": "",
+        "CreateIndex": 0,
+        "ModifyIndex": 0,
+    }

@@ -16,8 +16,9 @@ from muster.state.state import State
 from muster.text.duration import SECOND, parse_duration
 from muster.wire.decode import MAX_INTEGER, InputError, printable
 
+ZERO_TIME = "0001-01-01T00:00:00Z"
+
 _TIME = re.compile(r"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)(?:\.(\d{1,9}))?(Z|[+-]\d\d:\d\d)", re.ASCII)
-_UNSET_TIMES = ("", "0001-01-01T00:00:00Z")
 
 
 class LinkBody(Struct, frozen=True, kw_only=True, rename="pascal"):
@@ -54,7 +55,7 @@ def lifetime_from_wire(value: str | int) -> int:
 
 def expiration_from_wire(text: str) -> int:
     """To the nanosecond, since an update sends back the time that it was given."""
-    if text in _UNSET_TIMES:
+    if text in ("", ZERO_TIME):
         return 0
     problem = f'ExpirationTime "{printable(text)}" is not a time such as "2030-01-31T12:00:00Z"'
     if not (match := _TIME.fullmatch(text)):

@@ -18,6 +18,7 @@ _BUILT_IN = (
 
 class AlreadyBootstrappedError(RefusedError):
     def __init__(self, reset_index: int, offered_index: int) -> None:
+        self.reset_index = reset_index
         super().__init__(
             f"Invalid bootstrap reset index (specified {offered_index}, reset index: {reset_index})"
             if offered_index
@@ -25,11 +26,15 @@ class AlreadyBootstrappedError(RefusedError):
         )
 
 
-def bootstrap(state: State, moment: Moment, digest: str, reset_index: int = 0) -> Changes:
-    """A reset index works once, since this moves it. No limit applies: it may be the only way back in."""
+def require_open(state: State, reset_index: int) -> None:
     done = state.bootstraps.get(Bootstrap.key)
     if done and done.index != reset_index:
         raise AlreadyBootstrappedError(done.index, reset_index)
+
+
+def bootstrap(state: State, moment: Moment, digest: str, reset_index: int = 0) -> Changes:
+    """A reset index works once, since this moves it. No limit applies: it may be the only way back in."""
+    require_open(state, reset_index)
     order = TokenOrder(name="Bootstrap Token", is_management=True, is_global=True)
     token = new_token(state, moment, order, digest)
     return Changes([token, Bootstrap(index=moment.index), *_missing_built_ins(state, moment)])

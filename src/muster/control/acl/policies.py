@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from muster.control.acl.checks import MAX_POLICIES, check_name, check_room, check_text
 from muster.control.acl.links import Link, find_policy
-from muster.control.refusal import NotFoundError, RefusedError
+from muster.control.refusal import RefusedError
 from muster.model.access import Workload
 from muster.model.acl_policy import ANONYMOUS_POLICY, BUILT_IN_POLICIES, AclPolicy, Role
 from muster.model.moment import Moment, new_id
@@ -32,7 +32,9 @@ def apply_policy(state: State, moment: Moment, order: PolicyOrder, bound_to: Wor
 
 def put_policy(state: State, moment: Moment, order: PolicyOrder, policy_id: str = "") -> Changes:
     """Consul's way: without an id it is a new one, and with one it may get a new name, which links follow."""
-    former = _existing(state, Link(id=policy_id)) if policy_id else None
+    former = find_policy(state, Link(id=policy_id)) if policy_id else None
+    if policy_id and former is None:
+        raise RefusedError(f"cannot find policy {policy_id[:150]!r}")
     policy = _as_ordered(state, moment, former, order)
     if former and former.name == policy.name:
         return Changes([policy])
@@ -51,16 +53,11 @@ def put_policy(state: State, moment: Moment, order: PolicyOrder, policy_id: str 
 
 def delete_policy(state: State, moment: Moment, link: Link) -> Changes:
     """By id, every link to it ends. By name only the firm ones do, and the others wait for a namesake."""
-    policy = _existing(state, link)
+    if (policy := find_policy(state, link)) is None:
+        return Changes()
     _refuse_built_in(policy.name)
     holders = (each for each in _holders(state, policy.name) if link.id or each.has_firm_links)
     return Changes([_relinked(each, moment, policy.name, "") for each in holders], [policy])
-
-
-def _existing(state: State, link: Link) -> AclPolicy:
-    if (policy := find_policy(state, link)) is None:
-        raise NotFoundError("ACL policy not found")
-    return policy
 
 
 def _as_ordered(state: State, moment: Moment, former: AclPolicy | None, order: PolicyOrder) -> AclPolicy:

@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from muster.control.acl.checks import MAX_ROLES, check_name, check_room, check_text
 from muster.control.acl.links import Link, Links, find_role, identities_after, policy_names
-from muster.control.refusal import NotFoundError, RefusedError
+from muster.control.refusal import RefusedError
 from muster.model.acl_policy import Role
 from muster.model.moment import Moment, new_id
 from muster.model.token import Identities
@@ -22,7 +22,9 @@ class RoleOrder(Struct, frozen=True, kw_only=True):
 def put_role(state: State, moment: Moment, order: RoleOrder) -> Changes:
     check_name(order.name, "role")
     check_text(order.description, "a role's description")
-    former = _existing(state, order.id) if order.id else None
+    former = state.roles.get(order.id)
+    if order.id and former is None:
+        raise RefusedError(f"cannot find role {order.id[:150]!r}")
     if former is None:
         check_room(state.roles, MAX_ROLES, "roles")
     if find_role(state, Link(name=order.name)) not in (None, former):
@@ -41,10 +43,5 @@ def put_role(state: State, moment: Moment, order: RoleOrder) -> Changes:
 
 
 def delete_role(state: State, moment: Moment, role_id: str) -> Changes:
-    return Changes(delete=[_existing(state, role_id)])
-
-
-def _existing(state: State, role_id: str) -> Role:
-    if (role := state.roles.get(role_id)) is None:
-        raise NotFoundError("ACL role not found")
-    return role
+    role = state.roles.get(role_id)
+    return Changes(delete=[role] if role else [])

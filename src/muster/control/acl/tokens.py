@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from muster.control.acl.checks import MAX_TOKENS, check_room, check_text, check_uuid
 from muster.control.acl.links import Links, identities_after, policy_names, role_ids
 from muster.control.grants import token_with
-from muster.control.refusal import NotFoundError, RefusedError
+from muster.control.refusal import RefusedError
 from muster.model.acl_policy import GLOBAL_MANAGEMENT
 from muster.model.moment import Moment, new_id
 from muster.model.token import ANONYMOUS_ACCESSOR, Token, digest_of
@@ -89,28 +89,24 @@ def clone_token(state: State, moment: Moment, accessor_id: str, name: str, diges
 def delete_token(state: State, moment: Moment, accessor_id: str) -> Changes:
     if accessor_id == ANONYMOUS_ACCESSOR:
         raise RefusedError("Delete operation not permitted on the anonymous token")
-    return Changes(delete=[_existing(state, accessor_id)])
-
-
-def _existing(state: State, accessor_id: str) -> Token:
-    if (token := state.tokens.get(accessor_id)) is None:
-        raise NotFoundError("cannot find token: no token has this accessor")  # It may be a secret.
-    return token
+    token = state.tokens.get(accessor_id)
+    return Changes(delete=[token] if token else [])
 
 
 def _changeable(state: State, moment: Moment, accessor_id: str) -> Token:
-    token = _existing(state, accessor_id)
+    if (token := state.tokens.get(accessor_id)) is None:
+        raise RefusedError("cannot find token: none has this accessor")  # What was given may be a secret.
     if token.type == "join":
         raise RefusedError("a join token cannot be changed or cloned; make another")
     if token.has_expired(moment.time):
-        raise NotFoundError("cannot find token: it has expired")
+        raise RefusedError("cannot find token: it has expired")
     return token
 
 
 def _as_ordered(state: State, token: Token, order: TokenOrder) -> Token:
     check_text(order.name, "a token's name or description")
-    links = order.links
-    policies = policy_names(state, links, must_exist=links.are_firm)
+    links, are_firm = order.links, order.links.are_firm or token.has_firm_links
+    policies = policy_names(state, links, must_exist=are_firm)
     kind: Literal["client", "management"] = (
         "management" if order.is_management or GLOBAL_MANAGEMENT in policies else "client"
     )
@@ -121,7 +117,7 @@ def _as_ordered(state: State, token: Token, order: TokenOrder) -> Token:
         policies=tuple(name for name in policies if name != GLOBAL_MANAGEMENT),
         roles=role_ids(state, links),
         identities=identities_after(links, token.identities),
-        has_firm_links=links.are_firm or token.has_firm_links,
+        has_firm_links=are_firm,
     )
 
 
