@@ -1,5 +1,6 @@
 """Run an agent: a server, a node or both."""
 
+import os
 from typing import Any
 
 from muster.cli.command import COUNT, key_values, local_command, option, switch
@@ -29,6 +30,12 @@ from muster.cli.output import warn
 @option("-node-class", "NAME", "The node's class, for constraints.")
 @option("-node-pool", "NAME", "The node pool that the node joins.")
 @option("-network-interface", "NAME", "The interface whose address tasks get.")
+@switch("-acl-enabled", "Require tokens.", default=None)
+@option(
+    "-client-intro-token",
+    "SECRET",
+    "The token with which a new node joins. NOMAD_CLIENT_INTRO_TOKEN wins, and no process list shows it.",
+)
 def command(
     dev: bool, paths: tuple[str, ...], join: tuple[str, ...], retry_join: tuple[str, ...], **flags: Any
 ) -> int:
@@ -63,11 +70,16 @@ def _overrides(
     node_class: str | None,
     node_pool: str | None,
     network_interface: str | None,
+    acl_enabled: bool | None,
+    client_intro_token: str | None,
     **top_level: Any,
 ) -> dict[str, Any]:
     """The flags that were given, under the config file's names."""
+    # Taken out of the environment, which tasks and script checks would inherit.
+    join_token = os.environ.pop("NOMAD_CLIENT_INTRO_TOKEN", "").strip() or client_intro_token
     return {
         **_given(**top_level),
+        **_given(acl=_given(enabled=acl_enabled, tokens=_given(join=join_token))),
         "server": _given(enabled=server, bootstrap_expect=bootstrap_expect),
         "client": _given(
             enabled=client,

@@ -10,7 +10,7 @@ import click
 from muster.cli.command import Command, Flag, as_text
 from muster.cli.errors import CommandError
 from muster.cli.output import warn
-from muster.client.errors import ClientError, UnreachableError
+from muster.client.errors import ClientError, DeniedError, UnreachableError
 from muster.client.http import HttpClient
 from muster.client.nomad import NomadClient
 from muster.client.settings import DEFAULT_ADDRESS, Settings, TlsSettings
@@ -37,6 +37,7 @@ class ApiCommand(Command):
     shared_options: tuple[tuple[str, str, str, str], ...] = _SHARED_OPTIONS
     omitted_options: tuple[str, ...] = ()
     address_hint = "NOMAD_ADDR or -address"
+    token_hint = "NOMAD_TOKEN or -token"
 
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)
@@ -49,7 +50,7 @@ class ApiCommand(Command):
 
     def client(self, shared: dict[str, Any]) -> HttpClient:
         warn_once = cache(lambda reason: warn(f"this answer may be out of date: {reason}"))
-        return NomadClient(_settings(shared), on_stale=warn_once)
+        return NomadClient(_settings(shared), on_stale=warn_once, on_filtered=filter_warning())
 
     def invoke(self, ctx: click.Context) -> Any:
         shared = {flag.opts[0]: ctx.params.pop(str(flag.name)) or "" for flag in self._shared}
@@ -65,6 +66,9 @@ class ApiCommand(Command):
             raise CommandError(
                 f'{error}\nStart one with "muster agent -dev", or point {self.address_hint} at yours.'
             ) from None
+        except DeniedError as error:
+            advice = "Give another token" if client.settings.token.strip() else "No token was sent. Give one"
+            raise CommandError(f"{error}\n{advice} with {self.token_hint}.") from None
         except ClientError as error:
             raise CommandError(str(error)) from None
         except (LookupError, TypeError, AttributeError, ValueError, OverflowError) as error:
@@ -86,6 +90,11 @@ class ApiCommand(Command):
 
 def api_command(example: str, error_code: int = 1) -> Callable[[Callable[..., int | None]], ApiCommand]:
     return click.command(cls=ApiCommand, example=example, error_code=error_code)
+
+
+def filter_warning() -> Callable[[], None]:
+    """It warns once, however often it is called."""
+    return cache(lambda: warn("results are filtered by ACLs: what your token may not see is left out"))
 
 
 def _settings(shared: dict[str, Any]) -> Settings:

@@ -23,6 +23,26 @@ def as_text(value: str) -> str:
         raise CommandError(f'"{value}" is not valid UTF-8') from None
 
 
+def not_empty(value: str) -> str:
+    """For a name that ends a route, where an empty one would mean another route."""
+    if not value:
+        raise ValueError("it is empty")
+    return as_text(value)
+
+
+def was_typed(name: str) -> bool:
+    """Whether a flag is on the command line, and not just in the environment."""
+    return click.get_current_context().get_parameter_source(name) is click.ParameterSource.COMMANDLINE
+
+
+def positive_duration(value: str) -> str:
+    from muster.text.duration import parse_duration
+
+    if parse_duration(value) <= 0:
+        raise ValueError(f'"{value}" is not above 0')
+    return value
+
+
 def duration_seconds(value: str) -> float:
     from muster.text.duration import HOUR, SECOND, parse_duration
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from muster.cli.api_command import ApiCommand
+from muster.cli.api_command import ApiCommand, filter_warning
 from muster.cli.errors import CommandError
 from muster.client.http import ConsulClient
 from muster.client.settings import Settings, TlsSettings
@@ -34,6 +34,7 @@ class ConsulCommand(ApiCommand):
         ("-tls-server-name", "NAME", "CONSUL_TLS_SERVER_NAME", "The name to verify."),
     )
     address_hint = "CONSUL_HTTP_ADDR or -http-addr"
+    token_hint = "CONSUL_HTTP_TOKEN, -token or -token-file"
 
     def client(self, shared: dict[str, Any]) -> ConsulClient:
         tls = TlsSettings(
@@ -46,7 +47,8 @@ class ConsulCommand(ApiCommand):
         )
         use_tls = os.environ.get("CONSUL_HTTP_SSL", "").lower() in ("true", "1")
         return ConsulClient(
-            consul_settings(shared["-http-addr"], use_tls, shared["-token"], shared["-token-file"], tls)
+            consul_settings(shared["-http-addr"], use_tls, shared["-token"], shared["-token-file"], tls),
+            on_filtered=filter_warning(),
         )
 
 

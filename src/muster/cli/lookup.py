@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from muster.cli import rows
 from muster.cli.errors import CommandError, NotFoundError
 from muster.cli.output import records
+from muster.client.errors import DeniedError, RefusedError
 from muster.client.http import Json
 from muster.client.nomad import NomadClient
 from muster.text.suggest import did_you_mean
@@ -13,14 +14,21 @@ from muster.text.suggest import did_you_mean
 MAX_CANDIDATES_SHOWN = 20
 
 
-def find_job(client: NomadClient, prefix: str, *, having: str = "") -> Json:
+def find_job(client: NomadClient, prefix: str, *, having: str = "", may_be_hidden: bool = False) -> Json:
     """The job's entry in the list of jobs. A whole id wins over longer ids that start with it.
 
-    Among longer ids, those win whose entry has the field `having` set.
+    Among longer ids, those win whose entry has the field `having` set. A token that may not list jobs
+    gets the job of exactly that id. One that may not read it either gets just its ID and Namespace, if
+    `may_be_hidden`.
     """
     if not prefix:
         raise CommandError("the job's id is empty")
-    jobs = client.get("jobs", prefix=prefix) or []
+    try:
+        jobs = client.get("jobs", prefix=prefix) or []
+    except DeniedError:
+        if client.settings.namespace == "*":
+            raise
+        return _job_by_whole_id(client, prefix, may_be_hidden)
     exact = [job for job in jobs if job["ID"] == prefix]
     preferred = [job for job in jobs if job.get(having)]
     return only_match(
@@ -98,6 +106,20 @@ def only_match(
         f'"{prefix}" matches {len(matches)} {noun}s; give {remedy}:\n\n'
         + records(map(row, matches[:MAX_CANDIDATES_SHOWN]))
         + (f"\nand {hidden} more" if hidden > 0 else "")
+    )
+
+
+def _job_by_whole_id(client: NomadClient, job_id: str, may_be_hidden: bool) -> Json:
+    namespace = client.settings.namespace or "default"
+    try:
+        return client.get("job", job_id)
+    except RefusedError as error:
+        if isinstance(error, DeniedError) and may_be_hidden:
+            return {"ID": job_id, "Namespace": namespace}
+        if error.status != 404:
+            raise
+    raise NotFoundError(
+        f'no job has the id "{job_id}" in namespace "{namespace}"; a prefix needs a token with list-jobs'
     )
 
 

@@ -15,9 +15,13 @@ from muster.text.suggest import did_you_mean
 # Each command is `command` in the module of the same name: "job run" is in muster.cli.job.run.
 GROUPS = {
     "": (
-        "agent", "alloc", "deployment", "doctor", "eval", "job", "kv", "namespace", "node", "operator",
-        "server", "service", "status", "system", "tls", "version",
+        "acl", "agent", "alloc", "deployment", "doctor", "eval", "job", "kv", "namespace", "node", "operator",
+        "server", "service", "status", "system", "tls", "var", "version",
     ),
+    "acl": ("bootstrap", "policy", "role", "token"),
+    "acl policy": ("apply", "delete", "info", "list", "self"),
+    "acl role": ("create", "delete", "info", "list", "update"),
+    "acl token": ("create", "delete", "info", "list", "self", "update"),
     "alloc": ("checks", "exec", "fs", "logs", "restart", "signal", "status", "stop"),
     "deployment": ("fail", "list", "pause", "promote", "resume", "status"),
     "eval": ("list", "status"),
@@ -28,11 +32,13 @@ GROUPS = {
     "job periodic": ("force",),
     "kv": ("delete", "export", "get", "import", "put"),
     "namespace": ("apply", "delete", "list"),
-    "node": ("drain", "eligibility", "meta", "pool", "purge", "status"),
+    "node": ("drain", "eligibility", "intro", "meta", "pool", "purge", "status"),
+    "node intro": ("create",),
     "node meta": ("apply", "read"),
     "node pool": ("apply", "delete", "info", "init", "jobs", "list", "nodes"),
     "operator": ("root", "scheduler", "snapshot"),
-    "operator root": ("keygen",),
+    "operator root": ("keygen", "keyring"),
+    "operator root keyring": ("list", "remove", "rotate"),
     "operator scheduler": ("get-config", "set-config"),
     "operator snapshot": ("confirm", "inspect", "restore", "review", "save"),
     "server": ("force-leave", "members"),
@@ -41,6 +47,7 @@ GROUPS = {
     "tls": ("ca", "cert"),
     "tls ca": ("create", "info"),
     "tls cert": ("create", "info"),
+    "var": ("get", "init", "list", "purge", "put"),
 }  # fmt: skip
 SHORT_FORMS = {
     "exec": "alloc exec",

@@ -7,7 +7,7 @@ from muster.cli.placement import explain_failures
 from muster.cli.progress import report
 from muster.cli.rollout import follow_deployment
 from muster.cli.trouble import is_troubled, say_reasons, task_reasons
-from muster.client.errors import ClientError, RefusedError
+from muster.client.errors import ClientError, DeniedError, RefusedError
 from muster.client.http import Json
 from muster.client.nomad import NomadClient
 from muster.text.counting import counted
@@ -37,8 +37,15 @@ def follow_evaluation(
         say(f"Evaluation ID: {evaluation_id}")
         return 0
     name = short_id(evaluation_id, verbose)
+    try:
+        evaluation = client.get("evaluation", evaluation_id)
+    except DeniedError as error:
+        say(f"Evaluation ID: {evaluation_id}")
+        warn(f"the change is made, but following it needs a token with read-job: {error}")
+        return 0
     report(f'Monitoring evaluation "{name}"', heading=True)
-    evaluation = _await_scheduler(client, evaluation_id)
+    if evaluation["Status"] not in _FINISHED:
+        evaluation = _await_scheduler(client, evaluation_id)
     if _is_held(evaluation):
         report(f'Evaluation "{name}" waits. {evaluation["StatusDescription"]}', heading=True, color="yellow")
         return EXIT_NOT_PLACED

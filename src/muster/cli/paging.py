@@ -5,7 +5,7 @@ from typing import Any
 from muster.cli.command import COUNT, combined, option
 from muster.cli.output import complain
 from muster.client.http import Json
-from muster.client.nomad import NomadClient
+from muster.client.nomad import Answer, NomadClient
 
 # Their names are the API's, so a command passes the values on to `read_page` as keyword arguments.
 paging_options = combined(
@@ -17,10 +17,14 @@ paging_options = combined(
 
 def read_page(client: NomadClient, *route: str, **query: Any) -> list[Json]:
     answer = client.request("GET", route, query)
+    note_next_page(answer)
+    return list(answer.body or ())
+
+
+def note_next_page(answer: Answer) -> None:
     if answer.next_token:
         import shlex
 
         complain(
             f"There are more results. For the next page add: -page-token={shlex.quote(answer.next_token)}"
         )
-    return list(answer.body or ())

@@ -1,6 +1,5 @@
 """List jobs, or show the job, allocation, deployment, node or evaluation that an id means."""
 
-from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
@@ -8,6 +7,7 @@ from muster.cli.api_command import api_command
 from muster.cli.command import argument, json_switch, verbose_switch
 from muster.cli.errors import CommandError, NotFoundError
 from muster.cli.lookup import find_allocation, find_deployment, find_evaluation, find_job, find_node
+from muster.client.errors import DeniedError
 from muster.client.nomad import NomadClient
 
 _FINDERS = {
@@ -32,14 +32,21 @@ def command(client: NomadClient, prefix: str | None, **options: Any) -> int | No
 
 
 def _group_of(client: NomadClient, prefix: str) -> str:
-    found = {}
+    found, denials = {}, {}
     for group, find in _FINDERS.items():
-        with suppress(NotFoundError):
+        try:
             found[group] = find(client, prefix)["ID"]
-            if found[group] == prefix:
-                return group
+        except NotFoundError:
+            continue
+        except DeniedError as error:
+            denials[group] = error
+        if found.get(group) == prefix:
+            return group
     if not found:
-        raise NotFoundError(f'no job, allocation, deployment, node or evaluation matches "{prefix}"')
+        if denial := denials.get("job"):
+            raise denial
+        hidden = f"; your token may not look for: {', '.join(denials)}" if denials else ""
+        raise NotFoundError(f'no job, allocation, deployment, node or evaluation matches "{prefix}"{hidden}')
     if len(found) > 1:
         choices = "".join(f"\n  muster {group} status {identifier}" for group, identifier in found.items())
         raise CommandError(f'"{prefix}" matches several things; choose one:{choices}')

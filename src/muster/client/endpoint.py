@@ -1,11 +1,15 @@
 """Opens connections to an agent over HTTP, HTTPS or a Unix socket."""
 
+import os
 import socket
+import sys
 from typing import cast
 from urllib.parse import unquote, urlsplit
 
 from muster.client.errors import ClientError, UnreachableError
 from muster.client.settings import TlsSettings
+
+_LONGEST_SOCKET_PATH = 107
 
 
 class Endpoint:
@@ -70,11 +74,23 @@ class Endpoint:
         stream = socket.socket(socket.AF_UNIX)
         try:
             stream.settimeout(self._connect_timeout)
-            stream.connect(self._socket_path)
+            _connect_by_path(stream, self._socket_path)
         except OSError:
             stream.close()
             raise
         return stream
+
+
+def _connect_by_path(stream: socket.socket, path: str) -> None:
+    """A task's socket may lie deeper than an address can say. On Linux, a descriptor has a short name."""
+    if len(os.fsencode(path)) <= _LONGEST_SOCKET_PATH or sys.platform != "linux":
+        stream.connect(path)
+        return
+    descriptor = os.open(path, os.O_PATH)
+    try:
+        stream.connect(f"/proc/self/fd/{descriptor}")
+    finally:
+        os.close(descriptor)
 
 
 def _bad_address(address: str) -> ClientError:

@@ -4,14 +4,14 @@ import binascii
 import json
 import os
 import socket
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import cached_property
 from typing import Any, ClassVar
 from urllib.parse import quote, urlencode
 
 from muster.client.endpoint import Endpoint
-from muster.client.errors import ClientError, RefusedError
+from muster.client.errors import ClientError, RefusedError, refusal
 from muster.client.exchange import SWITCHING_PROTOCOLS, NotHttpError, Response, send_request
 from muster.client.settings import Settings
 from muster.client.websocket import Websocket
@@ -20,6 +20,8 @@ READ_TIMEOUT_SECONDS = 60
 WRITE_TIMEOUT_SECONDS = 600  # A restart answers only when the task is back.
 MAX_ANSWER_BYTES = 512 * 1024 * 1024
 MAX_ERROR_BYTES = 64 * 1024
+MAX_REFUSAL_BYTES = 1024 * 1024  # A conflict holds a whole variable.
+_SHORTEST_SECRET = 16
 
 Json = Any
 # Parameters that are None, False or "" are left out.
@@ -30,9 +32,11 @@ class HttpClient:
     """A route is the segments after /v1. Each is quoted here, so that no name can become part of the URL."""
 
     token_header: ClassVar[str]
+    filtered_header: ClassVar[str]
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, on_filtered: Callable[[], None] | None = None) -> None:
         self.settings = settings
+        self._on_filtered = on_filtered
         self._idle: list[socket.socket] = []
 
     @cached_property
@@ -80,6 +84,8 @@ class HttpClient:
 
     def _notice(self, headers: Mapping[str, str]) -> None:
         """Sees the headers of every answer."""
+        if self._on_filtered and headers.get(self.filtered_header) == "true":
+            self._on_filtered()
 
     @contextmanager
     def _exchange(
@@ -182,14 +188,17 @@ class HttpClient:
     def _refusal(self, response: Response) -> RefusedError:
         content = b""
         for chunk in response.chunks():
-            if len(content := content + chunk) >= MAX_ERROR_BYTES:
+            if len(content := content + chunk) >= MAX_REFUSAL_BYTES:
                 break
         text = content[:MAX_ERROR_BYTES].decode(errors="replace").strip()
+        if len(token := self.settings.token.strip()) >= _SHORTEST_SECRET:
+            text = text.replace(token, "<the token>")  # A proxy may quote the request.
         message = f"{text} (HTTP {response.status})"
         if not text or "html" in response.headers.get("content-type", ""):
             message = f"{self.endpoint.name} answered HTTP {response.status} {response.reason}"
-        return RefusedError(response.status, message, response.headers.get("retry-after", ""))
+        return refusal(response.status, message, response.headers.get("retry-after", ""), content)
 
 
 class ConsulClient(HttpClient):
     token_header = "X-Consul-Token"
+    filtered_header = "x-consul-results-filtered-by-acls"

@@ -5,12 +5,13 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from muster.client.errors import ClientError
+from muster.client.errors import ClientError, DeniedError
 from muster.client.http import READ_TIMEOUT_SECONDS, HttpClient, Json, Parameter
 from muster.client.settings import Settings
 
 MAX_BLOCK_SECONDS = 30
 _MIN_POLL_SECONDS = 0.1
+_RECHECK_SECONDS = 10
 
 
 class Answer(NamedTuple):
@@ -21,9 +22,15 @@ class Answer(NamedTuple):
 
 class NomadClient(HttpClient):
     token_header = "X-Nomad-Token"
+    filtered_header = "x-nomad-results-filtered-by-acls"
 
-    def __init__(self, settings: Settings, on_stale: Callable[[str], None] | None = None) -> None:
-        super().__init__(settings)
+    def __init__(
+        self,
+        settings: Settings,
+        on_stale: Callable[[str], None] | None = None,
+        on_filtered: Callable[[], None] | None = None,
+    ) -> None:
+        super().__init__(settings, on_filtered)
         self._on_stale = on_stale
 
     def scoped(self, namespace: str | None, region: str | None = None) -> "NomadClient":
@@ -31,7 +38,7 @@ class NomadClient(HttpClient):
         settings = self.settings._replace(
             namespace=namespace or self.settings.namespace, region=region or self.settings.region
         )
-        return NomadClient(settings, self._on_stale)
+        return NomadClient(settings, self._on_stale, self._on_filtered)
 
     def get(self, *route: str, **query: Parameter) -> Json:
         return self.request("GET", route, query).body
@@ -72,9 +79,28 @@ class NomadClient(HttpClient):
     def stream(self, *route: str, **query: Parameter) -> Iterator[bytes]:
         """The body as it arrives. With `follow`, it may stay silent for any length of time."""
         timeout = None if query.get("follow") else READ_TIMEOUT_SECONDS
-        with self._exchange("GET", route, query, None, timeout) as response:
-            yield from response.chunks()
+        has_begun = False
+        try:
+            with self._exchange("GET", route, query, None, timeout) as response:
+                has_begun = True
+                yield from response.chunks()
+        except ClientError:
+            if has_begun:
+                self._require_still_allowed(route, query)
+            raise
+
+    def _require_still_allowed(self, route: Sequence[str], query: Mapping[str, Parameter]) -> None:
+        """An answer that is cut short cannot say why, so the request is made once more for its status."""
+        try:
+            with self._exchange("GET", route, query, None, _RECHECK_SECONDS):
+                pass
+        except DeniedError as error:
+            message = f"the stream was ended, since its token no longer allows it: {error}"
+            raise DeniedError(error.status, message) from None
+        except ClientError:
+            pass
 
     def _notice(self, headers: Mapping[str, str]) -> None:
+        super()._notice(headers)
         if self._on_stale and (reason := headers.get("x-muster-stale")):
             self._on_stale(reason)

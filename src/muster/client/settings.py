@@ -24,3 +24,7 @@ class Settings(NamedTuple):
     tls: TlsSettings = TlsSettings()
     connect_timeout_seconds: float = 10
     keep_alive: bool = False  # Reads share connections, which pays when there are thousands.
+
+    def __repr__(self) -> str:
+        """The token, the password and even the address may be secret."""
+        return f"Settings(namespace={self.namespace!r}, region={self.region!r}, ...)"

@@ -4,13 +4,14 @@ import os
 import socket
 from collections.abc import Iterator
 
-from muster.client.errors import ClientError
+from muster.client.errors import ClientError, DeniedError, refusal
 
 MAX_MESSAGE_BYTES = 16 * 1024 * 1024
 
 _TEXT, _CLOSE, _PING, _PONG = 1, 8, 9, 10
 _FINAL = _MASKED = 0x80
 _NORMAL_CLOSURE = 1000
+_POLICY_VIOLATION = 1008
 _READ_BYTES = 256 * 1024  # More than a TLS record, so none is left half read where `select` cannot see it.
 
 
@@ -86,6 +87,8 @@ class Websocket:
         self.is_closed = True
         if payload and (code := int.from_bytes(payload[:2])) != _NORMAL_CLOSURE:
             reason = payload[2:].decode(errors="replace")
+            if code == _POLICY_VIOLATION and isinstance(denial := refusal(403, reason), DeniedError):
+                raise denial
             raise ClientError(reason or f"{self._peer} closed the websocket with code {code}")
 
 

@@ -55,7 +55,7 @@ def command(
         "IdPrefixTemplate": id_prefix_template or "",
         **({} if priority is None else {"Priority": priority}),
     }
-    job = find_job(client, prefix, having="ParameterizedJob")
+    job = find_job(client, prefix, having="ParameterizedJob", may_be_hidden=True)
     client = client.scoped(job["Namespace"])
     request["JobID"] = job["ID"]
     answer = client.put("job", job["ID"], "dispatch", body=request, idempotency_token=idempotency_token)

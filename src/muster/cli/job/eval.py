@@ -19,7 +19,7 @@ from muster.client.nomad import NomadClient
 @argument("prefix", "JOB")
 def command(client: NomadClient, force_reschedule: bool, detach: bool, verbose: bool, prefix: str) -> int:
     """The exit codes are those of "job run"."""
-    job = find_job(client, prefix)
+    job = find_job(client, prefix, may_be_hidden=True)
     client = client.scoped(job["Namespace"])
     request = {"JobID": job["ID"], "EvalOptions": {"ForceReschedule": force_reschedule}}
     answer = client.put("job", job["ID"], "evaluate", body=request)

@@ -5,7 +5,8 @@ from datetime import datetime
 
 from muster.cli import rows
 from muster.cli.formats import timestamp, upcoming
-from muster.cli.output import fields, records, say_section
+from muster.cli.output import fields, records, say_section, warn
+from muster.client.errors import DeniedError
 from muster.client.http import Json
 from muster.client.nomad import NomadClient
 from muster.text.duration import SECOND
@@ -63,9 +64,14 @@ def say_children(client: NomadClient, job: Json) -> None:
     counts = client.get("job", job["ID"], "summary").get("Children") or {}
     summary = {status: counts.get(status, 0) for status in ("Pending", "Running", "Dead")}
     say_section("Children Job Summary", records([summary]))
+    try:
+        listed = client.get("jobs", prefix=f"{job['ID']}/")
+    except DeniedError as error:
+        warn(f"cannot list the jobs that it launched: {error}")
+        return
     children = (
         {"ID": each["ID"], "Status": rows.job_status(each), "Submit Date": timestamp(each.get("SubmitTime"))}
-        for each in rows.newest_first(client.get("jobs", prefix=f"{job['ID']}/"))
+        for each in rows.newest_first(listed)
         if each.get("ParentID") == job["ID"]
     )
     say_section("Dispatched Jobs" if parameters else "Previously Launched Jobs", records(children))

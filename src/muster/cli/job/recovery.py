@@ -5,7 +5,7 @@ from datetime import datetime
 
 from muster.cli.placement import explain_failures
 from muster.cli.trouble import check_reasons, read_checks, task_reasons, task_states
-from muster.client.errors import ClientError
+from muster.client.errors import ClientError, DeniedError
 from muster.client.http import Json
 from muster.client.nomad import NomadClient
 from muster.text.duration import MINUTE, SECOND, format_duration
@@ -37,6 +37,8 @@ class Recovery:
         """Takes the job's allocations by id, and the seconds since the order. Raises `NotBackError`."""
         try:
             obstacles = self._obstacles(allocations, waited)
+        except DeniedError:
+            raise  # Waiting would not cure it.
         except ClientError as error:
             obstacles = [f"Its state cannot be read: {error}"]
         if obstacles and waited * SECOND > self._deadline:

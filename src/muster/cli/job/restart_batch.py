@@ -11,7 +11,7 @@ from muster.cli.job.recovery import NotBackError, Recovery
 from muster.cli.polling import poll
 from muster.cli.progress import report
 from muster.cli.trouble import say_reasons
-from muster.client.errors import ClientError, RefusedError
+from muster.client.errors import ClientError, DeniedError, RefusedError
 from muster.client.http import Json
 from muster.client.nomad import NomadClient
 
@@ -72,6 +72,8 @@ def _send(client: NomadClient, job: Json, order: Order, recovery: Recovery) -> s
         else:
             for task in recovery.tasks if order.tasks else [""]:
                 _restart(client, allocation_id, task, order)
+    except DeniedError:
+        raise  # It would be the same for every batch.
     except ClientError as error:
         return str(error)
     return ""

@@ -14,7 +14,7 @@ from muster.cli.output import (
     one_line,
     say,
 )
-from muster.client.http import Json
+from muster.client.errors import DeniedError
 from muster.client.nomad import NomadClient
 
 
@@ -25,16 +25,23 @@ from muster.client.nomad import NomadClient
 @argument("wanted", "VERSION")
 def command(client: NomadClient, detach: bool, verbose: bool, prefix: str, wanted: str) -> int:
     """VERSION is a number, or a tag on a server that has tags. The exit codes are those of "job run"."""
-    job = find_job(client, prefix)
+    job = find_job(client, prefix, may_be_hidden=True)
     client = client.scoped(job["Namespace"])
-    version = _version(client.get("job", job["ID"], "versions")["Versions"], wanted)
+    version = _version(client, job["ID"], wanted)
     answer = client.put("job", job["ID"], "revert", body={"JobID": job["ID"], "JobVersion": version})
     say(one_line(f'Job "{job["ID"]}" reverted to version {version}'))
     return follow_answer(client, answer, verbose=verbose, detach=detach)
 
 
-def _version(versions: Json, wanted: str) -> int:
-    if wanted.isascii() and wanted.isdigit() and len(wanted) < 20:
+def _version(client: NomadClient, job_id: str, wanted: str) -> int:
+    is_number = wanted.isascii() and wanted.isdigit() and len(wanted) < 20
+    try:
+        versions = client.get("job", job_id, "versions")["Versions"]
+    except DeniedError:
+        if is_number:
+            return int(wanted)
+        raise
+    if is_number:
         return int(versions[position_of_version(versions, int(wanted))]["Version"])
     for job in versions:
         if (job.get("VersionTag") or {}).get("Name") == wanted:

@@ -7,6 +7,7 @@ from muster.cli.command import COUNT, argument, detach_switch, option, verbose_s
 from muster.cli.errors import CommandError, NotFoundError
 from muster.cli.lookup import find_job
 from muster.cli.monitor import follow_answer
+from muster.client.errors import DeniedError
 from muster.client.nomad import NomadClient
 from muster.text.suggest import did_you_mean
 
@@ -25,9 +26,9 @@ def command(
     count = words[-1]
     if not (count.isascii() and count.isdigit() and len(count) < 10):
         raise CommandError(f'the count must be a whole number from 0 to 999999999, not "{count}"')
-    job = find_job(client, words[0])
+    job = find_job(client, words[0], may_be_hidden=True)
     client = client.scoped(job["Namespace"])
-    groups = [group["Name"] for group in client.get("job", job["ID"])["TaskGroups"]]
+    groups = _groups(client, job["ID"], named=words[1:-1])
     if len(words) == 2 and len(groups) > 1:
         raise CommandError(f'job "{job["ID"]}" has several groups; name one of: {", ".join(groups)}')
     group = words[1] if len(words) == 3 else groups[0]
@@ -41,3 +42,11 @@ def command(
     }
     answer = client.put("job", job["ID"], "scale", body=request)
     return follow_answer(client, answer, verbose=verbose, detach=detach)
+
+
+def _groups(client: NomadClient, job_id: str, named: tuple[str, ...]) -> list[str]:
+    """A token may be allowed to read the job, or only its counts, or neither."""
+    try:
+        return [group["Name"] for group in client.get("job", job_id)["TaskGroups"]]
+    except DeniedError:
+        return list(named or client.get("job", job_id, "scale")["TaskGroups"])

@@ -12,7 +12,7 @@ import click
 from muster.cli.command import option, switch
 from muster.cli.errors import CommandError
 from muster.cli.output import complain
-from muster.client.errors import RefusedError
+from muster.client.errors import DeniedError, RefusedError
 from muster.client.http import ConsulClient, Json, Parameter
 
 UNSIGNED = click.IntRange(0, 2**64 - 1)
@@ -40,7 +40,9 @@ def change_key(client: ConsulClient, datacenter: str, verb: str, key: str, **fie
     except RefusedError as error:
         if error.status != 409:
             raise
-        reason = json.JSONDecoder().raw_decode(str(error))[0]["Errors"][0]["What"]
+        reason = json.loads(error.content)["Errors"][0]["What"]
+        if "Permission denied" in reason:
+            raise DeniedError(403, reason) from None
         if not reason.startswith("failed to "):
             raise CommandError(reason) from None
         return False

@@ -32,7 +32,10 @@ def _require_listed(client: ConsulClient, node: str, service_id: str) -> None:
     """The catalog's route says true for anything."""
     import json
 
-    found = json.loads(client.fetch("GET", ("catalog", "node", node), {})[0])
+    content, headers = client.fetch("GET", ("catalog", "node", node), {})
+    if client.filtered_header in headers:
+        return  # A token that may remove a service need not see its node.
+    found = json.loads(content)
     if not found or service_id not in found["Services"]:
         raise CommandError(
             f'node "{node}" has no service "{service_id}"' if found else f'there is no node "{node}"'

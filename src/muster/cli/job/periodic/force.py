@@ -18,8 +18,8 @@ from muster.client.nomad import NomadClient
 @argument("prefix", "JOB")
 def command(client: NomadClient, detach: bool, verbose: bool, prefix: str) -> int:
     """The exit codes are those of "job run"."""
-    job = find_job(client, prefix, having="Periodic")
-    if not job.get("Periodic"):
+    job = find_job(client, prefix, having="Periodic", may_be_hidden=True)
+    if "Type" in job and not job.get("Periodic"):
         raise CommandError(f'job "{job["ID"]}" is not periodic')
     client = client.scoped(job["Namespace"])
     answer = client.put("job", job["ID"], "periodic", "force")

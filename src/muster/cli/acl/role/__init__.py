@@ -1,0 +1,1 @@
+"""Manage roles, which are named sets of policies."""

@@ -1,0 +1,1 @@
+"""Let new nodes join."""

@@ -1,0 +1,1 @@
+"""List, rotate and remove the cluster's keys."""

@@ -1,0 +1,1 @@
+"""Keep secrets and settings for jobs."""
