@@ -1,15 +1,21 @@
-"""A node's memory of the reads that it forwarded, for `?stale` while no server can be reached."""
+"""A node's memory of the reads that it forwarded, for `?stale` while no server can be reached.
+
+Under ACLs an answer is given again only for the same token, and only while that stands for what it did.
+"""
 
 import asyncio
 from collections import OrderedDict
 from collections.abc import Callable
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from typing import NamedTuple
 
 from muster.api.call import Agent, Call
 from muster.api.forwarding import Face, forward, forward_from_node, with_wait
-from muster.api.messages import Request, Response, Stream
+from muster.api.gate import _UNKNOWN
+from muster.api.messages import HttpError, Request, Response, Stream
 from muster.api.waiting import requested_wait
+from muster.model.access import Standing
+from muster.model.token import digest_of
 from muster.node.node import LocalNode
 from muster.rpc.calls import CallError
 from muster.text.duration import SECOND
@@ -26,6 +32,7 @@ class _Kept(NamedTuple):
     headers: dict[str, str]
     body: bytes
     time: int
+    standing: Standing | None  # Its token's, from before it was asked for. None if it needed no token.
 
 
 class LastAnswers:
@@ -35,40 +42,72 @@ class LastAnswers:
         self._bytes = 0
 
     async def read(self, call: Call, node: LocalNode, *, allows_stale: bool) -> Response:
-        key = (call.request.target.partition("?")[0], call.parameters.without(_TIMING))
+        request, door = call.request, self._agent.door
+        if door.is_closed or request.is_from_task:
+            held = door.at_hand(request.token)
+            if held is None and not self._agent.directory.age:
+                with suppress(CallError):  # From now on the door follows it, and so hears of its end.
+                    held = await door.pass_of(request.token)
+            standing, whose = held and held.standing, (digest_of(request.token), request.is_from_task)
+        else:
+            standing = whose = None
+        key = (request.target.partition("?")[0], call.parameters.without(_TIMING), whose)
         kept = self._kept.get(key)
-        if not (kept and allows_stale):
-            return await self._keep(await forward_from_node(call, node, self._face), key)
+        if kept and allows_stale:
+            return await self._read_stale(call, node, key, kept)
+        response = await forward_from_node(call, node, self._face)
+        return response if whose and not standing else await self._keep(response, key, standing)
+
+    async def _read_stale(self, call: Call, node: LocalNode, key: object, kept: _Kept) -> Response:
         known = call.parameters.number("index") or 0
         is_blocking = known >= int(kept.headers.get(f"X-{self._face.title()}-Index", 1))
         now = self._agent.runtime.steady
         deadline = now() + (requested_wait(call) if is_blocking else 0)
-        attempt = asyncio.ensure_future(self._fetch_persistently(call.request, node, key, deadline))
+        standing = await self._standing_now(call.request, kept)
+        attempt = asyncio.ensure_future(self._fetch_persistently(call.request, node, key, deadline, standing))
         try:
             # A frozen server keeps its connection, so only the node's own heartbeats tell that it is away.
             while not (self._agent.directory.age and now() >= deadline):
-                await asyncio.wait([attempt], timeout=max((deadline - now()) / SECOND, _POLL_SECONDS))
+                left = deadline - now()
+                if standing and standing.expiration_time:
+                    left = min(left, standing.expiration_time - self._agent.runtime.wall())
+                await asyncio.wait([attempt], timeout=max(left / SECOND, _POLL_SECONDS))
                 if attempt.done():
                     return attempt.result()
+                await self._standing_now(call.request, kept)
         finally:
             attempt.cancel()
         kept = self._kept.get(key, kept)
+        if await self._standing_now(call.request, kept) != kept.standing:
+            self._forget(key)
+            raise CallError(
+                503, "No path to a server, and the token's rules have changed since the last answer"
+            )
         return Response(kept.status, kept.headers | self._age_headers(max(now() - kept.time, 1)), kept.body)
 
+    async def _standing_now(self, request: Request, kept: _Kept) -> Standing | None:
+        """Refuses a token that has ended."""
+        if kept.standing is None:
+            return None
+        held = await self._agent.door.pass_of(request.token)
+        if held is None or held.has_expired(self._agent.runtime.wall()):
+            raise HttpError(403, f"{_UNKNOWN[self._face]}{': ACL token expired' if held else ''}")
+        return held.standing
+
     async def _fetch_persistently(
-        self, request: Request, node: LocalNode, key: object, deadline: int
+        self, request: Request, node: LocalNode, key: object, deadline: int, standing: Standing | None
     ) -> Response:
         attempt = request
         while True:
             try:
-                return await self._keep(await forward(node, attempt, self._face), key)
+                return await self._keep(await forward(node, attempt, self._face), key, standing)
             except CallError as error:
                 if error.status != 503:
                     raise
             await asyncio.sleep(_POLL_SECONDS)
             attempt = with_wait(request, deadline - self._agent.runtime.steady())
 
-    async def _keep(self, response: Response, key: object) -> Response:
+    async def _keep(self, response: Response, key: object, standing: Standing | None) -> Response:
         if response.status >= 500:  # That is just when the last answer is needed.
             return response
         size = int(response.headers.get("Content-Length", MAX_ANSWER_BYTES + 1))
@@ -80,7 +119,7 @@ class LastAnswers:
             body = b"".join([chunk async for chunk in stream.chunks])
         headers = {name: value for name, value in response.headers.items() if name != "Content-Length"}
         self._forget(key)
-        self._kept[key] = _Kept(response.status, headers, body, self._agent.runtime.steady())
+        self._kept[key] = _Kept(response.status, headers, body, self._agent.runtime.steady(), standing)
         self._bytes += len(body) + len(repr(key)) + _OVERHEAD_BYTES
         while self._bytes > MAX_KEPT_BYTES:
             self._forget(next(iter(self._kept)))

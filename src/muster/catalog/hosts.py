@@ -13,6 +13,8 @@ from muster.model.outside import OutsideCheck, OutsideService
 from muster.model.query import Member
 from muster.text.address import host_of, port_of
 
+OUTSIDE_NAMESPACE = "default"
+
 _REGISTERED = Condition("ready", "it is registered, and no check of it fails")
 
 
@@ -98,6 +100,7 @@ def outside_instance(service: OutsideService, host: HostView, suspect: Condition
         checks=checks,
         create_index=service.create_index,
         modify_index=service.modify_index,
+        namespace=OUTSIDE_NAMESPACE,
     )
     condition = suspect or host.objection(offer.id) or _REGISTERED
     if host.is_down:
@@ -115,7 +118,7 @@ def outside_instance(service: OutsideService, host: HostView, suspect: Condition
     )
     return Instance(
         entry=member,
-        namespace="default",
+        namespace=OUTSIDE_NAMESPACE,
         create_index=service.create_index,
         state=condition.state,
         reason=condition.reason,

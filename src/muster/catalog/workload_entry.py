@@ -61,6 +61,7 @@ def workload_entry(
         create_index=created,
         modify_index=modified,
         allocation_id=allocation.key,
+        namespace=allocation.assignment.namespace,
     )
 
 

@@ -65,6 +65,7 @@ class Entry(Struct, frozen=True, kw_only=True, tag=True):
     create_index: int
     modify_index: int
     allocation_id: str = ""  # Empty unless it is a workload's.
+    namespace: str = ""  # As Nomad's face has it. Empty for an agent's own entry, which that face lacks.
 
     @property
     def address(self) -> str:

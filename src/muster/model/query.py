@@ -54,6 +54,7 @@ class HostQuery(Struct, frozen=True, tag=True):
     """The answer is one HostPage, or empty."""
 
     name: str
+    aliased_service: str = ""  # By id. Under ACLs, an agent is told of no other on a host not its own.
 
 
 class AddressQuery(Struct, frozen=True, tag=True):
@@ -137,11 +138,13 @@ class Member(Struct, frozen=True, kw_only=True, tag=True):
 class ServiceName(Struct, frozen=True, kw_only=True, tag=True):
     name: str
     tags: tuple[str, ...]
+    tags_by_namespace: tuple[tuple[str, tuple[str, ...]], ...] = ()  # Only on Consul's face, for ACLs.
 
 
 class ServicePage(Struct, frozen=True, kw_only=True, tag=True):
     indexes: dict[ConsulView, int]
     entries: tuple[Entry, ...]  # By node, and then by id.
+    filtered_for: str = ""  # If ACLs have hidden an entry: the fingerprint of those permissions.
 
 
 class HostPage(Struct, frozen=True, kw_only=True, tag=True):

@@ -27,10 +27,14 @@ from muster.text.duration import SECOND
 log = structlog.get_logger()
 
 
+Vet = Callable[[], None]
+"""Raises if the change must not be made. No other change comes between it and this one."""
+
+
 class Surroundings(NamedTuple):
     """What a registry asks of the rest of its agent."""
 
-    host_page: Callable[[str], Awaitable[HostPage | None]]  # It may raise CallError.
+    host_page: Callable[[str, str], Awaitable[HostPage | None]]  # See HostQuery. It may raise CallError.
     has_allocation: Callable[[str], bool]
 
 
@@ -82,7 +86,9 @@ class Registry:
         self._surroundings = surroundings
         self._tasks.create_task(self._tidy_regularly())
 
-    async def register(self, definition: Definition, *, replace_checks: bool = False) -> None:
+    async def register(
+        self, definition: Definition, *, replace_checks: bool = False, vet: Vet | None = None
+    ) -> None:
         if not self._settings.allow_scripts and any(each.type == "script" for each in definition.checks):
             raise RefusedError(
                 "Scripts are disabled on this agent from remote calls; "
@@ -101,20 +107,20 @@ class Registry:
             holdings.add(definition, self._runtime.random, replace_checks=replace_checks)
             holdings.require_within_limits()
 
-        await self._change(change)
+        await self._change(change, vet)
 
-    async def deregister_service(self, service_id: str) -> None:
+    async def deregister_service(self, service_id: str, vet: Vet | None = None) -> None:
         def change(holdings: Holdings) -> None:
             self._require_not_in_file("service", service_id, holdings.services.get(service_id))
             holdings.drop_service(service_id)
 
-        await self._change(change)
+        await self._change(change, vet)
 
-    async def deregister_check(self, check_id: str) -> None:
+    async def deregister_check(self, check_id: str, vet: Vet | None = None) -> None:
         def change(holdings: Holdings) -> None:
             self._require_not_in_file("check", check_id, holdings.checks.pop(check_id, None))
 
-        await self._change(change)
+        await self._change(change, vet)
 
     async def reload(self, files: Iterable[Definition]) -> None:
         await self._change(lambda holdings: self._follow_files(holdings, files))
@@ -135,13 +141,15 @@ class Registry:
         if self._monitor.update_ttl(check_id, result):
             await self._change(lambda _: None)
 
-    async def _change(self, change: Callable[[Holdings], None]) -> None:
+    async def _change(self, change: Callable[[Holdings], None], vet: Vet | None = None) -> None:
         # A client that hangs up must not stop it between the disk and the report.
-        await asyncio.shield(self._commit(change))
+        await asyncio.shield(self._commit(change, vet))
         await self.reporter.shown()
 
-    async def _commit(self, change: Callable[[Holdings], None]) -> None:
+    async def _commit(self, change: Callable[[Holdings], None], vet: Vet | None = None) -> None:
         async with self._turn:
+            if vet:
+                vet()
             before, holdings = self.holdings, self.holdings.copy()
             change(holdings)
             await self._shelf.put(holdings, self._monitor.results())
@@ -217,17 +225,15 @@ class Registry:
 
     async def _alias_target(self, alias: CheckDefinition) -> tuple[HealthCheck, ...] | None:
         host_name = alias.alias_node or self.reporter.host_name
-        if (
-            host_name.lower() == self.reporter.host_name.lower()
-            and alias.alias_service in self.holdings.services
-        ):
+        is_own = host_name.lower() == self.reporter.host_name.lower()
+        if is_own and alias.alias_service in self.holdings.services:
             checks = tuple(
                 each for each in self.checks().values() if each.service_id in ("", alias.alias_service)
             )
         else:
             if self._surroundings is None:
                 raise CallError(503, "the agent is starting")
-            page = await self._surroundings.host_page(host_name)
+            page = await self._surroundings.host_page(host_name, "" if is_own else alias.alias_service)
             entries = [each for each in page.entries if each.offer.id == alias.alias_service] if page else []
             if page is None or (alias.alias_service and not entries):
                 return None

@@ -12,7 +12,7 @@ from muster.state.derivation import Source
 from muster.state.state import State
 
 _Slot = tuple[str, str, Source]
-_Label = tuple[str, str | None]  # A name, alone or with one of its tags.
+_Label = tuple[str, str, str | None]  # A name and a namespace, alone or with one of its tags.
 
 
 class _Host(NamedTuple):
@@ -50,11 +50,19 @@ class ConsulIndex:
     def has_service(self, name: str) -> bool:
         return name.lower() in self._by_name
 
-    def names(self) -> list[ServiceName]:
-        tags: dict[str, list[str]] = {}
-        for name, tag in self._labels:
-            tags.setdefault(name, []).extend([] if tag is None else [tag])
-        return [ServiceName(name=name, tags=tuple(sorted(each))) for name, each in sorted(tags.items())]
+    def names(self, more: Iterable[Entry] = ()) -> list[ServiceName]:
+        """As if it had these entries too."""
+        tags: dict[str, dict[str, set[str]]] = {}
+        for name, namespace, tag in (*self._labels, *_labels_of(more)):
+            tags.setdefault(name, {}).setdefault(namespace, set()).update([] if tag is None else [tag])
+        return [
+            ServiceName(
+                name=name,
+                tags=tuple(sorted(set().union(*found.values()))),
+                tags_by_namespace=tuple((each, tuple(sorted(found[each]))) for each in sorted(found)),
+            )
+            for name, found in sorted(tags.items())
+        ]
 
     def places(self) -> list[Place]:
         return [host.place for _, host in sorted(self._hosts.items())]
@@ -172,7 +180,7 @@ def _in_order(entries: Mapping[_Slot, Entry]) -> tuple[Entry, ...]:
 
 
 def _labels_of(entries: Iterable[Entry]) -> list[_Label]:
-    return [(each.offer.name, tag) for each in entries for tag in (None, *each.offer.tags)]
+    return [(each.offer.name, each.namespace, tag) for each in entries for tag in (None, *each.offer.tags)]
 
 
 def _seen(entry: Entry | None, name: str, view: ConsulView) -> object:

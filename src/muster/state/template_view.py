@@ -17,7 +17,6 @@ from muster.model.query import (
     KeysQuery,
     NodeQuery,
     Pair,
-    ServiceName,
     ServiceQuery,
     TooLarge,
 )
@@ -41,12 +40,9 @@ def service(state: State, catalog: CatalogIndex, query: ServiceQuery) -> Answer:
 
 
 def services(state: State, catalog: CatalogIndex) -> Answer:
-    tags = {each.name: set(each.tags) for each in catalog.consul.names()}
-    for allocation in state.allocations:
-        if allocation.report and allocation.report.hides_a_restart:
-            for entry in _with_held((), catalog.of_allocation(allocation.key, "all")):
-                tags.setdefault(entry.offer.name, set()).update(entry.offer.tags)
-    return tuple(ServiceName(name=name, tags=tuple(sorted(tags[name]))) for name in sorted(tags))
+    restarting = (each for each in state.allocations if each.report and each.report.hides_a_restart)
+    instances = (instance for each in restarting for instance in catalog.of_allocation(each.key, "all"))
+    return tuple(catalog.consul.names(_with_held((), instances)))
 
 
 def node(state: State, catalog: CatalogIndex, query: NodeQuery) -> Answer:

@@ -66,7 +66,7 @@ class Held(Directory):
     async def _ask(self, asked):
         return self.nodes if isinstance(asked, HostsQuery) else ()
 
-    wait = remember = None
+    wait = remember = seen_by = None
 
 
 class Dns:

@@ -4,11 +4,15 @@ import asyncio
 from contextlib import suppress
 from typing import NamedTuple
 
+from muster.acl.answers import sees_service
 from muster.api.call import Call
+from muster.api.consul.guards import require
 from muster.api.consul.reads import filter_of, subject_of
 from muster.api.messages import TEXT, HttpError, Response, json_response
 from muster.api.servers import leader_stats
 from muster.api.waiting import requested_wait
+from muster.catalog.hosts import OUTSIDE_NAMESPACE
+from muster.control.catalog_rights import service_right
 from muster.host.runtime import wait_and_clear
 from muster.model.entry import SERF_CHECK, HealthCheck, Offer, worst_of
 from muster.model.host import Host
@@ -27,6 +31,12 @@ class _Local(NamedTuple):
     checks: dict[str, HealthCheck]
     headers: dict[str, str]
     is_complete: bool
+    hidden: set[str]  # The ids of the services that the caller may not read.
+
+    def offer(self, call: Call, service_id: str) -> Offer | None:
+        offer = self.offers.get(service_id)
+        call.require(service_id not in self.hidden, str(service_right(service_id, "", "read")))
+        return offer
 
     def check_rows(self, *service_ids: str) -> list[Document]:
         return [
@@ -55,24 +65,30 @@ class _Local(NamedTuple):
 
 async def list_services(call: Call) -> Response:
     narrow, local = filter_of(call), await _local(call)
-    rows = narrow(offer_to_wire(each) for _, each in sorted(local.offers.items()))
+    call.sees(not local.hidden)
+    rows = narrow(
+        offer_to_wire(each) for key, each in sorted(local.offers.items()) if key not in local.hidden
+    )
     return json_response({each["ID"]: each for each in rows}, local.headers)
 
 
 async def list_checks(call: Call) -> Response:
     narrow, local = filter_of(call), await _local(call)
-    return json_response({each["CheckID"]: each for each in narrow(local.check_rows())}, local.headers)
+    sees_node = call.may.consul.allows("node", local.name, "read")
+    hidden = local.hidden if sees_node else {"", *local.hidden}
+    rows = narrow(each for each in local.check_rows() if call.sees(each["ServiceID"] not in hidden))
+    return json_response({each["CheckID"]: each for each in rows}, local.headers)
 
 
 async def read_service(call: Call) -> Response:
     """With ?hash, it blocks until the service's definition has another."""
     service_id, known = call.subject, call.parameters.text("hash")
-    offer = (await _local(call)).offers.get(service_id)
+    offer = (await _local(call)).offer(call, service_id)
     with suppress(TimeoutError):
         async with asyncio.timeout(requested_wait(call) / SECOND):
             while offer and content_hash(offer) == known:
                 await wait_and_clear(call.agent.registry.changed, SECOND)
-                offer = (await _local(call)).offers.get(service_id)
+                offer = (await _local(call)).offer(call, service_id)
     if offer is None:
         raise HttpError(404, f"unknown service ID: {printable(service_id, 300)}")
     digest = content_hash(offer)
@@ -81,7 +97,7 @@ async def read_service(call: Call) -> Response:
 
 async def read_health_by_id(call: Call) -> Response:
     local = await _local(call)
-    offer = local.offers.get(subject_of(call, "service ID"))
+    offer = local.offer(call, subject_of(call, "service ID"))
     if offer is None:
         local.require_complete()
         return _health(call, {"AggregatedStatus": "critical", "Service": None, "Checks": None}, [])
@@ -91,8 +107,11 @@ async def read_health_by_id(call: Call) -> Response:
 
 async def read_health_by_name(call: Call) -> Response:
     name, local = subject_of(call, "service name"), await _local(call)
-    rows = [local.health_of(each) for _, each in sorted(local.offers.items()) if each.name == name]
+    named = [each for _, each in sorted(local.offers.items()) if each.name == name]
+    rows = [local.health_of(each) for each in named if call.sees(each.id not in local.hidden)]
     if not rows:
+        if not call.may.own_namespace:
+            require(call, "service", name, "read")
         local.require_complete()
     return _health(call, rows, rows)
 
@@ -119,7 +138,11 @@ async def read_self(call: Call) -> Response:
             "Config": names
             | {"PrimaryDatacenter": reporter.datacenter, "Revision": "", "Server": profile.is_server},
             "DebugConfig": names
-            | {"ServerMode": profile.is_server, "ConnectEnabled": False, "ACLsEnabled": False},
+            | {
+                "ServerMode": profile.is_server,
+                "ConnectEnabled": False,
+                "ACLsEnabled": call.agent.door.is_closed,
+            },
             "Coord": None,
             "Member": member_to_wire(host, reporter.datacenter, ()),
             "Stats": {
@@ -149,6 +172,7 @@ async def _local(call: Call) -> _Local:
     name = registry.reporter.host_name
     offers: dict[str, Offer] = {}
     checks: dict[str, HealthCheck] = {}
+    namespaces: dict[str, str] = {}
     headers = {}
     try:
         page = await directory.host(name)
@@ -159,11 +183,16 @@ async def _local(call: Call) -> _Local:
     for entry in page.entries if page else ():
         # As in Consul, the servers' own entry is only in the catalog.
         if registry.derives(entry.offer.id) and entry.offer.id != "consul":
-            offers[entry.offer.id] = entry.offer
+            offers[entry.offer.id], namespaces[entry.offer.id] = entry.offer, entry.namespace
             checks |= {each.id: each for each in entry.own_checks if each.id.startswith(_DERIVED_CHECKS)}
     offers |= {key: each.offer for key, each in registry.holdings.services.items()}
     checks |= registry.checks()
     shown = {
         key: each for key, each in checks.items() if key != SERF_CHECK and each.service_id in ("", *offers)
     }
-    return _Local(name, offers, shown, headers, page is not None or not headers)
+    hidden = {
+        key
+        for key, each in offers.items()
+        if not sees_service(call.may, each.name, namespaces.get(key, OUTSIDE_NAMESPACE))
+    }
+    return _Local(name, offers, shown, headers, page is not None or not headers, hidden)

@@ -1,11 +1,13 @@
 """Changes to what this agent owns. They need no server, except to delete what another one owns."""
 
 from collections.abc import Awaitable, Callable
+from functools import partial
 from urllib.parse import quote, urlencode
 
 from msgspec.structs import replace
 
 from muster.api.call import Call
+from muster.api.consul.agent_guard import AgentGuard
 from muster.api.consul.reads import body_of, subject_of
 from muster.api.consul.writes import delete_check, delete_service
 from muster.api.leader import ask_leader
@@ -23,9 +25,7 @@ _NO_REASON = "Maintenance mode is enabled, and no reason was given."
 
 async def register_service(call: Call) -> Response:
     definition = service_definition(body_of(call, ServiceBody))
-    await call.agent.registry.register(
-        definition, replace_checks=call.parameters.switch("replace-existing-checks")
-    )
+    await _register(call, definition, replace_checks=call.parameters.switch("replace-existing-checks"))
     return Response(200, {})
 
 
@@ -38,7 +38,7 @@ async def deregister_service(call: Call) -> Response:
     registry = call.agent.registry
     if subject_of(call, "service ID") not in registry.holdings.services:
         return await _delete_elsewhere(call, "service", delete_service)
-    await registry.deregister_service(call.subject)
+    await registry.deregister_service(call.subject, partial(AgentGuard(call).require_service, call.subject))
     return Response(200, {})
 
 
@@ -46,16 +46,14 @@ async def deregister_check(call: Call) -> Response:
     registry = call.agent.registry
     if subject_of(call, "check ID") not in registry.holdings.checks:
         return await _delete_elsewhere(call, "check", delete_check)
-    await registry.deregister_check(call.subject)
+    await (guard := AgentGuard(call)).learn_names(call.subject)
+    await registry.deregister_check(call.subject, partial(guard.require_check, call.subject))
     return Response(200, {})
 
 
 def set_ttl_to(status: Health) -> Callable[[Call], Awaitable[Response]]:
     async def update(call: Call) -> Response:
-        await call.agent.registry.update_ttl(
-            subject_of(call, "check ID"), (status, call.parameters.text("note"))
-        )
-        return Response(200, {})
+        return await _update_ttl(call, status, call.parameters.text("note"))
 
     return update
 
@@ -64,10 +62,7 @@ async def update_ttl(call: Call) -> Response:
     # An output of any length is cut short, and not refused: a refusal would let the TTL run out.
     size = len(call.request.body)
     body = await call.compute(lambda: decode_request(call.request.body, UpdateBody, is_consuls=True), size)
-    await call.agent.registry.update_ttl(
-        subject_of(call, "check ID"), (health_in("Status", body.status), body.output)
-    )
-    return Response(200, {})
+    return await _update_ttl(call, health_in("Status", body.status), body.output)
 
 
 async def set_node_maintenance(call: Call) -> Response:
@@ -86,6 +81,14 @@ async def reload(call: Call) -> Response:
     return Response(200, {})
 
 
+async def _update_ttl(call: Call, status: Health, output: str) -> Response:
+    check_id, guard = subject_of(call, "check ID"), AgentGuard(call)
+    await guard.learn_names(check_id)
+    guard.require_check(check_id)
+    await call.agent.registry.update_ttl(check_id, (status, output))
+    return Response(200, {})
+
+
 async def _set_maintenance(call: Call, check_id: str, name: str, service_id: str) -> Response:
     if not call.parameters.text("enable"):
         raise HttpError(400, "Missing value for enable")
@@ -98,7 +101,13 @@ async def _set_maintenance(call: Call, check_id: str, name: str, service_id: str
         await _register_lone(call, check)
     else:
         registry.require_service(service_id)
-        await registry.deregister_check(check_id)
+        await (guard := AgentGuard(call)).learn_names(check_id, service_id=service_id)
+
+        def vet() -> None:
+            guard.require_owner(service_id)
+            guard.require_check(check_id)
+
+        await registry.deregister_check(check_id, vet)
     return Response(200, {})
 
 
@@ -111,7 +120,16 @@ async def _register_lone(call: Call, check: CheckDefinition) -> None:
             raise HttpError(
                 404, f'ServiceID "{printable(check.service_id, 300)}" does not exist on this agent'
             )
-    await registry.register(Definition(checks=(check,)))
+    await _register(call, Definition(checks=(check,)))
+
+
+async def _register(call: Call, definition: Definition, *, replace_checks: bool = False) -> None:
+    guard, checks = AgentGuard(call), definition.checks
+    await guard.admit_aliases(definition)
+    owner = "" if definition.offer else checks[0].service_id
+    await guard.learn_names(*(each.id for each in checks), service_id=owner)
+    vet = partial(guard.require_registration, definition)
+    await call.agent.registry.register(definition, replace_checks=replace_checks, vet=vet)
 
 
 async def _delete_elsewhere(

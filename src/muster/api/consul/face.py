@@ -17,6 +17,7 @@ from muster.api.leader import ask_leader
 from muster.api.messages import HttpError, Request, Response, made_pretty
 from muster.api.parameters import Parameters
 from muster.api.routing import Route, Router
+from muster.model.token import ANONYMOUS_ACCESSOR
 from muster.rpc.calls import CallError
 from muster.wire.consul.fields import MAX_NAME_CHARACTERS
 from muster.wire.decode import printable
@@ -59,11 +60,19 @@ class ConsulFace:
             return await here(call)
         if node and not server:
             if route.place == "name" and not self._agent.directory.age:
-                with suppress(CallError):  # If it exists, the node follows it from now on.
-                    await self._agent.directory.entries(subject)
+                with suppress(CallError):
+                    await self._follow(subject, request.token)
             if is_read and route.place == "server":
                 return await self._last_answers.read(call, node, allows_stale=is_stale)
         return await ask_leader(call, "consul", here, is_read=is_read)
+
+    async def _follow(self, name: str, secret: str) -> None:
+        """If the service exists, and the token may see it, the node has it at hand from now on."""
+        door, directory = self._agent.door, self._agent.directory
+        if not door.is_closed:
+            await directory.entries(name)
+        elif (held := await door.pass_of(secret)) and not held.has_expired(self._agent.runtime.wall()):
+            await directory.seen_by(secret, held.may).entries(name)
 
     def _with_own_name(self, request: Request) -> Request:
         """The server that answers must know which agent was asked."""
@@ -75,4 +84,7 @@ class ConsulFace:
 
 async def _answer_here(route: Route, call: Call) -> Response:
     response = await guarded(route, call, "consul")
+    if call.held and call.held.standing.accessor_id == ANONYMOUS_ACCESSOR:
+        # As in Consul, only the holder of a token is told that there is more.
+        response.headers.pop("X-Consul-Results-Filtered-By-ACLs", None)
     return made_pretty(response) if call.parameters.switch("pretty") else response

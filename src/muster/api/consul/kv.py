@@ -7,10 +7,12 @@ from functools import partial
 import msgspec
 
 from muster.api.call import Call
+from muster.api.consul.guards import encoded_once, require, require_all
 from muster.api.consul.reads import read_headers, read_response, subject_of
 from muster.api.consul.txn import commit_operations
 from muster.api.messages import JSON, TEXT, HttpError, Response, Stream, json_response
 from muster.api.waiting import block
+from muster.control.catalog_rights import key_right
 from muster.control.key_operations import InvalidSessionError, KeyOperation, KeyVerb
 from muster.control.refusal import ConflictError
 from muster.model.key_value import KeyValue
@@ -31,6 +33,7 @@ async def read(call: Call) -> Response:
     if call.parameters.has("recurse"):
         return await _read_tree(call)
     state, key = call.state, subject_of(call, "key name")
+    require(call, "key", key, "read")
     index = await block(
         call, [OneKey(key)], partial(key_index, state, key), partial(state.key_values.get, key)
     )
@@ -77,12 +80,20 @@ async def delete(call: Call) -> Response:
 async def _read_tree(call: Call) -> Response:
     state, prefix = call.state, call.subject
     index = await block(call, [KeysUnder(prefix)], partial(tree_index, state, prefix))
-    records = list(state.key_values.under(prefix))
-    if sum(len(each.value) + _ROW_BYTES for each in records) > _STREAMED_BYTES:
-        chunks = _in_chunks(records)
-        return Response(200, read_headers(call, index) | {"Content-Type": JSON}, Stream(chunks, chunks))
-    body = call.agent.answers.encoded(KeysUnder(prefix), index, lambda: list(map(key_to_wire, records)))
-    return _not_found(call, index) if body == b"[]" else read_response(call, body, index)
+    answers, sees_all = call.agent.answers, call.may.consul.allows_all("key", prefix, "read")
+    key = (KeysUnder(prefix), None if sees_all else call.may)
+    if (found := answers.find(key, index)) is None:
+        records = [each for each in state.key_values.under(prefix) if sees_all or _sees(call, each.key)]
+        if sum(len(each.value) + _ROW_BYTES for each in records) > _STREAMED_BYTES:
+            chunks = _in_chunks(records)
+            return Response(200, read_headers(call, index) | {"Content-Type": JSON}, Stream(chunks, chunks))
+        found = answers.keep(key, index, list(map(key_to_wire, records)), is_filtered=call.is_filtered)
+    call.is_filtered = found.is_filtered
+    return _not_found(call, index) if found.body == b"[]" else read_response(call, found.body, index)
+
+
+def _sees(call: Call, key: str) -> bool:
+    return call.sees(call.may.consul.allows("key", key, "read"))
 
 
 async def _in_chunks(records: list[KeyValue]) -> AsyncGenerator[bytes, None]:
@@ -102,9 +113,21 @@ async def _read_names(call: Call) -> Response:
     separator = call.parameters.text("separator") or call.parameters.text("seperator")  # Consul takes both.
     index = partial(names_index, state, prefix)
 
+    def build() -> list[str]:
+        """A folder is shown if a key in it is."""
+        names = names_under(state, prefix, separator)
+        if call.may.consul.allows_all("key", prefix, "read"):
+            return names
+        shown = []
+        for name in names:
+            is_folder = bool(separator) and name.endswith(separator, len(prefix))
+            keys = state.key_values.order.under(name) if is_folder else [name]
+            if call.sees(any(call.may.consul.allows("key", key, "read") for key in keys)):
+                shown.append(name)
+        return shown
+
     def encoded() -> bytes:
-        build = partial(names_under, state, prefix, separator)
-        return call.agent.answers.encoded((KeysUnder(prefix), separator), index(), build)
+        return encoded_once(call, ("key names", prefix, separator), index(), build)
 
     latest = await block(call, [KeysUnder(prefix)], index, encoded)
     body = encoded()
@@ -112,6 +135,7 @@ async def _read_names(call: Call) -> Response:
 
 
 async def _carry_out(call: Call, operation: KeyOperation) -> Response:
+    require_all(call, [key_right(operation)])
     error = (await commit_operations(call, [operation])).errors.get(0)
     if isinstance(error, InvalidSessionError):
         raise HttpError(500, str(error))  # Consul's status, by which clients know to make a new session.

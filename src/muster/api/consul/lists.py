@@ -1,8 +1,11 @@
 """Reads of the whole catalog, and of one node."""
 
 from collections.abc import Iterator
+from functools import partial
 
+from muster.acl.answers import visible_name
 from muster.api.call import Call
+from muster.api.consul.guards import encoded_once, seen_host
 from muster.api.consul.reads import (
     block_on_catalog,
     filter_of,
@@ -30,16 +33,13 @@ _HOSTS_PER_SLICE = 20
 
 
 async def list_services(call: Call) -> Response:
-    consul, narrow = call.server.catalog.consul, filter_of(call)
+    narrow = filter_of(call)
     if not (call.parameters.text("filter") or call.parameters.text("node-meta")):
         index = await block_on_catalog(call, "names")
-        body = call.agent.answers.encoded(
-            "consul names", index, lambda: {each.name: each.tags for each in consul.names()}
-        )
-        return read_response(call, body, index)
+        return read_response(call, encoded_once(call, "consul names", index, partial(_names, call)), index)
     index = await block_on_catalog(call, "anything")
     tags: dict[str, set[str]] = {}
-    async for page in in_slices(consul.hosts(), _HOSTS_PER_SLICE):
+    async for page in in_slices(_pages(call), _HOSTS_PER_SLICE):
         for row in narrow(map(catalog_row, page.entries)) if has_node_meta(call, page.place) else ():
             tags.setdefault(row["ServiceName"], set()).update(row["ServiceTags"])
     return read_response(call, {name: sorted(each) for name, each in sorted(tags.items())}, index)
@@ -49,7 +49,8 @@ async def list_nodes(call: Call) -> Response:
     narrow = filter_of(call)
 
     def rows() -> list[Document]:
-        places = [each for each in call.server.catalog.consul.places() if has_node_meta(call, each)]
+        every = call.server.catalog.consul.places()
+        places = [each for each in every if _sees_node(call, each.name) and has_node_meta(call, each)]
         return narrow(map(node_to_wire, nearest_first(call, places, lambda each: each.name)))
 
     index = await block_on_catalog(call, "hosts", rows)
@@ -61,7 +62,7 @@ async def list_checks(call: Call) -> Response:
     if state not in ("any", "passing", "warning", "critical", "unknown"):
         raise HttpError(400, "the state must be any, passing, warning or critical")
     index = await block_on_catalog(call, "checks")
-    pages = [each for each in call.server.catalog.consul.hosts() if has_node_meta(call, each.place)]
+    pages = [each for each in _pages(call) if has_node_meta(call, each.place)]
     rows: list[Document] = []
     async for page in in_slices(nearest_first(call, pages, lambda each: each.place.name), _HOSTS_PER_SLICE):
         rows += narrow(each for each in checks_of(page) if state in ("any", each["Status"]))
@@ -96,11 +97,15 @@ async def list_members(call: Call) -> Response:
     hosts = [
         each
         for each in call.state.hosts
-        if each.agent and (each.agent.is_server or not call.parameters.flag("wan"))
+        if each.agent
+        and (each.agent.is_server or not call.parameters.flag("wan"))
+        and _sees_node(call, each.name)
     ]
     members = [
         member_to_wire(each, datacenter, page.checks) for each in hosts if (page := consul.host(each.key))
     ]
+    for each in members if call.agent.door.is_closed else ():
+        each["Tags"]["acls"] = "1"
     return json_response(filter_of(call)(sorted(members, key=lambda each: each["Name"])))
 
 
@@ -114,13 +119,31 @@ def checks_of(page: HostPage) -> Iterator[Document]:
     )
 
 
+def _sees_node(call: Call, name: str) -> bool:
+    return call.may.consul.reads_whole_catalog or call.sees(call.may.consul.allows("node", name, "read"))
+
+
+def _names(call: Call) -> dict[str, tuple[str, ...]]:
+    names = {}
+    for each in call.server.catalog.consul.names():
+        if shown := visible_name(call.may, each):
+            names[shown.name] = shown.tags
+        call.sees(shown is each)
+    return names
+
+
+def _pages(call: Call) -> Iterator[HostPage]:
+    return filter(None, (seen_host(call, each) for each in call.server.catalog.consul.hosts()))
+
+
 def _page(call: Call) -> HostPage | None:
     """By name or by id."""
     name = subject_of(call, "node name")
     host = call.state.hosts.get(name.lower())
     if host is None and NODE_ID.fullmatch(name):
         host = next((each for each in call.state.hosts if each.id == name.lower()), None)
-    return call.server.catalog.consul.host(host.key) if host else None
+    page = call.server.catalog.consul.host(host.key) if host else None
+    return page and seen_host(call, page)
 
 
 async def _services_of_node(call: Call) -> tuple[int, Document | None, list[Document]]:

@@ -5,6 +5,7 @@ from functools import partial
 from itertools import groupby
 
 from muster.api.call import Call
+from muster.api.consul.guards import directory_of
 from muster.api.consul.reads import filter_of, has_node_meta, nearest_first, read_response, subject_of
 from muster.api.messages import Response
 from muster.api.waiting import jittered_wait
@@ -43,7 +44,7 @@ async def read_mesh(call: Call) -> Response:
 async def _read(
     call: Call, kind: str, view: ConsulView, rows_of: Callable[[list[Entry]], Iterable[Document]]
 ) -> Response:
-    name, directory = subject_of(call, "service name").lower(), call.agent.directory
+    name, directory = subject_of(call, "service name").lower(), directory_of(call)
     narrowing = tuple(tuple(call.parameters.all(each)) for each in _NARROWING)
     tags, narrow = {tag.lower() for tag in narrowing[0]}, filter_of(call)
 
@@ -58,16 +59,19 @@ async def _read(
         return narrow(rows_of(nearest_first(call, entries, lambda each: each.place.name)))
 
     def encoded(page: ServicePage) -> bytes:
-        return call.agent.answers.encoded((kind, name, narrowing), page.indexes[view], lambda: build(page))
+        # All who are shown the whole page share one answer.
+        key = (kind, name, narrowing, page.filtered_for)
+        return call.agent.answers.encoded(key, page.indexes[view], lambda: build(page))
 
     page, known, wait = await directory.service(name), call.parameters.number("index"), jittered_wait(call)
     if known and page.indexes[view] <= known:
         # A narrowed answer shares its service's index, and wakes only when it has itself changed.
-        before = encoded(page) if any(narrowing) or kind != view else None
+        before = encoded(page) if any(narrowing) or kind != view or page.filtered_for else None
         await directory.wait(
             name,
             lambda later: later.indexes[view] > known and (before is None or encoded(later) != before),
             wait,
         )
         page = await directory.service(name)
+    call.sees(not page.filtered_for)
     return read_response(call, encoded(page), page.indexes[view])

@@ -8,13 +8,19 @@ from urllib.parse import quote
 from msgspec.structs import replace
 
 from muster.api.call import Call
+from muster.api.consul.guards import encoded_once, require, require_all
 from muster.api.consul.reads import read_response, subject_of
 from muster.api.leader import ask_leader
 from muster.api.messages import HttpError, Response, json_response
 from muster.api.waiting import block
+from muster.control.catalog_rights import Right
 from muster.control.lock_sessions import create_session, end_sessions
 from muster.model.lock_session import LockSession
+from muster.model.moment import Moment
 from muster.server.watchers import OneSession, SessionsOn, Topic
+from muster.state.changes import Changes
+from muster.state.state import State
+from muster.wire.consul.entries import Document
 from muster.wire.consul.sessions import SessionBody, TtlRangeError, session_to_wire, wanted_session
 from muster.wire.decode import printable
 
@@ -32,12 +38,19 @@ async def create_for_agent(call: Call) -> Response:
 
 
 async def destroy(call: Call) -> Response:
-    await call.server.submit(partial(end_sessions, ids=[subject_of(call, "session")]))
+    session_id = subject_of(call, "session")
+
+    def decide(state: State, moment: Moment) -> Changes:
+        _require_write(call, state.lock_sessions.get(session_id))
+        return end_sessions(state, moment, [session_id])
+
+    await call.server.submit(decide)
     return json_response(True)
 
 
 async def renew(call: Call) -> Response:
-    session = call.server.lock_sessions.renew(subject_of(call, "session"))
+    _require_write(call, call.state.lock_sessions.get(subject_of(call, "session")))
+    session = call.server.lock_sessions.renew(call.subject)
     if session is None:
         raise HttpError(404, f"Session id '{printable(call.subject)}' not found")
     return json_response([session_to_wire(session)])
@@ -65,13 +78,23 @@ async def _create(call: Call, agent_id: str) -> Response:
         wanted = wanted_session(body, host.name if host else "")
     except TtlRangeError as error:
         raise HttpError(500, str(error)) from None  # Consul's status, on which clients adjust their TTL.
+    require(call, "session", wanted.node, "write")
     commit = await call.server.submit(partial(create_session, wanted=wanted))
     return json_response({"ID": commit.changes.written(LockSession)[0].id})
 
 
 async def _answer(call: Call, topic: Topic, sessions: Callable[[], Iterable[LockSession]]) -> Response:
     index = await block(call, [topic], lambda: call.state.lock_sessions.index)
-    body = call.agent.answers.encoded(
-        topic, index, lambda: [session_to_wire(each) for each in sorted(sessions(), key=attrgetter("id"))]
-    )
-    return read_response(call, body, index)
+
+    def build() -> list[Document]:
+        shown = [
+            each for each in sessions() if call.sees(call.may.consul.allows("session", each.node, "read"))
+        ]
+        return list(map(session_to_wire, sorted(shown, key=attrgetter("id"))))
+
+    return read_response(call, encoded_once(call, topic, index, build), index)
+
+
+def _require_write(call: Call, session: LockSession | None) -> None:
+    if session:
+        require_all(call, [Right("session", session.node, label="the session's node")])

@@ -2,10 +2,17 @@
 
 from collections.abc import Sequence
 
+from muster.acl.answers import sees_service
+from muster.acl.permissions import Permissions
 from muster.api.call import Call
 from muster.api.consul.reads import staleness_headers
 from muster.api.messages import HttpError, Response, json_response
+from muster.control.catalog_operations import Found
+from muster.control.catalog_rights import refusals_in
+from muster.control.refusal import RefusedError
 from muster.control.transaction import Operation, Outcome, only_reads, run_transaction
+from muster.model.entry import Entry, Place
+from muster.model.key_value import KeyValue
 from muster.model.moment import Moment
 from muster.state.changes import Changes
 from muster.state.state import State
@@ -19,7 +26,7 @@ async def transact(call: Call) -> Response:
     except TooLargeError as error:
         raise HttpError(413, str(error)) from None
     if only_reads(operations):
-        outcome, age = run_transaction(call.state, call.server.moment(), operations), call.agent.directory.age
+        outcome, age = _run(call, call.state, call.server.moment(), operations), call.agent.directory.age
         about = {"Index": 0, "LastContact": age, "KnownLeader": not age, "ConsistencyLevel": ""}
         response = json_response(outcome_to_wire(outcome) | about, staleness_headers(age))
     else:
@@ -34,8 +41,32 @@ async def commit_operations(call: Call, operations: Sequence[Operation]) -> Outc
     outcomes: list[Outcome] = []
 
     def decide(state: State, moment: Moment) -> Changes:
-        outcomes.append(run_transaction(state, moment, operations))
+        outcomes.append(_run(call, state, moment, operations))
         return outcomes[0].changes
 
     await call.server.submit(decide)
     return outcomes[0]
+
+
+def _run(call: Call, state: State, moment: Moment, operations: Sequence[Operation]) -> Outcome:
+    """As in Consul, nothing is tried unless everything is allowed, and what was read is then filtered."""
+    if call.may.is_management:
+        return run_transaction(state, moment, operations)
+    if lacking := refusals_in(state, call.may, operations):
+        errors = {key: RefusedError(f"Permission denied: this needs {each}") for key, each in lacking.items()}
+        return Outcome(Changes(), [], errors)
+    outcome = run_transaction(state, moment, operations)
+    shown = [each for each in outcome.results if call.sees(_is_readable(call.may, each))]
+    return Outcome(outcome.changes, shown, outcome.errors)
+
+
+def _is_readable(may: Permissions, found: KeyValue | Found) -> bool:
+    if isinstance(found, KeyValue):
+        return may.consul.allows("key", found.key, "read")
+    if isinstance(found, Place):
+        return may.consul.allows("node", found.name, "read")
+    if isinstance(found, Entry):
+        return sees_service(may, found.offer.name, found.namespace)
+    if found.check.service_id:
+        return found.entry is not None and _is_readable(may, found.entry)
+    return may.consul.allows("node", found.node, "read")

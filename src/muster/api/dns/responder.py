@@ -5,7 +5,7 @@ from collections.abc import Callable
 import structlog
 
 from muster.api.directory import Directory
-from muster.api.dns.access import DnsAccess
+from muster.api.dns.access import OPEN, Clearance, DnsAccess
 from muster.api.dns.cache import AnswerCache, Key, Prepared
 from muster.api.dns.catalog_reader import CatalogReader
 from muster.api.dns.failure import NoAnswerError
@@ -25,6 +25,7 @@ from muster.wire.dns.codes import (
     NO_REACHABLE_AUTHORITY,
     NOT_AUTHORITATIVE,
     NOTIMP,
+    OTHER_ERROR,
     PLAIN_UDP_BYTES,
     RECURSION_AVAILABLE,
     REFUSED,
@@ -37,8 +38,18 @@ from muster.wire.dns.settings import DnsSettings
 
 _NO_SERVER = extended_error(NO_REACHABLE_AUTHORITY, "no server can be reached, and this name is not at hand")
 _NO_RECURSORS = extended_error(NOT_AUTHORITATIVE, "not a name of the catalog, and no recursors are set")
+_NO_TOKEN = extended_error(OTHER_ERROR, "the token in acl.tokens.dns is not valid")
 
 log = structlog.get_logger()
+
+
+class _View:
+    """The catalog under one clearance. No answer outlives it."""
+
+    def __init__(self, clearance: Clearance, directory: Directory, runtime: Runtime) -> None:
+        secret = clearance.secret
+        shown = directory if secret is None else directory.seen_by(secret, clearance.may)
+        self.clearance, self.catalog, self.cache = clearance, CatalogReader(shown, runtime), AnswerCache()
 
 
 class Responder:
@@ -52,8 +63,8 @@ class Responder:
     ) -> None:
         self._settings, self._directory, self._access = settings, directory, access
         self._datacenter, self._runtime = datacenter, runtime
-        self._catalog, self._recursors = CatalogReader(directory, runtime), Recursors(settings)
-        self._cache, self._pacer = AnswerCache(), Pacer(runtime)
+        self._view = _View(OPEN, directory, runtime)  # Only `_renew_view` leads to a cached answer.
+        self._recursors, self._pacer = Recursors(settings), Pacer(runtime)
         self._flags = RECURSION_AVAILABLE if settings.recursors else 0
 
     def answer_at_once(self, message: bytes, is_stream: bool) -> bytes | Query:
@@ -67,8 +78,9 @@ class Responder:
         if query.network_class not in (INTERNET, ANY):
             return self.failure(query, REFUSED)
         age = self._directory.age
-        prepared = self._cache.get(self._key(query, is_stream, age))
-        if prepared and prepared.version == self._directory.version:
+        prepared = self._view.cache.get(self._key(query, is_stream, age))
+        is_current = prepared and prepared.version == self._directory.version
+        if prepared and is_current and (self._access is None or self._access.is_settled(self._runtime)):
             return self._encode(query, prepared, age)
         if query.type in (AXFR, IXFR):
             return self.failure(query, NOTIMP)
@@ -86,8 +98,8 @@ class Responder:
                 return self.failure(query, REFUSED, _NO_RECURSORS)
             size = MAX_TCP_BYTES if is_stream else min(query.edns_size or PLAIN_UDP_BYTES, MAX_UDP_BYTES)
             return relayed(query, await self._recursors.ask(query, is_stream=is_stream), size)
-        except CallError:
-            return self.failure(query, SERVFAIL, _NO_SERVER)
+        except CallError as error:
+            return self.failure(query, SERVFAIL, _NO_TOKEN if error.status == 403 else _NO_SERVER)
         except NoAnswerError as error:
             return self.failure(query, SERVFAIL, error.note)
         except Exception:
@@ -102,6 +114,8 @@ class Responder:
         return query.name, query.type, room, self._datacenter()
 
     def _encode(self, query: Query, prepared: Prepared, age: int) -> bytes:
+        if prepared.is_absence and self._view.clearance.is_fallback:  # Its token might have found it.
+            return self.failure(query, SERVFAIL, _NO_TOKEN)
         if not age:
             return encode_reply(query, prepared.draw(), self._flags)
         if prepared.is_absence:
@@ -110,14 +124,15 @@ class Responder:
 
     async def _prepare(self, query: Query, key: Key) -> Prepared | None:
         # A service that has been answered before does not queue behind made-up names.
-        if not ((known := self._cache.get(key)) and known.is_of_service):
+        if not ((known := self._view.cache.get(key)) and known.is_of_service):
             await self._pacer.wait_for_turn()
         version = self._directory.version  # Read first: a change while this waits must not pass for seen.
-        if (known := self._cache.get(key)) and (known.version == version or await self._still_holds(known)):
+        view = await self._renew_view()
+        if (known := view.cache.get(key)) and (known.version == version or await _still_holds(known, view)):
             known.version = version
             return known
         _, _, room, datacenter = key
-        lookup = Lookup(self._settings, datacenter, self._catalog, self._recursors, self._runtime)
+        lookup = Lookup(self._settings, datacenter, view.catalog, self._recursors, self._runtime)
         if (finding := await lookup.find(query)) is None:
             return None
         layout = Layout(finding, len(query.question), room, self._settings)
@@ -125,9 +140,18 @@ class Responder:
             layout, self._runtime.random, version=version, basis=lookup.basis, is_absence=finding.is_absence
         )
         if lookup.is_repeatable:
-            self._cache.put(key, prepared)
+            view.cache.put(key, prepared)
         return prepared
 
-    async def _still_holds(self, known: Prepared) -> bool:
-        """Most commits are about something else, and then a large service is not encoded again."""
-        return known.basis is not None and await self._catalog.entries(known.basis[0]) is known.basis[1]
+    async def _renew_view(self) -> _View:
+        if (
+            self._access
+            and (clearance := await self._access.clearance(self._runtime)) != self._view.clearance
+        ):
+            self._view = _View(clearance, self._directory, self._runtime)
+        return self._view
+
+
+async def _still_holds(known: Prepared, view: _View) -> bool:
+    """Most commits are about something else, and then a large service is not encoded again."""
+    return known.basis is not None and await view.catalog.entries(known.basis[0]) is known.basis[1]
