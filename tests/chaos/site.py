@@ -27,6 +27,7 @@ class MusterWard(Ward):
 
     def _nomad(self, address, consul, config):
         settings = {"name": f"muster-{address.rpartition('.')[2]}", "bind_addr": address, **config}
+        settings.setdefault("acl", {"enabled": False})
         return Daemon(self, settings["name"], address, 4646, [MUSTER, "agent", "-config"], settings)
 
 

@@ -291,7 +291,7 @@ def test_a_taken_port_is_an_error_only_if_it_was_configured(cluster, kind):
 @pytest.mark.parametrize("wildcard", ["0.0.0.0", "::"])
 def test_on_every_address_a_reply_comes_from_the_one_that_was_asked(cluster, wildcard):
     with private_network():
-        server = cluster.add("server", server={}, addresses={"dns": wildcard})
+        server = cluster.add("server", server={}, addresses={"dns": wildcard}, acl={"enabled": False})
         server.config["ports"]["dns"] = 0
         server.start()
         port = eventually(lambda: re.search(r"dns=\S+:(\d+)", server.log.read_text()))[1]

@@ -66,13 +66,15 @@ def _job():
 
 
 def test_a_task_is_found_at_the_address_of_each_of_its_ports(network, cluster):
-    server = cluster.add("server", server={}, addresses={"rpc": OWN, "dns": "::1"}).start()
+    server = cluster.add(
+        "server", server={}, addresses={"rpc": OWN, "dns": "::1"}, acl={"enabled": False}
+    ).start()
     client = {
         "servers": [f"[{OWN}]:{server.config['ports']['rpc']}"],
         "network_interface": "",
         "host_network": {"back": {"cidr": "fd00:2::/64"}, "old": {"interface": "far"}},
     }
-    node = cluster.add("node", client=client, bind_addr="::").start()
+    node = cluster.add("node", client=client, bind_addr="::", acl={"enabled": False}).start()
     server.run(_job())
 
     (native,) = eventually(lambda: server.api.get("/v1/service/native"))

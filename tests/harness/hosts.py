@@ -30,7 +30,8 @@ class Host(Agent):
 
     def __init__(self, cluster, name, number, config):
         self.address = f"{_NETWORK}.{number}"
-        super().__init__(cluster, name, {"bind_addr": self.address, "ports": {"http": 4646}, **config})
+        usual = {"bind_addr": self.address, "ports": {"http": 4646}, "acl": {"enabled": False}}
+        super().__init__(cluster, name, usual | config)
         self.api, self.consul = Api(4646, self.address), Api(8500, self.address)
         self.environment["TEST_HOST"] = f"{self.environment['TEST_CLUSTER']}/{name}"
         self.namespace = Namespace()

@@ -34,6 +34,9 @@ class AclConfig(Struct, frozen=True, kw_only=True):
     dns_token: str = ""
     join_token: str = ""
 
+    def __repr__(self) -> str:
+        return f"AclConfig(enabled={self.enabled}, ...)"
+
 
 class TlsConfig(Struct, frozen=True, kw_only=True):
     http: bool = False

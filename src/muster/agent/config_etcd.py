@@ -10,7 +10,6 @@ from muster.agent.config import Listener
 from muster.agent.config_addresses import is_wildcard, split_host_port
 from muster.agent.config_rules import MAX_TEXT_CHARACTERS, address_list, boolean, last, plain_name, text
 from muster.agent.config_settings import Rule, Setting, Settings
-from muster.hcl.errors import HclError
 from muster.store.etcd.settings import EtcdSettings
 from muster.text.address import host_of, join_address
 from muster.text.decoding import EncodingError, decode
@@ -100,15 +99,6 @@ def warn_if_unreachable(settings: Settings, etcd: EtcdSettings, rpc: Listener) -
 
 def _is_loopback(host: str) -> bool:
     return host in ("localhost", "::1") or host.startswith("127.")
-
-
-def without_password(error: HclError) -> str:
-    """The message of a syntax error, unless it might quote a password."""
-    line_so_far = error.source.text[: error.offset].rpartition("\n")[2]
-    if not re.search(r"\bpassword\b", line_so_far, re.IGNORECASE):
-        return str(error)
-    problem = 'this cannot be read, and is not shown as it follows a password. Write password = "..."'
-    return str(HclError(error.source, error.offset, problem))
 
 
 def _refuse_other_servers(settings: Settings) -> None:

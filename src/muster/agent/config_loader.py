@@ -8,7 +8,6 @@ from types import MappingProxyType
 from typing import Any
 
 from muster.agent.config import (
-    AclConfig,
     AgentConfig,
     ClientConfig,
     ConsulConfig,
@@ -16,11 +15,14 @@ from muster.agent.config import (
     Listener,
     ServerConfig,
 )
+from muster.agent.config_acl import acl_config, check_exposure
 from muster.agent.config_addresses import RPC_PORT, is_wildcard, split_host_port
+from muster.agent.config_audit import audit_config
 from muster.agent.config_dns import dns_settings
-from muster.agent.config_etcd import etcd_settings, warn_if_unreachable, without_password
+from muster.agent.config_etcd import etcd_settings, warn_if_unreachable
 from muster.agent.config_machine import machine_settings
 from muster.agent.config_schema import AGENT
+from muster.agent.config_secrets import syntax_message
 from muster.agent.config_services import definitions_in
 from muster.agent.config_settings import ConfigError, Setting, Settings
 from muster.agent.config_sockaddr import loopback_interface, private_ip
@@ -52,7 +54,8 @@ def load_config(
         settings.read(Setting("", {"server": {"enabled": True}, "client": {"enabled": True}}), AGENT)
     _read_paths(paths, settings)
     settings.read(Setting("", overrides), AGENT)
-    return _agent(settings, dev), list(settings.warnings.values())
+    check_exposure(settings, config := _agent(settings, dev))
+    return config, list(settings.warnings.values())
 
 
 def load_definitions(paths: Sequence[str]) -> tuple[Definition, ...]:
@@ -71,7 +74,7 @@ def _read_paths(paths: Sequence[str], settings: Settings) -> None:
             name = printable(str(error.filename or path), 500)
             raise ConfigError(f"{name}: cannot be read: {error.strerror}") from None
         except HclError as error:
-            raise ConfigError(without_password(error)) from None
+            raise ConfigError(syntax_message(error)) from None
         except EncodingError as error:
             raise ConfigError(str(error)) from None
 
@@ -118,9 +121,10 @@ def _agent(settings: Settings, dev: bool) -> AgentConfig:
         raise setting.error(f"is wrong: http and rpc would share port {http.port}")
     if server and server.etcd and rpc:
         warn_if_unreachable(settings, server.etcd, rpc)
+    data_dir = _data_dir(settings, dev)
     return AgentConfig(
         name=settings.get("name") or socket.gethostname(),
-        data_dir=_data_dir(settings, dev),
+        data_dir=data_dir,
         dev=dev,
         http=http,
         rpc=rpc,
@@ -128,11 +132,8 @@ def _agent(settings: Settings, dev: bool) -> AgentConfig:
         dns=_listener(settings, "dns", DNS_PORT, is_optional=True),
         consul=_consul(settings),
         limits=Limits(**settings.below("limits")),
-        acl=AclConfig(
-            dns_token=settings.get("acl.tokens.dns", ""),
-            join_token=settings.get("acl.tokens.join", ""),
-            **_given(settings, "acl.", "enabled", "token_min_expiration_ttl", "token_max_expiration_ttl"),
-        ),
+        acl=acl_config(settings, data_dir),
+        audit=audit_config(settings),
         tls=tls_config(settings),
         server=server,
         client=client,

@@ -1,6 +1,8 @@
 """Every key of Nomad's agent config: how it is read, or that it has no effect, or that it is refused."""
 
+from muster.agent.config_acl import ACL_RULES
 from muster.agent.config_addresses import bind_address
+from muster.agent.config_audit import AUDIT_RULES
 from muster.agent.config_dns import domain_name, recursor_address
 from muster.agent.config_etcd import etcd_block
 from muster.agent.config_machine import MACHINE_RULES
@@ -193,18 +195,9 @@ AGENT: dict[str, Rule] = {
     "consul": _CONSUL,
     **DEFINITION_RULES,
     "plugin": open_block({"raw_exec": _RAW_EXEC}),
-    "acl": {
-        "enabled": last(boolean),
-        "tokens": {"dns": last(text), "join": last(text)},
-        **without_effect("token_ttl policy_ttl role_ttl replication_token"),
-        "token_min_expiration_ttl": last(duration_from(0)),
-        "token_max_expiration_ttl": last(duration_from(0)),
-    },
+    "acl": ACL_RULES,
     "tls": TLS_RULES,
-    "audit": {
-        "enabled": only(boolean, (False,), "no audit log would be written"),
-        **without_effect("filter sink"),
-    },
+    "audit": AUDIT_RULES,
     **without_effect("""
         autopilot disable_anonymous_signature disable_update_check enable_debug enable_syslog eventlog
         http_api_response_headers keyring leave_on_interrupt leave_on_terminate log_file log_include_location

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from muster.agent.config_secrets import without_secrets
 from muster.hcl.errors import Source
 from muster.hcl.evaluator import constant
 from muster.hcl.syntax import Body
@@ -27,7 +28,7 @@ class Setting:
         return str(self.source.position(self.offset)) if self.source else "command line"
 
     def say(self, predicate: str) -> str:
-        return printable(f"{self.position}: {printable(self.key, 200)} {predicate}", 2000)
+        return printable(f"{self.position}: {printable(without_secrets(self.key), 200)} {predicate}", 2000)
 
     def error(self, predicate: str) -> ConfigError:
         return ConfigError(self.say(predicate))

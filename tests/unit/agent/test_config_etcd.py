@@ -66,7 +66,9 @@ def test_every_key_is_read_and_the_password_is_not_shown(load):
 
 def test_the_keys_for_joining_warn_once(load):
     config, warnings = load(
-        PLAIN, 'bootstrap_expect = 3\nserver_join { retry_join = ["b"] }', overrides={"bind_addr": "10.0.0.1"}
+        PLAIN,
+        'bootstrap_expect = 3\nserver_join { retry_join = ["b"] }',
+        overrides={"bind_addr": "10.0.0.1", "acl": {"enabled": False}},
     )
     assert config.server.etcd == EtcdSettings(endpoints=("http://a:2379",), prefix="/muster", compact=True)
     assert sorted(warnings) == [

@@ -337,5 +337,5 @@ def test_address_templates(three_interfaces, action, result):
 
 
 def test_a_wildcard_listener_advertises_the_private_address(three_interfaces):
-    config, _ = load_config([], dev=True, overrides={"bind_addr": "0.0.0.0"})
+    config, _ = load_config([], dev=True, overrides={"bind_addr": "0.0.0.0", "acl": {"enabled": False}})
     assert config.http == Listener(host="0.0.0.0", port=4646, advertise="10.0.0.5:4646")

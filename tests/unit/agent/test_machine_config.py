@@ -285,7 +285,7 @@ def test_asking_for_what_the_machine_lacks_is_named_with_its_position(settings, 
     ("content", "address", "port"),
     [
         ("", "127.0.0.1", "8600"),
-        ('bind_addr = "0.0.0.0"', "192.0.2.1", "8600"),
+        ('bind_addr = "0.0.0.0"\nacl { enabled = false }', "192.0.2.1", "8600"),
         ("ports { dns = -1 }", None, None),
     ],
 )
