@@ -6,7 +6,7 @@ from functools import partial
 
 from muster.acl.permissions import EVERYTHING
 from muster.api.audit import Deed
-from muster.api.call import Call
+from muster.api.call import Agent, Call
 from muster.api.failures import failure_response
 from muster.api.forwarding import Face, with_wait
 from muster.api.messages import HttpError, Response, Stream
@@ -16,6 +16,7 @@ from muster.api.routing import Route
 from muster.api.token_watch import TokenChangedError, watching_token
 from muster.model.token import ANONYMOUS_SECRET
 from muster.rpc.calls import CallError
+from muster.server.authority import Pass
 
 _UNKNOWN = {"nomad": "Permission denied: ACL token not found", "consul": "ACL not found"}
 _FILTERED = {"nomad": "X-Nomad-Results-Filtered-By-ACLs", "consul": "X-Consul-Results-Filtered-By-ACLs"}
@@ -38,6 +39,16 @@ async def guarded(route: Route, call: Call, face: Face) -> Response:
     return response
 
 
+async def valid_pass(agent: Agent, secret: str, face: Face) -> Pass:
+    """Raises HttpError or CallError."""
+    held = await agent.door.pass_of(secret)
+    if held is None:
+        raise HttpError(403, _UNKNOWN[face])
+    if held.has_expired(agent.runtime.wall()):
+        raise HttpError(403, f"{_UNKNOWN[face]}: ACL token expired")
+    return held
+
+
 async def _identify(route: Route, call: Call, face: Face) -> None:
     request, door = call.request, call.agent.door
     if request.is_from_task and request.token in ("", ANONYMOUS_SECRET):
@@ -46,11 +57,7 @@ async def _identify(route: Route, call: Call, face: Face) -> None:
     if not (is_closed or request.is_from_task):
         call.may = EVERYTHING
     elif route.needs is not NO_TOKEN or request.is_from_task:
-        held = await door.pass_of(request.token)
-        if held is None:
-            raise HttpError(403, _UNKNOWN[face])
-        if held.has_expired(call.agent.runtime.wall()):
-            raise HttpError(403, f"{_UNKNOWN[face]}: ACL token expired")
+        held = await valid_pass(call.agent, request.token, face)
         call.held, call.may = held, held.may if is_closed else EVERYTHING
 
 

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from muster.api.call import Agent, Call
 from muster.api.forwarding import Face, forward, forward_from_node, with_wait
-from muster.api.gate import _UNKNOWN
-from muster.api.messages import HttpError, Request, Response, Stream
+from muster.api.gate import valid_pass
+from muster.api.messages import Request, Response, Stream
 from muster.api.waiting import requested_wait
 from muster.model.access import Standing
 from muster.model.token import digest_of
@@ -89,10 +89,7 @@ class LastAnswers:
         """Refuses a token that has ended."""
         if kept.standing is None:
             return None
-        held = await self._agent.door.pass_of(request.token)
-        if held is None or held.has_expired(self._agent.runtime.wall()):
-            raise HttpError(403, f"{_UNKNOWN[self._face]}{': ACL token expired' if held else ''}")
-        return held.standing
+        return (await valid_pass(self._agent, request.token, self._face)).standing
 
     async def _fetch_persistently(
         self, request: Request, node: LocalNode, key: object, deadline: int, standing: Standing | None

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from muster.acl.permissions import EVERYTHING, Permissions, permissions_of
 from muster.control.grants import anonymous_standing, grant_of_workload, standing_of_token, token_with
+from muster.control.restore.vouching import is_vouched_for
 from muster.identity.keyring import Keyring
 from muster.model.access import Standing, Workload
 from muster.model.acl_policy import AclPolicy, Role
@@ -62,7 +63,7 @@ class Authority:
         if not self.is_closed:
             return EVERYTHING
         for allocation in self._state.allocations.by("node", node_id):
-            if not allocation.is_finished and self._is_of(allocation, workload):
+            if self._is_of(allocation, workload) and self._running(allocation.key):
                 key = (workload, self._state.assigned_job(allocation).parent_id)
                 if key not in self._of_workloads:
                     if len(self._of_workloads) >= _MOST_REMEMBERED:
@@ -102,7 +103,9 @@ class Authority:
     def _running(self, allocation_id: str) -> Allocation | None:
         """One that is being stopped counts: its tasks may need their identity to shut down."""
         allocation = self._state.allocations.get(allocation_id)
-        return allocation if allocation and not allocation.is_finished else None
+        if allocation is None or allocation.is_finished:
+            return None
+        return allocation if not self.is_closed or is_vouched_for(self._state, allocation) else None
 
     def _is_of(self, allocation: Allocation, workload: Workload) -> bool:
         own = allocation.assignment

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from muster.control.restore.vouching import is_vouched_for
 from muster.identity.keyring import Keyring, KeyringError, verified_claims
 from muster.model.access import Workload
 from muster.model.identity_query import IdentityQuery, SignedIdentity
@@ -56,6 +57,8 @@ def answer_identity(
 ) -> Answer:
     allocation = state.allocations.get(query.allocation_id)
     if allocation is None or allocation.is_finished or allocation.node_id != node_id:
+        return (_NOT_ITS_OWN,)
+    if state.cluster.has_acls and not is_vouched_for(state, allocation):
         return (_NOT_ITS_OWN,)
     job = state.assigned_job(allocation)
     identity = _declared(job, workload, query.name)

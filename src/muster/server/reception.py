@@ -31,7 +31,7 @@ class Reception:
         leadership: Callable[[], Leadership | None],
         changed: Bell,
         patience: int,
-        is_closed: Callable[[], bool] = lambda: False,
+        is_closed: Callable[[], bool],
     ) -> None:
         self._liaison, self._is_closed = liaison, is_closed
         self._council, self._leadership, self._changed, self._patience = (

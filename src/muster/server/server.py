@@ -59,7 +59,12 @@ class Server:
             self._note_leadership,
         )
         self._reception = Reception(
-            council, self.liaison, lambda: self.leadership, self.changed, settings.handshake_timeout
+            council,
+            self.liaison,
+            lambda: self.leadership,
+            self.changed,
+            settings.handshake_timeout,
+            lambda: self.authority.is_closed,
         )
         replica.on_committed.append(self._watchers.notice)
         council.on_change = self._note_council
