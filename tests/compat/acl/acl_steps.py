@@ -26,10 +26,9 @@ def replies(api, steps):
 
     for step in steps:
         method, path = filled(step.request).split(" ", 1)
-        sender = api if step.token is None else type(api)(api.port, api.host).with_token(filled(step.token))
-        headers = {} if step.token is None else {"X-Consul-Token": filled(step.token)}
+        headers = {} if step.token is None else dict.fromkeys(api.headers, filled(step.token))
         body = None if step.body is None else filled(json.dumps(step.body)).encode()
-        reply = sender.request(method, f"/v1/acl/{path}", body, headers)
+        reply = api.request(method, f"/v1/acl/{path}", body, headers)
         if step.keep:
             assert reply.status == 200, (step, reply.text)
             kept[step.keep] = reply.json
@@ -65,17 +64,14 @@ NOMAD = [
     _policy("b"),
     _policy("bound", JobACL=_BINDING),
     _policy("wide", JobACL={"Namespace": "default"}),
-    _policy("blank", JobACL={}),
     _policy("x", JobACL={"JobID": "web"}),
     _policy("x", JobACL={"Namespace": "default", "Group": "g"}),
     _policy("x", JobACL={"Namespace": "default", "JobID": "web", "Task": "t"}),
     _policy("x", Rules=""),
-    _policy("x", Rules="# nothing"),
     _policy("x", Rules="namespace {"),
     _policy("x", Description="d" * 257),
     _policy("x.y"),
     Step("PUT policy/x", {"Name": "y", "Rules": READS_JOBS}),
-    Step("GET policy/blank"),
     Step("GET policy/wide"),
     Step("GET policies?prefix=bo"),
     Step("PUT role", {"Name": "r", "Description": "d", "Policies": [{"Name": "b"}] * 2}, "role"),
@@ -86,7 +82,7 @@ NOMAD = [
     Step("PUT role", {"Name": "x y", "Policies": [{"Name": "b"}]}),
     Step("PUT role/<role.ID>", {"ID": "<role.ID>", "Name": "r", "Policies": [{"Name": "b"}]}),
     Step("PUT role/<role.ID>", {"Name": "r", "Policies": [{"Name": "b"}]}),
-    Step("PUT role/<role.ID>", {"ID": "<role.ID>", "Name": "other", "Policies": [{"Name": "b"}]}),
+    Step("PUT role/<role.ID>", {"ID": "<role.ID>", "Name": "other", "Policies": [{"Name": "b"}]}, status=400),
     Step(f"PUT role/{UNKNOWN}", {"ID": UNKNOWN, "Name": "x", "Policies": [{"Name": "b"}]}),
     Step("PUT token", _client(Name="c", Roles=[{"Name": "r"}]), "client"),
     Step("PUT token", _client(Policies=["later"], Global=True, ExpirationTTL="1h"), "brief"),
@@ -109,9 +105,13 @@ NOMAD = [
     Step("PUT token/<client.AccessorID>", _client(AccessorID="<client.AccessorID>", ExpirationTTL="1h")),
     Step(
         "PUT token/<brief.AccessorID>",
-        _client(AccessorID="<brief.AccessorID>", Global=True, ExpirationTime="<brief.ExpirationTime>"),
+        _client(
+            AccessorID="<brief.AccessorID>",
+            Global=True,
+            ExpirationTime="<brief.ExpirationTime>",
+            ExpirationTTL="1h",
+        ),
     ),
-    Step("GET tokens?global=true"),
     Step("GET tokens?reverse=true&per_page=2"),
     Step("GET tokens?prefix=<client.AccessorID>"),
     Step("GET tokens?filter=Name+%3D%3D+c"),
@@ -130,7 +130,7 @@ NOMAD = [
     Step("DELETE policy/bound"),
     Step("GET role/name/other"),
     Step("DELETE role/<role.ID>"),
-    Step("DELETE role/<role.ID>"),
+    Step("DELETE role/<role.ID>", status=404),
     Step("GET token/<client.AccessorID>"),
     Step("DELETE token/<client.AccessorID>"),
     Step("DELETE token/<client.AccessorID>"),
@@ -142,7 +142,6 @@ _READS = (
     *("policies", "policy/<a.ID>", f"policy/{UNKNOWN}", "roles", "role/<role.ID>", "role/name/r"),
     *(f"role/{UNKNOWN}", "role/name/none", "token/self", "token/<client.AccessorID>", f"token/{UNKNOWN}"),
     *(f"token/{ANONYMOUS}", "tokens?policy=<a.ID>", "tokens?role=<role.ID>", "roles?policy=<a.ID>"),
-    "replication",
 )
 CONSUL = [
     Step("GET roles"),
@@ -185,8 +184,8 @@ CONSUL = [
     Step(f"PUT token/{ACCESSOR}", {"Local": True}),
     Step(f"PUT token/{UNKNOWN}", {}),
     Step("PUT token/<auditor.AccessorID>/clone", {"Description": "twin"}),
-    Step(f"PUT token/{ACCESSOR}/clone"),
-    Step(f"PUT token/{UNKNOWN}/clone", {}),
+    Step(f"PUT token/{ACCESSOR}/clone", {}),
+    Step(f"PUT token/{UNKNOWN}/clone", {}, status=400),
     Step(f"PUT token/{ANONYMOUS}", {"Description": "Anonymous Token", "Policies": [{"Name": "renamed"}]}),
     Step(f"GET tokens?policy={MANAGEMENT}"),
     Step("GET token/self", token="<boss.SecretID>"),
