@@ -20,7 +20,7 @@ def parse_rules(text: str, name: str = "rules") -> tuple[Rule, ...]:
     """Raises HclError, which has the line and the column. `name` stands for the file's."""
     if len(text) > MAX_POLICY_CHARACTERS:
         raise LimitError(Source("", name), 0, f"a policy has at most {MAX_POLICY_CHARACTERS} characters")
-    return tuple(_rules_in(parse_legacy(text.removeprefix("\ufeff"), name)))
+    return tuple(_rules_in(parse_legacy(text.removeprefix("\ufeff"), name, refuses_repeats=True)))
 
 
 def _rules_in(body: Body) -> Iterator[Rule]:

@@ -27,7 +27,7 @@ _TOKEN = re.compile(
 )
 
 
-def parse_legacy(text: str, filename: str) -> Body:
+def parse_legacy(text: str, filename: str, *, refuses_repeats: bool = False) -> Body:
     """Text that starts with "{" is read as JSON."""
     source = open_source(text, filename)
     if source.text.lstrip().startswith("{"):
@@ -37,17 +37,20 @@ def parse_legacy(text: str, filename: str) -> Body:
         parser = _Parser(source)
         root = parser.members(0)
         parser.expect_end_of_file()
-    return _as_body(root)
+    return _as_body(root, refuses_repeats)
 
 
-def _as_body(members: Object) -> Body:
+def _as_body(members: Object, refuses_repeats: bool) -> Body:
     body = Body(members.source, members.offset)
     for key, value in members.items:
         assert isinstance(key, Literal)
         items = value.items if isinstance(value, Tuple) else [value]
         sections = [item for item in items if isinstance(item, Object)]
         if sections and len(sections) == len(items):
-            body.blocks += [Block(key.source, key.offset, key.value, [], _as_body(one)) for one in sections]
+            bodies = (_as_body(one, refuses_repeats) for one in sections)
+            body.blocks += [Block(key.source, key.offset, key.value, [], each) for each in bodies]
+        elif refuses_repeats and key.value in body.attributes:
+            raise HclError(key.source, key.offset, f"{quote(key.value)} is set twice; keep one")
         else:
             body.attributes[key.value] = Attribute(key.source, key.offset, key.value, value, [])
     return body
