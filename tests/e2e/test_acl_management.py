@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.harness.acl import new_token, start_closed, start_closed_node
+from tests.harness.jobs import group, job, task
 from tests.harness.muster import Cluster
 from tests.harness.waiting import eventually
 
@@ -125,6 +126,19 @@ def test_the_right_to_read_acls_gives_no_more_and_the_right_to_write_them_gives_
         assert node.consul.with_token(reader).request("PUT", f"/v1/acl/{path}", boss).status == 403
     made = node.consul.with_token(writer).put("/v1/acl/token", boss)
     assert node.api.with_token(made["SecretID"]).get("/v1/acl/token/self")["Type"] == "management"
+
+
+def test_a_workload_reads_the_policies_that_are_bound_to_it(node, tmp_path):
+    for name in ("mine", "theirs"):
+        binding = {"Namespace": "default", "JobID": name}
+        node.api.put(f"/v1/acl/policy/{name}", {"Name": name, "Rules": READS_JOBS, "JobACL": binding})
+    file = tmp_path / "identity"
+    script = f"echo $NOMAD_TOKEN > {file}.new; mv {file}.new {file}; exec sleep 600"
+    node.run(job(group(task("main", "/bin/sh", "-c", script, Identity={"Env": True})), name="mine"))
+    own = node.api.with_token(eventually(file.read_text).strip())
+    assert [each["Name"] for each in own.get("/v1/acl/policy/self")] == ["mine"]
+    paths = ("policy/mine", "policy/theirs", "token/self", "tokens")
+    assert [own.request("GET", f"/v1/acl/{path}").status for path in paths] == [200, 403, 404, 403]
 
 
 def test_what_later_consuls_added(node):
