@@ -77,6 +77,8 @@ def delete_namespace(state: State, moment: Moment, name: str) -> Changes:
         raise NotFoundError("namespace not found")
     if name == "default":
         raise RefusedError("the default namespace cannot be deleted")
+    if held := next(iter(state.variables.by("namespace", name)), None):
+        raise RefusedError(f'namespace "{name}" has variables, such as "{held.path}"; purge them first')
     entries = list(state.jobs.by("namespace", name))
     if busy := next(_jobs_at_work(state, name), None):
         raise RefusedError(f'namespace "{name}" still has jobs at work, such as "{busy}"; stop them first')

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from muster.control.refusal import ConflictError, RefusedError
+from muster.control.refusal import ConflictError, NotFoundError, RefusedError
 from muster.model.cluster_key import ClusterKey, KeySchedule
 from muster.model.moment import Moment
 from muster.state.changes import Changes
@@ -51,7 +51,7 @@ def next_publish_time(state: State, now: int, schedule: KeySchedule) -> int | No
 
 def remove_key(state: State, moment: Moment, key_id: str, *, force: bool) -> Changes:
     if (key := state.cluster_keys.get(key_id)) is None:
-        return Changes()
+        raise NotFoundError("root key not found")
     if key.is_active:
         raise RefusedError("active root key cannot be deleted - call rotate first")
     if not force and (use := next(_uses(state, key), "")):

@@ -6,6 +6,8 @@ from contextlib import contextmanager
 
 from muster.model.access import Workload
 from muster.model.query import Answer, KeyQuery, Query
+from muster.model.secret_query import Withheld
+from muster.model.variable_query import VariableQuery
 from muster.node.outbox import Outbox
 from muster.rpc.messages import Watch, Watched
 
@@ -83,15 +85,26 @@ class Subscription:
             self._feed.remove_reader((self._workload, query), self.changed)
 
     def answers(self) -> dict[Query, Answer]:
-        """For those of its queries that have one. As in Nomad, `key` keeps a deleted key's value."""
-        pairs = ((query, self._feed.answer((self._workload, query))) for query in self.queries)
-        self._last = {
-            query: (answer or self._last.get(query, ())) if _waits(query) else answer
-            for query, answer in pairs
-            if answer is not None
-        }
-        return self._last
+        """For those of its queries that have one. As in Nomad, `key` and `nomadVar` keep what was deleted."""
+        answers, last = {}, self._last
+        self._last = {query: last[query] for query in self.queries if query in last}
+        for query in self.queries:
+            answer = self._feed.answer((self._workload, query))
+            if answer is not None and not _withholding(answer):
+                if _waits(query):
+                    answer = self._last[query] = answer or last.get(query, ())
+                answers[query] = answer
+        return answers
+
+    def withheld(self) -> dict[Query, str]:
+        """Its queries whose answer cannot be had now, with the reasons."""
+        pairs = ((query, _withholding(self._feed.answer((self._workload, query)))) for query in self.queries)
+        return {query: found.reason for query, found in pairs if found}
+
+
+def _withholding(answer: Answer | None) -> Withheld | None:
+    return answer[0] if answer and isinstance(answer[0], Withheld) else None
 
 
 def _waits(query: Query) -> bool:
-    return isinstance(query, KeyQuery) and query.waits
+    return isinstance(query, VariableQuery) or (isinstance(query, KeyQuery) and query.waits)

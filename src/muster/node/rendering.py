@@ -1,11 +1,8 @@
 """Keeps one template's file in step with the data that it asks for."""
 
-import hashlib
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-
-import msgspec
 
 from muster.host.runtime import sleep, wait_and_clear
 from muster.lifecycle.observations import Observation, Rendered, RenderFailed, RenderWaits, Rewriting
@@ -13,11 +10,12 @@ from muster.lifecycle.run import AllocationRun, Render
 from muster.lifecycle.variables import exported
 from muster.model.job import Group
 from muster.model.node_variables import node_variables
-from muster.model.query import Answer, Member, Query, ServiceName
+from muster.model.query import Answer, Query
 from muster.model.task import Task
 from muster.node.context import Context
 from muster.node.facilities import Facilities
 from muster.node.feed import Subscription
+from muster.node.template_inputs import digest, digest_of_answers, listing_guards, named, reasons_for
 from muster.node.workspace import Workspace
 from muster.template.environment_file import parse_environment_file
 from muster.template.errors import TemplateError
@@ -63,7 +61,7 @@ class TemplateKeeper:
                     if complaint != (complaint := _explain(error)):
                         self._tell(RenderFailed(self._task.name, self._position, complaint))
                     # The same data would fail in the same way, but a file may be back in a while.
-                    must_render, seen = isinstance(error, OSError), _digest_of_answers(subscription.answers())
+                    must_render, seen = isinstance(error, OSError), digest_of_answers(subscription.answers())
                     if must_render:
                         await sleep(_RETRY_DELAY)
                 else:
@@ -71,7 +69,7 @@ class TemplateKeeper:
                     self._tell(Rendered(self._task.name, self._position, last))
 
     async def _wait_for_news(self, subscription: Subscription, seen: str) -> None:
-        while _digest_of_answers(await self._complete_answers(subscription)) == seen:
+        while digest_of_answers(await self._complete_answers(subscription)) == seen:
             await wait_and_clear(subscription.changed)
         wait, runtime = self._template.wait, self._node.runtime
         if wait and wait.min:
@@ -84,68 +82,74 @@ class TemplateKeeper:
     async def _complete_answers(
         self, subscription: Subscription, *, complain: bool = False
     ) -> dict[Query, Answer]:
-        def unanswered() -> list[Query]:
-            answers = subscription.answers()
-            return [query for query in subscription.queries if query not in answers]
+        """Once the server has spoken of each query. One whose answer it withholds is left out."""
 
-        await self._wait_while_missing(subscription, unanswered, complain=complain)
+        def unanswered() -> str:
+            heard = {*subscription.answers(), *subscription.withheld()}
+            return named([query for query in subscription.queries if query not in heard], {})
+
+        deadline = self._node.runtime.steady() + _PATIENCE
+        await self._wait_while_missing(subscription, unanswered, deadline if complain else None)
         return subscription.answers()
 
-    async def _wait_for_keys(
-        self, subscription: Subscription, answers: dict[Query, Answer], awaited: Collection[Query]
-    ) -> None:
-        """Until any answer changes, since the template may then no longer ask for those keys."""
-
-        def absent() -> Collection[Query]:
-            is_unchanged = all(answers[query] == answer for query, answer in subscription.answers().items())
-            return awaited if is_unchanged else ()
-
-        await self._wait_while_missing(subscription, absent, complain=True)
-
     async def _wait_while_missing(
-        self, subscription: Subscription, find_missing: Callable[[], Collection[Query]], *, complain: bool
+        self, subscription: Subscription, find_missing: Callable[[], str], complain_at: int | None
     ) -> None:
-        deadline = self._node.runtime.steady() + _PATIENCE
         while missing := find_missing():
-            if complain and self._node.runtime.steady() >= deadline:
-                if self._missing != (names := ", ".join(sorted(map(str, missing)))):
-                    self._missing = names
-                    self._tell(RenderWaits(self._task.name, names))
-                complain = False
-            await wait_and_clear(subscription.changed, _PATIENCE if complain else None)
+            if complain_at is not None and self._node.runtime.steady() >= complain_at:
+                if self._missing != missing:
+                    self._missing = missing
+                    self._tell(RenderWaits(self._task.name, missing))
+                complain_at = None
+            await wait_and_clear(subscription.changed, None if complain_at is None else _PATIENCE)
+
+    async def _render_in_full(
+        self, subscription: Subscription, last: Render | None
+    ) -> tuple[str, dict[Query, Answer]]:
+        """The text, and the answers that it is made of. It waits for as long as one of them is lacking."""
+        own = self._context.own_environment(self._task.name)
+        environment = node_variables(self._node.profile) | own | exported(own)
+        complain_at = self._node.runtime.steady() + _PATIENCE
+        while True:  # An answer can lead to further queries.
+            answers = await self._complete_answers(subscription, complain=last is None)
+            withheld = subscription.withheld()
+            rendering = await self._node.runtime.offload(partial(self._render, environment, answers))
+            reasons = reasons_for(rendering.queries, withheld)
+            if rendering.text is not None and not reasons:
+                return rendering.text, {query: answers[query] for query in rendering.queries}
+            if rendering.queries <= {*answers, *withheld}:
+                subscription.follow({*rendering.queries, *(last.queries if last else ())})
+                missing = named({*rendering.awaited, *reasons}, reasons)
+                missing += "; the last render stays" if last and reasons else ""
+                find_missing = partial(_unless_changed, subscription, answers, withheld, missing)
+                await self._wait_while_missing(subscription, find_missing, complain_at)
+            else:
+                subscription.follow({*subscription.queries, *rendering.queries})
 
     async def _render_and_write(
         self, subscription: Subscription, last: Render | None, *, force: bool
     ) -> Render:
-        offload = self._node.runtime.offload
         await self._context.prepare_folders()
-        own = self._context.own_environment(self._task.name)
-        environment = node_variables(self._node.profile) | own | exported(own)
-        while True:  # An answer can lead to further queries.
-            answers = await self._complete_answers(subscription, complain=last is None)
-            rendering = await offload(partial(self._render, environment, answers))
-            if rendering.text is not None:
-                break
-            if rendering.queries <= answers.keys():
-                subscription.follow(rendering.queries)
-                await self._wait_for_keys(subscription, answers, rendering.awaited)
-            else:
-                subscription.follow({*subscription.queries, *rendering.queries})
-        subscription.follow(rendering.queries)
+        text, answers = await self._render_in_full(subscription, last)
+        subscription.follow({*answers, *listing_guards(answers)})
         self._missing = ""
-        added = parse_environment_file(rendering.text) if self._template.envvars else None
-        content = rendering.text.encode(errors="surrogateescape")
+        inputs_digest = digest_of_answers(
+            {each: answers[each] for each in subscription.queries if each in answers}
+        )
+        if last and not force and last.inputs_digest == inputs_digest:
+            # What was lacking is back as it was, so not even a `timestamp` may restart the task.
+            return last
+        added = parse_environment_file(text) if self._template.envvars else None
+        content = text.encode(errors="surrogateescape")
         result = Render(
-            queries=subscription.queries,
-            inputs_digest=_digest_of_answers({query: answers[query] for query in subscription.queries}),
-            output_digest=_digest(content),
+            queries=subscription.queries, inputs_digest=inputs_digest, output_digest=digest(content)
         )
         if force or last is None or last.output_digest != result.output_digest:
             if last is not None:
                 # Or a crash could leave a file that the record knows nothing of. See `unrecorded_renders`.
                 self._tell(Rewriting(self._task.name, self._position, result))
                 await self._node.journal.written()
-            await offload(partial(self._write, content))
+            await self._node.runtime.offload(partial(self._write, content))
         if added is not None:
             self._context.note_rendered_environment(self._task.name, self._position, added)
         return result
@@ -162,6 +166,7 @@ class TemplateKeeper:
             read_file=lambda path: self._read(path).decode(errors="surrogateescape"),
             read_interfaces=self._node.read_interfaces,
             error_on_missing_key=template.err_missing_key,
+            namespace=self._context.assignment.namespace,
         )
 
     def _read(self, path: str) -> bytes:
@@ -184,27 +189,20 @@ def unrecorded_renders(
         for position, rewrite in run.tasks[task.name].rewrites.items():
             path = context.task_path(task.name, task.templates[position].dest_path)
             with suppress(OSError):
-                if _digest(workspace.read(run.assignment.id, path)) == rewrite.output_digest:
+                if digest(workspace.read(run.assignment.id, path)) == rewrite.output_digest:
                     found.append(Rendered(task.name, position, rewrite))
     return found
+
+
+def _unless_changed(
+    subscription: Subscription, answers: dict[Query, Answer], withheld: dict[Query, str], missing: str
+) -> str:
+    """After any change, the template may no longer ask for what is missing."""
+    is_same = subscription.answers().items() <= answers.items()
+    return missing if is_same and subscription.withheld().items() <= withheld.items() else ""
 
 
 def _explain(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
     return str(error)
-
-
-def _digest_of_answers(answers: dict[Query, Answer]) -> str:
-    rows = [(str(query), [_comparable(item) for item in answer]) for query, answer in answers.items()]
-    return _digest(msgspec.json.encode(rows, order="deterministic"))
-
-
-def _comparable(item: object) -> object:
-    """Named fields, so that a release which adds one does not make every `nomadService` render again."""
-    fields = ("id", "name", "node_id", "datacenter", "job_id", "allocation_id", "address", "port", "tags")
-    return [getattr(item, name, None) for name in fields] if isinstance(item, Member | ServiceName) else item
-
-
-def _digest(content: bytes) -> str:
-    return hashlib.blake2b(content, digest_size=16).hexdigest()

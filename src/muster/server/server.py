@@ -24,6 +24,7 @@ from muster.server.lookout import Senses
 from muster.server.reception import Reception
 from muster.server.replica import Replica
 from muster.server.settings import ServerSettings
+from muster.server.variable_locks import VariableLocks
 from muster.server.watchers import Topic, Watchers
 from muster.state.catalog_index import CatalogIndex
 from muster.state.state import State
@@ -46,6 +47,7 @@ class Server:
             replica, self.keyring, has_acls=settings.has_acls, oidc_issuer=settings.oidc_issuer
         )
         self.key_keeper = KeyKeeper(settings, replica, self.keyring, runtime)
+        self.variable_locks = VariableLocks(runtime)
         self.changed = Bell()  # Who leads has changed, or the way to the leader.
         self.liaison = Liaison(council, dial, runtime, self.changed, settings.own_secret)
         self.events = EventLog(replica, runtime)
@@ -76,6 +78,7 @@ class Server:
         """
         await self.council.start(self.replica, tasks)
         tasks.create_task(self._government.run())
+        tasks.create_task(self.variable_locks.run())
         self.key_keeper.start(tasks)
         while not (self.council.is_shared or self.leads):
             await self.changed.wait()
@@ -191,7 +194,9 @@ class Server:
         leadership = self._government.leadership
         if leadership is None:
             self._watchers.wake_all()  # They are asked again, of whoever leads then.
-        self.key_keeper.lead(leadership.committer if leadership else None)
+        committer = leadership.committer if leadership else None
+        self.key_keeper.lead(committer)
+        self.variable_locks.lead(committer)
         self.changed.ring()
 
     def _note_council(self) -> None:

@@ -18,6 +18,7 @@ class Context:
     now_ns: int
     read_file: Callable[[str], str] | None
     read_interfaces: Callable[[], list[InterfaceAddress]] | None = None
+    namespace: str = "default"
     execute_template: Callable[[str, Value], str] = field(init=False)
     budget: Budget = field(default_factory=Budget)
     scratch: Scratch = field(default_factory=Scratch)
@@ -25,6 +26,7 @@ class Context:
     queries: set[Query] = field(default_factory=set)
     awaited: set[Query] = field(default_factory=set)
     lacks_an_answer: bool = False
+    holds_secrets: bool = False  # Any value may be made of one from then on, so no error quotes a value.
 
     def ask(self, query: Query) -> Answer:
         """A missing answer reads as an empty one, so that the render goes on to its other queries."""

@@ -5,11 +5,12 @@ from collections.abc import Iterable
 from muster.template import syntax
 from muster.template.context import Context
 from muster.template.errors import EvaluationError, LimitError, excerpt
+from muster.template.functions.function import Function
 from muster.template.functions.registry import FUNCTIONS
 from muster.template.functions.scratch import SCRATCH_METHODS
 from muster.template.limits import MAX_CALL_DEPTH, TextBuilder
 from muster.template.printing import action_text
-from muster.template.values import Record, Scratch, Value, describe, look_up, sorted_keys
+from muster.template.values import Record, Scratch, TypedMap, Value, describe, look_up, sorted_keys
 from muster.text.suggest import did_you_mean
 
 _STEPS_FOR_A_SKIPPED_ERROR = 500
@@ -185,6 +186,9 @@ class Evaluator:
         if isinstance(value, Scratch) and name in SCRATCH_METHODS:
             arguments = [self._evaluate(argument, dot) for argument in access.arguments]
             return SCRATCH_METHODS[name].call(f"scratch.{name}", self._context, [*arguments, *piped])
+        if method := _method(value, name):
+            arguments = [self._evaluate(argument, dot) for argument in access.arguments]
+            return method.call(name, self._context, [*arguments, *piped])
         value = self._field(value, name)
         if access.arguments or piped:
             raise EvaluationError(f"{excerpt(name)} is a field, so it takes no arguments")
@@ -192,6 +196,8 @@ class Evaluator:
 
     def _field(self, receiver: Value, name: str) -> Value:
         self._budget.spend(1 + len(name) // 256)
+        if method := _method(receiver, name):
+            return method.call(name, self._context, [])
         if isinstance(receiver, dict):
             if self._error_on_missing_key and name not in receiver:
                 raise EvaluationError(f"the map has no key {excerpt(name)}")
@@ -203,6 +209,12 @@ class Evaluator:
         if fields and not hint:
             hint = f" It has {', '.join(fields)}."
         raise EvaluationError(f"{describe(receiver)} has no field {excerpt(name)}.{hint}")
+
+
+def _method(receiver: Value, name: str) -> Function | None:
+    if name == "String" and isinstance(receiver, Record) and receiver.text is not None:
+        return Function("", lambda: receiver.text)
+    return receiver.methods.get(name) if isinstance(receiver, Record | TypedMap) else None
 
 
 def _locate(error: EvaluationError, node: syntax.Node) -> None:

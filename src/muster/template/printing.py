@@ -4,7 +4,7 @@ import re
 
 from muster.template.limits import Budget, TextBuilder
 from muster.template.scalars import Directive, format_scalar
-from muster.template.values import Record, Scratch, Value, sorted_keys, type_name
+from muster.template.values import Record, Scratch, Value, plain, sorted_keys, type_name
 
 _MAX_WIDTH = 1_000_000
 """Go's own bound on a width or a precision."""
@@ -34,7 +34,7 @@ def action_text(budget: Budget, value: Value) -> str:
     if value is None:
         return "<no value>"
     text = value_text(budget, value)
-    return text.removeprefix("&") if isinstance(value, Record) else text
+    return text.removeprefix("&") if isinstance(value, Record) and value.text is None else text
 
 
 def join_values(budget: Budget, separator: str, values: list[Value]) -> str:
@@ -66,6 +66,10 @@ class _Printer(TextBuilder):
 
     def write(self, value: Value, directive: Directive, depth: int = 0) -> None:
         self._budget.visit(depth, 6 + (directive.width + (directive.precision or 0)) // 32)
+        if isinstance(value, Record) and value.text is not None and directive.verb != "T":
+            value = (
+                value.text if directive.verb in "vsqxX" and not directive.wants_go_syntax else plain(value)
+            )
         if directive.verb == "T":
             self.add(directive.pad(type_name(value)))
         elif value is None:
@@ -79,8 +83,8 @@ class _Printer(TextBuilder):
                 self._budget.spend(len(value) // 2)
             text = format_scalar(value, directive)
             if text is None:
-                plain = format_scalar(value, directive._replace(verb="v"))
-                text = f"%!{directive.verb}({type_name(value)}={plain})"
+                shown = format_scalar(value, directive._replace(verb="v"))
+                text = f"%!{directive.verb}({type_name(value)}={shown})"
             self.add(text)
 
     def _write_nil(self, directive: Directive, depth: int) -> None:

@@ -32,9 +32,10 @@ def render(
     read_file: Callable[[str], str] | None = None,
     read_interfaces: Callable[[], list[InterfaceAddress]] | None = None,
     error_on_missing_key: bool = False,
+    namespace: str = "default",
 ) -> Rendering:
     """Raises TemplateError, but only if it had every answer: the lack of one may be the cause."""
-    context = Context(environment, answers, now_ns, read_file, read_interfaces)
+    context = Context(environment, answers, now_ns, read_file, read_interfaces, namespace)
     try:
         content = to_bytes(Evaluator(template, context, error_on_missing_key).run())
         check_text_size(len(content))

@@ -4,8 +4,8 @@ A Go string is bytes. Here it is a `str` in which a byte that is not UTF-8 is a 
 """
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 from muster.template.errors import EvaluationError
@@ -13,6 +13,9 @@ from muster.template.limits import Budget
 
 Value: TypeAlias = Any
 """None, bool, int, float, complex, str, list, dict, Record or Scratch. Templates are typed as they run."""
+
+Methods: TypeAlias = Mapping[str, Any]
+"""Each is a Function."""
 
 _FOREIGN_SURROGATE = re.compile("[\ud800-\udc7f\udd00-\udfff]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -25,6 +28,9 @@ class Record:
     type_name: str
     fields: dict[str, Value]
     is_pointer: bool = True
+    text: str | None = None  # What it prints as, if its type has a String method.
+    scalar: Value = None  # What JSON has in its place. With no fields, so have the other formats.
+    methods: Methods = field(default_factory=dict)
 
 
 class Scratch:
@@ -40,6 +46,12 @@ class TypedMap(dict[Value, Value]):
     def __init__(self, zero: Callable[[], Value]) -> None:
         super().__init__()
         self.zero = zero
+        self.methods: Methods = {}
+
+
+def plain(value: Value) -> Value:
+    """The scalar of a record that is nothing else, such as a time."""
+    return value.scalar if isinstance(value, Record) and not value.fields else value
 
 
 def look_up(mapping: dict[Value, Value], key: Value) -> Value:
@@ -106,7 +118,7 @@ def sorted_keys(budget: Budget, mapping: dict[Value, Value]) -> list[Value]:
 def deep_equal(budget: Budget, left: Value, right: Value, depth: int = 0) -> bool:
     budget.visit(depth, 3 + (len(left) // 4096 if isinstance(left, str) else 0))
     if isinstance(left, Record) and isinstance(right, Record):
-        left, right = left.fields, right.fields
+        left, right = left.fields or left.scalar, right.fields or right.scalar
     if isinstance(left, list) and isinstance(right, list):
         return len(left) == len(right) and all(
             deep_equal(budget, one, other, depth + 1) for one, other in zip(left, right, strict=True)

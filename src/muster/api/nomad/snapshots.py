@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from muster.api.call import Call
 from muster.api.leader import ask_leader
 from muster.api.messages import HttpError, Response
+from muster.api.needs import MANAGEMENT, Need
 from muster.api.nomad.reads import read_headers, read_response, write_response
 from muster.api.routing import Route
 from muster.control.restore.review import Review
@@ -42,14 +43,17 @@ async def restore(call: Call) -> Response:
     if call.request.is_forwarded:
         return await ask_leader(call, "nomad", _restore_here)
     path, _, query = call.request.target.partition("?")
-    request = replace(call.request, target=f"{path}?{_ATTEMPT}={new_id(runtime.random)}&{query}")
+    attempt = new_id(runtime.random)
+    request = replace(call.request, target=f"{path}?{_ATTEMPT}={attempt}&{query}")
     try:
         return await ask_leader(call.with_request(request), "nomad", _restore_here)
     except CallError as error:
         if not error.may_have_acted:
             raise
         doubt = error
-    inquiry = call.with_request(replace(request, body=b"", target=f"{request.target}&inquire=true"))
+    # Without the token, since the restore may have replaced it.
+    target = f"{path}?{_ATTEMPT}={attempt}&inquire=true"
+    inquiry = call.with_request(replace(request, target=target, body=b"", token="", is_from_task=False))
     deadline = runtime.steady() + MINUTE
     while runtime.steady() < deadline:
         await sleep(_RETRY)
@@ -101,9 +105,14 @@ def _to_wire(found: Review) -> dict[str, Any]:
     }
 
 
+def _may_restore(call: Call) -> bool:
+    """An inquiry changes nothing, and the agent that forwards it has checked the token of the attempt."""
+    return MANAGEMENT.is_met(call) or (call.request.is_forwarded and call.parameters.switch("inquire"))
+
+
 ROUTES = (
-    Route("GET", "/v1/operator/snapshot", save),
-    Route("PUT", "/v1/operator/snapshot", restore, "agent"),
-    Route("GET", "/v1/operator/snapshot/review", review, "leader"),
-    Route("PUT", "/v1/operator/snapshot/confirm", confirm),
+    Route("GET", "/v1/operator/snapshot", save, needs=MANAGEMENT),
+    Route("PUT", "/v1/operator/snapshot", restore, "agent", needs=Need(MANAGEMENT.text, _may_restore)),
+    Route("GET", "/v1/operator/snapshot/review", review, "leader", needs=MANAGEMENT),
+    Route("PUT", "/v1/operator/snapshot/confirm", confirm, needs=MANAGEMENT),
 )

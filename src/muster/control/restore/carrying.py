@@ -91,3 +91,17 @@ def carry_keys(state: State, target: State, moment: Moment, closed: frozenset[Cl
         elif not (key.is_prepublished and key.id in state.cluster_keys):
             key = retired(key, moment)
         target.apply(Changes([key]), moment.index)
+
+
+def carry_variable_locks(state: State, target: State, moment: Moment) -> None:
+    """Whoever holds one keeps it, with the items. The snapshot's run out unless they are renewed."""
+    held = [each for each in state.variables if each.lock and each.namespace in target.namespaces]
+    target.apply(Changes(held), moment.index)
+
+
+def carry_first_tokens(state: State, target: State, moment: Moment) -> None:
+    """A snapshot from before the bootstrap would otherwise open the bootstrap to anybody again."""
+    if not len(target.bootstraps):
+        target.apply(
+            Changes([*state.bootstraps, *state.tokens, *state.acl_policies, *state.roles]), moment.index
+        )

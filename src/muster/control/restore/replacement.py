@@ -5,7 +5,14 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from muster.control.refusal import ConflictError
-from muster.control.restore.carrying import carry_agents, carry_keys, carry_locks, carry_nodes
+from muster.control.restore.carrying import (
+    carry_agents,
+    carry_first_tokens,
+    carry_keys,
+    carry_locks,
+    carry_nodes,
+    carry_variable_locks,
+)
 from muster.model.cluster import Restore
 from muster.model.cluster_key import ClusterKey
 from muster.model.key_value import KeyFloor
@@ -54,6 +61,7 @@ def restore_snapshot(state: State, moment: Moment, saved: Saved, restore_id: str
         epoch=max(target.cluster.epoch + 1, was.epoch + 1, moment.time // MILLISECOND),
         former_ids=tuple(each for each in former_ids if each != target.cluster.id),
         consul_datacenter=was.consul_datacenter,
+        has_acls=was.has_acls,
         service_index_floor=moment.index,
         restore=Restore(
             id=restore_id,
@@ -71,6 +79,8 @@ def restore_snapshot(state: State, moment: Moment, saved: Saved, restore_id: str
     carry_agents(state, target, moment, is_same_cluster=is_same_cluster)
     carry_locks(state, target, moment, is_same_cluster=is_same_cluster)
     carry_keys(state, target, moment, saved.closed_keys)
+    carry_variable_locks(state, target, moment)
+    carry_first_tokens(state, target, moment)
     keys = [replace(each, modify_index=moment.index) for each in target.key_values]
     target.apply(Changes([*keys, KeyFloor(index=moment.index)], list(target.deleted_keys)), moment.index)
     return _difference(state, target)

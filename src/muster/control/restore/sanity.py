@@ -35,3 +35,8 @@ def flaws(state: State) -> Iterator[str]:
     for key in state.key_values:
         if key.session and key.session not in state.lock_sessions:
             yield f'the session that locks the key "{key.key}" is missing'
+    for variable in state.variables:
+        if variable.namespace not in state.namespaces:
+            yield f'variable "{variable.path}" is in the missing namespace "{variable.namespace}"'
+    if sum(key.is_active for key in state.cluster_keys) > 1:
+        yield "more than one of its keys is active"

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from muster.template.context import Context
 from muster.template.errors import EvaluationError, LimitError
 from muster.template.limits import check_text_size
-from muster.template.values import TypedMap, Value, describe
+from muster.template.values import Record, TypedMap, Value, describe
 
 _KINDS: dict[str, tuple[str, tuple[type, ...]]] = {
     "any": ("anything", ()),
@@ -17,6 +17,7 @@ _KINDS: dict[str, tuple[str, tuple[type, ...]]] = {
     "string": ("a string", (str,)),
     "strings": ("a list of strings", (list,)),
 }
+_UNSPOKEN = "it failed, and the cause is not shown, since it may quote an item of a variable"
 
 
 class Function:
@@ -41,15 +42,18 @@ class Function:
         self._most = None if signature.endswith("...") else len(words)
 
     def call(self, name: str, context: Context, arguments: list[Value]) -> Value:
+        is_checked = False
         try:
             context.budget.spend(4 + self._check(arguments))
+            is_checked = True
             if self._needs:
                 arguments.insert(0, context if self._needs == "context" else context.budget)
             result = self._implementation(*arguments)
         except EvaluationError as error:
             if isinstance(error, LimitError) or error.offset is not None:
                 raise
-            raise EvaluationError(f"{name}: {error}") from None
+            cause = _UNSPOKEN if is_checked and context.holds_secrets else error
+            raise EvaluationError(f"{name}: {cause}") from None
         if isinstance(result, str):
             check_text_size(len(result))
             context.budget.spend(len(result) // (32 if result.isascii() else 8))
@@ -69,7 +73,10 @@ class Function:
             if kind == "integer" and type(value) is float and value.is_integer() and abs(value) < 2**63:
                 arguments[position] = int(value)
             elif types and type(value) not in types:
-                raise EvaluationError(f"argument {position + 1} must be {wanted}, not {describe(value)}")
+                hint = "; use its .Value" if isinstance(value, Record) and "Value" in value.fields else ""
+                raise EvaluationError(
+                    f"argument {position + 1} must be {wanted}, not {describe(value)}{hint}"
+                )
             elif kind == "strings":
                 steps += len(value) // 8
                 if not all(type(item) is str for item in value):

@@ -27,6 +27,8 @@ class _Writer(TextBuilder):
 
     def write(self, value: Value, depth: int = 0) -> None:
         self._budget.visit(depth, 5)
+        if isinstance(value, Record) and value.scalar is not None:
+            value = value.scalar
         if isinstance(value, str):
             self._budget.spend(len(value) // 8)
             self.add(json.dumps(value, ensure_ascii=False).translate(self._escapes))

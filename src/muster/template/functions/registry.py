@@ -21,6 +21,7 @@ from muster.template.functions import (
     strings,
     surroundings,
     toml_format,
+    variables,
     yaml_format,
 )
 from muster.template.functions.function import Table
@@ -44,6 +45,7 @@ FUNCTIONS: Table = {
     **strings.FUNCTIONS,
     **surroundings.FUNCTIONS,
     **toml_format.FUNCTIONS,
+    **variables.FUNCTIONS,
     **yaml_format.FUNCTIONS,
 }
 # Sprig has a twin for many functions that returns its error instead of panicking. Both fail the render.
@@ -57,7 +59,6 @@ FUNCTIONS |= {
 _UNSUPPORTED = {
     "it reads Consul's service mesh": "caLeaf caRoots connect",
     "it reads Consul's partitions or peers": "exportedServices importedServices partitions peerings",
-    "it reads Nomad variables": "nomadVar nomadVarExists nomadVarList nomadVarListSafe",
     "it reads from Vault": "pkiCert secret secrets",
     "it prints Go's internals": "spew_dump spew_printf spew_sdump spew_sprintf",
     "a template may never run a program or write a file": "plugin writeToFile",

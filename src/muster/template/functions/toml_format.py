@@ -4,6 +4,7 @@ import json
 import math
 import re
 
+from muster.template import values
 from muster.template.errors import EvaluationError
 from muster.template.functions.function import Function, Table
 from muster.template.limits import Budget, TextBuilder
@@ -65,7 +66,8 @@ class _Writer(TextBuilder):
         """The plain entries and the tables. TOML has no nil, so a key that holds one is left out."""
         plain: list[tuple[str, Value]] = []
         nested: list[tuple[str, Value]] = []
-        for key, value in string_keys(self._budget, table).items():
+        for key, entry in string_keys(self._budget, table).items():
+            value = values.plain(entry)
             members = value if isinstance(value, list) and value else [value]
             self._budget.spend(3 + len(key) // 16 + len(members) // 2)
             if value is not None:

@@ -12,7 +12,7 @@ from muster.template.functions.function import Function, Table
 from muster.template.limits import Budget
 from muster.template.literals import parse_float, parse_integer
 from muster.template.printing import value_text
-from muster.template.values import Record, Value, describe, from_bytes, to_bytes, valid_unicode
+from muster.template.values import Record, Value, describe, from_bytes, plain, to_bytes, valid_unicode
 
 _TAG = "tag:yaml.org,2002:"
 _WORDS: dict[str, Value] = {
@@ -156,6 +156,7 @@ def _to_yaml(budget: Budget, document: Value) -> str:
     events: list[yaml.Event] = [yaml.StreamStartEvent(), yaml.DocumentStartEvent(explicit=False)]
 
     def add(value: Value, depth: int) -> None:
+        value = plain(value)
         # Each line of a string is indented to its depth.
         budget.visit(depth, 10 + (len(value) * (4 + depth) // 16 if isinstance(value, str) else 0))
         if isinstance(value, list):
