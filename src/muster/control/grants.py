@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from muster.acl.consul_rules import rules_of
 from muster.acl.rule_text import parse_rules
+from muster.control.acl.holdings import policies_bound_to
 from muster.model.access import Grant, Rule, Standing, Workload
 from muster.model.acl_policy import ANONYMOUS_POLICY, Role
 from muster.model.token import ANONYMOUS_ACCESSOR, Token
@@ -42,14 +43,7 @@ def grant_of_workload(state: State, workload: Workload, parent_id: str) -> Grant
         )
         for depth in range(len(names) + 1)
     ]
-    bound = sorted(
-        policy.name
-        for policy in state.acl_policies.by("namespace", workload.namespace)
-        if (to := policy.bound_to)
-        and all(
-            wanted in ("", name) for wanted, name in zip((to.job_id, to.group, to.task), names, strict=True)
-        )
-    )
+    bound = policies_bound_to(state, workload, parent_id)
     return _grant((*own_variables, *_rules_named(state, bound)), workload.namespace)
 
 

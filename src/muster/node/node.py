@@ -73,6 +73,10 @@ class LocalNode:
     def has_allocation(self, allocation_id: str) -> bool:
         return allocation_id in self._allocations.runners
 
+    def namespace_of(self, allocation_id: str) -> str | None:
+        runner = self._allocations.runners.get(allocation_id)
+        return runner.run.assignment.namespace if runner else None
+
     def call_server(self, request: ServerRequest) -> Replies:
         if self._uplink.calls is None:
             raise CallError(503, f"No path to a server: {self._uplink.trouble}")
