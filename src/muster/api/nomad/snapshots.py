@@ -2,13 +2,14 @@
 
 import base64
 import hashlib
+from contextlib import aclosing
 from typing import Any
 
 from msgspec.structs import replace
 
 from muster.api.call import Call
 from muster.api.leader import ask_leader
-from muster.api.messages import HttpError, Response
+from muster.api.messages import HttpError, Response, Stream
 from muster.api.needs import MANAGEMENT, Need
 from muster.api.nomad.reads import read_headers, read_response, write_response
 from muster.api.routing import Route
@@ -46,7 +47,7 @@ async def restore(call: Call) -> Response:
     attempt = new_id(runtime.random)
     request = replace(call.request, target=f"{path}?{_ATTEMPT}={attempt}&{query}")
     try:
-        return await ask_leader(call.with_request(request), "nomad", _restore_here)
+        return await _ask_leader(call.with_request(request))
     except CallError as error:
         if not error.may_have_acted:
             raise
@@ -58,10 +59,22 @@ async def restore(call: Call) -> Response:
     while runtime.steady() < deadline:
         await sleep(_RETRY)
         try:
-            return await ask_leader(inquiry, "nomad", _restore_here)
+            return await _ask_leader(inquiry)
         except CallError:
             continue
     raise doubt
+
+
+async def _ask_leader(call: Call) -> Response:
+    """The answer is read whole, since one that is passed on as a stream ends with the token that asked."""
+    response = await ask_leader(call, "nomad", _restore_here)
+    if isinstance(stream := response.body, Stream):
+        try:
+            async with aclosing(stream):
+                response.body = b"".join([chunk async for chunk in stream.chunks])
+        except CallError as error:
+            raise CallError(error.status, str(error), may_have_acted=True) from None
+    return response
 
 
 async def _restore_here(call: Call) -> Response:
