@@ -1,6 +1,7 @@
 """No message of a node stops the server's decisions, its catalog or its answers, now or after a restart."""
 
 from contextlib import suppress
+from types import SimpleNamespace
 
 import msgspec
 import pytest
@@ -13,12 +14,16 @@ from muster.control.allocations import accept_reports, stop_allocation
 from muster.control.node_meta import accept_node_meta
 from muster.control.nodes import mark_down
 from muster.control.refusal import RefusedError
+from muster.host.runtime import SystemRuntime
+from muster.identity.keyring import Keyring
 from muster.model.entry import HealthCheck, Offer
 from muster.model.host import AgentProfile
 from muster.model.outside import AgentReport, OutsideCheck, OutsideService
 from muster.model.report import CheckResult, TaskEvent
 from muster.rpc.messages import Hello, MetaReport, Reports, Watch
-from muster.state.answers import answer, trigger_of
+from muster.server.authority import Authority
+from muster.server.disclosure import Disclosure, namespace_of
+from muster.state.answers import trigger_of
 from muster.state.derivation import Derivation, all_sources
 from muster.text.duration import MINUTE
 from muster.wire.allocation import allocation_without_job, checks_to_wire
@@ -69,6 +74,13 @@ def report(world, allocation, status="running"):
     )
 
 
+def disclosure(world, node_id, has_acls):
+    replica = SimpleNamespace(committed=world.state, catalog=world.catalog, on_committed=[], has_cluster=True)
+    runtime = SystemRuntime()
+    authority = Authority(replica, Keyring(None, runtime.unguessable), has_acls=has_acls)
+    return Disclosure(replica, authority, runtime, node_id)
+
+
 def deliver(world, sender, message):
     """The decisions that a server makes for it."""
     match message:
@@ -81,11 +93,12 @@ def deliver(world, sender, message):
         case MetaReport():
             world.decide(accept_node_meta, node_id=sender, meta=message.meta)
         case AgentReport():
-            world.decide(accept_agent_report, report=message)
+            world.decide(accept_agent_report, report=message, may_displace=sender != "n3")
         case Watch():
-            for watched in message.queries:
-                hash(trigger_of(*watched))
-                msgspec.msgpack.encode(answer(world.state, world.catalog, *watched))
+            for reader, query in message.queries:
+                hash(trigger_of(namespace_of(reader), query))
+                for has_acls in (False, True):
+                    disclosure(world, sender, has_acls).answer(reader, query, {})
 
 
 def next_message(world, sender, random):
@@ -107,7 +120,11 @@ def next_message(world, sender, random):
         reports=reports,
         agent=own,
     )
-    match random.randrange(8):
+    match random.randrange(9):
+        case 8:
+            tasks = [each.assignment.workload("server") for each in allocations]
+            watch = nonsense.message([Watch])
+            return Watch([(random.choice([reader, *tasks]), query) for reader, query in watch.queries])
         case 0:
             return nonsense.message([Hello, Reports, MetaReport, AgentReport, Watch])
         case 1 | 2:
