@@ -13,6 +13,7 @@ class NomadPermissions:
         self._grant = grant
         self._exact: dict[tuple[str, _Key], set[str]] = {}
         self._patterns: dict[str, dict[_Key, set[str]]] = {}
+        self._somewhere = {(rule.kind, each) for rule in grant.rules for each in rule.grants}
         for rule in grant.rules:
             key = (rule.name, rule.path)
             if rule.is_pattern:
@@ -24,6 +25,12 @@ class NomadPermissions:
         """Any of these capabilities, or any at all if none is given."""
         return self._allows("namespace", (name, ""), capabilities)
 
+    def some_namespace(self, *capabilities: str) -> bool:
+        """Whether any rule grants one of them. It may not be the rule that counts for a given name."""
+        return self._grant.is_management or any(
+            ("namespace", each) in self._somewhere for each in capabilities
+        )
+
     def services_in(self, namespace: str) -> bool:
         return self.namespace(namespace, "read-job") or (
             bool(namespace) and namespace == self._grant.own_namespace
@@ -34,6 +41,10 @@ class NomadPermissions:
 
     def node_pool(self, name: str, *capabilities: str) -> bool:
         return self._allows("node_pool", (name, ""), capabilities)
+
+    def has_rule_for(self, kind: Literal["node_pool", "variables"]) -> bool:
+        """One that grants something."""
+        return self._grant.is_management or any(of == kind and each != DENY for of, each in self._somewhere)
 
     def host_volume(self, name: str, *capabilities: str) -> bool:
         return self._allows("host_volume", (name, ""), capabilities)

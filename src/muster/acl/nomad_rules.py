@@ -13,11 +13,14 @@ DENY = "deny"
 
 class _Kind(NamedTuple):
     levels: dict[str, tuple[str, ...]]  # What each value of `policy` grants.
-    others: tuple[str, ...] = ()  # Capabilities that no level grants.
+    others: tuple[str, ...] = ()  # More capabilities that a rule may list.
     is_named: bool = False
 
     @property
     def capabilities(self) -> tuple[str, ...]:
+        """What a rule may list."""
+        if not self.is_named:
+            return self.others
         return tuple(
             dict.fromkeys((*(each for level in self.levels.values() for each in level), *self.others))
         )
@@ -34,12 +37,27 @@ _WRITING = (
     *("csi-write-volume", "csi-mount-volume", "submit-recommendation"),
     *("host-volume-create", "host-volume-register", "host-volume-write", "host-volume-delete"),
 )
+# Each allows one of the things that "submit-job" does.
+_PARTS_OF_SUBMITTING = (
+    *("register-job", "plan-job", "revert-job", "deregister-job", "purge-job", "evaluate-job", "stable-job"),
+    *(
+        "tag-job-version",
+        "force-periodic-job",
+        "delete-service-registration",
+        "gc-allocation",
+        "pause-allocation",
+    ),
+    *(f"{verb}-deployment" for verb in ("fail", "pause", "promote", "unblock", "cancel", "set-alloc-health")),
+)
+_OPERATOR_READING = ("keyring-read", "license-read")
+_OPERATOR_WRITING = (*_OPERATOR_READING, "keyring-rotate", "keyring-delete", "snapshot-save")
+_SENTINEL = ("sentinel-read", "sentinel-submit", "sentinel-delete")
 _PLAIN: dict[str, tuple[str, ...]] = {DENY: (DENY,), "read": ("read",), "write": ("read", "write")}
 
 KINDS = {
     "namespace": _Kind(
-        {DENY: (DENY,), "read": _READING, "write": _WRITING, "scale": (*_SCALING, "scale-job")},
-        ("alloc-node-exec", "csi-register-plugin", "sentinel-override"),
+        {DENY: (DENY,), "read": _READING, "write": _WRITING, "scale": (*_SCALING, "read-job", "scale-job")},
+        ("alloc-node-exec", "csi-register-plugin", "sentinel-override", *_PARTS_OF_SUBMITTING),
         is_named=True,
     ),
     "node_pool": _Kind({**_PLAIN, "write": ("read", "write", "delete")}, is_named=True),
@@ -49,9 +67,13 @@ KINDS = {
     ),
     "node": _Kind(_PLAIN),
     "agent": _Kind(_PLAIN),
-    "operator": _Kind(_PLAIN),
+    "operator": _Kind(
+        {DENY: (DENY,), "read": ("read", *_OPERATOR_READING), "write": ("read", "write", *_OPERATOR_WRITING)},
+        (DENY, *_OPERATOR_WRITING),
+    ),
+    "sentinel": _Kind(_PLAIN, (DENY, *_SENTINEL)),
     "quota": _Kind(_PLAIN),
-    "plugin": _Kind({DENY: (DENY,), "list": ("list",), "read": ("list", "read")}),
+    "plugin": _Kind({DENY: (DENY,), "list": ("list",), "read": ("list", "read"), "write": ("list", "read")}),
 }
 _VARIABLE_CAPABILITIES = (DENY, "list", "read", "write", "destroy")
 
@@ -59,15 +81,14 @@ _VARIABLE_CAPABILITIES = (DENY, "list", "read", "write", "destroy")
 def rules_in(block: Block) -> Iterator[Rule]:
     kind = KINDS[block.name]
     if not kind.is_named:
-        allow_only(block.body, ["policy"])
+        allow_only(block.body, ["policy", "capabilities"] if kind.capabilities else ["policy"])
         yield Rule(kind=block.name, grants=_grants(block, kind))
         return
     for named in labelled(block):
         allow_only(named.body, ["policy", "capabilities"], ["variables"] if block.name == "namespace" else [])
-        if named.body.attributes or not named.body.blocks:
-            yield Rule(
-                kind=block.name, name=named.name, is_pattern="*" in named.name, grants=_grants(named, kind)
-            )
+        # As in Nomad, a rule with only variables is still the rule for its name, and so hides a pattern's.
+        grants = _grants(named, kind) if named.body.attributes or not named.body.blocks else ()
+        yield Rule(kind=block.name, name=named.name, is_pattern="*" in named.name, grants=grants)
         for variables in named.body.blocks:
             yield from _variable_rules(named.name, variables)
 

@@ -28,9 +28,11 @@ class Dispatch(Struct, frozen=True, kw_only=True):
     priority: int = 0  # 0 is the parent's.
 
 
-def dispatch_job(state: State, moment: Moment, key: JobKey, order: Dispatch) -> Changes:
+def dispatch_job(
+    state: State, moment: Moment, key: JobKey, order: Dispatch, *, is_privileged: bool = False
+) -> Changes:
     """Changes nothing if a child with the order's token exists. Its refusals begin as Nomad's do."""
-    require_registration_allowed(state)
+    require_registration_allowed(state, is_privileged=is_privileged)
     parent = state.job(key)
     if parent is None:
         raise NotFoundError("parameterized job not found")

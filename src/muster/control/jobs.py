@@ -26,12 +26,13 @@ def register_job(
     preserve_counts: bool = False,
     preserve_resources: bool = False,
     priority: int = 0,
+    is_privileged: bool = False,
 ) -> Changes:
     """Writes a new version if the job differs from the stored, and an evaluation unless it is a parent.
 
     `priority` is the evaluation's, if it is not to be the job's.
     """
-    require_registration_allowed(state)
+    require_registration_allowed(state, is_privileged=is_privileged)
     current = state.job(job.key)
     _require_index(current, expected_index)
     if current and preserve_counts:
@@ -101,9 +102,10 @@ def scale_job(
     *,
     expected_index: int | None = None,
     policy_override: bool = False,
+    is_privileged: bool = False,
 ) -> Changes:
     """The caller fills in the event's group, count and note; this fills in the rest."""
-    require_registration_allowed(state)
+    require_registration_allowed(state, is_privileged=is_privileged)
     current = require_job(state, key)
     _require_index(current, expected_index)
     group = current.group(event.group)
@@ -221,8 +223,8 @@ def _with_counts(job: Job, counts: dict[str, int]) -> Job:
     return replace(job, task_groups=groups)
 
 
-def require_registration_allowed(state: State) -> None:
-    if state.scheduler_config.reject_job_registration:
+def require_registration_allowed(state: State, *, is_privileged: bool) -> None:
+    if state.scheduler_config.reject_job_registration and not is_privileged:
         raise RefusedError("job registration and scaling are disabled by the scheduler configuration")
 
 

@@ -12,9 +12,15 @@ from muster.state.state import State
 
 
 def revert_job(
-    state: State, moment: Moment, key: JobKey, version: int, *, expected_version: int | None = None
+    state: State,
+    moment: Moment,
+    key: JobKey,
+    version: int,
+    *,
+    expected_version: int | None = None,
+    is_privileged: bool = False,
 ) -> Changes:
-    require_registration_allowed(state)
+    require_registration_allowed(state, is_privileged=is_privileged)
     current = require_job(state, key)
     if expected_version not in (None, current.version):
         raise ConflictError(

@@ -1,5 +1,7 @@
 """The JSON messages on the websocket of `alloc exec`."""
 
+from typing import Annotated, Literal
+
 import msgspec
 from msgspec import Struct
 
@@ -23,6 +25,19 @@ class _Frame(Struct):
 
     stdin: _Stdin | None = None
     tty_size: _Size | None = None
+
+
+class _Handshake(Struct):
+    version: Literal[1]
+    auth_token: Annotated[str, msgspec.Meta(pattern="^[ -~]*$", max_length=8192)] = ""
+
+
+def decode_handshake(message: bytes) -> str:
+    """Its token. The error does not quote the message, for that reason."""
+    try:
+        return msgspec.json.decode(message, type=_Handshake).auth_token
+    except (msgspec.MsgspecError, UnicodeError, RecursionError):
+        raise InputError('the first message must be {"version": 1, "auth_token": "..."}') from None
 
 
 def decode_command(text: str) -> list[str]:

@@ -1,6 +1,6 @@
 """Which events a reader asks for."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from muster.text.suggest import did_you_mean
 from muster.wire.decode import InputError, printable
@@ -15,9 +15,15 @@ _SILENT_TOPICS = (
 
 
 class Interest:
-    def __init__(self, topics: Sequence[str], namespace: str) -> None:
-        """Each of `topics` is TOPIC or TOPIC:KEY, where either may be "*". Raises InputError."""
-        self._namespace = namespace
+    def __init__(
+        self, topics: Sequence[str], namespace: str, is_allowed: Callable[[str, str], bool] = lambda *_: True
+    ) -> None:
+        """Each of `topics` is TOPIC or TOPIC:KEY, where either may be "*". Raises InputError.
+
+        `is_allowed` takes an event's topic and namespace.
+        """
+        self._namespace, self._is_allowed = namespace, is_allowed
+        self.named: list[str] = []  # The topics as they were given, without their keys.
         self._keys: dict[str, set[str]] = {}
         for text in topics or ["*"]:
             topic, colon, key = text.partition(":")
@@ -26,6 +32,7 @@ class Interest:
                 raise InputError(f'Invalid topic "{printable(topic)}".{hint}')
             if colon and not key:
                 raise InputError(f'Invalid topic "{text}": a key or * must follow the colon')
+            self.named.append(topic)
             for name in TOPICS if topic == "*" else [topic]:
                 self._keys.setdefault(name, set()).add(key or "*")
 
@@ -39,4 +46,5 @@ class Interest:
         keys = self._keys.get(event.topic)
         if keys is None or not self.in_namespace(event.namespace):
             return False
-        return "*" in keys or event.key in keys or not keys.isdisjoint(event.filter_keys)
+        is_wanted = "*" in keys or event.key in keys or not keys.isdisjoint(event.filter_keys)
+        return is_wanted and self._is_allowed(event.topic, event.namespace)

@@ -19,7 +19,7 @@ async def read_self(call: Call) -> Response:
         "AdvertiseAddrs": {"HTTP": about.http_address, "RPC": about.rpc_address},
         "Server": {"Enabled": server is not None},
         "Client": {"Enabled": node is not None, "Servers": about.servers},
-        "ACL": {"Enabled": False},
+        "ACL": {"Enabled": call.agent.door.is_closed},
         "UI": {"Enabled": False, "ShowCLIHints": False},
         "Version": {"Version": __version__},
     }

@@ -9,6 +9,7 @@ import msgspec
 
 from muster.api.call import Call
 from muster.api.messages import HttpError, Response, json_response
+from muster.api.nomad.access import READ_JOB, listed_namespaces, reading, require_in
 from muster.api.nomad.filters import Fields, WholeRecord, requested_filter
 from muster.api.nomad.jobs import encoded_size, job_key
 from muster.api.nomad.ordering import ordered, selected
@@ -41,33 +42,38 @@ from muster.wire.bodies import RestartBody, SignalBody
 from muster.wire.decode import printable
 from muster.wire.placed import AllocationLinks, Placed
 
+LIFECYCLE = "alloc-lifecycle"
+
 _ID = attrgetter("assignment.id")
 _JOBS_PER_SLICE = 20
 
 
-def ask_node(call: Call, request: NodeRequest) -> Replies:
-    """The agent's own node needs no server for this."""
+def ask_node(call: Call, request: NodeRequest, *needed: tuple[str, ...]) -> Replies:
+    """The agent's own node needs no server for this. Of each of `needed`, one capability is enough."""
     node = call.agent.node
-    if node and node.has_allocation(call.subject):
-        return node.serve(request)
-    return call.server.call_node(_require(call).node_id, request)
+    own = node.namespace_of(call.subject) if node else None
+    for capabilities in needed:
+        require_in(call, own or _require(call).assignment.namespace, *capabilities)
+    return node.serve(request) if node and own else call.server.call_node(_require(call).node_id, request)
 
 
 async def list_allocations(call: Call) -> Response:
     with_resources = call.parameters.flag("resources")
     with_task_states = call.parameters.flag("task_states", default=True)
-    links, namespace = AllocationLinks(call.state), call.namespace
+    links = AllocationLinks(call.state)
     keep = requested_filter(call, partial(_whole_record, links, {}))
     index = await block_on_tables(call, Allocation)
+    is_listed = listed_namespaces(call)
     shown, headers = await page_by_age(
-        call, call.state.allocations, index, keep, lambda each: namespace in ("*", each.assignment.namespace)
+        call, call.state.allocations, index, keep, lambda each: is_listed(each.assignment.namespace)
     )
     stub = partial(allocation_stub, with_resources=with_resources, with_task_states=with_task_states)
     return await _list(call, shown, headers, stub)
 
 
 async def read_allocation(call: Call) -> Response:
-    allocation, index = await read_record(call, Allocation, "alloc not found")
+    with reading(call, call.state.allocations):
+        allocation, index = await read_record(call, Allocation, "alloc not found")
     row = AllocationLinks(call.state).placed(allocation)
     return read_response(allocation_to_wire(row, await _encoded_job(call, row.job)), index)
 
@@ -81,19 +87,24 @@ async def list_of_job(call: Call) -> Response:
 
 
 async def list_of_evaluation(call: Call) -> Response:
-    rows, index = await _of_job(call, lambda: _job_key_of(call.state.evaluations.get(call.subject)))
+    with reading(call, call.state.evaluations):
+        rows, index = await _of_job(call, lambda: _job_key_of(call.state.evaluations.get(call.subject)))
     return await _by_id(call, await selected(rows, lambda each: each.evaluation_id == call.subject), index)
 
 
 async def list_of_deployment(call: Call) -> Response:
-    rows, index = await _of_job(call, lambda: _job_key_of(call.state.deployments.get(call.subject)))
+    with reading(call, call.state.deployments):
+        rows, index = await _of_job(call, lambda: _job_key_of(call.state.deployments.get(call.subject)))
     members = await selected(rows, lambda each: each.trial and each.trial.deployment_id == call.subject)
     return await _by_id(call, members, index)
 
 
 async def list_of_node(call: Call) -> Response:
+    is_readable = listed_namespaces(call, asked="*")
+
     def rows() -> list[Allocation]:
-        return list(call.state.allocations.by("node", call.subject))
+        on_node = call.state.allocations.by("node", call.subject)
+        return [each for each in on_node if is_readable(each.assignment.namespace)]
 
     index = await block_on_tables(call, Allocation, witness=rows)
     own = sorted(rows(), key=_ID)
@@ -108,10 +119,14 @@ async def list_of_node(call: Call) -> Response:
 
 async def read_checks(call: Call) -> Response:
     allocation = _require(call)
+    require_in(call, allocation.assignment.namespace, READ_JOB)
     return json_response(checks_to_wire(allocation, call.state.running_group(allocation)))
 
 
 async def stop(call: Call) -> Response:
+    if (allocation := call.state.allocations.get(call.subject)) is None:
+        raise HttpError(404, "alloc not found")
+    require_in(call, allocation.assignment.namespace, LIFECYCLE)  # An allocation never changes its namespace.
     call.parameters.flag("reschedule")  # Whatever it says, the allocation's successor is placed afresh.
     skip_delay = call.parameters.flag("no_shutdown_delay")
     commit = await call.server.submit(
@@ -138,7 +153,7 @@ async def signal(call: Call) -> Response:
 
 
 async def _order(call: Call, request: NodeRequest) -> Response:
-    async with aclosing(ask_node(call, request)) as replies:
+    async with aclosing(ask_node(call, request, (LIFECYCLE,))) as replies:
         await anext(replies, None)
     return json_response({"Index": 0})
 

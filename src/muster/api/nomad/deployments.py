@@ -1,11 +1,21 @@
 """Reading and steering deployments."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import TypeVar
 
 from muster.api.call import Call
 from muster.api.messages import HttpError, Response
+from muster.api.needs import in_namespace
+from muster.api.nomad.access import (
+    READ_JOB,
+    SUBMIT_JOB,
+    listed_namespaces,
+    require_in,
+    to_change,
+    to_list,
+    where_it_is,
+)
 from muster.api.nomad.allocations import list_of_deployment
 from muster.api.nomad.filters import requested_filter
 from muster.api.nomad.jobs import job_key
@@ -37,17 +47,22 @@ from muster.wire.receipts import deployment_receipt
 
 Body = TypeVar("Body", bound=DeploymentBody)
 
+_MISSING = "deployment not found"
+
 
 async def list_deployments(call: Call) -> Response:
     keep = requested_filter(call, deployment_to_wire)
     index = await block_on_tables(call, Deployment)
-    rows = call.state.deployments
-    shown, headers = await page_by_age(call, rows, index, keep, lambda each: call.shows(each.namespace))
+    rows, is_listed = call.state.deployments, listed_namespaces(call)
+    shown, headers = await page_by_age(call, rows, index, keep, lambda each: is_listed(each.namespace))
     return await long_list_response(call, shown, deployment_to_wire, headers)
 
 
 async def read_deployment(call: Call) -> Response:
-    deployment, index = await read_record(call, Deployment, "deployment not found")
+    """As in Nomad, one of a hidden namespace is not found."""
+    deployment, index = await read_record(
+        call, Deployment, _MISSING, lambda each: call.may.nomad.namespace(each.namespace, READ_JOB)
+    )
     return read_response(deployment_to_wire(deployment), index)
 
 
@@ -93,6 +108,18 @@ async def unblock(call: Call) -> Response:
     raise HttpError(400, "only a multi-region deployment can be blocked, and Muster runs one region")
 
 
+def _steering(action: str, capability: str, handler: Callable[[Call], Awaitable[Response]]) -> Route:
+    async def if_allowed(call: Call) -> Response:
+        if (deployment := call.state.deployments.get(call.subject)) is None:
+            raise HttpError(404, _MISSING)
+        require_in(call, deployment.namespace, capability, SUBMIT_JOB)  # It never changes its namespace.
+        return await handler(call)
+
+    return Route(
+        "PUT", f"/v1/deployment/{action}/{{}}", if_allowed, needs=where_it_is(capability, SUBMIT_JOB)
+    )
+
+
 def _body(call: Call, kind: type[Body]) -> Body:
     body = call.body(kind)
     if not body.deployment_id:
@@ -120,14 +147,14 @@ def _reverted_version(state: State, changes: Changes) -> int | None:
 
 
 ROUTES = (
-    Route("GET", "/v1/deployments", list_deployments),
-    Route("GET", "/v1/deployment/{}", read_deployment),
-    Route("GET", "/v1/deployment/allocations/{}", list_of_deployment),
-    Route("PUT", "/v1/deployment/promote/{}", promote),
-    Route("PUT", "/v1/deployment/pause/{}", pause),
-    Route("PUT", "/v1/deployment/fail/{}", fail),
-    Route("PUT", "/v1/deployment/allocation-health/{}", set_health),
-    Route("PUT", "/v1/deployment/unblock/{}", unblock),
-    Route("GET", "/v1/job/{}/deployments", list_of_job),
-    Route("GET", "/v1/job/{}/deployment", read_latest_of_job),
+    Route("GET", "/v1/deployments", list_deployments, needs=to_list(READ_JOB)),
+    Route("GET", "/v1/deployment/{}", read_deployment, needs=where_it_is(READ_JOB)),
+    Route("GET", "/v1/deployment/allocations/{}", list_of_deployment, needs=where_it_is(READ_JOB)),
+    _steering("promote", "promote-deployment", promote),
+    _steering("pause", "pause-deployment", pause),
+    _steering("fail", "fail-deployment", fail),
+    _steering("allocation-health", "set-alloc-health-deployment", set_health),
+    Route("PUT", "/v1/deployment/unblock/{}", unblock, needs=to_change("unblock-deployment")),
+    Route("GET", "/v1/job/{}/deployments", list_of_job, needs=in_namespace(READ_JOB)),
+    Route("GET", "/v1/job/{}/deployment", read_latest_of_job, needs=in_namespace(READ_JOB)),
 )

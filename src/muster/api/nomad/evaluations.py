@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from muster.api.call import Call
 from muster.api.messages import Response
+from muster.api.nomad.access import listed_namespaces, reading
 from muster.api.nomad.filters import matching, requested_filter
 from muster.api.nomad.jobs import job_key
 from muster.api.nomad.ordering import ordered, selected
@@ -44,7 +45,8 @@ async def count_evaluations(call: Call) -> Response:
 
 async def read_evaluation(call: Call) -> Response:
     with_related = call.parameters.flag("related")
-    evaluation, index = await read_record(call, Evaluation, "eval not found")
+    with reading(call, call.state.evaluations):
+        evaluation, index = await read_record(call, Evaluation, "eval not found")
     document = _to_wire(call, evaluation)
     if with_related and (related := related_evaluations(call.state, evaluation)):
         document["RelatedEvals"] = related
@@ -66,7 +68,8 @@ def _to_wire(call: Call, evaluation: Evaluation) -> dict[str, Any]:
 
 
 def _selection(call: Call) -> Callable[[Evaluation], bool]:
-    namespace, job_id, status = call.namespace, call.parameters.text("job"), call.parameters.text("status")
+    is_listed = listed_namespaces(call)
+    job_id, status = call.parameters.text("job"), call.parameters.text("status")
     return lambda each: (
-        namespace in ("*", each.namespace) and job_id in ("", each.job_id) and status in ("", each.status)
+        is_listed(each.namespace) and job_id in ("", each.job_id) and status in ("", each.status)
     )

@@ -2,18 +2,22 @@
 
 import asyncio
 from collections.abc import AsyncGenerator
+from functools import cache, partial
 from itertools import groupby
 from operator import attrgetter
 
 import msgspec
 
+from muster.acl.permissions import Permissions
 from muster.api.call import Call
 from muster.api.messages import JSON, Response, Stream
+from muster.api.needs import MANAGEMENT
+from muster.api.nomad.access import namespaces_meant
 from muster.rpc.calls import CallError
 from muster.server.event_log import FellBehindError
 from muster.server.leadership import LONG_DOUBT
 from muster.text.duration import SECOND
-from muster.wire.event import Event
+from muster.wire.event import STREAM_TOPIC, Event
 from muster.wire.event_topics import Interest
 
 HEARTBEAT_INTERVAL = 10 * SECOND
@@ -21,14 +25,40 @@ HEARTBEAT_INTERVAL = 10 * SECOND
 _HEARTBEAT = b"{}\n"
 _CHUNK_BYTES = 64 * 1024  # Takes a few milliseconds to encode.
 _TOO_SLOW = "this reader fell too far behind; connect again with the index after the last one that it got"
+# Any other topic, and "*", takes a management token.
+_NEEDS = {
+    **dict.fromkeys(
+        ("Allocation", "Deployment", "Evaluation", "Job", "Service", "CSIPlugin"), "namespace:read-job"
+    ),
+    "CSIVolume": "namespace:csi-read-volume",
+    "HostVolume": "namespace:host-volume-read",
+    "Node": "node:read",
+    "Operator": "operator:read",
+}
 
 
 async def stream_events(call: Call) -> Response:
-    interest = Interest(call.parameters.all("topic"), call.namespace)
+    # The stream ends when the token's permissions change, so each verdict holds as long as it does.
+    is_allowed = cache(partial(_is_allowed, call.may))
+    interest = Interest(call.parameters.all("topic"), call.namespace, is_allowed)
+    for topic in interest.named:
+        verdicts = [call.sees(is_allowed(topic, namespace)) for namespace in namespaces_meant(call)]
+        call.require(any(verdicts), f'{_NEEDS.get(topic, MANAGEMENT.text)}, for the topic "{topic}"')
     # Opened before the headers go out, since a client reads its lists as soon as it has them.
     backlog, index = call.server.events.open(interest, call.parameters.number("index"))
     chunks = _chunks(call, interest, backlog, index)
     return Response(200, {"Content-Type": JSON, "Cache-Control": "no-cache"}, Stream(chunks, chunks))
+
+
+def _is_allowed(may: Permissions, topic: str, namespace: str) -> bool:
+    if topic == "Service":
+        return may.nomad.services_in(namespace)
+    match _NEEDS.get(topic, "").partition(":"):
+        case ("namespace", _, capability):
+            return may.nomad.namespace(namespace, capability)
+        case (("node" | "operator") as kind, _, level):
+            return may.nomad.cluster(kind, level)
+    return may.is_management or topic == STREAM_TOPIC
 
 
 async def _chunks(

@@ -12,6 +12,9 @@ from muster.node.logs import HEARTBEAT_INTERVAL
 from muster.rpc.requests import FileChunk, FileInfos, ListFiles, ReadFile, ReadLogs, StatFile
 from muster.wire.files import encode_frame, file_to_wire
 
+TO_READ_FILES = ("read-fs",)
+TO_READ_LOGS = ("read-logs", *TO_READ_FILES)
+
 
 async def list_files(call: Call) -> Response:
     request = ListFiles(allocation_id=call.subject, path=call.parameters.text("path", "/"))
@@ -83,7 +86,7 @@ def _counts_from_end(call: Call) -> bool:
 
 
 async def _describe(call: Call, request: ListFiles | StatFile) -> list[dict[str, Any]]:
-    async with aclosing(ask_node(call, request)) as replies:
+    async with aclosing(ask_node(call, request, TO_READ_FILES)) as replies:
         files = [file async for reply in replies if isinstance(reply, FileInfos) for file in reply.files]
     return [
         file_to_wire(each.name, each.mode, each.size, each.modify_time, each.content_type) for each in files
@@ -94,7 +97,7 @@ async def _stream(
     call: Call, request: ReadFile | ReadLogs, *, is_plain: bool, is_endless: bool = False
 ) -> Response:
     encode: Callable[[FileChunk], bytes] = _data if is_plain else _frame
-    replies = ask_node(call, request)
+    replies = ask_node(call, request, TO_READ_LOGS if isinstance(request, ReadLogs) else TO_READ_FILES)
     first = await anext(replies, None)  # A refusal comes before any reply, and can still set the status.
 
     async def chunks() -> AsyncGenerator[bytes, None]:

@@ -5,6 +5,7 @@ from typing import Any
 
 from muster.api.call import Call
 from muster.api.messages import HttpError, Response
+from muster.api.nomad.access import SUBMIT_JOB, is_privileged, require_in
 from muster.api.nomad.jobs import job_key
 from muster.api.nomad.reads import write_response
 from muster.control.jobs import evaluate_job, scale_job, stop_job
@@ -20,11 +21,13 @@ from muster.wire.receipts import registration_receipt, stop_receipt
 
 
 async def stop(call: Call) -> Response:
+    if is_purge := call.parameters.flag("purge"):
+        require_in(call, call.namespace, "purge-job", SUBMIT_JOB)
     commit = await call.server.submit(
         partial(
             stop_job,
             key=job_key(call),
-            purge=call.parameters.flag("purge"),
+            purge=is_purge,
             skip_shutdown_delay=call.parameters.flag("no_shutdown_delay"),
             priority=evaluation_priority(call.parameters.number("eval_priority")),
         )
@@ -54,6 +57,7 @@ async def revert(call: Call) -> Response:
             key=job_key(call),
             version=body.job_version,
             expected_version=body.enforce_prior_version,
+            is_privileged=is_privileged(call),
         )
     )
     return write_response(version_receipt(call.state, job_key(call), commit), commit.index)
@@ -93,6 +97,7 @@ async def scale(call: Call) -> Response:
             event=event,
             expected_index=body.job_modify_index or None,
             policy_override=body.policy_override,
+            is_privileged=is_privileged(call),
         )
     )
     (entry,) = commit.changes.written(JobEntry)

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from muster.api.call import Call
 from muster.api.messages import HttpError, Response, json_response
+from muster.api.nomad.access import READ_JOB, SUBMIT_JOB, is_privileged, require_in
 from muster.api.nomad.job_changes import evaluation_priority, version_receipt
 from muster.api.nomad.plans import answer_plan
 from muster.api.nomad.reads import write_response
@@ -28,6 +29,8 @@ from muster.wire.job import job_to_wire
 from muster.wire.receipts import warnings_text
 
 MAX_SUBMISSION_BYTES = 1_000_000
+TO_REGISTER = ("register-job", SUBMIT_JOB)
+TO_PLAN = ("plan-job", SUBMIT_JOB)
 
 _SOURCE_DROPPED = f"the job's source is larger than {MAX_SUBMISSION_BYTES} bytes, so it is not kept"
 
@@ -60,19 +63,19 @@ async def parse(call: Call) -> Response:
 async def validate(call: Call) -> Response:
     verdict = {"DriverConfigValidated": True, "Error": "", "ValidationErrors": None, "Warnings": ""}
     try:
-        _, admitted = await _admit(call)
+        _, admitted = await _admit(call, READ_JOB)
     except JobError as error:
         return json_response(verdict | {"Error": str(error), "ValidationErrors": error.problems})
     return json_response(verdict | {"Warnings": warnings_text(admitted.warnings)})
 
 
 async def plan(call: Call) -> Response:
-    body, admitted = await _admit(call)
+    body, admitted = await _admit(call, *TO_PLAN)
     return await answer_plan(call, admitted, with_diff=body.diff)
 
 
 async def register(call: Call) -> Response:
-    body, admitted = await _admit(call)
+    body, admitted = await _admit(call, *TO_REGISTER)
     warnings = admitted.warnings
     submission = None
     if (given := body.submission) and given.source:
@@ -102,6 +105,7 @@ async def register(call: Call) -> Response:
             preserve_counts=body.preserve_counts,
             preserve_resources=body.preserve_resources,
             priority=evaluation_priority(body.eval_priority),
+            is_privileged=is_privileged(call),
         )
     )
     if call.state.cluster.is_held:
@@ -110,7 +114,7 @@ async def register(call: Call) -> Response:
     return write_response(receipt | {"Warnings": warnings_text(warnings)}, commit.index)
 
 
-async def _admit(call: Call) -> tuple[JobBody, Admitted]:
+async def _admit(call: Call, *capabilities: str) -> tuple[JobBody, Admitted]:
     region = call.agent.about.region
 
     def work() -> tuple[JobBody, Admitted]:
@@ -128,5 +132,6 @@ async def _admit(call: Call) -> tuple[JobBody, Admitted]:
         named = body.region or job.region
         call.require_region("" if named == "global" else named)
     namespace = call.parameters.text("namespace") or body.namespace or job.namespace
+    require_in(call, namespace, *capabilities)
     ignored = () if call.state.scheduler_config.memory_oversubscription else memory_max_cautions(job)
     return body, Admitted(replace(job, namespace=namespace, region=region), (*admitted.warnings, *ignored))

@@ -8,6 +8,7 @@ import msgspec
 
 from muster.api.call import Call
 from muster.api.messages import HttpError, Response
+from muster.api.nomad.access import listed_namespaces
 from muster.api.nomad.filters import Fields, WholeRecord, matching, requested_filter
 from muster.api.nomad.ordering import selected
 from muster.api.nomad.reads import (
@@ -58,8 +59,9 @@ async def list_jobs_among(call: Call, candidates: Callable[[State], Iterable[Job
 
     keep = requested_filter(call, record_of)
     index = await block_on_tables(call, *_INPUTS)
+    is_listed = listed_namespaces(call, "list-jobs")
     jobs = await selected(
-        candidates(state), lambda job: job.id.startswith(prefix) and call.shows(job.namespace)
+        candidates(state), lambda job: job.id.startswith(prefix) and is_listed(job.namespace)
     )
     keys = (job.key for job in jobs)
     shown, headers = await page(call, keys, lambda key: key, index, keep)

@@ -2,6 +2,8 @@
 
 from muster.api.call import Call
 from muster.api.messages import HttpError, Response
+from muster.api.needs import MANAGEMENT
+from muster.api.nomad.access import to_change
 from muster.api.routing import Route
 
 
@@ -14,7 +16,7 @@ async def _refuse_deletion(call: Call) -> Response:
 
 
 ROUTES = (
-    Route("PUT", "/v1/job/{}/tag", _refuse_tags),
-    Route("DELETE", "/v1/job/{}/tag", _refuse_tags),
-    Route("DELETE", "/v1/evaluations", _refuse_deletion),
+    Route("PUT", "/v1/job/{}/tag", _refuse_tags, needs=to_change("tag-job-version")),
+    Route("DELETE", "/v1/job/{}/tag", _refuse_tags, needs=to_change("tag-job-version")),
+    Route("DELETE", "/v1/evaluations", _refuse_deletion, needs=MANAGEMENT),
 )

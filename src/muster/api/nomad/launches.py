@@ -5,6 +5,8 @@ from msgspec.structs import replace
 
 from muster.api.call import Call
 from muster.api.messages import HttpError, Response
+from muster.api.needs import in_namespace
+from muster.api.nomad.access import is_privileged, to_change
 from muster.api.nomad.reads import write_response
 from muster.api.routing import Route
 from muster.control.dispatch import Dispatch, dispatch_job, dispatched_before
@@ -51,7 +53,9 @@ async def _dispatch(call: Call, order: Dispatch) -> Response:
     children: list[Job] = []
 
     def decide(state: State, moment: Moment) -> Changes:
-        changes = dispatch_job(state, moment, key, replace(order, idempotency_token=token))
+        changes = dispatch_job(
+            state, moment, key, replace(order, idempotency_token=token), is_privileged=is_privileged(call)
+        )
         # Looked up here, since it may be purged by the time that the commit is done.
         earlier = None if changes else dispatched_before(state, key, token)
         children.extend(state.job_history(earlier.key) if earlier else changes.written(Job))
@@ -70,7 +74,7 @@ async def _dispatch(call: Call, order: Dispatch) -> Response:
 
 
 ROUTES = (
-    Route("PUT", "/v1/job/{}/dispatch", dispatch),
-    Route("PUT", "/v1/job/{}/dispatch/payload", dispatch_payload),
-    Route("PUT", "/v1/job/{}/periodic/force", force),
+    Route("PUT", "/v1/job/{}/dispatch", dispatch, needs=in_namespace("dispatch-job")),
+    Route("PUT", "/v1/job/{}/dispatch/payload", dispatch_payload, needs=in_namespace("dispatch-job")),
+    Route("PUT", "/v1/job/{}/periodic/force", force, needs=to_change("force-periodic-job", "dispatch-job")),
 )

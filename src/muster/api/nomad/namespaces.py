@@ -4,16 +4,20 @@ from functools import partial
 
 from muster.api.call import Call
 from muster.api.messages import HttpError, Response
+from muster.api.needs import Need
 from muster.api.nomad.reads import block_on_tables, read_record, read_response
 from muster.control.cluster import delete_namespace, put_namespaces
 from muster.model.cluster import Namespace
 from muster.wire.bodies import NamespaceBody
 from muster.wire.cluster import namespace_from_wire, namespace_to_wire
 
+TO_READ = Need("any capability in that namespace", lambda call: call.may.nomad.namespace(call.subject))
+
 
 async def list_namespaces(call: Call) -> Response:
     index = await block_on_tables(call, Namespace)
-    rows = (each for each in call.state.namespaces if each.name.startswith(call.parameters.text("prefix")))
+    shown = (each for each in call.state.namespaces if call.sees(call.may.nomad.namespace(each.name)))
+    rows = (each for each in shown if each.name.startswith(call.parameters.text("prefix")))
     return read_response([namespace_to_wire(each) for each in sorted(rows, key=lambda row: row.name)], index)
 
 

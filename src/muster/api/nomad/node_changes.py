@@ -5,6 +5,7 @@ from typing import TypeVar
 
 from muster.api.call import Call
 from muster.api.messages import HttpError, Response
+from muster.api.needs import in_nomad
 from muster.api.nomad.reads import write_response
 from muster.api.routing import Route
 from muster.control.node_orders import cancel_drain, evaluate_node, purge_node, set_eligibility, start_drain
@@ -18,6 +19,8 @@ Body = TypeVar("Body", bound=NodeBody)
 
 # Its end must be a time that fits 64 bits, as it is stored.
 MAX_DEADLINE_YEARS = 100
+
+_WRITE = in_nomad("node", "write")
 
 
 async def drain(call: Call) -> Response:
@@ -72,8 +75,8 @@ async def _order(call: Call, decision: Decision) -> Response:
 
 
 ROUTES = (
-    Route("PUT", "/v1/node/{}/drain", drain),
-    Route("PUT", "/v1/node/{}/eligibility", change_eligibility),
-    Route("PUT", "/v1/node/{}/evaluate", evaluate),
-    Route("PUT", "/v1/node/{}/purge", purge),
+    Route("PUT", "/v1/node/{}/drain", drain, needs=_WRITE),
+    Route("PUT", "/v1/node/{}/eligibility", change_eligibility, needs=_WRITE),
+    Route("PUT", "/v1/node/{}/evaluate", evaluate, needs=_WRITE),
+    Route("PUT", "/v1/node/{}/purge", purge, needs=_WRITE),
 )

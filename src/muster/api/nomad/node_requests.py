@@ -7,7 +7,8 @@ from typing import TypeVar
 from muster.api.call import Call
 from muster.api.leader import ask_leader
 from muster.api.messages import HttpError, Response, json_response
-from muster.api.nomad import console
+from muster.api.needs import in_nomad
+from muster.api.nomad.access import READ_JOB, SUBMIT_JOB, where_it_is
 from muster.api.nomad.allocations import ask_node
 from muster.api.routing import Route
 from muster.model.node_meta import NodeMeta
@@ -27,13 +28,17 @@ from muster.wire.usage import allocation_usage_to_wire, host_usage_to_wire
 
 Answer = TypeVar("Answer")
 
+_TO_COLLECT = ("gc-allocation", SUBMIT_JOB)
+_READ, _WRITE = in_nomad("node", "read"), in_nomad("node", "write")
+
 
 async def read_host_usage(call: Call) -> Response:
     return await _ask_named_node(call, MeasureHost(), HostUsage, host_usage_to_wire)
 
 
 async def read_allocation_usage(call: Call) -> Response:
-    usage = await _only_reply(ask_node(call, MeasureAllocation(allocation_id=call.subject)), AllocationUsage)
+    replies = ask_node(call, MeasureAllocation(allocation_id=call.subject), (READ_JOB,))
+    usage = await _only_reply(replies, AllocationUsage)
     return json_response(allocation_usage_to_wire(usage, call.parameters.text("task")))
 
 
@@ -54,7 +59,7 @@ async def collect_folders(call: Call) -> Response:
 async def collect_folder(call: Call) -> Response:
     if not call.subject:  # To the node, that would mean all.
         raise HttpError(404, 'Unknown allocation ""')
-    await _only_reply(ask_node(call, CollectFolders(allocation_id=call.subject)), type(None))
+    await _only_reply(ask_node(call, CollectFolders(allocation_id=call.subject), _TO_COLLECT), type(None))
     return Response(200, {})
 
 
@@ -95,13 +100,27 @@ async def _only_reply(replies: Replies, kind: type[Answer]) -> Answer:
 
 
 ROUTES = (
-    Route("GET", "/v1/client/allocation/{}/exec", console.run_command, "allocation", acts=True),
-    Route("GET", "/v1/client/allocation/{}/stats", read_allocation_usage, "allocation"),
-    Route("GET", "/v1/client/allocation/{}/gc", collect_folder, "allocation", acts=True),
-    Route("PUT", "/v1/client/allocation/{}/gc", collect_folder, "allocation"),
-    Route("GET", "/v1/client/stats", read_host_usage, "agent"),
-    Route("GET", "/v1/client/metadata", read_meta, "agent"),
-    Route("PUT", "/v1/client/metadata", change_meta, "agent"),
-    Route("GET", "/v1/client/gc", collect_folders, "agent", acts=True),
-    Route("PUT", "/v1/client/gc", collect_folders, "agent"),
+    Route(
+        "GET",
+        "/v1/client/allocation/{}/stats",
+        read_allocation_usage,
+        "allocation",
+        needs=where_it_is(READ_JOB),
+    ),
+    Route(
+        "GET",
+        "/v1/client/allocation/{}/gc",
+        collect_folder,
+        "allocation",
+        acts=True,
+        needs=where_it_is(*_TO_COLLECT),
+    ),
+    Route(
+        "PUT", "/v1/client/allocation/{}/gc", collect_folder, "allocation", needs=where_it_is(*_TO_COLLECT)
+    ),
+    Route("GET", "/v1/client/stats", read_host_usage, "agent", needs=_READ),
+    Route("GET", "/v1/client/metadata", read_meta, "agent", needs=_READ),
+    Route("PUT", "/v1/client/metadata", change_meta, "agent", needs=_WRITE),
+    Route("GET", "/v1/client/gc", collect_folders, "agent", acts=True, needs=_WRITE),
+    Route("PUT", "/v1/client/gc", collect_folders, "agent", needs=_WRITE),
 )

@@ -32,18 +32,24 @@ async def block_on_tables(
     return await block(call, kinds, lambda: max(table.index for table in tables), witness)
 
 
-async def read_record(call: Call, kind: type[Record], missing: str) -> tuple[Any, int]:
-    """The record that the path names, and its index."""
+async def read_record(
+    call: Call, kind: type[Record], missing: str, is_shown: Callable[[Any], bool] = bool
+) -> tuple[Any, int]:
+    """The record that the path names, and its index. One that is not shown counts as missing."""
     table = call.state.tables[kind]
 
-    def index() -> int:
+    def current() -> Any:
         record = table.get(call.subject)
+        return record if record and is_shown(record) else None
+
+    def index() -> int:
+        record = current()
         return max(int(record.modify_index), call.state.cluster.restore_index) if record else table.index
 
-    found_at = await block(call, [kind], index, lambda: table.get(call.subject))
-    if call.subject not in table:
+    found_at = await block(call, [kind], index, current)
+    if (record := current()) is None:
         raise not_found(missing, found_at)
-    return table[call.subject], found_at
+    return record, found_at
 
 
 def read_headers(index: int) -> Headers:

@@ -5,7 +5,7 @@ from typing import Any
 
 from muster.api.call import Call
 from muster.api.messages import HttpError, Response, json_response
-from muster.api.needs import NO_TOKEN
+from muster.api.needs import MANAGEMENT, NO_TOKEN, in_nomad
 from muster.api.routing import Route
 from muster.api.servers import known_seats, list_peers, raft_servers, read_leader
 from muster.control.servers import Seat, remove_server
@@ -54,7 +54,7 @@ def member_of(seat: Seat, region: str) -> dict[str, Any]:
 ROUTES = (
     Route("GET", "/v1/status/leader", read_leader, needs=NO_TOKEN),
     Route("GET", "/v1/status/peers", list_peers, "any server", needs=NO_TOKEN),
-    Route("GET", "/v1/agent/members", list_members, "any server"),
-    Route("PUT", "/v1/agent/force-leave", force_leave),
-    Route("GET", "/v1/operator/raft/configuration", read_raft_configuration, "any server"),
+    Route("GET", "/v1/agent/members", list_members, "any server", needs=in_nomad("node", "read")),
+    Route("PUT", "/v1/agent/force-leave", force_leave, needs=in_nomad("agent", "write")),
+    Route("GET", "/v1/operator/raft/configuration", read_raft_configuration, "any server", needs=MANAGEMENT),
 )

@@ -5,6 +5,8 @@ from functools import partial
 
 from muster.api.call import Call
 from muster.api.messages import HttpError, Response, json_response
+from muster.api.needs import Need
+from muster.api.nomad.access import namespaces_meant, reading
 from muster.api.nomad.filters import Fields, requested_filter
 from muster.api.nomad.jobs import job_key
 from muster.api.nomad.reads import block_on_tables, not_found, page, read_response
@@ -15,6 +17,9 @@ from muster.wire.decode import printable
 from muster.wire.service import choose_instances, instance_to_wire, names_to_wire
 
 _NARROWING = ("choose", "filter", "per_page", "next_token", "reverse")
+
+TO_READ = Need("namespace:read-job", lambda call: call.may.nomad.services_in(call.namespace))
+TO_LIST = Need(TO_READ.text, lambda call: call.namespace == "*" or TO_READ.is_met(call))
 
 
 async def list_services(call: Call) -> Response:
@@ -27,11 +32,13 @@ async def list_services(call: Call) -> Response:
         return max([state.cluster.service_index_floor, *(mark.indexes[view] for mark in state.service_marks)])
 
     def build() -> list[object]:
-        namespaces = sorted(each.name for each in state.namespaces if call.shows(each.name))
-        return [names_to_wire(each, names) for each in namespaces if (names := catalog.names(each, view))]
+        return [names_to_wire(each, names) for each in shown if (names := catalog.names(each, view))]
 
     index = await block(call, [ServiceMark], current_index)
-    return read_response(call.agent.answers.encoded((call.namespace, view), index, build), index)
+    shown = tuple(each for each in namespaces_meant(call) if call.sees(call.may.nomad.services_in(each)))
+    # The key holds all that the permissions decide, so tokens that see the same share one answer.
+    key = ("names", call.namespace, shown, view)
+    return read_response(call.agent.answers.encoded(key, index, build), index)
 
 
 async def read_service(call: Call) -> Response:
@@ -70,9 +77,10 @@ async def list_of_job(call: Call) -> Response:
 
 async def list_of_allocation(call: Call) -> Response:
     allocations = call.state.allocations
-    return await _of_allocations(
-        call, lambda: [call.subject], lambda: call.subject in allocations, "allocation"
-    )
+    with reading(call, allocations):
+        return await _of_allocations(
+            call, lambda: [call.subject], lambda: call.subject in allocations, "allocation"
+        )
 
 
 async def delete_instance(call: Call) -> Response:
