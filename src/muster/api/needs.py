@@ -23,7 +23,8 @@ def in_namespace(*capabilities: str) -> Need:
     return Need(text, lambda call: call.may.nomad.namespace(call.namespace, *capabilities))
 
 
-def in_nomad(kind: Literal["node", "agent", "operator"], level: Literal["read", "write"]) -> Need:
+def in_nomad(kind: Literal["node", "agent", "operator"], level: str) -> Need:
+    """A level, or one of the operator's capabilities."""
     return Need(f"{kind}:{level}", lambda call: call.may.nomad.cluster(kind, level))
 
 

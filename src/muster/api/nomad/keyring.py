@@ -57,7 +57,7 @@ async def remove(call: Call) -> Response:
 
 
 ROUTES = (
-    Route("GET", "/v1/operator/keyring/keys", list_keys, needs=in_nomad("operator", "read")),
-    Route("PUT", "/v1/operator/keyring/rotate", rotate, needs=in_nomad("operator", "write")),
-    Route("DELETE", "/v1/operator/keyring/key/{}", remove, needs=in_nomad("operator", "write")),
+    Route("GET", "/v1/operator/keyring/keys", list_keys, needs=in_nomad("operator", "keyring-read")),
+    Route("PUT", "/v1/operator/keyring/rotate", rotate, needs=in_nomad("operator", "keyring-rotate")),
+    Route("DELETE", "/v1/operator/keyring/key/{}", remove, needs=in_nomad("operator", "keyring-delete")),
 )

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from muster.api.call import Call
 from muster.api.leader import ask_leader
 from muster.api.messages import HttpError, Response, Stream
-from muster.api.needs import MANAGEMENT, Need
+from muster.api.needs import MANAGEMENT, Need, in_nomad
 from muster.api.nomad.reads import read_headers, read_response, write_response
 from muster.api.routing import Route
 from muster.control.restore.review import Review
@@ -124,7 +124,7 @@ def _may_restore(call: Call) -> bool:
 
 
 ROUTES = (
-    Route("GET", "/v1/operator/snapshot", save, needs=MANAGEMENT),
+    Route("GET", "/v1/operator/snapshot", save, needs=in_nomad("operator", "snapshot-save")),
     Route("PUT", "/v1/operator/snapshot", restore, "agent", needs=Need(MANAGEMENT.text, _may_restore)),
     Route("GET", "/v1/operator/snapshot/review", review, "leader", needs=MANAGEMENT),
     Route("PUT", "/v1/operator/snapshot/confirm", confirm, needs=MANAGEMENT),

@@ -10,6 +10,7 @@ from muster.api.messages import HttpError, Response
 from muster.api.needs import Need, in_handler
 from muster.api.nomad.filters import requested_filter
 from muster.api.nomad.keyring import await_first_key
+from muster.api.nomad.ordering import selected
 from muster.api.nomad.reads import (
     block_on_tables,
     long_list_response,
@@ -43,12 +44,12 @@ async def list_variables(call: Call) -> Response:
     index = await block_on_tables(call, Variable)
     table, prefix = call.state.variables, call.parameters.text("prefix")
     rows = table if call.namespace == "*" else table.by("namespace", call.namespace)
-
-    def is_shown(variable: Variable) -> bool:
-        return call.sees(call.may.nomad.variable(*variable.key, "list")) and (not keep or keep(variable))
-
-    matches = (each for each in rows if each.path.startswith(prefix))
-    shown, headers = await page(call, matches, lambda each: each.key, index, is_shown)
+    # Judged before the prefix is, or the header that says so would spell out the hidden paths.
+    matches = await selected(
+        rows,
+        lambda each: call.sees(call.may.nomad.variable(*each.key, "list")) and each.path.startswith(prefix),
+    )
+    shown, headers = await page(call, matches, lambda each: each.key, index, keep)
     return await long_list_response(call, shown, to_wire, headers)
 
 
