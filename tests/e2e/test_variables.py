@@ -50,8 +50,8 @@ def told(server, allocation_id, *parts):
     return [message for message in messages if all(part in message for part in parts)]
 
 
-def bind(server, job):
-    body = {"Name": job, "Rules": READS_SHARED, "JobACL": {"Namespace": "default", "JobID": job}}
+def bind(server, job, rules=READS_SHARED):
+    body = {"Name": job, "Rules": rules, "JobACL": {"Namespace": "default", "JobID": job}}
     server.api.post(f"/v1/acl/policy/{job}", body)
 
 
@@ -153,6 +153,33 @@ def test_a_bound_policy_lets_a_task_start_and_its_end_restarts_nothing(closed):
         eventually(lambda query=query: told(server, prying, f"{query} (Permission denied"))
     assert not cluster.tasks("prying")
     assert not list(local_file(node, prying, "0").parent.iterdir())
+
+
+def test_no_list_of_consuls_is_shortened_by_a_change_of_policy(closed):
+    cluster, server, node = closed
+    for name in ("kept", "taken"):
+        server.consul.put(f"/v1/kv/app/{name}", b"value")
+        server.consul.put("/v1/catalog/register", {"Node": name, "Address": "192.0.2.1"})
+    kinds = ("key", "service", "node")
+    bind(server, "lister", "\n".join(f'{kind}_prefix "" {{ policy = "read" }}' for kind in kinds))
+    lists = (
+        ('ls "app"', "Key", "taken"),
+        ("nodes", "Node", "taken"),
+        ('service "consul|any"', "Name", "consul"),  # It is in no namespace, so no task's own.
+        ("services", "Name", "consul"),
+    )
+    texts = ['{{ range %s }}{{ if eq .%s "%s" }}seen{{ end }}{{ end }}' % each for each in lists]  # noqa: UP031
+    allocation_id = run(server, "lister", *texts)
+    running = eventually(lambda: cluster.tasks("lister"))
+
+    def rendered():
+        return [local_file(node, allocation_id, str(number)).read_text() for number in range(len(texts))]
+
+    assert rendered() == ["seen"] * 4
+    narrow = [f'{kind} "{"app/" * (kind == "key")}kept" {{ policy = "read" }}' for kind in kinds]
+    bind(server, "lister", "\n".join(narrow))
+    eventually(lambda: len(told(server, allocation_id, "may no longer see", "the last render stays")) == 4)
+    assert (cluster.tasks("lister"), rendered()) == (running, ["seen"] * 4)
 
 
 def test_a_read_blocks_until_its_own_variable_changes(closed):

@@ -1,5 +1,7 @@
 """What templates ask of variables, and what they are told."""
 
+from typing import ClassVar, Literal
+
 from msgspec import Struct
 
 MAX_LISTED_VARIABLES = 2000
@@ -35,21 +37,23 @@ class VariableListQuery(Struct, frozen=True, tag=True):
         return f"nomad.var.list({self.prefix}@{self.namespace})"
 
 
-class StillListableQuery(Struct, frozen=True, tag=True):
-    """The answer is empty, or withheld once the reader may not list one of the paths that a list has had.
+Row = tuple[Literal["variable", "key", "service", "node"], str]
 
-    It tells a list that a policy has cut short from one whose variables were deleted.
+
+class StillAllowedQuery(Struct, frozen=True, tag=True):
+    """The answer is empty, or withheld once the reader may not see one of the rows that a list has had.
+
+    It tells a list, of any kind, that a policy has cut short from one whose rows are gone.
     """
 
-    of: VariableListQuery
-    paths: tuple[str, ...]
+    namespace: ClassVar[str] = ""  # No write of a variable changes its answer.
 
-    @property
-    def namespace(self) -> str:
-        return self.of.namespace
+    about: str  # The list's query, as text.
+    rows: tuple[Row, ...]
+    variables_namespace: str = ""
 
     def __str__(self) -> str:
-        return str(self.of)
+        return self.about
 
 
 class VariableFacts(Struct, frozen=True, kw_only=True, tag=True):
@@ -69,5 +73,5 @@ class OpenVariable(Struct, frozen=True, kw_only=True, tag=True):
         return f"OpenVariable({self.facts})"
 
 
-AnyVariableQuery = VariableQuery | VariableExistsQuery | VariableListQuery | StillListableQuery
+AnyVariableQuery = VariableQuery | VariableExistsQuery | VariableListQuery | StillAllowedQuery
 VariableAnswer = OpenVariable | VariableFacts

@@ -131,7 +131,7 @@ class TemplateKeeper:
     ) -> Render:
         await self._context.prepare_folders()
         text, answers = await self._render_in_full(subscription, last)
-        subscription.follow({*answers, *listing_guards(answers)})
+        subscription.follow({*answers, *listing_guards(answers, self._context.assignment.namespace)})
         self._missing = ""
         inputs_digest = digest_of_answers(
             {each: answers[each] for each in subscription.queries if each in answers}

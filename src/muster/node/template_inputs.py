@@ -5,15 +5,31 @@ from collections.abc import Collection, Iterator, Mapping
 
 import msgspec
 
-from muster.model.query import Answer, Member, Query, ServiceName
-from muster.model.variable_query import OpenVariable, StillListableQuery, VariableFacts, VariableListQuery
+from muster.model.entry import Entry, Place
+from muster.model.query import (
+    Answer,
+    HostPage,
+    HostsQuery,
+    KeysQuery,
+    Member,
+    NodeQuery,
+    Pair,
+    Query,
+    ServiceName,
+    ServiceQuery,
+    ServicesQuery,
+)
+from muster.model.variable_query import OpenVariable, Row, StillAllowedQuery, VariableFacts, VariableListQuery
+
+_Listing = VariableListQuery | KeysQuery | ServiceQuery | ServicesQuery | HostsQuery | NodeQuery
+_MOST_GUARDED_ROWS = 2000  # They are in the node's store, and in each list of its queries that it sends.
 
 
 def digest_of_answers(answers: Mapping[Query, Answer]) -> str:
     rows = [
         (str(query), [_comparable(item) for item in answer])
         for query, answer in answers.items()
-        if not isinstance(query, StillListableQuery)
+        if not isinstance(query, StillAllowedQuery)
     ]
     return digest(msgspec.json.encode(rows, order="deterministic"))
 
@@ -22,27 +38,45 @@ def digest(content: bytes) -> str:
     return hashlib.blake2b(content, digest_size=16).hexdigest()
 
 
-def listing_guards(answers: Mapping[Query, Answer]) -> Iterator[StillListableQuery]:
+def listing_guards(answers: Mapping[Query, Answer], own_namespace: str) -> Iterator[StillAllowedQuery]:
     """Without them, deleting a policy would shorten a list, and so restart the task."""
     for query, answer in answers.items():
-        if isinstance(query, VariableListQuery) and answer:
-            yield StillListableQuery(
-                query, tuple(each.path for each in answer if isinstance(each, VariableFacts))
-            )
+        if isinstance(query, _Listing) and (rows := sorted(set(_granted_rows(answer, own_namespace)))):
+            namespace = query.namespace if isinstance(query, VariableListQuery) else ""
+            yield StillAllowedQuery(str(query), tuple(rows[:_MOST_GUARDED_ROWS]), namespace)
 
 
 def reasons_for(asked: Collection[Query], withheld: Mapping[Query, str]) -> dict[Query, str]:
     """Why the answers to these queries cannot be had, or not in full."""
-    meant = (
-        (each.of if isinstance(each, StillListableQuery) else each, why) for each, why in withheld.items()
-    )
-    return {query: reason for query, reason in meant if query in asked}
+    cut_short = {each.about: why for each, why in withheld.items() if isinstance(each, StillAllowedQuery)}
+    reasons = ((query, withheld.get(query) or cut_short.get(str(query))) for query in asked)
+    return {query: reason for query, reason in reasons if reason}
 
 
 def named(missing: Collection[Query], reasons: Mapping[Query, str]) -> str:
     """Those with a reason come first, since an event's text is cut short."""
     explained = sorted(f"{query} ({reasons[query]})" for query in missing if query in reasons)
     return ", ".join([*explained, *sorted(str(query) for query in missing if query not in reasons)])
+
+
+def _granted_rows(answer: Answer, own_namespace: str) -> Iterator[Row]:
+    """Those that a task sees only by a policy. The services of its own namespace need none."""
+    for item in answer:
+        match item:
+            case VariableFacts():
+                yield ("variable", item.path)
+            case Pair():
+                yield ("key", item.key)
+            case Place():
+                yield ("node", item.name)
+            case Entry() if item.namespace != own_namespace:
+                yield from (("service", item.offer.name), ("node", item.place.name))
+            case HostPage():
+                yield from _granted_rows(item.entries, own_namespace)
+            case ServiceName() if (
+                item.tags_by_namespace and (own_namespace, item.tags) not in item.tags_by_namespace
+            ):
+                yield ("service", item.name)
 
 
 def _comparable(item: object) -> object:

@@ -11,7 +11,7 @@ from muster.model.variable_query import (
     MAX_LISTED_VARIABLES,
     AnyVariableQuery,
     OpenVariable,
-    StillListableQuery,
+    StillAllowedQuery,
     VariableExistsQuery,
     VariableFacts,
     VariableListQuery,
@@ -22,12 +22,8 @@ from muster.state.state import State
 def answer_variables(state: State, keyring: Keyring, may: Permissions, query: AnyVariableQuery) -> Answer:
     if isinstance(query, VariableListQuery):
         return _listed(state, may, query)
-    if isinstance(query, StillListableQuery):
-        hidden = (path for path in query.paths if not may.nomad.variable(query.namespace, path, "list"))
-        return tuple(
-            Withheld(f'Permission denied: this task may no longer list "{path}"')
-            for path in islice(hidden, 1)
-        )
+    if isinstance(query, StillAllowedQuery):
+        return _still_allowed(may, query)
     if not may.nomad.variable(query.namespace, query.path, "read"):
         return (
             Withheld("Permission denied: no policy that is bound to this task lets it read the variable"),
@@ -40,6 +36,18 @@ def answer_variables(state: State, keyring: Keyring, may: Permissions, query: An
         return (OpenVariable(facts=_facts(variable), items=keyring.decrypt(state, variable)),)
     except KeyringError as error:
         return (Withheld(f"the variable cannot be read: {error}"),)
+
+
+def _still_allowed(may: Permissions, query: StillAllowedQuery) -> Answer:
+    """By the rules alone, so that it tells nothing of what exists."""
+    for kind, name in query.rows:
+        if kind == "variable":
+            is_allowed = may.nomad.variable(query.variables_namespace, name, "list")
+        else:
+            is_allowed = may.consul.allows(kind, name, "read")
+        if not is_allowed:
+            return (Withheld(f'Permission denied: this task may no longer see the {kind} "{name}"'),)
+    return ()
 
 
 def _listed(state: State, may: Permissions, query: VariableListQuery) -> Answer:
