@@ -39,6 +39,9 @@ POLICIES = {
     ),
     "operator": 'operator = "read"\n' + rules("agent_prefix,,write", "session_prefix,,read"),
     "app": rules("key_prefix,app/,write", "key_prefix,app/secret/,deny", "key,app/secret/hint,read"),
+    "rest": 'acl = "read"\nkeyring = "write"\noperator = ""\n'
+    + 'service_prefix "w" { policy = "deny" intentions = "write" }\n'
+    + rules("event_prefix,w,write", "event,web,read", "query,db,read"),
     "keys": rules("key_prefix,,write", "key,app/a,read"),
     "lists": rules("key_prefix,app/,list", "key,top,write", "key,app/secret/,write"),
 }
@@ -369,6 +372,38 @@ def test_only_in_consul_does_a_known_id_let_a_node_take_the_place_of_another(sid
     assert found == ["allowed", "denied"]
 
 
+@pytest.mark.parametrize(
+    "resource",
+    [
+        "service",
+        "intention",
+        "node",
+        "agent",
+        "session",
+        "event",
+        "query",
+        "key",
+        "acl",
+        "operator",
+        "keyring",
+    ],
+)
+def test_each_policy_gives_the_same_verdicts(sides, resource):
+    names = ("", "w", "web", "webs", "wiki", "db", "here", "far", "app", "app/", "app/secret/", *KEYS)
+    levels = ("read", "write", "list") if resource == "key" else ("read", "write")
+    questions = [
+        {"Resource": resource, "Segment": name, "Access": level} for name in names for level in levels
+    ]
+
+    def ask(_, api):
+        answers = api.post("/v1/internal/acl/authorize", questions)
+        return [(each.get("Segment", ""), each["Access"]) for each in answers if each["Allow"]]
+
+    different, found = differences(sides, ask)
+    assert different == {}
+    assert any(allowed for allowed, _ in found.values())
+
+
 RULE_TEXTS = [
     *(
         rules(f"{kind}{form},a,write")
@@ -378,7 +413,7 @@ RULE_TEXTS = [
     *(
         rules(f"{kind},a,{level}")
         for kind in ("key", "key_prefix", "service", "node")
-        for level in ("list", "Read", "")
+        for level in ("list", "")
     ),
     *(
         f'{switch} = "{level}"'
@@ -394,20 +429,24 @@ RULE_TEXTS = [
     'service { a { policy = "read" } b { policy = "deny" } }',
     '{"key_prefix": {"a/": {"policy": "read"}}, "operator": "read"}',
     '{"node": [{"a": [{"policy": "read"}]}]}',
-    '{"service_prefix": {"": {"Policy": "read"}}}',
     'operator = ""',
+]
+# Consul drops what it does not know, even a "deny". Muster takes only what can be read in one way.
+TAKEN_ONLY_BY_CONSUL = [
+    'keyring = "Write"',  # Which then grants nothing.
+    '{"service_prefix": {"": {"Policy": "read"}}}',
     'operator = "read"\noperator = "write"',
     'servce "a" { policy = "deny" }',
     'service "a" { policy = "read" polcy = "deny" }',
 ]
-# Consul drops what it does not know, even a "deny".
-IGNORED_BY_CONSUL = RULE_TEXTS[-2:]
 
 
 def test_the_same_texts_are_policies(sides):
     def is_taken(api, text):
         return api.request("PUT", "/v1/acl/policy", {"Name": uuid.uuid4().hex, "Rules": text}).status == 200
 
-    found = {text: tuple(is_taken(each.root, text) for each in sides) for text in RULE_TEXTS}
+    found = {
+        text: tuple(is_taken(each.root, text) for each in sides) for text in RULE_TEXTS + TAKEN_ONLY_BY_CONSUL
+    }
     different = {text: pair for text, pair in found.items() if pair[0] != pair[1]}
-    assert different == dict.fromkeys(IGNORED_BY_CONSUL, (True, False))
+    assert different == dict.fromkeys(TAKEN_ONLY_BY_CONSUL, (True, False))

@@ -55,11 +55,19 @@ class ConsulPermissions:
         self._grant = grant
         self._rules: dict[str, _Rules] = {}
         for rule in grant.rules:
-            if rule.kind.startswith("consul:"):
+            if rule.kind.startswith("consul:") and rule.grants:
                 resource = rule.kind.removeprefix("consul:")
                 rules, name = self._rules.setdefault(resource, _Rules()), _folded(resource, rule.name)
                 levels = rules.prefixes if rule.is_pattern else rules.exact
                 levels[name] = max(*rule.grants, levels.get(name, "read"), key=_PRECEDENCE.index)
+        # A service's rule that says nothing of intentions lets them be read, unless it denies.
+        services, intentions = (
+            self._rules.get("service", _NO_RULES),
+            self._rules.setdefault("intention", _Rules()),
+        )
+        for given, implied in ((services.exact, intentions.exact), (services.prefixes, intentions.prefixes)):
+            for name, level in given.items():
+                implied.setdefault(name, "deny" if level == "deny" else "read")
 
     def allows(self, resource: Resource, name: str, level: Level) -> bool:
         return (
@@ -76,6 +84,8 @@ class ConsulPermissions:
 
     def cluster(self, switch: Switch, level: Level) -> bool:
         granted = self._rules.get(switch, _NO_RULES).level_of("")
+        if not granted and switch in ("mesh", "peering"):  # Both were split off from it.
+            return self.cluster("operator", level)
         return self._grant.is_management or granted in _ALLOWED_BY[level]
 
     @cached_property
