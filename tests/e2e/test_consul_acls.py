@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
+from itertools import count
 from types import SimpleNamespace
 
 import pytest
@@ -87,7 +88,10 @@ def test_a_service_outlives_its_token_and_another_deletes_it_from_another_agent(
     server, node = site.both
     first, second = (Holder(site, rule("service", "shop", "write")) for _ in range(2))
     port = server.config["ports"]["http"]
-    checks = [{"CheckID": "tcp", "TCP": f"127.0.0.1:{port}", "Interval": "1s"}, {"CheckID": "ttl", **PASSING_TTL}]
+    checks = [
+        {"CheckID": "tcp", "TCP": f"127.0.0.1:{port}", "Interval": "1s"},
+        {"CheckID": "ttl", **PASSING_TTL},
+    ]
     assert first.put(node, SERVICE, {"Name": "shop", "Checks": checks}) == 200
     first.delete()
     eventually(lambda: first.put(node, "/v1/agent/check/pass/ttl") == 403)
@@ -99,7 +103,11 @@ def test_a_service_outlives_its_token_and_another_deletes_it_from_another_agent(
     eventually(lambda: ids(server, "shop", "?passing") == ["shop"])
 
     stranger = Holder(site, rule("service", "other", "write"))
-    for route in ("agent/service/deregister/shop", "internal/deregister/service/shop", "internal/deregister/check/ttl"):
+    for route in (
+        "agent/service/deregister/shop",
+        "internal/deregister/service/shop",
+        "internal/deregister/check/ttl",
+    ):
         assert [stranger.put(agent, f"/v1/{route}") for agent in site.both] == [403, 403]
     assert second.put(server, "/v1/agent/service/deregister/shop") == 200
     assert ids(server, "shop") == []
@@ -156,7 +164,9 @@ def test_no_cached_answer_crosses_tokens_or_outlives_a_change_of_rules(site):
 
     def rules_for(*names):
         kinds = (("node", ""), ("key", "cache/"), ("session", ""))
-        return rule("service", "cache") + "".join(rule(kind, at + name) for kind, at in kinds for name in names)
+        return rule("service", "cache") + "".join(
+            rule(kind, at + name) for kind, at in kinds for name in names
+        )
 
     reads = {
         "health/service/cache?": lambda row: row["Node"]["Node"],
@@ -188,7 +198,9 @@ def test_no_cached_answer_crosses_tokens_or_outlives_a_change_of_rules(site):
         assert (reply.json, reply.headers.get(FILTERED)) == ([], None)
 
 
-@pytest.mark.parametrize("path", ["health/service/parked?stale", "catalog/services?stale", "agent/service/parked?"])
+@pytest.mark.parametrize(
+    "path", ["health/service/parked?stale", "catalog/services?stale", "agent/service/parked?"]
+)
 def test_a_read_that_waits_on_a_node_ends_with_its_token(site, path):
     register(site.node, "parked")
     eventually(lambda: ids(site.server, "parked"))
@@ -226,7 +238,7 @@ def test_in_an_outage_a_node_gives_each_token_only_what_it_last_had_and_may_stil
             assert [each.body for each in read(holder)] == [each.body for each in before[holder]]
         assert (nodes_in(read(whole)[0]), nodes_in(read(part)[0])) == (["node", "server"], ["node"])
         assert [each.status for each in read(narrowed)] == [200, 500, 503]
-        assert {each.status for each in read(deleted)} <= {403, 500, 503}
+        assert [each.status for each in read(deleted)] == [403] * 3
         assert unseen.get(node, "/v1/health/service/kept?stale").status == 500
         assert whole.put(node, "/v1/agent/check/warn/kept") == 200
     wait_until_in_touch(node)
@@ -237,12 +249,12 @@ def test_a_token_expires_in_an_outage_too(site):
 
     def holder_who_has_read():
         """A stalled machine needs longer than the token lasts."""
-        ends = datetime.now(UTC) + timedelta(seconds=lifetimes.pop(0))
+        ends = datetime.now(UTC) + timedelta(seconds=next(lifetimes))
         holder = Holder(site, rule("service", "consul") + NODES, ExpirationTime=ends.isoformat())
         assert [holder.get(node, path).status for path in paths] == [200, 200]
         return holder
 
-    lifetimes = [2, 4, 8, 16, 32]
+    lifetimes = count(2, 2)
     holder = eventually(holder_who_has_read)
     with site.cable.cut():
         for path in paths:
@@ -255,8 +267,8 @@ def test_dns_follows_its_token_on_a_server_and_a_node(site):
     register(server, "named", Address="192.0.2.1")
     register(server, "unnamed", Address="192.0.2.2")
 
-    def all_say(name, status, count=0):
-        eventually(lambda: [resolve(agent, name) for agent in site.both] == [(status, count)] * 2)
+    def all_say(name, status, records=0):
+        eventually(lambda: [resolve(agent, name) for agent in site.both] == [(status, records)] * 2)
 
     all_say("named.service", "NXDOMAIN")
     all_say("server.node", "NXDOMAIN")
@@ -279,7 +291,9 @@ def test_dns_follows_its_token_on_a_server_and_a_node(site):
     all_say("unnamed.service", "NOERROR", 1)
     holder.delete()
     all_say("unnamed.service", "SERVFAIL")
-    server.api.post("/v1/acl/policy/anonymous", {"Name": "anonymous", "Rules": rule("service", "named") + NODES})
+    server.api.post(
+        "/v1/acl/policy/anonymous", {"Name": "anonymous", "Rules": rule("service", "named") + NODES}
+    )
     all_say("named.service", "NOERROR", 1)
     server.api.delete("/v1/acl/policy/anonymous")
     all_say("named.service", "SERVFAIL")

@@ -83,8 +83,10 @@ class Cable:
         with self._lock:
             self._is_cut = True
             _hang_up(*self._sockets)
-        yield
-        self._is_cut = False
+        try:
+            yield
+        finally:
+            self._is_cut = False
 
     def close(self):
         _hang_up(self._listener, *self._sockets)
