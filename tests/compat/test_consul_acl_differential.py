@@ -1,4 +1,4 @@
-"""Gives real Consul and Muster the same policies and requests. Any difference that is not named here fails."""
+"""Gives real Consul and Muster the same policies and requests. A difference that is not named here fails."""
 
 import base64
 import uuid

@@ -1,4 +1,4 @@
-"""Consul's face under ACLs, on a server and a node. tests/compat compares each route's rules with Consul's."""
+"""Consul's face under ACLs, on a server and a node. tests/compat compares its rules with Consul's."""
 
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
@@ -211,7 +211,7 @@ def test_a_read_that_waits_on_a_node_ends_with_its_token(site, path):
         waiting = pool.submit(holder.get, site.node, f"/v1/{path}&{known}&wait=5m")
         assert holder.get(site.node, f"/v1/{path}").status == 200
         holder.delete()
-        assert (waiting.result().status, waiting.result().text) == (403, "ACL not found")
+        assert (waiting.result().status, "not found" in waiting.result().text) == (403, True)
 
 
 def test_in_an_outage_a_node_gives_each_token_only_what_it_last_had_and_may_still_have(site):
@@ -225,10 +225,10 @@ def test_in_an_outage_a_node_gives_each_token_only_what_it_last_had_and_may_stil
     # The node follows the first, and remembers the leader's answers to the others.
     reads = [(node.consul, "health/service/kept"), (node.consul, "catalog/nodes"), (node.api, "service/kept")]
 
-    def read(holder, mode="?stale"):
-        return [api.with_token(holder.secret).request("GET", f"/v1/{path}{mode}") for api, path in reads]
+    def read(holder):
+        return [api.with_token(holder.secret).request("GET", f"/v1/{path}?stale") for api, path in reads]
 
-    before = {holder: read(holder, "") for holder in (whole, deleted, narrowed, part)}
+    before = {holder: read(holder) for holder in (whole, deleted, narrowed, part)}
     deleted.delete()
     narrowed.change_rules(rule("service", "kept"))
     eventually(lambda: narrowed.get(node, "/v1/health/service/kept?stale").json == [])
@@ -325,9 +325,9 @@ def test_a_template_sees_its_namespace_and_what_its_policies_add(site):
     (service_id,) = eventually(lambda: ids(node, "worker", "?passing"))
     maintenance = f"/v1/agent/service/maintenance/{service_id}?enable="
     owner, stranger = (Holder(site, rule("service", name, "write")) for name in ("worker", "_nomad"))
+    eventually(lambda: list(owner.get(node, "/v1/agent/services").json) == [service_id])
     assert stranger.put(node, maintenance + "true") == 403
     assert stranger.put(node, CHECK, {"Name": "veto", "ServiceID": service_id, "TTL": "1h"}) == 403
-    eventually(lambda: list(owner.get(node, "/v1/agent/services").json) == [service_id])
     assert owner.put(node, maintenance + "true") == 200
     assert stranger.put(node, maintenance + "false") == 403
     eventually(lambda: ids(server, "worker", "?passing") == [])

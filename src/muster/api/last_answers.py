@@ -44,10 +44,9 @@ class LastAnswers:
     async def read(self, call: Call, node: LocalNode, *, allows_stale: bool) -> Response:
         request, door = call.request, self._agent.door
         if door.is_closed or request.is_from_task:
-            held = door.at_hand(request.token)
-            if held is None and not self._agent.directory.age:
-                with suppress(CallError):  # From now on the door follows it, and so hears of its end.
-                    held = await door.pass_of(request.token)
+            held = None
+            with suppress(CallError):  # From now on the door follows it, and so hears of its end.
+                held = await door.pass_of(request.token)
             standing, whose = held and held.standing, (digest_of(request.token), request.is_from_task)
         else:
             standing = whose = None
