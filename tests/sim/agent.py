@@ -13,6 +13,7 @@ from muster.api.http_api import HttpApi
 from muster.model.host import AgentProfile
 from muster.model.node import Capacity, NodeProfile
 from muster.model.peer import Peer
+from muster.model.token import digest_of
 from muster.node import facilities
 from muster.node.node import start_node
 from muster.node.settings import NodeSettings
@@ -23,7 +24,8 @@ from muster.server.server import Server
 from muster.server.settings import ServerSettings
 from muster.store.etcd.council import EtcdCouncil
 from muster.store.sole import SoleCouncil
-from muster.text.duration import SECOND
+from muster.text.duration import HOUR, SECOND
+from tests.sim.keys import ROOT_KEY, signing_key
 from tests.sim.prober import Prober
 
 
@@ -39,6 +41,7 @@ async def run_agent(machine):
         rpc_address=machine.rpc_address if machine.is_server else "",
         servers=machine.world.configured_servers(machine),
     )
+    machine.own_secret = machine.unguessable(16).hex()
     prober, dial = Prober(machine), partial(machine.network.dial, machine)
     async with asyncio.TaskGroup() as tasks:
         server = await _start_server(machine, about, prober, dial, tasks) if machine.is_server else None
@@ -53,7 +56,7 @@ async def run_agent(machine):
             await server.liaise(None if node else registry.reporter, tasks)
             if not node:
                 await registry.reporter.shown()
-        door = ServerDoor(server) if server else NodeDoor(node, has_acls=False)
+        door = ServerDoor(server) if server else NodeDoor(node, has_acls=machine.world.plan.has_acls)
         reload = partial(registry.reload, ())
         api = HttpApi(Agent(about, server, node, machine, registry, directory, reload, door))
         if server:
@@ -74,6 +77,11 @@ async def _start_server(machine, about, prober, dial, tasks):
         min_heartbeat_ttl=half,
         heartbeat_grace=half,
         handshake_timeout=5 * SECOND,
+        has_acls=machine.world.plan.has_acls,
+        token_lifetimes=(SECOND, HOUR),
+        root_key=ROOT_KEY,
+        make_signing_key=signing_key,
+        own_secret=machine.own_secret,
     )
     own = Peer(
         name=about.name,
@@ -81,6 +89,7 @@ async def _start_server(machine, about, prober, dial, tasks):
         version=__version__,
         rpc_address=about.rpc_address,
         http_address=about.http_address,
+        secret_digest=digest_of(machine.own_secret),
     )
     if machine.etcd:
         council = EtcdCouncil(machine.etcd, machine.world.etcd_prefix, own, machine)
@@ -128,6 +137,7 @@ async def _start_node(machine, about, prober, dial, registry, tasks):
         drain_delay=machine.world.plan.drain_delay,
         max_kill_timeout=30 * SECOND,
         new_secret=machine.random.randbytes(8).hex(),
+        join_secret=machine.own_secret if machine.is_server else machine.join_secret,
     )
     parts = facilities.Machine(
         runtime=machine,

@@ -10,6 +10,8 @@ from muster.rpc.calls import CallError
 from muster.text.duration import SECOND
 from tests.sim.loop import resolve
 
+ROOT = "5eed5eed-5eed-4eed-8eed-5eed5eed5eed"  # The management token's secret.
+
 
 class Answer(NamedTuple):
     status: int  # 0 if none came.
@@ -28,13 +30,13 @@ async def ask(machine, *request, **options):
     return answer if world.etcd_prefix == store else Answer(0)
 
 
-async def send(machine, method, target, body=b"", *, face="nomad", patience=12 * SECOND):
+async def send(machine, method, target, body=b"", *, face="nomad", token=ROOT, patience=12 * SECOND):
     """A frozen agent takes the request when it wakes. One that is awake drops it if the client leaves."""
     if machine.api is None:
         return Answer(0)
     answer = machine.api.consul.answer if face == "consul" else machine.api.answer
     content = body if isinstance(body, bytes) else msgspec.json.encode(body)
-    request = Request(method=method, target=target, headers={}, body=content)
+    request = Request(method=method, target=target, headers={"x-nomad-token": token}, body=content)
     done, process = asyncio.get_running_loop().create_future(), machine.process
     handler = process.create_task(handle(answer, request, done))
     machine.callers[done] = None
@@ -61,14 +63,14 @@ async def handle(answer, request, done):
     return resolve(done, Answer(response.status, response.headers, body))
 
 
-async def order(machine, kind, method, target, body=b"", *, sets=(), face="nomad", detail=""):
+async def order(machine, kind, method, target, body=b"", *, sets=(), face="nomad", detail="", token=ROOT):
     """`sets` has a register and its new value for each thing that this changes."""
     timeline = machine.world.timeline
     if machine.api is None or machine.world.is_closed:
         return Answer(0)
     writes = [(register, register.issue(*values)) for register, *values in sets]
     timeline.note("operator", f"{kind} at {machine.name}: {method} {target} {detail}")
-    answer = await ask(machine, method, target, body, face=face)
+    answer = await ask(machine, method, target, body, face=face, token=token)
     for register, write in writes:
         if answer.status == 200:
             register.settle(write, is_made=True)

@@ -94,7 +94,7 @@ class Workspace:
     def __init__(self, disk):
         self._disk = disk
         self._folders = {}
-        self.changed_at = {}  # By allocation: when a file last got other content than it had.
+        self.changed_at = {}  # By allocation: when a template last got other content than it had.
 
     def folder(self, allocation_id):
         return Path("/data/alloc", allocation_id)
@@ -115,13 +115,18 @@ class Workspace:
     def write(self, allocation_id, path, content, mode, owner):
         self._require_working(path)
         files = self._folders.setdefault(allocation_id, {})
-        if files.get(path, content) != content:
-            self.changed_at[allocation_id] = self._disk.timeline.clock.now
-        files[path] = content
-        self._disk.timeline.note(self._disk.name, f"renders {allocation_id[:8]}/{path}: {content.decode()}")
+        timeline, before, files[path] = self._disk.timeline, files.get(path, content), content
+        if path.endswith(".jwt"):
+            timeline.note(self._disk.name, f"stores {allocation_id[:8]}/{path}")
+            timeline.counts["identity renewed"] += before != content
+            return
+        if before != content:
+            self.changed_at[allocation_id] = timeline.clock.now
+        timeline.note(self._disk.name, f"renders {allocation_id[:8]}/{path}: {content.decode()}")
 
-    def files_of(self, allocation_id):
-        return b"".join(self._folders.get(allocation_id, {}).values()).decode()
+    def text_of(self, allocation_id, path):
+        """In the main task's folder. Empty if it is not there."""
+        return self._folders.get(allocation_id, {}).get(f"main/{path}", b"").decode()
 
     def allocation_ids(self):
         return list(self._folders)

@@ -116,7 +116,7 @@ class Driver:
             slot=int(environment["NOMAD_ALLOC_INDEX"]),
             revision=int(environment["REVISION"]),
             port=int(environment["NOMAD_PORT_http"]),
-            files=self._machine.disk.workspace.files_of(allocation_id),
+            files=self._machine.disk.workspace.text_of(allocation_id, "local/peers"),
             started_at=now,
             listens_at=now + self._random.choice((0, 0, 20, 700)) * MILLISECOND,
         )

@@ -35,6 +35,9 @@ class Job:
         self._reconcile = random.choice(
             ("keep_original", "keep_replacement", "best_score", "longest_running")
         )
+        self.reads_variable = random.random() < 0.3
+        self.has_identity = random.random() < 0.4
+        self._identity_ttl = random.choice((0, 20 * SECOND))
 
     def services_of(self, task_name):
         if self.type == "batch":
@@ -48,6 +51,18 @@ class Job:
             text = f'{{{{range {self.lookup} "{partner}"}}}}{{{{.Address}}}}:{{{{.Port}}}} {{{{end}}}}'
             template = {"EmbeddedTmpl": text, "DestPath": "local/peers", "ChangeMode": "restart"}
             main["Templates"] = [template | {"Splay": 500 * MILLISECOND}]
+        if self.reads_variable:
+            text = f'{{{{with nomadVar "nomad/jobs/{self.name}"}}}}{{{{.value}}}}{{{{end}}}}'
+            template = {"EmbeddedTmpl": text, "DestPath": "secrets/value", "Splay": 500 * MILLISECOND}
+            main["Templates"] = [*main.get("Templates", ()), template]
+        if self.has_identity:
+            identity = {
+                "Name": "own",
+                "Audience": ["nomadproject.io"],
+                "File": True,
+                "TTL": self._identity_ttl,
+            }
+            main["Identities"] = [identity]
         if self.has_sidecar:
             service = self._service(f"{self.name}-proxy", Checks=[])
             lifecycle = {"Hook": "prestart", "Sidecar": True}

@@ -25,6 +25,7 @@ class Machine:
         self.etcd = world.etcd.client(name, self.steady) if is_server and world.etcd else None
         self.is_on = True
         self.boots = 1
+        self.join_secret = ""
         self.skew = 0  # Of the wall clock.
         self.wiped_at = -1
         self.ends = {}  # Of its open connections.

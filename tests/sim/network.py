@@ -49,6 +49,8 @@ class Network:
                 if target.process.is_awake:  # Or it would not answer the greeting.
                     near, far = End(self, machine, address), End(self, target, f"{machine.address}:50000")
                     near.other, far.other = far, near
+                    if machine.world.plan.has_certificates:
+                        near.certified, far.certified = "server", "server" if machine.is_server else "client"
                     target.accept(far)
                     return near
             await sleep(_RETRANSMISSION)
@@ -61,6 +63,7 @@ class End:
     def __init__(self, network, machine, peer):
         self.machine = machine
         self.peer = peer
+        self.certified = ""
         self.other = None
         self.arrived = 0  # So many frames, without a gap.
         self._network = network

@@ -10,6 +10,8 @@ class Plan:
     servers: int
     nodes: int  # That are no servers.
     servers_are_nodes: bool
+    has_acls: bool
+    has_certificates: bool  # So a new node needs no join token.
     configured_servers: int  # A node must learn of the rest.
     heartbeat: int  # Its time to live and its grace together.
     drain_delay: int
@@ -27,17 +29,21 @@ class Plan:
     def __str__(self):
         return (
             f"{self.servers} server(s){' with tasks' * self.servers_are_nodes}, {self.nodes} node(s), "
+            f"{'ACLs, ' * self.has_acls}{'certificates, ' * self.has_certificates}"
             f"heartbeat {self.heartbeat // SECOND} s, jobs {' '.join(self.jobs)}"
         )
 
 
-def draw_plan(random, actions, faults, etcd_faults):
+def draw_plan(random, actions, acl_actions, faults, etcd_faults):
     servers = random.choice((1, 1, 1, 3, 3))
     servers_are_nodes = random.random() < 0.25
     kinds = random.sample(
         (("web",), ("api",), ("ping", "pong"), ("batch",), ("agent",)), random.choice((1, 1, 1, 2, 2))
     )
+    has_acls = random.random() < 0.5
     return Plan(
+        has_acls=has_acls,
+        has_certificates=random.random() < 0.3,
         servers=servers,
         nodes=1 if servers_are_nodes else random.randint(2, 3),
         servers_are_nodes=servers_are_nodes,
@@ -46,7 +52,7 @@ def draw_plan(random, actions, faults, etcd_faults):
         drain_delay=random.choice((0, 1, 3)) * SECOND,
         jobs=tuple(name for kind in kinds for name in kind),
         duration=random.randint(8, 25) * SECOND,
-        actions=_some(random, actions),
+        actions=_some(random, actions) | (_some(random, acl_actions) if has_acls else {}),
         faults=_some(random, faults) | (_some(random, etcd_faults) if servers > 1 else {}),
         action_gap=random.choice((1, 2, 4)) * SECOND,
         fault_gap=random.choice((1, 2, 4)) * SECOND,

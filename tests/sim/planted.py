@@ -7,13 +7,15 @@ from unittest.mock import patch
 
 from msgspec.structs import replace
 
+from muster.api import token_watch
 from muster.control import liveness, removal
+from muster.control.grants import token_with
 from muster.lifecycle import templates
 from muster.lifecycle.observations import RestartRequested
 from muster.model.allocation import Allocation
 from muster.model.node import Node
-from muster.node import allocations, feed, journal, outbox
-from muster.server import broker, committer, watchers
+from muster.node import allocations, feed, identities, journal, outbox
+from muster.server import authority, broker, committer, fleet, watchers
 from muster.state import catalog_index
 from muster.state.changes import Changes
 from muster.store.etcd import log, tenure
@@ -150,3 +152,25 @@ def unfenced_write(initialize, self, etcd, *arguments):
 def deposed_leader_reads(_is_certain, self):
     """It trusts its lease until etcd says that it is gone."""
     return self._lasts
+
+
+@_replaces(fleet, "terms_of_entry", check="settling", seed=0)
+def member_needs_its_join_token(terms_of_entry, state, now, profile, proof):
+    """As in Consul, the end of the token with which something was registered strands it."""
+    has_proof = proof.is_server or proof.is_certified or token_with(state, proof.join_digest)
+    return terms_of_entry(state, now, profile, proof if has_proof else proof._replace(secret_digest=""))
+
+
+@_replaces(authority.Authority, "_notice", check="door", seed=0)
+def deleted_token_is_remembered(notice, self, committed):
+    notice(self, [Changes(each.put) for each in committed])
+
+
+@_replaces(token_watch.TokenWatch, "_end", check="door", seed=0)
+def parked_query_outlives_its_token(_end, _self):
+    pass
+
+
+@_replaces(identities.Tokens, "watch_key", check="identity", seed=0)
+async def removed_key_is_not_noticed(*_):
+    await asyncio.Future()

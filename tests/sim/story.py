@@ -11,6 +11,7 @@ from unittest.mock import patch
 from muster.host.runtime import sleep
 from muster.store.etcd import log, upkeep
 from muster.text.duration import SECOND
+from tests.sim import credentials, keys
 from tests.sim.checks.convergence import Convergence
 from tests.sim.faults.base import Storm
 from tests.sim.faults.machines import MachineFaults
@@ -42,9 +43,16 @@ def run_seed(seed, script=None, **fixed):
     """`script(world, workload)` takes the place of the random steps, and `fixed` of parts of the plan."""
     timeline = Timeline()
     clock = timeline.clock
-    plan = draw_plan(Random(f"{seed} plan"), ACTIONS, _faults_of(*_ANY_CLUSTERS), _faults_of(ServerFaults))
+    plan = draw_plan(
+        Random(f"{seed} plan"),
+        ACTIONS + keys.ACTIONS,
+        credentials.ACTIONS,
+        _faults_of(*_ANY_CLUSTERS),
+        _faults_of(ServerFaults),
+    )
     plan = replace(plan, **fixed)
     timeline.note("plan", str(plan), "seed with etcd" if plan.servers > 1 else "seed with SQLite")
+    timeline.counts["seed with ACLs"] += plan.has_acls
     story = _Story(World(seed, plan, timeline))
     gc.disable()  # It would finalize generators at moments that depend on what ran before.
     try:
@@ -89,6 +97,10 @@ class _Story:
         world = self._world
         try:
             async with asyncio.TaskGroup() as self._tasks:
+                if self._plan.has_acls:
+                    for machine in world.servers:
+                        machine.start_agent()
+                    await world.credentials.open_cluster()
                 for machine in world.machines:
                     machine.start_agent()
                 await sleep(SECOND)
@@ -104,9 +116,16 @@ class _Story:
         world, plan = self._world, self._plan
         for job in world.jobs.values():
             self._tasks.create_task(self._workload.deploy(job))
+            if job.reads_variable:
+                self._tasks.create_task(world.keys.write_variable(job))
         await sleep(self._random.choice((0, 3 * SECOND)))
         storm = Storm(world.clock.now + plan.duration)
-        sources = [self._workload, *(kind(world, storm) for kind in (*_ANY_CLUSTERS, ServerFaults))]
+        sources = [
+            self._workload,
+            world.credentials,
+            world.keys,
+            *(kind(world, storm) for kind in (*_ANY_CLUSTERS, ServerFaults)),
+        ]
         async with asyncio.TaskGroup() as faults:
             for weights, gap, tasks in (
                 (plan.faults, plan.fault_gap, faults),
@@ -160,6 +179,9 @@ class _Story:
             if node.status == "ready" and not node.is_eligible:
                 yield f"{node.profile.name} is ineligible", workload.cancel_drain(node.key)
         for name, job in self._world.jobs.items():
+            variable = state.variables.get(("default", f"nomad/jobs/{name}"))
+            if job.reads_variable and not (variable and variable.key_id in state.cluster_keys):
+                yield f"the variable of {name} is missing or lost", self._world.keys.write_variable(job)
             stored, deployment = state.job(("default", name)), state.latest_deployment(("default", name))
             if not deployment or stored.stop or deployment.job_index != stored.job_modify_index:
                 continue

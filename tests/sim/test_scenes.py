@@ -16,13 +16,15 @@ from tests.sim.story import run_seed
 
 def play(script, **fixed):
     plan = {"servers": 1, "nodes": 2, "servers_are_nodes": False, "heartbeat": 20 * SECOND, "jobs": ("web",)}
-    outcome = run_seed(0, script, **plan | fixed)
+    outcome = run_seed(0, script, **plan | {"has_acls": False} | fixed)
     assert not outcome.failure, describe(outcome)
 
 
 async def deploy(world, workload, name, **fields):
     job = world.jobs[name]
-    vars(job).update({"restarts_when_sick": False, "waits_for_nodes": False, "count": 1} | fields)
+    vars(job).update(
+        {"restarts_when_sick": False, "waits_for_nodes": False, "count": 1, "reads_variable": False} | fields
+    )
     assert (await workload.deploy(job)).status == 200
     await sleep(5 * SECOND)
 

@@ -22,6 +22,9 @@ _KINDS = (
     "failed write", "slow disk", "reboot", "wiped node", "clock jump", "heartbeat missed", "failover",
     "etcd outage", "etcd losing replies", "etcd writing late", "lost watch", "full etcd",
     "restore in place", "restore of a lost store", "restore confirmed",
+    "seed with ACLs", "token created", "token deleted", "refused token", "expired token", "policy deleted",
+    "query ended by its token", "join token deleted", "key rotated", "key deleted", "variable written",
+    "identity renewed",
 )  # fmt: skip
 
 

@@ -2,7 +2,7 @@
 
 from muster.host.runtime import sleep
 from muster.text.duration import MILLISECOND, MINUTE
-from tests.sim.client import ask
+from tests.sim.client import ROOT, ask
 
 # By face: the path of a service's ready instances.
 LISTINGS = {"nomad": "/v1/service/{}?", "consul": "/v1/health/service/{}?passing&"}
@@ -17,14 +17,23 @@ class Watcher:
         self.target = LISTINGS[self._face].format(self.service) + random.choice(("", "stale&"))
         self.machine = random.choice(world.machines)
         self.endpoints = []
+        self.token, self.is_parked = None, False
 
     async def run(self):
         """Its queries wait for longer than a seed lasts, so a change that wakes none stays unseen."""
-        index = 0
+        index, self.token = 0, self._world.credentials.pick()
         while True:
             target = f"{self.target}wait=10m&index={index}"
-            answer = await ask(self.machine, "GET", target, face=self._face, patience=20 * MINUTE)
-            if answer.status == 200:
+            secret = self.token.secret if self.token else ROOT
+            self.is_parked = index > 0
+            answer = await ask(
+                self.machine, "GET", target, face=self._face, token=secret, patience=20 * MINUTE
+            )
+            self.is_parked = False
+            if answer.status == 403 or "X-Consul-Results-Filtered-By-ACLs" in answer.headers:
+                self._world.timeline.counts["query ended by its token"] += 1
+                self.token, index = self._world.credentials.pick(), 0
+            elif answer.status == 200:
                 self._world.timeline.counts["blocking query"] += 1
                 self.endpoints = endpoints_in(answer)
                 index = int(answer.headers[f"X-{self._face.title()}-Index"])

@@ -5,7 +5,7 @@ from itertools import count
 from muster.host.runtime import sleep
 from muster.text.duration import SECOND
 from tests.sim.checks.reads import Reads
-from tests.sim.client import ask, order
+from tests.sim.client import ask
 from tests.sim.orders import OUTSIDE_SERVICE
 
 ACTIONS = (
@@ -108,7 +108,7 @@ class Workload:
         key, target = service["ID"], "/v1/agent/service/register"
         self._orders.owners[key] = machine
         sets = [(self._orders.owned[key], service["Port"])]
-        await order(
+        await self._world.credentials.order(
             machine, "agent registration", "PUT", target, service, sets=sets, face="consul", detail=key
         )
         if self._random.random() < 0.3:
@@ -165,11 +165,10 @@ class Workload:
             await self._reads.read_list(machine, self._job().name, self._random)
 
     def _order(self, *arguments, **options):
-        return order(self._agent(), *arguments, **options)
+        return self._world.credentials.order(self._agent(), *arguments, **options)
 
     def _agent(self):
-        machines = self._world.machines
-        return self._random.choice([machine for machine in machines if machine.api] or machines)
+        return self._world.any_agent(self._random)
 
     def _job(self):
         return self._random.choice(list(self._world.jobs.values()))

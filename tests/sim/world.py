@@ -5,8 +5,10 @@ from random import Random
 from tests.sim.checks.absence import Absences
 from tests.sim.checks.commits import Commits
 from tests.sim.checks.tasks import Tasks
+from tests.sim.credentials import Credentials
 from tests.sim.etcd import FakeEtcd
 from tests.sim.jobs import Job
+from tests.sim.keys import Keys
 from tests.sim.machine import Machine
 from tests.sim.network import Network
 from tests.sim.orders import OUTSIDE_SERVICE, Orders
@@ -42,6 +44,8 @@ class World:
             self.service_names += job.services_of("main") + job.services_of("proxy") * job.has_sidecar
         self.disturbances = 0  # Counts the actions and the faults.
         self.orders = Orders(self.clock)
+        self.credentials = Credentials(self)
+        self.keys = Keys(self)
         self.absences = Absences(self)
         self.commits = Commits(self)
         self.tasks = Tasks(self)
@@ -50,6 +54,9 @@ class World:
     def random(self, purpose):
         """One for each purpose, so that a change to one part leaves most of a seed as it was."""
         return Random(f"{self.seed} {purpose}")
+
+    def any_agent(self, random):
+        return random.choice([machine for machine in self.machines if machine.api] or self.machines)
 
     def configured_servers(self, machine):
         if machine.is_server:

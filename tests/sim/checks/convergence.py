@@ -36,6 +36,7 @@ class Convergence:
                 left = ["no server leads, or an agent has not started"]
             elif not all(machine.node.is_connected for machine in world.nodes):
                 left = ["a node is not connected"]
+                await self._invite_strangers(leader.server.state)
             else:
                 left = (
                     tidy_up(leader.server.state)
@@ -48,6 +49,16 @@ class Convergence:
                 world.timeline.fail("settling", "; ".join(left) or "tasks still start and stop")
         self.settling_time = settled_at - start
         await self._check_faces()
+        await self._check_identities()
+
+    async def _invite_strangers(self, state):
+        """Unless the store was lost, a node that has once been welcomed must find its way back by itself."""
+        world = self._world
+        for machine in world.nodes if world.plan.has_acls and not world.plan.has_certificates else ():
+            is_stranger = machine.node and machine.node.profile.id not in state.nodes
+            is_excused = is_stranger and not machine.node.cluster_has_acls
+            if is_stranger and (is_excused or world.timeline.counts["restore of a lost store"]):
+                await world.credentials.invite_again(machine)
 
     def _time(self, wrong):
         now = self._world.clock.now
@@ -120,9 +131,17 @@ class Convergence:
                 wanted = {
                     f"{each.machine.address}:{each.port}" for each in world.running if each.job == partner
                 }
-                on_disk = task.machine.disk.workspace.files_of(task.allocation_id)
+                on_disk = task.machine.disk.workspace.text_of(task.allocation_id, "local/peers")
                 if not set(task.files.split()) == set(on_disk.split()) == wanted:
                     left.append(f"{task} read '{task.files}' and has '{on_disk}', not {sorted(wanted)}")
+            if world.jobs[task.job].reads_variable:
+                value = task.machine.disk.workspace.text_of(task.allocation_id, "secrets/value")
+                if value not in (
+                    possible := world.orders.variables[task.job].possible(since=world.clock.now)
+                ):
+                    left.append(
+                        f"{task} has the variable's value '{value}', not one of {sorted(map(str, possible))}"
+                    )
         return left
 
     def _wanted(self, name, job):
@@ -164,12 +183,35 @@ class Convergence:
         if watcher.endpoints != (wanted := self._endpoints(watcher.service)):
             watching = f"a watcher of {watcher.target} at {watcher.machine.name}"
             world.timeline.fail("missed change", f"{watching} has {watcher.endpoints}, not {wanted}")
+        if (
+            watcher.token
+            and watcher.is_parked
+            and world.credentials.has_ended(watcher.token, world.clock.now - QUIET)
+        ):
+            world.timeline.fail(
+                "door", f"a query at {watcher.machine.name} waits with a token that has ended"
+            )
         asked = [(each, "stale") for each in world.servers] + [(world.machines[-1], "")]
         for (machine, mode), name, (face, path) in product(asked, world.service_names, LISTINGS.items()):
             answer = await ask(machine, "GET", target := path.format(name) + mode, face=face)
             found = endpoints_in(answer) if answer.status == 200 else answer
             if found != (wanted := self._endpoints(name)):
                 world.timeline.fail("catalog", f"{machine.name} gives {found} for {target}, not {wanted}")
+
+    async def _check_identities(self):
+        """Whatever became of the keys, a task's token opens the API while it runs, and no longer."""
+        world, leader = self._world, self._world.leader
+        running = {task.allocation_id for task in world.running}
+        for allocation_id, (task, *_) in list(world.tasks.by_allocation.items()):
+            token = task.machine.disk.workspace.text_of(allocation_id, "secrets/nomad_own.jwt")
+            if allocation_id in running and world.jobs[task.job].has_identity and not token:
+                world.timeline.fail("identity", f"{task} has no token")
+            if token and world.plan.has_acls:
+                answer = await ask(leader, "GET", "/v1/services", token=token)
+                # A token from before a clock was set may have expired by it, and is renewed only in its time.
+                is_excused = b"expired" in answer.body and world.timeline.counts["clock jump"]
+                if (answer.status == 200) != (allocation_id in running) and not is_excused:
+                    world.timeline.fail("identity", f"the token of {task} gets {answer.status} {answer.body}")
 
 
 def _has_started(machine):

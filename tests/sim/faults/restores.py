@@ -6,6 +6,7 @@ from itertools import cycle
 from muster.host.runtime import sleep
 from muster.text.duration import SECOND
 from tests.sim.client import ask, order, send
+from tests.sim.credentials import bootstrap
 from tests.sim.faults.base import Faults
 
 SNAPSHOT = "/v1/operator/snapshot"
@@ -61,6 +62,8 @@ async def start_afresh(world, snapshot):
         await sleep(SECOND // 2)
         if not world.is_closed:  # The restore has been seen.
             break
+        if world.plan.has_acls:
+            await bootstrap(server)
         await send(server, "PUT", SNAPSHOT, snapshot)
     world.timeline.note("operator", "clients are let in again", "restore of a lost store")
 
