@@ -9,6 +9,7 @@ import psutil
 import pytest
 
 from bench import contenders, work
+from bench.acls import acls_table
 from bench.doctor import doctor_table
 from bench.etcd_scale import etcd_scale_table
 from bench.failover import failover_table
@@ -72,6 +73,7 @@ def main():
     tables = {
         "agents": agents_table,
         "reads": reads_table,
+        "acls": acls_table,
         "doctor": doctor_table,
         "placements": placements_table,
         "scale": scale_table,

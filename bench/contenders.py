@@ -4,6 +4,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from tests.harness.acl import start_closed
 from tests.harness.api import Api
 from tests.harness.muster import Cluster
 from tests.harness.nomad import real_nomad
@@ -36,17 +37,18 @@ def consul(folder):
 
 
 @contextmanager
-def muster(folder):
+def muster(folder, *, has_acls=False):
     folder.mkdir()
     cluster = Cluster(folder)
     try:
-        agent = cluster.start_agent(
-            cpu_total_compute=100_000,
-            memory_total_mb=100_000,
-            min_dynamic_port=20_000,
-            max_dynamic_port=32_000,
-            drain_delay="3s",
-        )
+        client = {
+            "cpu_total_compute": 100_000,
+            "memory_total_mb": 100_000,
+            "min_dynamic_port": 20_000,
+            "max_dynamic_port": 32_000,
+            "drain_delay": "3s",
+        }
+        agent = start_closed(cluster, client=client) if has_acls else cluster.start_agent(**client)
         yield Contender(
             agent.api, agent.process.pid, MUSTER, folder, agent.consul, agent.config["ports"]["dns"]
         )

@@ -11,65 +11,67 @@ from tests.harness.waiting import eventually
 
 INSTANCES = 50
 ROUNDS, SECONDS, CONNECTIONS = 3, 4, 32
+HEALTH, SERVICE = "/v1/health/service/web?passing", "/v1/service/app"
 
 
 def _run(*command):
     return subprocess.run(list(map(str, command)), capture_output=True, text=True, check=True).stdout
 
 
-def _http_rate(api, path):
+def await_instances(api, path):
     eventually(lambda: len(api.get(path)) == INSTANCES, timeout=120, interval=0.2)
 
-    def one_round():
-        output = _run(require("wrk"), "-t1", f"-c{CONNECTIONS}", f"-d{SECONDS}s", api.url + path)
-        assert "Non-2xx" not in output and "Socket errors" not in output, output
-        return float(re.search(r"Requests/sec:\s+([\d.]+)", output)[1])
 
-    return statistics.median(one_round() for _ in range(ROUNDS))
+def http_round(api, path, seconds=SECONDS):
+    headers = [f"-H{name}: {value}" for name, value in api.headers.items()]
+    output = _run(require("wrk"), "-t1", f"-c{CONNECTIONS}", f"-d{seconds}s", *headers, api.url + path)
+    assert "Non-2xx" not in output and "Socket errors" not in output, output
+    return float(re.search(r"Requests/sec:\s+([\d.]+)", output)[1])
 
 
-def _dns_rate(contender, kind):
+def dns_round(contender, kind, seconds=SECONDS):
     """Also the size of an answer, since the two programs need not fit the same number of records in one."""
     queries = contender.folder / "queries"
     queries.write_text(f"web.service.consul {kind}\n")
     where = ("-s", "127.0.0.1", "-p", contender.dns_port, "-d", queries)
-    outputs = [
-        _run(require("dnsperf"), *where, "-e", "-l", SECONDS, "-q", CONNECTIONS) for _ in range(ROUNDS)
-    ]
-    for output in outputs:
-        assert re.search(r"NOERROR \d+ \(100.00%\)", output) and re.search(r"Queries lost:\s+0 ", output), (
-            output
-        )
-    rates = [float(re.search(r"Queries per second:\s+([\d.]+)", each)[1]) for each in outputs]
-    return statistics.median(rates), re.search(r"response (\d+)", outputs[0])[1]
+    output = _run(require("dnsperf"), *where, "-e", "-l", seconds, "-q", CONNECTIONS)
+    assert re.search(r"NOERROR \d+ \(100.00%\)", output) and re.search(r"Queries lost:\s+0 ", output), output
+    rate = float(re.search(r"Queries per second:\s+([\d.]+)", output)[1])
+    return rate, re.search(r"response (\d+)", output)[1]
 
 
-def _consuls_face(contender):
+def register_outside(contender):
     for number in range(1, INSTANCES + 1):
         service = {"ID": f"web-{number}", "Name": "web", "Address": f"192.0.2.{number}", "Port": 8080}
         check = {"TTL": "1h", "Status": "passing"}
         contender.consul.put("/v1/agent/service/register", service | {"Tags": ["http"], "Check": check})
-    path = "/v1/health/service/web?passing"
-    figures = {
-        "Consul's health reads": (
-            _http_rate(contender.consul, path),
-            len(contender.consul.request("GET", path).body),
-        )
-    }
-    return figures | {f"DNS, {kind}": _dns_rate(contender, kind) for kind in ("A", "SRV")}
 
 
-def _nomads_face(contender):
+def run_job(contender):
     task = jobs.task("sleep", "/bin/sleep", "100000")
     job = jobs.job(jobs.group(task, Count=INSTANCES, Services=[jobs.service("app", Checks=[])]), name="app")
     contender.api.post("/v1/jobs", {"Job": job})
-    path = "/v1/service/app"
-    figures = {
-        "Nomad's service reads": (
-            _http_rate(contender.api, path),
-            len(contender.api.request("GET", path).body),
-        )
-    }
+
+
+def _http_figures(api, path):
+    await_instances(api, path)
+    return statistics.median(http_round(api, path) for _ in range(ROUNDS)), len(api.request("GET", path).body)
+
+
+def _dns_figures(contender, kind):
+    rates, sizes = zip(*(dns_round(contender, kind) for _ in range(ROUNDS)), strict=True)
+    return statistics.median(rates), sizes[0]
+
+
+def _consuls_face(contender):
+    register_outside(contender)
+    figures = {"Consul's health reads": _http_figures(contender.consul, HEALTH)}
+    return figures | {f"DNS, {kind}": _dns_figures(contender, kind) for kind in ("A", "SRV")}
+
+
+def _nomads_face(contender):
+    run_job(contender)
+    figures = {"Nomad's service reads": _http_figures(contender.api, SERVICE)}
     contender.api.delete("/v1/job/app?no_shutdown_delay=true")
     listed = "/v1/job/app/allocations"
     eventually(lambda: {each["ClientStatus"] for each in contender.api.get(listed)} == {"complete"}, 120, 0.2)

@@ -1,0 +1,62 @@
+"""The reads of bench/reads.py with ACLs on, beside the same without."""
+
+import statistics
+from contextlib import ExitStack
+from dataclasses import replace
+
+from bench import contenders, reads
+from tests.harness.acl import new_token
+
+ROUNDS, SECONDS = 7, 2
+MOST_LOSS = 0.15
+
+_RULES = """
+namespace "default" { capabilities = ["read-job"] }
+service "web" { policy = "read" }
+node_prefix "" { policy = "read" }
+"""
+
+
+def _rates(contender):
+    """By the kind of read: a function that measures one round."""
+    reads.register_outside(contender)
+    reads.run_job(contender)
+    if contender.api.headers:
+        contender.api.post("/v1/acl/policy/anonymous", {"Name": "anonymous", "Rules": _RULES})  # For DNS.
+        secret = new_token(contender.api, _RULES, ExpirationTTL="1h")["SecretID"]
+        contender = replace(
+            contender, api=contender.api.with_token(secret), consul=contender.consul.with_token(secret)
+        )
+
+    def http(api, path):
+        reads.await_instances(api, path)
+        return lambda: reads.http_round(api, path, SECONDS)
+
+    return {
+        "Consul's health reads": http(contender.consul, reads.HEALTH),
+        "Nomad's service reads": http(contender.api, reads.SERVICE),
+        "Health reads, each one handled": http(contender.consul, f"{reads.HEALTH}&index=1"),
+        "Service reads, each one handled": http(contender.api, f"{reads.SERVICE}?index=1"),
+        "A job's allocations": http(contender.api, "/v1/job/app/allocations"),
+        "DNS, A": lambda: reads.dns_round(contender, "A", SECONDS)[0],
+    }
+
+
+def acls_table(folder):
+    folder.mkdir()
+    lines = ["| Read | Without ACLs | With | Change | Target |", "|---|---|---|---|---|"]
+    with ExitStack() as stack:
+        without, within = (
+            _rates(stack.enter_context(contenders.muster(folder / name, has_acls=name == "closed")))
+            for name in ("open", "closed")
+        )
+        for name in without:
+            # In turns, so that a change in the machine's speed falls on both.
+            rounds = [(without[name](), within[name]()) for _ in range(ROUNDS)]
+            plain, guarded = map(statistics.median, zip(*rounds, strict=True))
+            verdict = "met" if guarded >= (1 - MOST_LOSS) * plain else "MISSED"
+            lines.append(
+                f"| {name} | {plain:,.0f}/s | {guarded:,.0f}/s | {guarded / plain - 1:+.0%} "
+                f"| within {MOST_LOSS:.0%}: {verdict} |"
+            )
+    return "\n".join(lines)
