@@ -22,6 +22,7 @@ from tests.formats.etcd_keys import keys_in_etcd
 from tests.formats.files import DATABASES, dump_database, labelled_lines
 from tests.formats.specimens import RECORD_TYPES, specimens
 from tests.formats.tap import Tap, pieces_of
+from tests.harness.acl import start_closed_node
 from tests.harness.muster import Cluster
 from tests.harness.network import private_network
 from tests.harness.waiting import eventually
@@ -61,9 +62,10 @@ class _Censor:
 
 
 def _from_agents(cluster, censor):
-    server = cluster.start_server("alpha")
+    server = scene.start_server(cluster)
     tap = Tap(server.config["ports"]["rpc"])
-    node = cluster.start_node(server, "beta", servers=[tap.address], node_pool="front")
+    node = start_closed_node(cluster, server, "beta", servers=[tap.address], node_pool="front")
+    scene.lock_down(server)
     saved, journal = cluster.folder / "saved.json", cluster.folder / "journal.jsonl"
     scene.deploy_shop(server)
     scene.see_the_doctor(server, node, saved, journal)

@@ -1,14 +1,45 @@
 """What the agents are made to do, so that they store a record of every kind."""
 
+import base64
 from pathlib import Path
 
 from muster.control.key_draft import MAX_DELETED_KEYS
 from tests.harness import jobs
+from tests.harness.acl import ACLS, use_token
 from tests.harness.patient import open_ward
 from tests.harness.waiting import eventually
 
 _GHOST = "_nomad-task-00000000-0000-4000-8000-000000000001-group-web-{}-http"
 _OPERATIONS_AT_ONCE = 64
+
+ROOT_KEY = bytes(range(32))
+MANAGEMENT_SECRET = "00000000-0000-4000-8000-00000000000a"
+CLERK_SECRET = "00000000-0000-4000-8000-00000000000c"
+
+
+def start_server(cluster):
+    key_file = cluster.folder / "root.key"
+    key_file.touch(0o600)
+    key_file.write_bytes(base64.b64encode(ROOT_KEY))
+    server = cluster.add("alpha", server={"root_key_file": str(key_file)}, acl=ACLS).start()
+    use_token(
+        server, server.api.post("/v1/acl/bootstrap", {"BootstrapSecret": MANAGEMENT_SECRET})["SecretID"]
+    )
+    return server
+
+
+def lock_down(server):
+    rules = 'namespace "retail" { policy = "read" }\nkey_prefix "shop/" { policy = "read" }'
+    binding = {"Namespace": "retail", "JobID": "shop"}
+    server.api.put("/v1/acl/policy/shop", {"Name": "shop", "Rules": rules, "JobACL": binding})
+    role = server.api.put("/v1/acl/role", {"Name": "clerks", "Policies": [{"Name": "shop"}]})
+    token = {
+        "SecretID": CLERK_SECRET,
+        "Roles": [{"ID": role["ID"]}],
+        "ServiceIdentities": [{"ServiceName": "till"}],
+    }
+    server.consul.put("/v1/acl/token", token)
+    server.api.put("/v1/var/till/drawer", {"Items": {"code": "Grüß dich"}})
 
 
 def deploy_shop(server):

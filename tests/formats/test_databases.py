@@ -2,17 +2,22 @@
 
 import asyncio
 import json
+import os
 import re
 
 import msgspec
 import pytest
 
+from muster.identity.keyring import Keyring, verified_claims
+from muster.identity.root_key import RootKey
 from muster.node.journal import Journal
 from muster.outside.shelf import Shelf
+from muster.server.authority import Authority
 from muster.server.reach_store import load_reach, save_reach
 from muster.state.state import State
 from muster.store.sqlite import SqliteStore
 from muster.store.store import Row, StoreError, decode_row
+from tests.formats import scene
 from tests.formats.content import assert_is_the_shop, by_key, replica_of
 from tests.formats.files import DATABASES, FOLDERS, Notebook, open_database, restore_database
 from tests.formats.losses import losses
@@ -34,6 +39,19 @@ def test_every_table_of_the_server_has_a_row_in_some_version(tmp_path_factory):
     stored = {row.table for each in databases for row in each.rows}
     missing = {table.name for table in State().tables.values()} - stored
     assert not missing, "have scene.py store one, and make fixtures as docs/formats.md says"
+
+
+def test_stored_tokens_still_open_and_stored_variables_still_decrypt(opened):
+    stored, keyring = opened("server"), Keyring(RootKey((scene.ROOT_KEY,)), os.urandom)
+    replica = replica_of(stored.index, stored.rows)
+    authority, state = Authority(replica, keyring, has_acls=False), replica.committed
+    assert authority.is_closed
+    assert authority.pass_of(scene.MANAGEMENT_SECRET).may.is_management
+    clerk = authority.pass_of(scene.CLERK_SECRET).may
+    assert clerk.nomad.namespace("retail", "read-job") and clerk.consul.allows("service", "till", "write")
+    assert not clerk.nomad.namespace("default")
+    assert keyring.decrypt(state, state.variables["default", "till/drawer"]) == {"code": "Grüß dich"}
+    assert verified_claims(state, keyring.sign(state, {"sub": "a"})) == {"sub": "a"}
 
 
 def test_what_the_server_could_reach(opened):

@@ -15,12 +15,12 @@ def start_closed(cluster, name="agent", **settings):
     return agent
 
 
-def start_closed_node(cluster, server, name="node", *, acl=None, **client):
-    invitation = server.api.post("/v1/acl/identity/client-introduction-token", {})["JWT"]
+def start_closed_node(cluster, server, name="node", *, acl=None, limits=None, **client):
+    invitation = server.api.post("/v1/acl/identity/client-introduction-token", {"NodePool": "all"})["JWT"]
     servers = [f"127.0.0.1:{server.config['ports']['rpc']}"]
     acl = {**ACLS, **(acl or {})}
     acl["tokens"] = {"join": invitation, **acl.get("tokens", {})}
-    node = cluster.add(name, client={"servers": servers, **client}, acl=acl).start()
+    node = cluster.add(name, client={"servers": servers, **client}, acl=acl, limits=limits or {}).start()
     use_token(node, server.token)
     eventually(lambda: [each for each in node.api.get("/v1/nodes") if each["Name"] == name])
     return node
