@@ -4,7 +4,7 @@ import http.client
 import json
 import os
 import socket
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import jwt
@@ -24,7 +24,7 @@ def key_of(token):
 @dataclass(frozen=True)
 class Inside:
     pid: int
-    environment: dict
+    environment: dict = field(compare=False, repr=False)  # A shell changes it as it runs `exec`.
 
     @property
     def allocation_id(self):
