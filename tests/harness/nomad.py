@@ -63,17 +63,17 @@ class Nomad:
 
 
 @contextmanager
-def real_nomad(folder, *, has_acls=False):
+def real_nomad(folder, *, has_acls=False, edit_config=lambda text: text, tls=None):
     """One durable agent that is both server and client. Call this inside `private_network()`.
 
-    With ACLs, its `api` sends a management token.
+    With ACLs, its `api` sends a management token. `tls` is the context with which `api` connects.
     """
     assert [name for _, name in socket.if_nameindex() if name.startswith(("eth", "en", "wl"))] == []
     folder.mkdir(parents=True, exist_ok=True)
-    api = Api(free_port())
+    api = Api(free_port(), tls=tls)
     config = folder / "nomad.hcl"
     ports = {"http": api.port, "rpc": free_port(), "serf": free_port()}
-    config.write_text(_CONFIG.format(folder=folder, has_acls=str(has_acls).lower(), **ports))
+    config.write_text(edit_config(_CONFIG.format(folder=folder, has_acls=str(has_acls).lower(), **ports)))
     log = folder / "nomad.log"
     process = _start(config, log)
     try:

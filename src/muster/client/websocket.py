@@ -87,7 +87,9 @@ class Websocket:
         self.is_closed = True
         if payload and (code := int.from_bytes(payload[:2])) != _NORMAL_CLOSURE:
             reason = payload[2:].decode(errors="replace")
-            if code == _POLICY_VIOLATION and isinstance(denial := refusal(403, reason), DeniedError):
+            # Nomad calls a refused token an internal error.
+            is_refusal = code == _POLICY_VIOLATION or reason == "Permission denied"
+            if is_refusal and isinstance(denial := refusal(403, reason), DeniedError):
                 raise denial
             raise ClientError(reason or f"{self._peer} closed the websocket with code {code}")
 

@@ -34,7 +34,7 @@ def parse_specification(text: str, name: str) -> Specification:
 def _unquoted(problem: str) -> str:
     if problem.startswith('"'):
         return re.sub(r'^".*" (?=must|is |has )', "this ", problem, flags=re.DOTALL)
-    return problem.partition(", but found")[0].partition(", not ")[0]
+    return re.split(', but found|, not |(?<=closing line) "', problem)[0]
 
 
 def _read(body: Body) -> Specification:
