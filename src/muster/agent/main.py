@@ -12,7 +12,7 @@ import structlog
 import uvloop
 
 from muster import __version__
-from muster.agent.audit_file import open_audit
+from muster.agent.audit_file import AuditFile
 from muster.agent.config import AgentConfig
 from muster.agent.config_acl import JOIN_TOKEN_VARIABLE
 from muster.agent.data_folder import claim_data_folder
@@ -21,9 +21,10 @@ from muster.agent.logs import configure_logs
 from muster.agent.memory import tend_memory
 from muster.agent.ports import Ports
 from muster.agent.reloading import Reloader
-from muster.agent.roles import RoleStarter
+from muster.agent.roles import Roles, RoleStarter
 from muster.agent.task_api import offer_task_api
 from muster.api.about import AgentInfo
+from muster.api.audit import Audit, NoAudit
 from muster.api.call import Agent
 from muster.api.dns.access import DnsAccess
 from muster.api.dns.responder import Responder
@@ -106,13 +107,13 @@ class _Agent:
         # First, so that a bad certificate or a port in use ends the start before anything is written.
         reloader = Reloader(config, self._read_again, runtime)
         ports = Ports(config, lambda: reloader.tls, self._stack, tasks)
-        audit = open_audit(config, self._folder, runtime, self._stack)
         about = self._about(ports)
         roles = await RoleStarter(config, self._folder, runtime, ports.dial, self._stack, tasks).start(about)
         server, node, registry = roles.server, roles.node, roles.registry
         dns_access = DnsAccess(roles.door, config.acl.dns_token)
         reloader.registry, reloader.dns_access = registry, dns_access
         tasks.create_task(reloader.reload_on(self._hung_up))
+        audit = self._open_audit(roles)
         parking = Parking(config.limits.max_parked_queries, config.limits.max_parked_queries_per_client)
         agent = Agent(
             about,
@@ -150,6 +151,13 @@ class _Agent:
             data=about.data_dir,
         )
         return node
+
+    def _open_audit(self, roles: Roles) -> Audit:
+        if not self._config.audit.enabled:
+            return NoAudit()
+        audit = AuditFile(self._config.audit, self._folder, self._runtime, roles.is_secret)
+        self._stack.callback(audit.close)
+        return audit
 
     def _about(self, ports: Ports) -> AgentInfo:
         config = self._config

@@ -15,6 +15,7 @@ from muster.api.dns.responder import Responder
 from muster.api.dns.tcp import serve_tcp
 from muster.api.dns.udp import serve_udp
 from muster.api.http_api import HttpApi
+from muster.api.large_bodies import may_send_large
 from muster.api.listener import serve_http
 from muster.rpc import tcp
 from muster.rpc.transport import Connection
@@ -76,6 +77,7 @@ class Ports:
                         max_connections_per_host=limit,
                         version=agent.server.version if agent.server else None,
                         tls=tls,
+                        may_send_large=partial(may_send_large, agent) if listener is self._http else None,
                     )
                 )
 
@@ -98,6 +100,7 @@ def _url(bound: socket.socket | None, *, has_tls: bool) -> str:
 
 
 def _allow_many_connections() -> None:
+    """Only after the node has started its supervisor, whose tasks would inherit the limit."""
     _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))

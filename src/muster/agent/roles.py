@@ -18,6 +18,7 @@ from muster.agent.root_key import load_root_key
 from muster.api.about import AgentInfo
 from muster.api.directory import Directory, NodeDirectory, ServerDirectory
 from muster.api.door import Door, NodeDoor, ServerDoor
+from muster.control.grants import token_with
 from muster.host.runtime import Runtime
 from muster.model.peer import Peer
 from muster.model.token import digest_of
@@ -49,6 +50,12 @@ class Roles:
     registry: Registry
     directory: Directory
     door: Door
+
+    def is_secret(self, text: str) -> bool:
+        """As far as this agent can tell: a node knows only the tokens that it has been shown."""
+        if self.server:
+            return token_with(self.server.state, digest_of(text)) is not None
+        return self.door.at_hand(text) is not None
 
 
 class RoleStarter:

@@ -14,6 +14,7 @@ from typing import cast
 from urllib.parse import unquote
 
 from muster.api.messages import Request, Response, Stream
+from muster.api.visits import Visit, Visits
 from muster.rpc.calls import CallError
 
 MAX_REQUEST_BYTES = 4096
@@ -55,32 +56,33 @@ class HotReads(asyncio.Protocol):
         self,
         replays: Replays,
         answer: Callable[[Request], Awaitable[Response]],
-        admit: Callable[["HotReads"], bool],
-        release: Callable[["HotReads"], None],
-        full_server: Callable[[], asyncio.Protocol],
+        visits: Visits,
+        full_protocol: Callable[[Visit], asyncio.Protocol],
     ) -> None:
-        """`admit` says whether a connection has room."""
         self._replays, self._answer = replays, answer
-        self._admit, self._release, self._full_server = admit, release, full_server
+        self._visits, self._full_protocol = visits, full_protocol
         self._answering: asyncio.Task[None] | None = None
         self._is_backed_up = False
         self._unread = b""
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = cast(asyncio.Transport, transport)
-        if not self._admit(self):
+        self._visit = self._visits.admit(self.transport)
+        if self._visit.is_surplus:
             self._hand_over(b"")
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._release(self)
+        self._visits.release(self._visit, exc)
         if self._answering:
             self._answering.cancel()
 
     def pause_writing(self) -> None:
         self._is_backed_up = True
+        self._visit.pause_writing()
 
     def resume_writing(self) -> None:
         self._is_backed_up = False
+        self._visit.resume_writing()
         self._catch_up()
 
     def data_received(self, data: bytes) -> None:
@@ -88,8 +90,10 @@ class HotReads(asyncio.Protocol):
             self._unread += data
             self.transport.pause_reading()
         elif (response := self._replays.get(data)) is not None:
+            self._visit.waited = 0
             self.transport.write(response)
-        elif request := _parse(data, host_of(self.transport)):
+        elif request := _parse(data, self._visit.host):
+            self._visit.enter("busy")
             self._answering = asyncio.create_task(self._respond(data, request))
         else:
             self._hand_over(data)
@@ -102,6 +106,7 @@ class HotReads(asyncio.Protocol):
                 async with aclosing(stream):
                     response.body, version = b"".join([chunk async for chunk in stream.chunks]), None
             except CallError:
+                self._visit.enter("idle")
                 self.transport.close()
                 return
         encoded = _encode(response)
@@ -109,6 +114,7 @@ class HotReads(asyncio.Protocol):
         query = unquote(request.target.partition("?")[2])
         if response.status == 200 and "index" not in query and "consistent" not in query:
             self._replays.keep(data, encoded, version, response.holds_until)
+        self._visit.enter("idle")
         self.transport.write(encoded)
         self._answering = None
         self._catch_up()
@@ -120,18 +126,11 @@ class HotReads(asyncio.Protocol):
             self.data_received(data)
 
     def _hand_over(self, data: bytes) -> None:
-        self._release(self)
-        successor = self._full_server()
+        successor = self._full_protocol(self._visit)
         self.transport.set_protocol(successor)
         successor.connection_made(self.transport)
         if data:
             successor.data_received(data)
-
-
-def host_of(transport: asyncio.BaseTransport) -> str:
-    """The peer's address, or "" on a Unix socket."""
-    peer = transport.get_extra_info("peername")
-    return str(peer[0]) if isinstance(peer, tuple) else ""
 
 
 def _parse(data: bytes, client: str) -> Request | None:

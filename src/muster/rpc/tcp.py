@@ -4,10 +4,12 @@ import asyncio
 import socket
 from collections import Counter
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import cast
 
 import structlog
 
+from muster.rpc.crowd import Crowd, spare_descriptors
 from muster.rpc.mutual_tls import MutualTls
 from muster.rpc.tls_layer import PlainTextError, TlsError, TlsLayer, starts_tls
 from muster.rpc.told import Told
@@ -17,6 +19,7 @@ from muster.text.duration import SECOND
 
 PROTOCOL_VERSION = 1
 MAX_FRAME_BYTES = 64 << 20
+MAX_STRANGERS = 16_384
 _MAX_UNSENT_BYTES = 2 * MAX_FRAME_BYTES
 _MAX_UNREAD_BYTES = 128 << 10  # Beyond the frame that is awaited.
 _MAGIC = b"muster"
@@ -37,7 +40,8 @@ class TcpConnection(asyncio.Protocol):
         self._waiter: asyncio.Future[None] | None = None
         self._is_paused = False
         self._end = ""  # Why nothing more will come.
-        self.max_frame_bytes: int | None = None
+        self._max_frame_bytes: int | None = None
+        self.on_proved: Callable[[], None] | None = None
         self.host = self.peer = "unknown"
         self.certified: Certified = ""
         self.met_plain_text = False
@@ -85,6 +89,17 @@ class TcpConnection(asyncio.Protocol):
         if certificate := self._transport.get_extra_info("peercert"):
             names = [name for kind, name in certificate.get("subjectAltName", ()) if kind == "DNS"]
             self.certified = role_of(self.peer, names)
+
+    @property
+    def max_frame_bytes(self) -> int | None:
+        return self._max_frame_bytes
+
+    @max_frame_bytes.setter
+    def max_frame_bytes(self, most_bytes: int | None) -> None:
+        """A server lifts the limit once the peer has proved who it is."""
+        self._max_frame_bytes = most_bytes
+        if most_bytes is None and self.on_proved:
+            self.on_proved()
 
     @property
     def backlog(self) -> int:
@@ -175,10 +190,12 @@ async def serve(
     max_connections_per_host: int,
     greeting_timeout_ns: int,
     tls: Callable[[], MutualTls | None] = lambda: None,
+    max_strangers: int | None = None,
 ) -> None:
     """Runs until it is cancelled. A limit of 0 is none."""
     open_by_host = Counter[str]()
     told = Told()
+    strangers = Crowd[TcpConnection](max_strangers or min(spare_descriptors() // 4, MAX_STRANGERS))
 
     def tell_once(connection: TcpConnection, cause: str) -> None:
         """A node that is refused tries again every second, each time from another port."""
@@ -190,6 +207,10 @@ async def serve(
         try:
             if 0 < max_connections_per_host < open_by_host[connection.host]:
                 raise LinkError(f"{connection.host} is over limits.rpc_max_conns_per_client")
+            connection.on_proved = partial(strangers.discard, connection.host, connection)
+            if leaver := strangers.add(connection.host, connection):
+                tell_once(leaver, "too many connections have not yet proved who they are")
+                leaver.close()
             async with asyncio.timeout(greeting_timeout_ns / SECOND or None):
                 await connection.greet()
             if terms := tls():
@@ -201,6 +222,8 @@ async def serve(
             log.exception("Dropped a node connection", peer=connection.peer)
         finally:
             connection.close()
+            connection.on_proved = None
+            strangers.discard(connection.host, connection)
             open_by_host[connection.host] -= 1
             if not open_by_host[connection.host]:
                 del open_by_host[connection.host]
