@@ -129,7 +129,7 @@ class _Agent:
         )
         api = HttpApi(agent)
         if node:
-            offer_task_api(node, api)
+            offer_task_api(node, api, config.limits.http_max_conns_per_client)
         if server:
             ports.serve_rpc(server, api)
         if server and node:
