@@ -6,7 +6,6 @@ import http.client
 import json
 import os
 import select
-import socket
 import struct
 import subprocess
 import termios
@@ -34,7 +33,10 @@ class Exec:
         }
         lines = [f"GET /v1/client/allocation/{allocation_id}/exec?{query} HTTP/1.1"]
         lines += [f"{name}: {value}" for name, value in fields.items()]
-        self.socket = socket.create_connection((api.host, api.port), timeout=60)
+        connection = api.connect()
+        if connection.sock is None:
+            connection.connect()
+        self.socket = connection.sock
         self.socket.sendall("\r\n".join([*lines, "", ""]).encode())
         self._file = self.socket.makefile("rb")
         self.status = int(self._file.readline().split()[1])

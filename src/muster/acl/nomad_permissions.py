@@ -1,5 +1,6 @@
 """What Nomad's rules allow. The rule for the very name counts, else the closest pattern; "deny" wins."""
 
+from functools import cached_property
 from typing import Literal
 
 from muster.acl.nomad_rules import DENY
@@ -13,13 +14,19 @@ class NomadPermissions:
         self._grant = grant
         self._exact: dict[tuple[str, _Key], set[str]] = {}
         self._patterns: dict[str, dict[_Key, set[str]]] = {}
-        self._somewhere = {(rule.kind, each) for rule in grant.rules for each in rule.grants}
         for rule in grant.rules:
             key = (rule.name, rule.path)
             if rule.is_pattern:
                 self._patterns.setdefault(rule.kind, {}).setdefault(key, set()).update(rule.grants)
             else:
                 self._exact.setdefault((rule.kind, key), set()).update(rule.grants)
+
+    @cached_property
+    def _somewhere(self) -> set[tuple[str, str]]:
+        """Each kind with each capability that some name or pattern has."""
+        exact = [(kind, granted) for (kind, _), granted in self._exact.items()]
+        patterns = [(kind, granted) for kind, each in self._patterns.items() for granted in each.values()]
+        return {(kind, each) for kind, granted in exact + patterns if DENY not in granted for each in granted}
 
     def namespace(self, name: str, *capabilities: str) -> bool:
         """Any of these capabilities, or any at all if none is given."""
@@ -44,7 +51,7 @@ class NomadPermissions:
 
     def has_rule_for(self, kind: Literal["node_pool", "variables"]) -> bool:
         """One that grants something."""
-        return self._grant.is_management or any(of == kind and each != DENY for of, each in self._somewhere)
+        return self._grant.is_management or any(of == kind for of, _ in self._somewhere)
 
     def host_volume(self, name: str, *capabilities: str) -> bool:
         return self._allows("host_volume", (name, ""), capabilities)
@@ -63,13 +70,13 @@ class NomadPermissions:
         )
 
     def _closest(self, kind: str, key: _Key) -> set[str]:
-        """Of two that are as close, a "deny" counts, and then the first by name."""
+        """Of two that are as close, a "deny" counts, and then the last by name."""
         matching = [
-            (-len("".join(pattern).replace("*", "")), DENY not in granted, pattern, granted)
+            (len("".join(pattern).replace("*", "")), DENY in granted, pattern, granted)
             for pattern, granted in self._patterns.get(kind, {}).items()
             if all(map(_matches, pattern, key))
         ]
-        return min(matching)[-1] if matching else set()
+        return max(matching)[-1] if matching else set()
 
 
 def _matches(pattern: str, text: str) -> bool:

@@ -25,10 +25,8 @@ def to_change(*capabilities: str) -> Need:
 
 def to_list(capability: str) -> Need:
     """With `namespace=*`, any one namespace will do, and the handler leaves out the others."""
-    return Need(
-        _text((capability,)),
-        lambda call: any(call.may.nomad.namespace(each, capability) for each in namespaces_meant(call)),
-    )
+    named, anywhere = in_namespace(capability), where_it_is(capability)
+    return Need(named.text, lambda call: (anywhere if call.namespace == "*" else named).is_met(call))
 
 
 def namespaces_meant(call: Call, asked: str = "") -> list[str]:
