@@ -12,7 +12,6 @@ from muster.text.address import join_address
 from muster.text.decoding import EncodingError, decode
 from muster.text.duration import MILLISECOND, format_duration
 
-JOIN_TOKEN_VARIABLE = "NOMAD_CLIENT_INTRO_TOKEN"
 _JOIN_TOKEN_FILE = "client/intro_token.jwt"  # Where Nomad looks, in its data folder.
 _LIFETIMES = ("token_min_expiration_ttl", "token_max_expiration_ttl")
 _TOKEN = re.compile(f"[!-~]{{1,{MAX_TEXT_CHARACTERS}}}")
@@ -67,10 +66,6 @@ def acl_config(settings: Settings, data_dir: str) -> AclConfig:
 
 
 def _join_token(settings: Settings, data_dir: str) -> str:
-    if secret := os.environ.get(JOIN_TOKEN_VARIABLE, "").strip():
-        if not _TOKEN.fullmatch(secret):
-            raise ConfigError(f"{JOIN_TOKEN_VARIABLE} must be a token's secret: one word, in ASCII")
-        return secret
     if given := settings.first("acl.tokens.join"):
         return str(given.value)
     file = settings.first("acl.tokens.join_file")

@@ -1,7 +1,6 @@
 """Starts an agent's roles and listeners, and ends them."""
 
 import asyncio
-import os
 import signal
 import sys
 from collections.abc import Callable
@@ -14,7 +13,6 @@ import uvloop
 from muster import __version__
 from muster.agent.audit_file import AuditFile
 from muster.agent.config import AgentConfig
-from muster.agent.config_acl import JOIN_TOKEN_VARIABLE
 from muster.agent.data_folder import claim_data_folder
 from muster.agent.errors import StartError
 from muster.agent.logs import configure_logs
@@ -53,7 +51,6 @@ class _Shutdown(Exception):  # noqa: N818
 def run_agent(config: AgentConfig, read_again: Callable[[], AgentConfig]) -> int:
     """Runs until SIGINT or SIGTERM, and returns the exit code."""
     configure_logs(config.log_level, as_json=config.log_json)
-    os.environ.pop(JOIN_TOKEN_VARIABLE, None)  # Tasks and script checks inherit the environment.
     sys.setswitchinterval(_THREAD_PATIENCE_SECONDS)
     exit_code = 0
     try:

@@ -15,7 +15,6 @@ SERVER = "server { enabled = true }\n"
 @pytest.fixture
 def load(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.delenv("NOMAD_CLIENT_INTRO_TOKEN", raising=False)
 
     def load(content, role=SERVER):
         Path("a.hcl").write_text(content)
@@ -57,7 +56,7 @@ def test_acls_without_tls_warn_once_and_name_the_ports(load):
     assert load("acl { enabled = true }")[1] == []
 
 
-def test_the_join_token_is_taken_from_the_first_of_its_sources(load, monkeypatch):
+def test_the_join_token_is_taken_from_the_first_of_its_sources(load):
     Path("client").mkdir()
     Path("client/intro_token.jwt").write_text("usual\n")
     assert load("", NODE)[0].acl.join_token == "usual"
@@ -67,8 +66,6 @@ def test_the_join_token_is_taken_from_the_first_of_its_sources(load, monkeypatch
     config, _ = load(inline, NODE)
     assert (config.acl.join_token, config.acl.dns_token) == (SECRET, "named")
     assert SECRET not in repr(config)
-    monkeypatch.setenv("NOMAD_CLIENT_INTRO_TOKEN", "variable")
-    assert load(inline, NODE)[0].acl.join_token == "variable"
 
 
 def test_a_join_token_that_was_cleared_away_does_not_keep_a_node_from_starting(load):
