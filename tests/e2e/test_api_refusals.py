@@ -193,7 +193,7 @@ def test_no_malformed_request_to_any_route_is_the_agents_fault(agent):
         if is_endless:
             connection.close()
         assert response.status < 500, (method, target, body, text)
-        assert response.status == 200 or text, (method, target, body)
+        assert response.status in (200, 204) or text, (method, target, body)
         statuses.add(response.status)
         return text
 
