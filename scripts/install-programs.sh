@@ -9,7 +9,11 @@ command -v busybox >/dev/null || missing="$missing busybox-static"
 command -v dig >/dev/null || missing="$missing bind9-dnsutils"
 command -v etcd >/dev/null || missing="$missing etcd-server"
 command -v etcdctl >/dev/null || missing="$missing etcd-client"
-for program in curl dnsperf git openssl wrk; do
+command -v dockerd >/dev/null || missing="$missing docker.io"
+command -v bwrap >/dev/null || missing="$missing bubblewrap"
+command -v java >/dev/null || missing="$missing default-jdk-headless"
+[ -x /usr/lib/cni/bridge ] || missing="$missing containernetworking-plugins"
+for program in curl docker-registry iptables dnsperf git openssl wrk; do
     command -v $program >/dev/null || missing="$missing $program"
 done
 if [ -n "$missing" ]; then
@@ -20,15 +24,18 @@ if [ -n "$missing" ]; then
     apt-get update -qq
     # shellcheck disable=SC2086
     DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends $missing
-    # The tests start their own. Debian's package has just started one for the system, and enabled it.
-    case $missing in *etcd-server*)
-        if [ -d /run/systemd/system ]; then
-            systemctl disable --now etcd
-        else
-            invoke-rc.d etcd stop && update-rc.d etcd disable
-        fi || echo "The system's etcd service may still be on. The tests do not need it." >&2
-        ;;
-    esac
+    # The tests start their own. Debian's packages have just started these for the system, and enabled them.
+    for pair in etcd-server:etcd docker.io:docker docker-registry:docker-registry; do
+        service=${pair#*:}
+        case "$missing " in *" ${pair%:*} "*)
+            if [ -d /run/systemd/system ]; then
+                systemctl disable --now "$service"
+            else
+                invoke-rc.d "$service" stop && update-rc.d "$service" disable
+            fi || echo "The system's $service service may still be on. The tests do not need it." >&2
+            ;;
+        esac
+    done
 fi
 
 from_conda_forge() {

@@ -24,8 +24,13 @@ def unavailable(reason):
 
 def clean_environment(**extra):
     """This process's environment, without anything that points at somebody's real cluster."""
-    kept = {name: value for name, value in os.environ.items() if not name.startswith(("NOMAD_", "CONSUL_"))}
+    kept = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith(("NOMAD_", "CONSUL_", "DOCKER_"))
+    }
     # No test needs the public authorities, and loading them is a tenth of an agent's start.
+    kept["DOCKER_HOST"] = f"unix://{os.devnull}/docker.sock"  # An agent must not find this machine's engine.
     return {**kept, "CHECKPOINT_DISABLE": "1", "SSL_CERT_FILE": os.devnull, **extra}
 
 

@@ -2,10 +2,15 @@
 
 from msgspec import Struct
 
+from muster.drivers.docker.settings import DockerSettings
+from muster.drivers.exec.settings import ExecSettings
 from muster.model.cluster_key import KeySchedule
 from muster.model.node import Capacity, PortRanges
 from muster.model.outside import Definition
 from muster.model.retention import FolderRetention, RecordRetention
+from muster.model.volume import HostVolume
+from muster.node.artifacts.settings import ArtifactSettings
+from muster.node.network.settings import NetworkSettings
 from muster.store.etcd.settings import EtcdSettings
 from muster.text.duration import HOUR, MINUTE, SECOND
 from muster.wire.dns.settings import DnsSettings
@@ -97,6 +102,11 @@ class ClientConfig(Struct, frozen=True, kw_only=True):
     max_dynamic_port: int = 32000
     meta: dict[str, str] = {}
     drivers: tuple[str, ...] = ()  # Those that are both allowed and enabled.
+    exec: ExecSettings = ExecSettings()
+    docker: DockerSettings = DockerSettings()
+    network: NetworkSettings = NetworkSettings()
+    artifact: ArtifactSettings = ArtifactSettings()
+    host_volumes: tuple[HostVolume, ...] = ()
     drain_delay: int = 3 * SECOND
     max_kill_timeout: int = 30 * SECOND
     disable_remote_exec: bool = False

@@ -17,19 +17,25 @@ from muster.agent.config import (
 )
 from muster.agent.config_acl import acl_config, check_exposure
 from muster.agent.config_addresses import RPC_PORT, is_wildcard, split_host_port
+from muster.agent.config_artifact import artifact_settings
 from muster.agent.config_audit import audit_config
 from muster.agent.config_dns import dns_settings
+from muster.agent.config_docker import docker_settings
 from muster.agent.config_etcd import etcd_settings, warn_if_unreachable
+from muster.agent.config_exec import exec_settings
 from muster.agent.config_machine import machine_settings
+from muster.agent.config_network import network_settings
 from muster.agent.config_schema import AGENT
 from muster.agent.config_secrets import syntax_message
 from muster.agent.config_services import definitions_in
 from muster.agent.config_settings import ConfigError, Setting, Settings
 from muster.agent.config_sockaddr import loopback_interface, private_ip
 from muster.agent.config_tls import tls_config
+from muster.agent.config_volumes import host_volumes
 from muster.hcl.errors import HclError
 from muster.hcl.legacy import parse_legacy
 from muster.model.cluster_key import KeySchedule
+from muster.model.driver import ISOLATION
 from muster.model.outside import Definition
 from muster.model.retention import FolderRetention, RecordRetention
 from muster.text.address import join_address
@@ -228,6 +234,11 @@ def _client(settings: Settings, dev: bool) -> ClientConfig | None:
         servers=servers,
         meta=settings.below("client.meta"),
         drivers=_drivers(settings, dev),
+        exec=exec_settings(settings),
+        docker=docker_settings(settings),
+        network=network_settings(settings),
+        artifact=artifact_settings(settings),
+        host_volumes=host_volumes(settings),
         retention=FolderRetention(**_given(settings, "client.", *FolderRetention.__struct_fields__)),
         **(defaults | machine_settings(settings)),
         **_given(settings, "client.", "drain_delay", "max_kill_timeout", "disable_remote_exec"),
@@ -246,5 +257,5 @@ def _drivers(settings: Settings, dev: bool) -> tuple[str, ...]:
     allowed = options.get("driver.allowlist") or options.get("driver.whitelist")
     denied = options.get("driver.denylist") or options.get("driver.blacklist") or ()
     raw_exec = settings.get("plugin.raw_exec.config.enabled", options.get("driver.raw_exec.enable", dev))
-    enabled = ["raw_exec"] if raw_exec else []
+    enabled = [name for name in ISOLATION if raw_exec or name != "raw_exec"]
     return tuple(name for name in enabled if (not allowed or name in allowed) and name not in denied)

@@ -1,5 +1,6 @@
 """Every key of Nomad's agent config: how it is read, or that it has no effect, or that it is refused."""
 
+from muster.agent import config_artifact, config_docker, config_exec, config_network, config_volumes
 from muster.agent.config_acl import ACL_RULES
 from muster.agent.config_addresses import bind_address
 from muster.agent.config_audit import AUDIT_RULES
@@ -12,15 +13,12 @@ from muster.agent.config_rules import (
     consul_datacenter,
     duration_from,
     integer,
-    is_set,
     last,
     log_level,
     meta,
     more,
     name_list,
-    no_effect,
     one_address,
-    only,
     open_block,
     other_servers,
     percentage,
@@ -39,7 +37,6 @@ from muster.text.duration import MILLISECOND
 _PORT = last(integer(-1, 65535))
 _TTL = _AGE = last(duration_from(0))
 _INTERVAL = last(duration_from(10 * MILLISECOND))
-_UNFILTERED = "tasks would run without this restriction"
 _NO_LISTENER = without_effect("serf")
 
 _OPTIONS: dict[str, Rule] = {
@@ -48,8 +45,7 @@ _OPTIONS: dict[str, Rule] = {
     "driver.denylist": last(name_list),
     "driver.blacklist": last(name_list),
     "driver.raw_exec.enable": last(boolean),
-    "env.denylist": only(is_set, (False,), _UNFILTERED),
-    "env.blacklist": only(is_set, (False,), _UNFILTERED),
+    **config_exec.OPTION_RULES,
 }
 
 _SERVER: dict[str, Rule] = {
@@ -98,6 +94,10 @@ _CLIENT: dict[str, Rule] = {
         **without_effect("retry_interval retry_max"),
     },
     **MACHINE_RULES,
+    **config_artifact.CLIENT_RULES,
+    **config_exec.CLIENT_RULES,
+    **config_network.CLIENT_RULES,
+    **config_volumes.CLIENT_RULES,
     "min_dynamic_port": last(integer(1, 65535)),
     "max_dynamic_port": last(integer(1, 65535)),
     "drain_delay": last(duration_from(0)),
@@ -110,12 +110,11 @@ _CLIENT: dict[str, Rule] = {
     "gc_disk_usage_threshold": last(percentage),
     "gc_inode_usage_threshold": last(percentage),
     **without_effect("""
-        alloc_dir alloc_mounts_dir artifact bind_wildcard_default_host_network bridge_network_hairpin_mode
-        bridge_network_name bridge_network_subnet bridge_network_subnet_ipv6 cgroup_parent chroot_env
-        client_max_port client_min_port cni_config_dir cni_path common_plugin_dir cpu_disable_dmidecode
-        disk_free_mb drain_on_shutdown fingerprint gc_parallel_destroys gc_volumes_on_node_gc host_volume
-        host_volume_plugin_dir host_volumes_dir log_file network_speed no_host_uuid nomad_service_discovery
-        state_dir stats template users
+        alloc_dir alloc_mounts_dir bind_wildcard_default_host_network bridge_network_subnet_ipv6
+        client_max_port client_min_port common_plugin_dir cpu_disable_dmidecode disk_free_mb
+        drain_on_shutdown fingerprint gc_parallel_destroys gc_volumes_on_node_gc host_volume_plugin_dir
+        host_volumes_dir log_file network_speed no_host_uuid nomad_service_discovery state_dir stats
+        template
     """),
 }
 
@@ -154,17 +153,6 @@ _CONSUL: dict[str, Rule] = {
     """),
 }
 
-_RAW_EXEC: dict[str, Rule] = {
-    "args": no_effect,
-    "config": {
-        "enabled": last(boolean),
-        "no_cgroups": no_effect,
-        "denied_envvars": only(is_set, (False,), _UNFILTERED),
-        "denied_host_gids": only(is_set, (False,), _UNFILTERED),
-        "denied_host_uids": only(is_set, (False,), _UNFILTERED),
-    },
-}
-
 AGENT: dict[str, Rule] = {
     "name": last(plain_name),
     "datacenter": last(plain_name),
@@ -194,7 +182,7 @@ AGENT: dict[str, Rule] = {
     "client": _CLIENT,
     "consul": _CONSUL,
     **DEFINITION_RULES,
-    "plugin": open_block({"raw_exec": _RAW_EXEC}),
+    "plugin": open_block(config_exec.PLUGIN_RULES | config_docker.PLUGIN_RULES),
     "acl": ACL_RULES,
     "tls": TLS_RULES,
     "audit": AUDIT_RULES,

@@ -4,26 +4,44 @@ from contextlib import AsyncExitStack
 from functools import partial
 from pathlib import Path
 
-from muster.drivers.raw_exec import RawExec
+from muster.agent.config import ClientConfig
+from muster.drivers.docker.opening import open_docker
+from muster.drivers.health import HealthBoard
+from muster.drivers.supervised import open_supervised
 from muster.host.interfaces import interface_addresses
 from muster.host.runtime import Runtime
 from muster.host.usage import read_host
+from muster.node.artifacts.fetcher import Fetcher
 from muster.node.facilities import Machine
+from muster.node.network.opening import open_networks
 from muster.node.probes import Prober
 from muster.node.task_sockets import TaskSockets
 from muster.node.workspace import DiskWorkspace
 
 
-def open_machine(folder: Path, runtime: Runtime, prober: Prober, stack: AsyncExitStack) -> Machine:
-    # Also when raw_exec has been turned off: tasks from before must still be watched and stopped.
-    raw_exec = RawExec(folder / "supervisor")
-    stack.push_async_callback(raw_exec.close)
+def open_machine(
+    config: ClientConfig,
+    folder: Path,
+    dns_address: str,
+    runtime: Runtime,
+    prober: Prober,
+    stack: AsyncExitStack,
+) -> Machine:
+    board, anchors = HealthBoard(), None
+    drivers = open_supervised(folder, config.exec, board, config.drivers)
+    if docker := open_docker(folder, config.docker, board, is_allowed="docker" in config.drivers):
+        drivers["docker"], anchors = docker
+    for driver in dict.fromkeys(drivers.values()):
+        stack.push_async_callback(driver.close)
     return Machine(
         runtime=runtime,
-        drivers={"raw_exec": raw_exec},
+        drivers=drivers,
         workspace=DiskWorkspace(folder / "alloc"),
         prober=prober,
         read_interfaces=interface_addresses,
         read_host=partial(read_host, folder),
         task_sockets=TaskSockets(),
+        networks=open_networks(folder, config.network, anchors, board, dns_address),
+        fetcher=Fetcher(config.artifact),
+        health=board,
     )

@@ -71,6 +71,7 @@ def _profile(config: AgentConfig, client: ClientConfig, folder: Path, http_addre
         min_dynamic_port=client.min_dynamic_port,
         max_dynamic_port=client.max_dynamic_port,
         drivers=client.drivers,
+        host_volumes=client.host_volumes,
         meta=client.meta,
     )
 

@@ -10,7 +10,15 @@ from muster.model.usage import TaskReading
 
 
 class DriverError(Exception):
-    """The driver refused or failed for good. The message names the cause and becomes a task event."""
+    """The driver refused or failed. The message names the cause and becomes a task event."""
+
+    def __init__(self, message: str, *, is_recoverable: bool = False) -> None:
+        super().__init__(message)
+        self.is_recoverable = is_recoverable  # Then the task's restart policy decides, and else it fails.
+
+
+Progress = Callable[[str], None]
+"""Each message becomes a task event, of which only ten are kept."""
 
 
 class Console(Protocol):
@@ -43,6 +51,9 @@ class Driver(Protocol):
         That includes running ones whose records were lost with the data folder. From now on `on_exit`
         is called, at least once, for each running process that ends, after its whole tree was killed.
         """
+
+    async def prepare(self, launch: Launch, tell: Progress) -> None:
+        """Fetch its image, if it has one. A stop of the task cancels this, and never `start`."""
 
     async def start(self, launch: Launch) -> Process:
         """Start the process, or return the one that already has this id."""

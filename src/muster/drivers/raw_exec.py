@@ -10,7 +10,7 @@ from typing import Annotated
 
 import msgspec
 
-from muster.drivers.driver import Console, DriverError
+from muster.drivers.driver import Console, DriverError, Progress
 from muster.drivers.signals import signal_number
 from muster.drivers.supervisor.client import SupervisorClient
 from muster.drivers.supervisor.protocol import Program
@@ -34,6 +34,9 @@ class RawExec:
 
     async def open(self, on_exit: Callable[[Process], None]) -> list[Process]:
         return await self._supervisor.open(on_exit)
+
+    async def prepare(self, launch: Launch, tell: Progress) -> None:
+        """It has no image."""
 
     async def start(self, launch: Launch) -> Process:
         if known := self._supervisor.find(launch.process_id):  # Its executable may be gone by now.

@@ -13,7 +13,6 @@ from muster.jobspec.drivers import read_driver_config
 from muster.jobspec.errors import Place
 from muster.jobspec.implicit import drop_implicit_constraints
 from muster.jobspec.reader import read_job
-from muster.jobspec.support import refuse_unsupported
 from muster.jobspec.validate import validate_job
 from muster.model.job import Job
 from muster.model.workload_identity import DEFAULT_NAME, OWN_AUDIENCE
@@ -36,7 +35,6 @@ def admit_job(document: dict[str, Any], *, namespace: str = "default", region: s
     for group in fields.get("TaskGroups", ()):
         _settle_group(fields, group, place.block("group", group["Name"]))
     job = msgspec.convert(fields, Job)
-    refuse_unsupported(job, place)
     place.raise_problems()  # What is unsupported would only confuse the rules below.
     validate_job(job, place)
     place.raise_problems()

@@ -105,6 +105,8 @@ def _fill_task(task: Block, group: Block) -> None:
     task["LogConfig"] = _merged(LogConfig(), task.get("LogConfig"))
     resources = task.get("Resources") or {}
     task["Resources"] = _merged(Resources(cpu=0) if resources.get("Cores") else Resources(), resources)
+    if "Networks" not in resources:
+        del task["Resources"]["Networks"]
     if resources.get("MemoryMaxMB") is None:
         del task["Resources"]["MemoryMaxMB"]  # Nomad leaves it unset.
     for template in task.get("Templates") or ():

@@ -10,7 +10,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from muster.model.job import Group, Job, Network, Port
+from muster.model.job import Group, Job
+from muster.model.network import Network, Port
 from muster.model.placement import Affinity, Constraint, Spread, SpreadTarget
 from muster.model.policy import UpdateStrategy
 from muster.model.service import Check, Service

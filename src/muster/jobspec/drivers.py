@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from muster.jobspec.docker_config import read_docker_config
 from muster.jobspec.errors import Place, hint, quote
 from muster.wire.decode import printable
 
@@ -13,6 +14,8 @@ NOMAD_DRIVERS = ("raw_exec", "exec", "exec2", "docker", "podman", "java", "qemu"
 
 def read_driver_config(driver: str, config: dict[str, Any], task: Place) -> dict[str, Any]:
     """The config with each value in its proper type, so that a node needs no conversions."""
+    if driver == "docker":
+        return read_docker_config(config, task.at("config"))
     if driver not in _SCHEMAS:
         if not driver:
             task.at("driver").report("is missing")
@@ -78,6 +81,7 @@ def _unsupported(value: Any, place: Place) -> Any:
 
 
 _SCHEMAS: dict[str, dict[str, _Reader]] = {
+    "exec": {"command": _command, "args": _text_list},
     "raw_exec": {
         "command": _command,
         "args": _text_list,

@@ -12,10 +12,12 @@ from typing import Any
 
 from msgspec import Struct
 
-from muster.model.job import Group, Job, Network, Port
+from muster.model.job import Group, Job
+from muster.model.network import Network, Port
 from muster.model.policy import MigrateStrategy, ReschedulePolicy, ScalingPolicy
 from muster.model.service import Check, CheckRestart, Service
 from muster.model.task import LogConfig, Resources, Task, Template
+from muster.model.volume import VolumeRequest
 from muster.model.workload_identity import WorkloadIdentity
 
 
@@ -93,7 +95,6 @@ RULES: dict[type[Struct], dict[str, Rule]] = {
         "MaxClientDisconnect": ReadAs(int),
         "PreventRescheduleOnLost": ReadAs(bool),
         "StopAfterClientDisconnect": ReadAs(int),
-        "Volumes": empty,
     },
     ScalingPolicy: {
         **_SET_BY_THE_SERVER,
@@ -104,32 +105,27 @@ RULES: dict[type[Struct], dict[str, Rule]] = {
     Network: {
         "CIDR": empty,
         "CNI": absent,
-        "DNS": absent,
         "Device": empty,
-        "Hostname": empty,
         "IP": empty,
-        "MBits": empty,
+        "MBits": anything,
     },
+    VolumeRequest: dict.fromkeys(("AccessMode", "AttachmentMode", "MountOptions", "Sticky"), empty),
     Port: {"IgnoreCollision": empty},
     Task: {
         "Actions": empty,
-        "Artifacts": empty,
         "CSIPluginConfig": absent,
         "Consul": _CONSUL,
         "Kind": empty,
         "ScalingPolicies": empty,
         "Schedule": absent,
         "Secrets": empty,
-        "User": empty,
         "Vault": absent,
-        "VolumeMounts": empty,
     },
     Resources: {
         "Devices": empty,
         "DiskMB": empty,
         "IOPS": empty,
         "NUMA": {"Affinity": only("", "none"), "Devices": empty},
-        "Networks": empty,
         "SecretsMB": empty,
     },
     WorkloadIdentity: {"ServiceName": empty},

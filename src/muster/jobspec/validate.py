@@ -1,17 +1,19 @@
 """The rules that a job and its groups must keep."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable
 
 from muster.jobspec import limits
 from muster.jobspec.errors import Place, quote
+from muster.jobspec.validate_artifacts import validate_artifacts
 from muster.jobspec.validate_identity import validate_identities
 from muster.jobspec.validate_launch import validate_launch
+from muster.jobspec.validate_names import require_unique, validate_variable_names
+from muster.jobspec.validate_network import validate_network
 from muster.jobspec.validate_placement import validate_placement
 from muster.jobspec.validate_policy import validate_policies
 from muster.jobspec.validate_service import validate_services
 from muster.jobspec.validate_task import validate_task
+from muster.jobspec.validate_volumes import validate_volumes
 from muster.model.job import MAX_GROUP_COUNT, Group, Job
 
 _NAMESPACE = re.compile(r"[a-zA-Z0-9-]{1,128}")
@@ -36,8 +38,8 @@ def validate_job(job: Job, place: Place) -> None:
     description = job.ui["Description"] if job.ui else ""
     place.require(len(description) <= most, "ui.description", f"must be at most {most:,} characters long")
     place.require(job.task_groups, "group", "is missing: a job needs at least one")
-    _require_unique("group", (group.name for group in job.task_groups), place)
-    _validate_variable_names(job.meta, place.at("meta"))
+    require_unique("group", (group.name for group in job.task_groups), place)
+    validate_variable_names(job.meta, place.at("meta"))
     validate_placement(job, place)
     validate_launch(job, place)
     for group in job.task_groups:
@@ -66,9 +68,11 @@ def _validate_group(job: Job, group: Group, place: Place) -> None:
         place.at("count").report(f"must be 0 or 1 in a {job.type} job, which runs one copy on each node")
     place.require((group.shutdown_delay or 0) >= 0, "shutdown_delay", "must not be negative")
     place.require(group.ephemeral_disk.size_mb >= 10, "ephemeral_disk.size", "must be at least 10 (MB)")
-    _validate_variable_names(group.meta, place.at("meta"))
+    validate_variable_names(group.meta, place.at("meta"))
     validate_policies(job, group, place)
-    _validate_networks(group, place)
+    validate_network(job, group, place)
+    validate_volumes(job, group, place)
+    validate_artifacts(job, group, place)
     validate_services(group, place)
     if not group.tasks:
         place.at("task").report("is missing: a group needs at least one")
@@ -76,34 +80,14 @@ def _validate_group(job: Job, group: Group, place: Place) -> None:
         place.at("lifecycle").report("is set on every task: a group needs a main task, which has none")
     leaders = [quote(task.name) for task in group.tasks if task.leader]
     place.require(len(leaders) <= 1, "leader", f"may be set on one task only, not on {' and '.join(leaders)}")
-    _require_unique("task", (task.name for task in group.tasks), place)
+    require_unique("task", (task.name for task in group.tasks), place)
     for task in group.tasks:
         task_place = place.block("task", task.name)
         _validate_folder_name(task.name, task_place.at("name"))
-        _validate_variable_names(task.env, task_place.at("env"))
-        _validate_variable_names(task.meta, task_place.at("meta"))
+        validate_variable_names(task.env, task_place.at("env"))
+        validate_variable_names(task.meta, task_place.at("meta"))
         validate_task(group, task, task_place)
         validate_identities(task, task_place)
-
-
-def _validate_networks(group: Group, place: Place) -> None:
-    place.require(len(group.networks) <= 1, "network", "may be given only once")
-    for network in group.networks:
-        inside = place.block("network", "")
-        ports = (*network.reserved_ports, *network.dynamic_ports)
-        _require_unique("port", (port.label for port in ports), inside)
-        _validate_variable_names((port.label for port in ports), inside.at("port"))
-        holders: dict[tuple[str, int], str] = {}
-        for port in network.reserved_ports:
-            static = inside.block("port", port.label).at("static")
-            if not 1 <= port.value <= 65535:
-                static.report(f"must be from 1 to 65535, not {port.value}")
-            elif (holder := holders.setdefault((port.host_network, port.value), port.label)) != port.label:
-                static.report(f"{port.value} is already taken by port {quote(holder)}")
-        for port in network.dynamic_ports:
-            inside.block("port", port.label).require(
-                not port.value, "static", "is set, so the port belongs in ReservedPorts, not DynamicPorts"
-            )
 
 
 def _validate_folder_name(name: str, place: Place) -> None:
@@ -117,15 +101,3 @@ def _validate_folder_name(name: str, place: Place) -> None:
         )
     elif len(name.encode()) > limits.MAX_FOLDER_NAME_BYTES:
         place.report(f"must be at most {limits.MAX_FOLDER_NAME_BYTES} bytes long")
-
-
-def _validate_variable_names(names: Iterable[str], place: Place) -> None:
-    """Each becomes the name of an environment variable, or the end of one."""
-    for name in names:
-        if not name or "=" in name or not name.isprintable():
-            place.report(f'{quote(name)} needs a name that is not empty and has no "=" or control character')
-
-
-def _require_unique(kind: str, names: Iterable[str], place: Place) -> None:
-    for name, times in Counter(names).items():
-        place.require(times == 1, kind, f"{quote(name)} is defined {times} times")

@@ -12,10 +12,17 @@ from muster.lifecycle.checks import live_checks
 from muster.lifecycle.circumstances import Circumstances
 from muster.lifecycle.identities import lacking
 from muster.lifecycle.order import awaited_task
-from muster.lifecycle.run import AllocationRun, TaskRun
+from muster.lifecycle.preparation import lacks_surroundings, next_stage
+from muster.lifecycle.run import AllocationRun, Stage, TaskRun
 from muster.lifecycle.withdrawal import kill_timeout
 from muster.model.task import Task
 from muster.model.workload_identity import WorkloadIdentity
+
+
+class Prepare(Struct, frozen=True):
+    task: str
+    attempt: int
+    stage: Stage
 
 
 class StartTask(Struct, frozen=True):
@@ -73,7 +80,8 @@ class RunCheck(Struct, frozen=True):
 
 
 Action = (
-    StartTask
+    Prepare
+    | StartTask
     | StopTask
     | KeepRendered
     | NotifyTask
@@ -99,13 +107,17 @@ def wanted_actions(run: AllocationRun, now: Circumstances) -> Iterator[Action]:
             yield NotifyTask(spec.name, task.attempt, task.notifying, task.notifications)
         if task.phase == "dead":
             continue
+        if stage := next_stage(run, group, spec, now):
+            yield Prepare(spec.name, task.attempt, stage)
         # Before its turn, so that a later task, such as a poststop one, can start during an outage.
         if run.is_admitted and not run.is_dismissed:
             yield from _for_identities(task, spec, now)
         if not spec.templates or lacking(task, spec):  # Their `env` can read a token.
             continue
         # A first render waits for the task's turn, since an earlier task may write the template's source.
-        if task.renders or (run.is_admitted and not awaited_task(run, group, spec)):
+        # So may an artifact.
+        has_turn = run.is_admitted and not awaited_task(run, group, spec)
+        if task.renders or (has_turn and not lacks_surroundings(run, group, spec)):
             generation = task.attempt if spec.restart_policy.render_templates else 0
             yield from (
                 KeepRendered(spec.name, position, generation) for position in range(len(spec.templates))

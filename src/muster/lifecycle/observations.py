@@ -4,9 +4,10 @@ from typing import Literal
 
 from msgspec import Struct
 
-from muster.lifecycle.run import Render
+from muster.lifecycle.run import Render, Stage
 from muster.model.assignment import Assignment
-from muster.model.process import Exit
+from muster.model.network import Sandbox
+from muster.model.process import DriverNetwork, Exit
 
 
 class Assigned(Struct, frozen=True):
@@ -29,12 +30,34 @@ class Started(Struct, frozen=True):
     task: str
     attempt: int
     variables: dict[str, str] = {}
+    network: DriverNetwork | None = None
 
 
 class StartFailed(Struct, frozen=True):
     task: str
     attempt: int
     cause: str
+    is_recoverable: bool = False
+
+
+class DiskInherited(Struct, frozen=True):
+    pass
+
+
+class Prepared(Struct, frozen=True):
+    task: str
+    attempt: int
+    stage: Stage
+    sandbox: Sandbox | None = None
+
+
+class PreparationFailed(Struct, frozen=True):
+    task: str
+    attempt: int
+    event_type: str
+    detail: str  # The name under which the event has the cause.
+    cause: str
+    is_recoverable: bool
 
 
 class Exited(Struct, frozen=True):
@@ -135,6 +158,9 @@ Observation = (
     Assigned
     | Dismissed
     | Restored
+    | DiskInherited
+    | Prepared
+    | PreparationFailed
     | Started
     | StartFailed
     | Exited

@@ -2,6 +2,7 @@
 
 from muster.lifecycle.identities import lacking
 from muster.lifecycle.order import awaited_task
+from muster.lifecycle.preparation import lacks_surroundings
 from muster.lifecycle.run import AllocationRun, TaskRun
 from muster.model.job import Group
 from muster.model.report import Report, ReportStatus, TaskReport
@@ -17,6 +18,7 @@ def describe(run: AllocationRun, group: Group, obstacle: str = "") -> Report:
         tasks={spec.name: _describe_task(run, group, spec, obstacle) for spec in group.tasks},
         checks={key: check.result for key, check in run.checks.items()},
         held_checks=run.held_checks,
+        address=run.sandbox.address if run.sandbox else "",
         is_abandoned=run.is_abandoned,
     )
 
@@ -41,6 +43,7 @@ def _describe_task(run: AllocationRun, group: Group, spec: Task, obstacle: str) 
         withdrawal=task.withdrawal,
         restarts_for_template=task.restarts_for_template,
         reason=task.reason or _what_it_waits_for(run, group, spec, task, obstacle),
+        network=task.network,
         events=task.events,
     )
 
@@ -52,8 +55,12 @@ def _what_it_waits_for(run: AllocationRun, group: Group, spec: Task, task: TaskR
         return obstacle
     if awaited := awaited_task(run, group, spec):
         return f'it waits for task "{awaited}"'
+    if lacks_surroundings(run, group, spec):
+        return "its disk, artifacts or network are being prepared"
     if names := lacking(task, spec):
         return f'its identity "{names[0]}" has no token yet'
+    if spec.isolation == "image" and len(task.renders) == len(spec.templates):
+        return "its image is being fetched"
     if task.tokens and not spec.templates:
         return "it waits for a token to be renewed"
     return "its templates have not rendered yet"

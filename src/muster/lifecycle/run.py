@@ -9,14 +9,18 @@ from typing import Literal
 from msgspec import Struct
 
 from muster.model.assignment import Assignment
+from muster.model.network import Sandbox
+from muster.model.process import DriverNetwork
 from muster.model.query import Query
 from muster.model.report import CheckResult, CheckStatus, TaskEvent, Withdrawal
 
 Phase = Literal["waiting", "starting", "running", "withdrawing", "delaying", "stopping", "dead"]
 
+Stage = Literal["surroundings", "image", "start"]
+
 TRANSITIONS: dict[Phase, tuple[Phase, ...]] = {
-    # For its turn, its identities, its templates or the end of a back-off.
-    "waiting": ("starting", "dead"),
+    # For its turn, its surroundings, identities, templates or image, or the end of a back-off.
+    "waiting": ("starting", "waiting", "dead"),
     "starting": ("running", "waiting", "dead"),
     # The only way from here to a signal is withdraw, wait, signal. The process may also end by itself.
     "running": ("withdrawing", "waiting", "dead"),
@@ -78,6 +82,11 @@ class TaskRun(Struct, kw_only=True, omit_defaults=True):
     renewed: tuple[str, ...] = ()  # Since the process started, and their `change_mode` is yet to be applied.
     renewal_deadline: int = 0  # When a restart no longer waits for the tokens that are due.
 
+    prepared: tuple[Stage, ...] = ()  # For this attempt.
+    has_artifacts: bool = False
+    sandbox_id: str = ""  # Of the one that its process was started in.
+    network: DriverNetwork | None = None
+
     variables: dict[str, str] = {}  # What its services name of the environment that the process got.
     started_at: int = 0
     finished_at: int = 0
@@ -113,6 +122,8 @@ class AllocationRun(Struct, kw_only=True):
     is_removed: bool = False  # The server has forgotten it, so its files go when it has ended.
     ending: str = ""  # Why its tasks are all being stopped.
     is_abandoned: bool = False  # For want of a server, and not because their work was done.
+    has_inherited: bool = False  # The ephemeral disk of the one that it replaces, as far as it could be had.
+    sandbox: Sandbox | None = None
     tasks: dict[str, TaskRun]
     checks: dict[str, CheckRun] = {}
     held_checks: dict[str, CheckStatus] = {}  # What templates are shown. Replaced, never changed in place.

@@ -6,10 +6,10 @@ from msgspec.structs import replace
 
 from muster.catalog.condition import is_listed, observed_condition
 from muster.catalog.declared import declared_services
-from muster.lifecycle import checks, hiding, identities, observations, tasks, templates
+from muster.lifecycle import checks, hiding, identities, observations, preparation, tasks, templates
 from muster.lifecycle.circumstances import Circumstances, record_event
 from muster.lifecycle.observations import Observation
-from muster.lifecycle.order import awaited_task, cause_to_end
+from muster.lifecycle.order import cause_to_end
 from muster.lifecycle.report import describe
 from muster.lifecycle.run import AllocationRun, TaskRun
 from muster.lifecycle.withdrawal import advance_withdrawal
@@ -75,21 +75,29 @@ def _observe(run: AllocationRun, observation: Observation, now: Circumstances) -
         case observations.Probed():
             checks.note_probe(run, observation, now)
             hiding.release_if_recovered(run, observation)
+        case observations.DiskInherited():
+            run.has_inherited = True
         case observations.RestartRequested():
             _restart_on_request(run, group, observation, now)
         case _:
             if spec := group.task(observation.task):
-                _observe_task(run.tasks[spec.name], spec, observation, now)
+                _observe_task(run, spec, observation, now)
 
 
-def _observe_task(task: TaskRun, spec: Task, observation: Observation, now: Circumstances) -> None:
+def _observe_task(run: AllocationRun, spec: Task, observation: Observation, now: Circumstances) -> None:
     """News of an earlier attempt, or news that comes twice, changes nothing."""
+    task = run.tasks[spec.name]
     match observation:
+        case observations.Prepared(attempt=task.attempt) if task.phase == "waiting":
+            preparation.note_prepared(run, task, spec, observation)
+        case observations.PreparationFailed(attempt=task.attempt) if task.phase == "waiting":
+            preparation.note_failure(task, spec, observation, now)
         case observations.Started(attempt=task.attempt) if task.phase == "starting":
             tasks.note_started(task, observation.variables, now)
+            task.network = observation.network
         case observations.StartFailed(attempt=task.attempt, cause=cause) if task.phase == "starting":
             record_event(task, now, "Driver Failure", cause, driver_error=cause)
-            tasks.give_up(task, "Error was unrecoverable", now)
+            tasks.note_failed_start(task, spec, cause, now, is_recoverable=observation.is_recoverable)
         case observations.Exited(attempt=task.attempt) if task.is_up or task.phase == "starting":
             if task.phase == "starting":
                 tasks.note_started(task, {}, now)
@@ -115,7 +123,9 @@ def _observe_task(task: TaskRun, spec: Task, observation: Observation, now: Circ
 def _forget_the_old_boot(run: AllocationRun) -> None:
     """The steady clock has started again, and the server may have replaced the allocation meanwhile."""
     run.is_admitted, run.checks, run.held_checks = False, {}, {}
+    run.sandbox = None
     for task in run.tasks.values():
+        task.prepared = ()
         task.deadline = task.change_deadline = task.window_failures = task.hidden_until = 0
         task.restarts_for_template = False
         task.tokens, task.renewal_deadline = {}, 0  # Their age is unknown, and no process has them.
@@ -147,15 +157,11 @@ def _settle(run: AllocationRun, now: Circumstances) -> None:
     for spec in group.tasks:
         templates.apply_changes(run, spec, now)
         identities.apply_changes(run, spec, now)
+        preparation.follow_sandbox(run, run.tasks[spec.name], now)
         advance_withdrawal(run, group, spec, now)
     for spec in group.tasks:
-        task = run.tasks[spec.name]
-        is_due = task.phase == "waiting" and run.is_admitted and now.steady >= task.deadline
-        is_ready = (
-            is_due and identities.are_ready(task, spec, now) and templates.are_rendered(task, spec, now)
-        )
-        if is_ready and not awaited_task(run, group, spec):
-            tasks.begin_start(task)
+        if preparation.next_stage(run, group, spec, now) == "start":
+            tasks.begin_start(run.tasks[spec.name], run.sandbox)
 
 
 def _note_listed(run: AllocationRun, group: Group) -> None:

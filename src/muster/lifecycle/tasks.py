@@ -2,6 +2,7 @@
 
 from muster.lifecycle.circumstances import Circumstances, record_event
 from muster.lifecycle.run import TaskRun
+from muster.model.network import Sandbox
 from muster.model.process import Exit
 from muster.model.task import Task
 from muster.text.decoding import encodable
@@ -13,8 +14,9 @@ _SERVER_PATIENCE = 3 * SECOND
 RECOVERY_PATIENCE = 300 * SECOND
 
 
-def begin_start(task: TaskRun) -> None:
+def begin_start(task: TaskRun, sandbox: Sandbox | None) -> None:
     task.enter("starting")
+    task.sandbox_id = sandbox.id if sandbox else ""
     task.backing_off, task.reason = False, ""
     # The new process reads the files as they are now.
     task.changed_templates = task.stale_templates = task.notifying = task.renewed = ()
@@ -26,6 +28,17 @@ def note_started(task: TaskRun, variables: dict[str, str], now: Circumstances) -
     if task.restarts_for_template:
         task.restarts_for_template, task.hidden_until = False, now.steady + RECOVERY_PATIENCE
     record_event(task, now, "Started", "Task started by client")
+
+
+def note_failed_start(
+    task: TaskRun, spec: Task, cause: str, now: Circumstances, *, is_recoverable: bool
+) -> None:
+    if not is_recoverable:
+        give_up(task, "Error was unrecoverable", now)
+    elif task.withdrawal == "stop":
+        finish(task, now, failed=task.is_to_blame)
+    else:
+        _restart_by_policy(task, spec, cause, now)
 
 
 def ask_to_restart(task: TaskRun, reason: str, now: Circumstances, *, is_to_blame: bool = False) -> None:
@@ -48,8 +61,9 @@ def ask_to_stop(task: TaskRun, reason: str, now: Circumstances, *, is_to_blame: 
 def note_exit(task: TaskRun, spec: Task, outcome: Exit, now: Circumstances, *, by_reboot: bool) -> None:
     summary = f"Exit Code: {outcome.code}"
     summary += f", Signal: {outcome.signal}" if outcome.signal else ""
-    summary += f', Exit Message: "{outcome.message}"' if outcome.message else ""
-    details = {"exit_message": outcome.message} if outcome.message else {}
+    message = outcome.message or "OOM Killed" * outcome.is_out_of_memory
+    summary += f', Exit Message: "{message}"' if message else ""
+    details = {"exit_message": message} if message else {}
     record_event(
         task,
         now,
@@ -58,7 +72,7 @@ def note_exit(task: TaskRun, spec: Task, outcome: Exit, now: Circumstances, *, b
         fails_task=False,
         exit_code=str(outcome.code),
         signal=str(outcome.signal),
-        oom_killed="false",
+        oom_killed=str(outcome.is_out_of_memory).lower(),
         **details,
     )
     runs_to_completion = not spec.is_sidecar and (now.is_batch or spec.hook != "main")
@@ -76,6 +90,7 @@ def note_exit(task: TaskRun, spec: Task, outcome: Exit, now: Circumstances, *, b
 def restart(task: TaskRun, spec: Task, delay: int, now: Circumstances, why: str = "") -> None:
     task.enter("waiting", now.steady + delay)
     task.attempt += 1
+    task.prepared = ()
     task.last_restart, task.finished_at = now.wall, 0
     task.withdrawal, task.reason, task.is_to_blame, task.was_listed = "", "", False, False
     if task.tokens:

@@ -8,6 +8,7 @@ from muster.lifecycle.run import TaskRun
 from muster.model.assignment import Assignment
 from muster.model.interpolation import interpolate
 from muster.model.job import Group, Job
+from muster.model.network import Sandbox
 from muster.model.node import NodeProfile
 from muster.model.node_variables import node_variables
 from muster.model.task import API_SOCKET, Task
@@ -33,14 +34,16 @@ def environment_of(
     node: NodeProfile,
     folder: str,
     given: Mapping[str, str],
+    sandbox: Sandbox | None = None,
 ) -> dict[str, str]:
     """For a task, or with None for the group's services. Names are as a job spells them.
 
     `given` is what it inherits from the agent, and its tokens.
     """
+    is_isolated = task is not None and task.isolation != "none"
     environment = {
         **given,
-        "NOMAD_ALLOC_DIR": f"{folder}/alloc",
+        "NOMAD_ALLOC_DIR": "/alloc" if is_isolated else f"{folder}/alloc",
         "NOMAD_ALLOC_ID": assignment.id,
         "NOMAD_SHORT_ALLOC_ID": assignment.id[:8],
         "NOMAD_ALLOC_INDEX": str(assignment.slot),
@@ -62,14 +65,15 @@ def environment_of(
             environment[f"{prefix}_ADDR_{port.label}"] = join_address(address, port.value)
         environment[f"NOMAD_ALLOC_PORT_{port.label}"] = str(port.value)
     if task:
+        own = "" if is_isolated else f"{folder}/{task.name}"
         environment |= {
             "NOMAD_TASK_NAME": task.name,
-            "NOMAD_TASK_DIR": f"{folder}/{task.name}/local",
-            "NOMAD_SECRETS_DIR": f"{folder}/{task.name}/secrets",
+            "NOMAD_TASK_DIR": f"{own}/local",
+            "NOMAD_SECRETS_DIR": f"{own}/secrets",
             **_limits(assignment, task, node),
         }
         if any(identity.env for identity in task.all_identities):
-            environment["NOMAD_UNIX_ADDR"] = f"unix://{folder}/{task.name}/{API_SOCKET}"
+            environment["NOMAD_UNIX_ADDR"] = f"unix://{own}/{API_SOCKET}"
     known = node_variables(node) | environment
     # A dispatch that leaves an optional key out gives it the empty value, and not "${NOMAD_META_…}" itself.
     optional = dict.fromkeys(job.parameterized_job.meta_optional if job.parameterized_job else (), "")

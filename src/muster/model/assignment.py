@@ -15,6 +15,8 @@ class AssignedPort(Struct, frozen=True, omit_defaults=True):
     label: str
     value: int
     address: str = ""  # Empty for the node's own.
+    to: int = 0  # What the task listens on, if the job says.
+    task: str = ""  # Whose own network block asks for it. Empty for the group's.
 
 
 class Assignment(Struct, frozen=True, kw_only=True, omit_defaults=True):

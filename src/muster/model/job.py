@@ -5,6 +5,7 @@ from typing import Any
 from msgspec import Struct, field
 
 from muster.model.launch import Parameterized, Periodic
+from muster.model.network import Network
 from muster.model.placement import Affinity, Constraint, Spread
 from muster.model.policy import (
     DisconnectStrategy,
@@ -17,27 +18,16 @@ from muster.model.policy import (
 )
 from muster.model.service import Service
 from muster.model.task import Task
+from muster.model.volume import VolumeRequest
 
 MAX_GROUP_COUNT = 50_000
+_HOST_NETWORK = Network()
 
 JobKey = tuple[str, str]
 """Namespace and id."""
 
 VersionKey = tuple[str, str, int]
 """Namespace, id and `job_modify_index`. Unlike a version number, it is never reused after a purge."""
-
-
-class Port(Struct, frozen=True, kw_only=True, rename="pascal"):
-    label: str = ""
-    value: int = 0  # 0 for a dynamic port.
-    to: int = 0
-    host_network: str = "default"
-
-
-class Network(Struct, frozen=True, kw_only=True, rename="pascal"):
-    mode: str = ""
-    reserved_ports: tuple[Port, ...] = ()
-    dynamic_ports: tuple[Port, ...] = ()
 
 
 class Group(Struct, frozen=True, kw_only=True, rename="pascal", weakref=True):
@@ -57,7 +47,17 @@ class Group(Struct, frozen=True, kw_only=True, rename="pascal", weakref=True):
     migrate: MigrateStrategy | None = None
     scaling: ScalingPolicy | None = None
     ephemeral_disk: EphemeralDisk = EphemeralDisk()
+    volumes: dict[str, VolumeRequest] = {}
     shutdown_delay: int | None = None
+
+    @property
+    def network(self) -> Network:
+        return self.networks[0] if self.networks else _HOST_NETWORK
+
+    @property
+    def has_sandbox(self) -> bool:
+        """Its tasks share a network namespace of their own."""
+        return self.network.mode in ("bridge", "none")
 
     def task(self, name: str) -> Task | None:
         return next((task for task in self.tasks if task.name == name), None)

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from muster.model.drain import Drain
 from muster.model.moment import Moment
+from muster.model.volume import HostVolume
 from muster.text.ranges import Ranges
 
 KEPT_EVENTS = 10
@@ -71,6 +72,7 @@ class NodeProfile(Struct, frozen=True, kw_only=True):
     core_mhz: int = 0
     max_allocations: int = 0  # 0 is no limit.
     host_networks: tuple[HostNetwork, ...] = ()
+    host_volumes: tuple[HostVolume, ...] = ()
     min_dynamic_port: int = 20000
     max_dynamic_port: int = 32000
     drivers: tuple[str, ...] = ()

@@ -4,6 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from muster.model.process import DriverNetwork
+
 CheckStatus = Literal["pending", "passing", "warning", "critical"]
 Withdrawal = Literal["", "restart", "stop"]
 ReportStatus = Literal["pending", "running", "complete", "failed"]
@@ -28,6 +30,7 @@ class TaskReport(Struct, frozen=True, kw_only=True, omit_defaults=True):
     withdrawal: Withdrawal = ""  # What it is about to undergo.
     restarts_for_template: bool = False  # From its withdrawal until it has a process again.
     reason: str = ""  # Why it waits, or why it is withdrawn.
+    network: DriverNetwork | None = None  # Of its latest process.
     events: tuple[TaskEvent, ...] = ()
 
 
@@ -48,6 +51,7 @@ class Report(Struct, frozen=True, kw_only=True, omit_defaults=True):
     tasks: dict[str, TaskReport]
     checks: dict[str, CheckResult] = {}
     held_checks: dict[str, CheckStatus] = {}  # Their statuses before a restart that a template caused.
+    address: str = ""  # In its bridge network.
     is_abandoned: bool = False  # The node stops it of its own accord, as `stop_on_client_after` asks.
     # The values of the ${...} in the services' fields, by task name, with "" for the group.
     variables: dict[str, dict[str, str]] = {}

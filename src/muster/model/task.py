@@ -4,10 +4,14 @@ from typing import Any
 
 from msgspec import Struct, field
 
+from muster.model.artifact import Artifact
+from muster.model.driver import ISOLATION, Isolation
 from muster.model.launch import DispatchPayload
+from muster.model.network import Network
 from muster.model.placement import Affinity, Constraint
 from muster.model.policy import RestartPolicy
 from muster.model.service import Service
+from muster.model.volume import VolumeMount
 from muster.model.workload_identity import DEFAULT_IDENTITY, WorkloadIdentity
 from muster.text.duration import SECOND
 
@@ -21,6 +25,7 @@ class Resources(Struct, frozen=True, kw_only=True, rename="pascal"):
     cores: int = 0  # Whole cores for this task alone, in place of `cpu`.
     memory_mb: int = field(default=300, name="MemoryMB")
     memory_max_mb: int = field(default=0, name="MemoryMaxMB")  # 0 is `memory_mb`, and -1 is no limit.
+    networks: tuple[Network, ...] = ()  # The older way to ask for ports.
 
 
 class Lifecycle(Struct, frozen=True, kw_only=True, rename="pascal"):
@@ -68,6 +73,9 @@ class Template(Struct, frozen=True, kw_only=True, rename="pascal"):
 class Task(Struct, frozen=True, kw_only=True, rename="pascal"):
     name: str
     driver: str = ""
+    user: str = ""
+    artifacts: tuple[Artifact, ...] = ()
+    volume_mounts: tuple[VolumeMount, ...] = ()
     config: dict[str, Any] = {}
     env: dict[str, str] = {}
     meta: dict[str, str] = {}
@@ -86,6 +94,15 @@ class Task(Struct, frozen=True, kw_only=True, rename="pascal"):
     kill_signal: str = ""
     kill_timeout: int = 5 * SECOND
     shutdown_delay: int = 0  # Nomad's API cannot tell 0 from unset here, so 0 means unset.
+
+    @property
+    def isolation(self) -> Isolation:
+        return ISOLATION.get(self.driver, "none")
+
+    @property
+    def effective_user(self) -> str:
+        """Empty for the agent's own, or the image's."""
+        return self.user or ("nobody" if self.isolation == "folders" else "")
 
     @property
     def hook(self) -> str:

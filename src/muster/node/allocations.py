@@ -30,6 +30,7 @@ from muster.model.storable import is_storable
 from muster.node.facilities import Facilities
 from muster.node.folders import Folders
 from muster.node.journal import Contents
+from muster.node.network.networks import Networks
 from muster.node.runner import Runner
 from muster.rpc.calls import CallError
 from muster.rpc.messages import Assignments
@@ -37,6 +38,7 @@ from muster.text.duration import MILLISECOND, SECOND
 
 _STEPS_PER_SLICE = 40  # About 10 ms of work.
 _STRAY_KILL_TIMEOUT = 5 * SECOND
+_SWEEP_RETRY = 2 * SECOND
 _VANISHED = Exit(code=-1, message="its process was gone when the agent returned")
 
 log = structlog.get_logger()
@@ -54,6 +56,7 @@ class Allocations:
         self._strays: dict[str, Driver] = {}
         self._unheard_exits: list[tuple[Driver, Process]] | None = []
         self._tidy = asyncio.Event()
+        self._sweep = asyncio.Event()
         self._folders = Folders(
             node.settings.retention, node.workspace, node.runtime, self._count_running, self._on_collected
         )
@@ -72,8 +75,10 @@ class Allocations:
             runner = self._add(run)
             if not run.is_finished:
                 in_files[run.assignment.id] = await node.runtime.offload(runner.reread_files)
+        if node.networks:
+            await node.networks.open()
         found: dict[str, tuple[Driver, Process]] = {}
-        for driver in node.drivers.values():
+        for driver in dict.fromkeys(node.drivers.values()):  # One may go by several names.
             found |= {each.id: (driver, each) for each in await driver.open(partial(self._on_exit, driver))}
         found |= {process.id: (driver, process) for driver, process in self._unheard_exits or ()}
         self._unheard_exits = None
@@ -87,6 +92,8 @@ class Allocations:
         self._tidy.set()
         node.tasks.create_task(self._keep_tidy())
         node.tasks.create_task(self._folders.run())
+        if node.networks:
+            node.tasks.create_task(self._keep_sweeping(node.networks))
 
     async def take(self, news: Assignments, *, is_complete: bool) -> None:
         """Stops come first, so that a new allocation sees what it must wait for."""
@@ -151,6 +158,8 @@ class Allocations:
             runner.tell(Assigned(order))
         while not all(runner.run.is_finished for runner in runners):
             await sleep(10 * MILLISECOND)
+        if self._node.networks:
+            await self._node.networks.sweep(self._needs_network)
 
     async def kill_all(self) -> None:
         self.halt()
@@ -254,9 +263,21 @@ class Allocations:
                     self._collected.discard(key)
                     self._folders.discard([key])
                 self._drop_unused_jobs()
+            self._sweep.set()
             if leftovers and self._has_heard_server and not self._strays:
                 self._folders.discard(sorted(leftovers - set(self.runners)))
                 leftovers = set()
+
+    async def _keep_sweeping(self, networks: Networks) -> None:
+        is_clean = True
+        while True:
+            await wait_and_clear(self._sweep, None if is_clean else _SWEEP_RETRY)
+            is_clean = await networks.sweep(self._needs_network)
+
+    def _needs_network(self, allocation_id: str) -> bool:
+        if runner := self.runners.get(allocation_id):
+            return not runner.run.is_finished
+        return any(split_process_id(each)[0] == allocation_id for each in self._strays)
 
     def _is_spent(self, key: str, runner: Runner) -> bool:
         """A record outlasts its folder until the server knows of the end, or it might be started again."""
@@ -297,7 +318,7 @@ def _what_became_of(
     for name, task in runner.run.tasks.items():
         _, process = found.get(runner.process_id(name), (None, None))
         if process and not process.exit:
-            observed.append(Started(name, task.attempt))
+            observed.append(Started(name, task.attempt, network=process.network))
         elif process or task.is_up:
             outcome = (process.exit if process else None) or _VANISHED
             observed.append(Exited(name, task.attempt, outcome, by_reboot=rebooted and outcome.code == -1))

@@ -16,11 +16,14 @@ from muster.lifecycle.variables import (
 from muster.model.assignment import Assignment
 from muster.model.interpolation import interpolate, interpolate_config
 from muster.model.job import Group, Job
+from muster.model.network import Dns, Sandbox
 from muster.model.node_variables import node_variables
 from muster.model.process import Launch
 from muster.model.task import Task
 from muster.node.facilities import Facilities
 from muster.node.identities import Tokens
+from muster.node.launching import labels_of, limits_of, mappings_of, mounts_of
+from muster.node.network.networks import SandboxRequest
 from muster.template.environment_file import parse_environment_file
 from muster.template.errors import TemplateError
 from muster.text.decoding import encodable
@@ -36,6 +39,7 @@ class Context:
         self._node = node
         self.folder = node.workspace.folder(assignment.id)
         self.tokens = Tokens(assignment, node, self.prepare_folders)
+        self.sandbox: Sandbox | None = None  # As its record has it.
         self._is_prepared = False
         self._preparing = asyncio.Lock()
         # What `env = true` templates gave, by task and position. It may hold secrets, so it is not stored.
@@ -49,7 +53,7 @@ class Context:
 
     def _prepare(self) -> None:
         workspace, allocation_id = self._node.workspace, self.assignment.id
-        workspace.prepare(allocation_id, [task.name for task in self._group.tasks])
+        workspace.prepare(allocation_id, self._group.tasks)
         for task in self._group.tasks:
             if self._job.payload and task.dispatch_payload and task.dispatch_payload.file:
                 path = f"{task.name}/{task.dispatch_payload.path}"
@@ -59,12 +63,12 @@ class Context:
     def own_environment(self, task_name: str, *, with_tokens: bool = True) -> dict[str, str]:
         """Without what templates add. "" stands for the group."""
         node = self._node
-        given = inherited_environment(node.settings.environment)
         task = self._group.task(task_name)
+        given = {} if task and task.isolation == "image" else inherited_environment(node.settings.environment)
         if task and with_tokens:
             given |= self.tokens.environment(task)
         return environment_of(
-            self.assignment, self._job, self._group, task, node.profile, str(self.folder), given
+            self.assignment, self._job, self._group, task, node.profile, str(self.folder), given, self.sandbox
         )
 
     def environment(self, task_name: str, *, with_tokens: bool = True) -> dict[str, str]:
@@ -91,21 +95,55 @@ class Context:
         return found
 
     def launch(self, task: Task, attempt: int) -> Launch:
-        environment = self.environment(task.name)
+        """Raises DriverError."""
+        environment, assignment, profile = self.environment(task.name), self.assignment, self._node.profile
+        variables = node_variables(profile) | environment
         return Launch(
             process_id=process_id(self.assignment.id, task.name, attempt),
-            config=interpolate_config(task.config, node_variables(self._node.profile) | environment),
+            config=interpolate_config(task.config, variables),
             environment=exported(environment),
             task_folder=str(self.folder / task.name),
             log_prefix=str(self.folder / "alloc" / "logs" / task.name),
             log_config=task.log_config,
             cores=self.assignment.cores.get(task.name, ()),
+            driver=task.driver,
+            user=interpolate(task.effective_user, variables),
+            limits=limits_of(assignment, task, profile),
+            mounts=mounts_of(assignment, self._group, task, profile, variables),
+            ports=mappings_of(assignment, profile, task.name),
+            sandbox=self.sandbox,
+            dns=self._dns(),
+            labels=labels_of(assignment, self._job, task.name, profile),
         )
 
+    def sandbox_request(self) -> SandboxRequest:
+        network, profile = self._group.network, self._node.profile
+        return SandboxRequest(
+            allocation_id=self.assignment.id,
+            mode=network.mode,
+            ports=mappings_of(self.assignment, profile),
+            hostname=interpolate(network.hostname, self.variables("")),
+            dns=self._dns(),
+            has_containers=any(task.isolation == "image" for task in self._group.tasks),
+            labels=labels_of(self.assignment, self._job, "", profile),
+        )
+
+    def _dns(self) -> Dns | None:
+        if (dns := self._group.network.dns) is None:
+            return None
+        variables = self.variables("")
+        servers, searches, options = (
+            tuple(interpolate(each, variables) for each in texts)
+            for texts in (dns.servers, dns.searches, dns.options)
+        )
+        return Dns(servers=servers, searches=searches, options=options)
+
     def task_path(self, task_name: str, path: str) -> str:
-        """A template's source or destination. As in Nomad, "/local/x" is "local/x"."""
+        """Of a template or an artifact. As in Nomad, "/local/x" is "local/x"."""
         own = self.own_environment(task_name, with_tokens=False)
         path = interpolate(path, node_variables(self._node.profile) | own)
+        if f"{path}/".startswith(f"{own['NOMAD_ALLOC_DIR']}/") and own["NOMAD_ALLOC_DIR"] == "/alloc":
+            return path.removeprefix("/")
         return path if path.startswith(f"{self.folder}/") else f"{task_name}/{path.lstrip('/')}"
 
     def note_rendered_environment(self, task_name: str, position: int, added: dict[str, str]) -> None:

@@ -2,16 +2,20 @@
 
 import asyncio
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from muster.drivers.driver import Driver
+from muster.drivers.health import HealthBoard
 from muster.host.runtime import Runtime
 from muster.model.interface import InterfaceAddress
 from muster.model.node import NodeProfile
 from muster.model.usage import HostReading
+from muster.node.artifacts.fetcher import Fetcher
+from muster.node.artifacts.settings import ArtifactSettings
 from muster.node.feed import Feed
 from muster.node.journal import Journal
 from muster.node.metadata import Metadata
+from muster.node.network.networks import Networks
 from muster.node.outbox import Outbox
 from muster.node.probes import Prober
 from muster.node.settings import NodeSettings
@@ -30,6 +34,9 @@ class Machine:
     read_interfaces: Callable[[], list[InterfaceAddress]]  # It blocks.
     read_host: Callable[[], HostReading]  # It blocks.
     task_sockets: TaskSockets | None = None
+    networks: Networks | None = None
+    fetcher: Fetcher = field(default_factory=lambda: Fetcher(ArtifactSettings()))
+    health: HealthBoard = field(default_factory=HealthBoard)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -13,6 +13,7 @@ from muster.lifecycle.actions import (
     FetchToken,
     KeepRendered,
     NotifyTask,
+    Prepare,
     RunCheck,
     ServeApi,
     SignalRenewal,
@@ -45,6 +46,7 @@ from muster.model.task import API_SOCKET, Task, Template
 from muster.node.checking import probe_once
 from muster.node.context import Context
 from muster.node.facilities import Facilities
+from muster.node.preparing import Preparer
 from muster.node.rendering import TemplateKeeper, unrecorded_renders
 from muster.text.duration import MILLISECOND, SECOND
 
@@ -73,6 +75,8 @@ class Runner:
         self._is_halted = False
         self._timer: asyncio.TimerHandle | None = None
         self.context = Context(run.assignment, self._job(run.job_index), self.group, node)
+        self.context.sandbox = run.sandbox
+        self._preparer = Preparer(self.context, node, lambda: self.run, self.tell)
 
     @property
     def group(self) -> Group:
@@ -84,6 +88,7 @@ class Runner:
             return
         before, now = self.run, self._circumstances(*observed)
         self.run = run = step(before, list(observed), now)
+        self.context.sandbox = run.sandbox
         if run != before:
             self._node.journal.put_run(run.assignment.id, run)
             self._on_change(run)
@@ -150,6 +155,9 @@ class Runner:
 
     async def _perform(self, action: Action) -> None:
         match action:
+            case Prepare():
+                await self._node.journal.written()  # Or a crash could leave what no record knows.
+                await self._preparer.prepare(action, self.group, self._task(action.task))
             case StartTask():
                 await self._start(action)
             case StopTask():
@@ -186,12 +194,12 @@ class Runner:
                 self.context.launch(self._task(action.task), action.attempt)
             )
         except DriverError as error:
-            self.tell(StartFailed(action.task, action.attempt, str(error)))
+            self.tell(StartFailed(action.task, action.attempt, str(error), error.is_recoverable))
         except OSError as error:
             self.tell(StartFailed(action.task, action.attempt, f"cannot make the task's folders: {error}"))
         else:
             ended = [Exited(action.task, action.attempt, process.exit)] if process.exit else []
-            self.tell(Started(action.task, action.attempt, variables), *ended)
+            self.tell(Started(action.task, action.attempt, variables, process.network), *ended)
 
     async def _serve_api(self, task_name: str) -> None:
         """As in Nomad, a task runs without its socket if that cannot be made."""

@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
 
+from muster.model.task import Task
 from muster.node.confinement import as_written, is_private, open_file, open_folder, resolve_inside
 
 MAX_READ_BYTES = 4 << 20
@@ -19,7 +20,7 @@ class Workspace(Protocol):
 
     def folder(self, allocation_id: str) -> Path: ...
 
-    def prepare(self, allocation_id: str, tasks: Iterable[str]) -> None: ...
+    def prepare(self, allocation_id: str, tasks: Iterable[Task]) -> None: ...
 
     def exists(self, allocation_id: str, path: str) -> bool: ...
 
@@ -43,13 +44,13 @@ class DiskWorkspace:
     def folder(self, allocation_id: str) -> Path:
         return self._root / allocation_id
 
-    def prepare(self, allocation_id: str, tasks: Iterable[str]) -> None:
+    def prepare(self, allocation_id: str, tasks: Iterable[Task]) -> None:
         folder = self.folder(allocation_id)
         # Others cannot list it, but a task that changes its user must get through.
         self._root.mkdir(0o711, parents=True, exist_ok=True)
         folder.mkdir(exist_ok=True)
         shared = [("alloc", ("data", "logs", "tmp"))]
-        for parent, names in shared + [(task, ("local", "secrets", "tmp")) for task in tasks]:
+        for parent, names in shared + [(task.name, ("local", "secrets", "tmp")) for task in tasks]:
             with open_folder(folder, Path(parent), create=True) as descriptor:
                 for name in names:
                     with suppress(FileExistsError):

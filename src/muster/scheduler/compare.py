@@ -3,6 +3,8 @@
 from muster.model.job import Group, Job
 from muster.model.task import Task
 
+_FIXED_IN_A_GROUP = ("networks", "ephemeral_disk", "volumes")
+
 
 def task_needs_restart(
     old_job: Job, old_group: Group, old_task: Task, new_job: Job, new_group: Group, new_task: Task
@@ -11,7 +13,7 @@ def task_needs_restart(
 
 
 def group_needs_restart(old_job: Job, old_group: Group, new_job: Job, new_group: Group) -> bool:
-    if (old_group.networks, old_group.ephemeral_disk) != (new_group.networks, new_group.ephemeral_disk):
+    if any(getattr(old_group, name) != getattr(new_group, name) for name in _FIXED_IN_A_GROUP):
         return True
     old_tasks = {task.name: _fixed_at_start(old_job, old_group, task) for task in old_group.tasks}
     return old_tasks != {task.name: _fixed_at_start(new_job, new_group, task) for task in new_group.tasks}
@@ -20,6 +22,9 @@ def group_needs_restart(old_job: Job, old_group: Group, new_job: Job, new_group:
 def _fixed_at_start(job: Job, group: Group, task: Task) -> tuple[object, ...]:
     return (
         task.driver,
+        task.user,
+        task.artifacts,
+        task.volume_mounts,
         task.config,
         task.env,
         job.meta | group.meta | task.meta,

@@ -5,8 +5,9 @@ from typing import Any
 
 import msgspec
 
-from muster.model.job import Group, Job, Network
+from muster.model.job import Group, Job
 from muster.model.job_entry import JobEntry
+from muster.model.network import Network
 from muster.model.policy import UpdateStrategy
 from muster.model.service import Check, Service
 from muster.model.task import Task, Template
@@ -18,19 +19,18 @@ _JOB = {
     **dict.fromkeys(("ConsulNamespace", "NomadTokenID", "StatusDescription", "VaultNamespace"), ""),
 }
 _GROUP = {
-    **dict.fromkeys(("Consul", "MaxClientDisconnect", "StopAfterClientDisconnect", "Volumes")),
+    **dict.fromkeys(("Consul", "MaxClientDisconnect", "StopAfterClientDisconnect")),
     "PreventRescheduleOnLost": False,
 }
 _TASK = {
-    **dict.fromkeys(("Actions", "Artifacts", "CSIPluginConfig", "Consul")),
-    **dict.fromkeys(("ScalingPolicies", "Schedule", "Secrets", "Vault", "VolumeMounts")),
+    **dict.fromkeys(("Actions", "CSIPluginConfig", "Consul")),
+    **dict.fromkeys(("ScalingPolicies", "Schedule", "Secrets", "Vault")),
     "Kind": "",
-    "User": "",
 }
 _IDENTITY = {"ServiceName": ""}
 _RESOURCES = {
     **dict.fromkeys(("DiskMB", "IOPS", "SecretsMB"), 0),
-    **dict.fromkeys(("Devices", "NUMA", "Networks")),
+    **dict.fromkeys(("Devices", "NUMA")),
 }
 _SERVICE = {
     **dict.fromkeys(("Connect", "Identity")),

@@ -3,7 +3,8 @@
 from typing import Any
 
 from muster.model.assignment import Assignment
-from muster.model.job import Group, Port
+from muster.model.job import Group
+from muster.model.network import Port
 from muster.model.task import Task
 from muster.wire.values import without_empty
 

@@ -9,6 +9,7 @@ import pytest
 from muster.drivers.supervisor.logs import LogStream
 from muster.host.runtime import SystemRuntime
 from muster.model.report import TaskReport
+from muster.model.task import Task
 from muster.node import files
 from muster.node.workspace import DiskWorkspace
 from muster.rpc.calls import CallError
@@ -20,7 +21,7 @@ ANYBODY = (-1, -1)
 @pytest.fixture
 def workspace(tmp_path):
     workspace = DiskWorkspace(tmp_path / "alloc")
-    workspace.prepare("a", ["main", "side"])
+    workspace.prepare("a", [Task(name="main"), Task(name="side")])
     workspace.write("a", "main/secrets/deep/key", b"classified", 0o644, ANYBODY)
     (tmp_path / "outside").mkdir()
     return workspace

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from itertools import chain
 
 from muster.model.assignment import AssignedPort
-from muster.model.job import Port
 from muster.model.moment import Random
+from muster.model.network import Port
 from muster.model.node import NodeProfile, PortRanges
 from muster.model.node_variables import target_reader
 from muster.state.room import PortKey, Room
@@ -28,7 +28,7 @@ def assign_ports(room: Room, ports: Sequence[Port], random: Random | None) -> tu
     for port in ports:
         for address in _addresses(port.host_network, room.profile):
             if value := _find(room, address, port.value, chosen, random):
-                assigned.append(AssignedPort(port.label, value, address))
+                assigned.append(AssignedPort(port.label, value, address, value if port.to == -1 else port.to))
                 chosen.add((address, value) if address else value)
                 break
         else:

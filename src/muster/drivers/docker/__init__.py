@@ -1,0 +1,1 @@
+"""Runs tasks as containers, through the Docker Engine's API."""

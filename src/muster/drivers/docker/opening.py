@@ -1,0 +1,15 @@
+"""Makes the docker driver."""
+
+from pathlib import Path
+
+from muster.drivers.anchors import Anchors
+from muster.drivers.docker.settings import DockerSettings
+from muster.drivers.driver import Driver
+from muster.drivers.health import HealthBoard
+
+
+def open_docker(
+    data_folder: Path, settings: DockerSettings, board: HealthBoard, *, is_allowed: bool
+) -> tuple[Driver, Anchors] | None:
+    """None if it is not allowed, and has no container left from when it was. Then it touches no socket."""
+    return None

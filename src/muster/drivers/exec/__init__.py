@@ -1,0 +1,1 @@
+"""Runs tasks in namespaces of their own, under the supervisor."""

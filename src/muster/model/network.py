@@ -1,0 +1,42 @@
+"""The ports and the kind of network that a group asks for, and what a node makes of that."""
+
+from msgspec import Struct, field
+
+
+class Port(Struct, frozen=True, kw_only=True, rename="pascal"):
+    label: str = ""
+    value: int = 0  # 0 for a dynamic port.
+    to: int = 0
+    host_network: str = "default"
+
+
+class Dns(Struct, frozen=True, kw_only=True, rename="pascal"):
+    servers: tuple[str, ...] = ()
+    searches: tuple[str, ...] = ()
+    options: tuple[str, ...] = ()
+
+
+class Network(Struct, frozen=True, kw_only=True, rename="pascal"):
+    mode: str = ""
+    hostname: str = ""
+    dns: Dns | None = field(default=None, name="DNS")
+    reserved_ports: tuple[Port, ...] = ()
+    dynamic_ports: tuple[Port, ...] = ()
+
+
+class PortMapping(Struct, frozen=True, kw_only=True):
+    label: str
+    address: str  # The host's.
+    value: int
+    to: int  # What the task listens on; 0 if the job does not say.
+
+
+class Sandbox(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """The network namespace that an allocation's tasks share."""
+
+    id: str  # Another one means that the namespace was made anew.
+    path: str
+    container_id: str = ""  # Of the container that Docker's tasks join to get there.
+    address: str = ""  # Empty in the mode "none".
+    hosts_file: str = ""
+    resolver_file: str = ""

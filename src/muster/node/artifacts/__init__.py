@@ -1,0 +1,1 @@
+"""Downloads what `artifact` blocks name."""

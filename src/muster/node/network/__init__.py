@@ -1,0 +1,1 @@
+"""Allocations' network namespaces."""

@@ -1,0 +1,19 @@
+"""Makes the node's networks."""
+
+from pathlib import Path
+
+from muster.drivers.anchors import Anchors
+from muster.drivers.health import HealthBoard
+from muster.node.network.networks import Networks
+from muster.node.network.settings import NetworkSettings
+
+
+def open_networks(
+    data_folder: Path,
+    settings: NetworkSettings,
+    anchors: Anchors | None,
+    board: HealthBoard,
+    dns_address: str,
+) -> Networks | None:
+    """`dns_address` is the "host:port" that this agent's DNS is bound to, or ""."""
+    return None
