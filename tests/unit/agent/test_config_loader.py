@@ -69,7 +69,7 @@ EXPECTED = AgentConfig(
         min_dynamic_port=25000,
         drain_delay=0,
         meta={"Rack.Row": "7"},
-        drivers=("raw_exec",),
+        drivers=("raw_exec", "docker"),
     ),
 )
 BOTH_ROLES = {"data_dir": "/data", "server": {"enabled": True}, "client": {"enabled": True}}
@@ -104,12 +104,13 @@ def test_json_reads_like_hcl(load):
     hcl = 'plugin "raw_exec" { config { enabled = true } }'
     config, _ = load(json.dumps({**BOTH_ROLES, "plugin": plugin, "name": None}))
     assert config == load(hcl, overrides=BOTH_ROLES)[0]
-    assert config.client.drivers == ("raw_exec",)
+    assert "raw_exec" in config.client.drivers
 
 
 def test_the_defaults_are_loopback_and_no_raw_exec():
     config, _ = load_config([], overrides=BOTH_ROLES)
-    assert (config.http.host, config.rpc.host, config.client.drivers) == ("127.0.0.1", "127.0.0.1", ())
+    assert (config.http.host, config.rpc.host) == ("127.0.0.1", "127.0.0.1")
+    assert config.client.drivers == ("exec", "java", "docker")
     assert config.name == socket.gethostname()
 
 
@@ -118,7 +119,7 @@ def test_dev_is_both_roles_and_takes_a_file_too(load):
     assert (config.dev, config.data_dir, config.server, warnings) == (True, "", ServerConfig(), [])
     assert config.http == config.rpc == Listener(host="127.0.0.1", port=0)
     assert config.client.network_interface.startswith("lo")
-    assert config.client.drivers == ("raw_exec",)
+    assert config.client.drivers == ("raw_exec", "exec", "java", "docker")
 
 
 def test_a_port_of_minus_one_is_off(load):
@@ -161,9 +162,7 @@ def test_a_folder_is_read_by_name_then_later_paths_then_flags(tmp_path):
     ],
 )
 def test_raw_exec_must_be_enabled_and_allowed(load, content, dev, enabled):
-    assert load(content, dev=dev, overrides=BOTH_ROLES)[0].client.drivers == (
-        ("raw_exec",) if enabled else ()
-    )
+    assert ("raw_exec" in load(content, dev=dev, overrides=BOTH_ROLES)[0].client.drivers) is enabled
 
 
 def test_dns_is_set_under_consuls_names(load):

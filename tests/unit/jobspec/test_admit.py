@@ -64,15 +64,8 @@ def consul_version(operator, value=""):
     ("parts", "subject"),
     [
         ({"job": {"AllAtOnce": True}}, "all_at_once"),
-        ({"group": {"Volumes": {"data": {}}}}, f"{GROUP}: volume"),
-        ({"group": {"EphemeralDisk": {"Sticky": True}}}, f"{GROUP}: ephemeral_disk.sticky"),
         ({"group": {"Scaling": {"Max": 2, "Policy": {"a": 1}}}}, f"{GROUP}: scaling.policy"),
-        ({"group": {"Networks": [{"Mode": "bridge"}]}}, f'{GROUP}, network: mode "bridge"'),
-        ({"port": {"To": 80}}, f'{GROUP}, network, port "http": to'),
-        ({"task": {"Driver": "docker", "Config": {"image": "x"}}}, f'{TASK}: driver "docker"'),
-        ({"task": {"User": "nobody"}}, f"{TASK}: user"),
         ({"task": {"Vault": {}}}, f"{TASK}: vault"),
-        ({"task": {"Artifacts": [{}]}}, f"{TASK}: artifact"),
         ({"task": {"Identity": {"ServiceName": "a"}}}, f"{TASK}: identity.service_name"),
         ({"service": {"Connect": {}}}, f"{SERVICE}: connect"),
         ({"service": {"Identity": {"File": True}}}, f"{SERVICE}: identity"),
@@ -85,7 +78,7 @@ def test_what_is_unsupported_is_refused_by_its_name_in_a_job_file(parts, subject
 
 
 def test_everything_unsupported_is_reported_at_once():
-    error = refusal(document(task={"Driver": "docker", "User": "x"}, port={"To": 80}))
+    error = refusal(document(task={"Driver": "qemu", "Vault": {}}, job={"Multiregion": {}}))
     assert len(error.problems) == 3
     assert str(error).splitlines() == ["the job has 3 problems:", *(f"  * {one}" for one in error.problems)]
 

@@ -60,7 +60,7 @@ def test_a_valid_job_has_no_problems():
         ('"2s"', '"2ms"', 'f:16:9: group "web", service "second", check: interval must'),
         ('"tcp"', '"http"', 'f:14:7: group "web", service "second", check: path is missing'),
         ("max_parallel = 1", "canary = -1", 'f:2:12: group "web": update.canary must not be negative'),
-        ('"http" {}', '"http" { to = 80 }', 'f:5:21: group "web", network, port "http": to'),
+        ('"http" {}', '"http" { static = 70000 }', 'f:5:21: group "web", network, port "http": static'),
         ("command", "comand", 'f:25:18: group "web", task "a": config.comand'),
         ('"raw_exec"', '"rawexec"', 'f:24:9: group "web", task "a": driver "rawexec" is not a driver'),
         ("{{ env", "{{ evn", 'f:30:18: group "web", task "a", template "local/x": there is no function'),
