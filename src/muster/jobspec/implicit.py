@@ -13,6 +13,10 @@ _FOR_FEATURES = (
     ("${attr.nomad.version}", "semver", ">= 1.4.0"),
     ("${attr.nomad.version}", "semver", ">= 1.7.0-a"),  # Named identities.
 )
+_CNI_PLUGINS = tuple(
+    f"${{attr.plugins.cni.version.{name}}}"
+    for name in ("bridge", "firewall", "host-local", "loopback", "portmap")
+)
 _LOWEST_VERSION = re.compile(r"\s*>=?\s*v?[0-9][\w.+-]*\s*")
 
 
@@ -27,4 +31,6 @@ def _is_implicit(constraint: dict[str, str]) -> bool:
     if attribute == "${attr.consul.version}":  # No Consul is needed, so none is too old.
         is_lower_bound = operator in ("semver", "version") and _LOWEST_VERSION.fullmatch(value) is not None
         return operator == "is_set" or is_lower_bound
+    if attribute in _CNI_PLUGINS:  # A group with a bridge is placed only where one can be made.
+        return (operator, value) == ("semver", ">= 0.4.0")
     return (attribute, operator, value) in _FOR_FEATURES

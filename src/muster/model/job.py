@@ -59,6 +59,10 @@ class Group(Struct, frozen=True, kw_only=True, rename="pascal", weakref=True):
         """Its tasks share a network namespace of their own."""
         return self.network.mode in ("bridge", "none")
 
+    @property
+    def has_volumes_by_slot(self) -> bool:
+        return any(each.per_alloc for each in self.volumes.values()) if self.volumes else False
+
     def task(self, name: str) -> Task | None:
         return next((task for task in self.tasks if task.name == name), None)
 

@@ -1,16 +1,23 @@
 """A machine that runs tasks."""
 
+from collections.abc import Mapping
 from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from muster.model.drain import Drain
+from muster.model.driver import DriverHealth
 from muster.model.moment import Moment
 from muster.model.volume import HostVolume
 from muster.text.ranges import Ranges
 
 KEPT_EVENTS = 10
+BRIDGE = "bridge"  # No driver, but it comes and goes like one.
+BRIDGE_ATTRIBUTE = "muster.network.bridge"
+HEALTHY = "Healthy"
+
+_UNHEARD = DriverHealth(is_detected=False, trouble="it has not reported yet")
 
 PortRanges = Ranges
 
@@ -75,14 +82,47 @@ class NodeProfile(Struct, frozen=True, kw_only=True):
     host_volumes: tuple[HostVolume, ...] = ()
     min_dynamic_port: int = 20000
     max_dynamic_port: int = 32000
-    drivers: tuple[str, ...] = ()
+    drivers: tuple[str, ...] = ()  # Those that its config allows.
+    health: dict[str, DriverHealth] = {}  # Of each of them and of BRIDGE. If it is empty, all drivers work.
     attributes: dict[str, str] = {}
     meta: dict[str, str] = {}
+
+    @property
+    def working(self) -> frozenset[str]:
+        """The drivers that can start a task now, and BRIDGE if a network can be made."""
+        if not self.health:
+            return frozenset(self.drivers)
+        return frozenset(name for name, each in self.health.items() if health_in_words(each) == HEALTHY)
+
+    def with_health(self, reported: Mapping[str, DriverHealth]) -> "NodeProfile":
+        """Its attributes follow. What is said of a driver that is not allowed counts for nothing."""
+        if not reported:
+            return self
+        health = {name: reported.get(name, _UNHEARD) for name in (*self.drivers, BRIDGE)}
+        outdated = {*_attributes_of(self.health), *(f"driver.{name}" for name in self.drivers)}
+        kept = {key: value for key, value in self.attributes.items() if key not in outdated}
+        return replace(self, health=health, attributes=kept | _attributes_of(health))
+
+
+def health_in_words(health: DriverHealth) -> str:
+    return health.trouble or (HEALTHY if health.is_detected else "Not detected")
+
+
+def _attributes_of(health: Mapping[str, DriverHealth]) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for name, each in health.items():
+        found |= each.attributes
+        if name == BRIDGE:
+            found[BRIDGE_ATTRIBUTE] = health_in_words(each)
+        elif each.is_detected:
+            found[f"driver.{name}"] = "1"
+    return found
 
 
 class NodeEvent(Struct, frozen=True, kw_only=True):
     message: str
     subsystem: str = "Cluster"
+    driver: str = ""
     time: int
     index: int
 
@@ -125,6 +165,10 @@ class Node(Struct, frozen=True, kw_only=True):
         """A drain makes it ineligible."""
         return self.is_in_touch and self.is_eligible
 
-    def with_event(self, message: str, moment: Moment, subsystem: str = "Cluster") -> "Node":
-        event = NodeEvent(message=message, subsystem=subsystem, time=moment.time, index=moment.index)
+    def with_event(
+        self, message: str, moment: Moment, subsystem: str = "Cluster", driver: str = ""
+    ) -> "Node":
+        event = NodeEvent(
+            message=message, subsystem=subsystem, driver=driver, time=moment.time, index=moment.index
+        )
         return replace(self, events=(*self.events, event)[-KEPT_EVENTS:], modify_index=moment.index)

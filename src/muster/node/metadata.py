@@ -1,4 +1,4 @@
-"""The node as the owner of its metadata: keeps it, and reports it until the server has it."""
+"""The node as the owner of its metadata and its drivers' health: reports both until the server has them."""
 
 import asyncio
 from collections.abc import Mapping
@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
+from muster.drivers.health import HealthBoard
 from muster.model.node import NodeProfile
 from muster.model.node_meta import NodeMeta
 from muster.node.journal import Journal
@@ -38,9 +39,17 @@ class Metadata:
         if meta != self.meta:
             self.meta, self.profile = meta, replace(self.profile, meta=meta.effective)
             self._journal.put_dynamic_meta(meta.dynamic)
-            self._sequence += 1
-            self._acknowledged.clear()
-            self.send_unacknowledged()
+            self._report()
+
+    def follow(self, board: HealthBoard) -> None:
+        def take() -> None:
+            profile = self.profile.with_health(board.by_name)
+            if profile != self.profile:
+                self.profile = profile
+                self._report()
+
+        board.on_change = take
+        take()
 
     async def settled(self) -> None:
         """Wait until it is durable here and, unless the server is out of reach, counts for placements."""
@@ -54,8 +63,13 @@ class Metadata:
 
     def send_unacknowledged(self) -> None:
         if self._outbox.link and not self._acknowledged.is_set():
-            self._outbox.link.send(MetaReport(self._sequence, self.profile.meta))
+            self._outbox.link.send(MetaReport(self._sequence, self.profile.meta, self.profile.health))
 
     def acknowledge(self, sequence: int) -> None:
         if sequence == self._sequence:
             self._acknowledged.set()
+
+    def _report(self) -> None:
+        self._sequence += 1
+        self._acknowledged.clear()
+        self.send_unacknowledged()

@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from muster.model.access import Reader
 from muster.model.assignment import Assignment
+from muster.model.driver import DriverHealth
 from muster.model.handover import Handover
 from muster.model.job import Job
 from muster.model.node import NodeProfile
@@ -114,10 +115,11 @@ class Acknowledgement(Struct, frozen=True, tag=True):
 
 
 class MetaReport(Struct, frozen=True, tag=True):
-    """All of the node's metadata, after a change. It is sent until it is acknowledged."""
+    """All of the node's metadata and its drivers' health, after a change. Sent until it is acknowledged."""
 
     sequence: int
     meta: dict[str, str]
+    health: dict[str, DriverHealth] = {}
 
 
 class MetaAcknowledgement(Struct, frozen=True, tag=True):

@@ -99,7 +99,7 @@ class Session:
             require_modest_reports(message.reports)
             self._intake.accept((self.node_id, self.link), message.reports)
         elif isinstance(message, MetaReport):
-            require_modest_profile(message.meta)
+            require_modest_profile((message.meta, message.health))
             self._accept_meta(message)
         elif isinstance(message, AgentReport) and message.profile.id == self.node_id:
             require_modest_agent(message)
@@ -148,7 +148,7 @@ class Session:
             if done.exception() is None:
                 self.link.send(MetaAcknowledgement(report.sequence))
 
-        decision = partial(accept_node_meta, node_id=self.node_id, meta=report.meta)
+        decision = partial(accept_node_meta, node_id=self.node_id, meta=report.meta, health=report.health)
         self._committer.propose(decision).add_done_callback(acknowledge)
 
     def _news(self, allocation_ids: Iterable[str]) -> Assignments:

@@ -3,7 +3,8 @@
 from typing import Any
 
 from muster.model.drain import Drain
-from muster.model.node import HostNetwork, Node
+from muster.model.driver import DriverHealth
+from muster.model.node import HEALTHY, HostNetwork, Node, health_in_words
 from muster.text.duration import SECOND
 from muster.text.ranges import format_ranges
 from muster.wire.node_resources import node_resources
@@ -27,7 +28,7 @@ def node_to_wire(node: Node) -> dict[str, Any]:
         {
             "Message": event.message,
             "Subsystem": event.subsystem,
-            "Details": None,
+            "Details": {"driver": event.driver} if event.driver else None,
             "Timestamp": _to_the_second(event.time),
             "CreateIndex": event.index,
         }
@@ -55,16 +56,6 @@ def node_to_wire(node: Node) -> dict[str, Any]:
 
 def _common(node: Node) -> dict[str, Any]:
     profile = node.profile
-    drivers = {
-        driver: {
-            "Attributes": {f"driver.{driver}": "true"},
-            "Detected": True,
-            "Healthy": True,
-            "HealthDescription": "Healthy",
-            "UpdateTime": timestamp(node.status_time),
-        }
-        for driver in profile.drivers
-    }
     return {
         "ID": profile.id,
         "Name": profile.name,
@@ -76,10 +67,26 @@ def _common(node: Node) -> dict[str, Any]:
         "SchedulingEligibility": "eligible" if node.is_eligible else "ineligible",
         "Drain": node.is_draining,
         "LastDrain": _last_drain(node.drain) if node.drain else None,
-        "Drivers": drivers,
-        "HostVolumes": {},
+        "Drivers": {name: _driver(node, name) for name in profile.drivers},
+        "HostVolumes": {
+            each.name: {"Name": each.name, "Path": each.path, "ReadOnly": each.is_read_only, "ID": ""}
+            for each in profile.host_volumes
+        },
         "CreateIndex": node.create_index,
         "ModifyIndex": node.modify_index,
+    }
+
+
+def _driver(node: Node, name: str) -> dict[str, Any]:
+    health = node.profile.health.get(name, DriverHealth())
+    words = health_in_words(health)
+    changes = (event.time for event in node.events if event.driver == name)
+    return {
+        "Attributes": health.attributes | {f"driver.{name}": "true"} if health.is_detected else None,
+        "Detected": health.is_detected,
+        "Healthy": words == HEALTHY,
+        "HealthDescription": words,
+        "UpdateTime": timestamp(max(changes, default=node.status_time)),
     }
 
 

@@ -107,11 +107,15 @@ def _last_drain(node: Json) -> rows.Row:
 
 def _say_details(node: Json, allocations: Json, verbose: bool) -> None:
     events = [
-        {"Time": timestamp(event["Timestamp"]), "Subsystem": event["Subsystem"], "Message": event["Message"]}
+        {"Time": timestamp(event["Timestamp"]), "Subsystem": _subsystem(event), "Message": event["Message"]}
         for event in reversed(node.get("Events") or [])
     ]
     if events:
         say_section("Node Events", records(events))
+    if drivers := [row for row in _drivers(node) if verbose or not row["Healthy"]]:
+        say_section("Drivers" if verbose else "Unavailable Drivers", records(drivers))
+    if volumes := _host_volumes(node):
+        say_section("Host Volumes", records(volumes))
     say_section("Allocated Resources", records([_usage(node, allocations)]))
     if any((reserved := _reserved(node)).values()):
         say_section("Reserved Resources", records([reserved]))
@@ -124,6 +128,27 @@ def _say_details(node: Json, allocations: Json, verbose: bool) -> None:
     for part in ("Attributes", "Meta") if verbose else ():
         if node.get(part):
             say_section(part, sorted_fields(node[part]))
+
+
+def _subsystem(event: Json) -> str:
+    return ": ".join(filter(None, (event["Subsystem"], (event.get("Details") or {}).get("driver"))))
+
+
+def _drivers(node: Json) -> list[rows.Row]:
+    found = [
+        {"Driver": name, "Healthy": bool(driver.get("Healthy")), "Message": driver.get("HealthDescription")}
+        for name, driver in sorted((node.get("Drivers") or {}).items())
+    ]
+    if bridge := (node.get("Attributes") or {}).get("muster.network.bridge"):
+        found.append({"Driver": "(bridge networks)", "Healthy": bridge == "Healthy", "Message": bridge})
+    return found
+
+
+def _host_volumes(node: Json) -> list[rows.Row]:
+    return [
+        {"Name": name, "ReadOnly": bool(volume.get("ReadOnly")), "Source": volume.get("Path")}
+        for name, volume in sorted((node.get("HostVolumes") or {}).items())
+    ]
 
 
 def _reserved(node: Json) -> rows.Row:

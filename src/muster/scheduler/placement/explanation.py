@@ -17,12 +17,14 @@ _NODES_ASKED_ONE_BY_ONE = 64
 _MAX_REASON_CHARACTERS = 1000
 
 
-def explain_failure(outlook: Outlook, job: Job, group: Group, among: NodeSet) -> PlacementFailure:
+def explain_failure(
+    outlook: Outlook, job: Job, group: Group, among: NodeSet, slot: int | None = None
+) -> PlacementFailure:
     census = outlook.census
     ready = census.ready & in_pool(census, job)
     available = ready & in_datacenters(census, job)
     tried = available & among
-    filtered, suitable = _sift(tried, filters(census, job, group))
+    filtered, suitable = _sift(tried, filters(census, job, group, slot=slot))
     crowded = (rule.reasons(outlook, suitable) for rule in distinct_rules(job, group))
     too_close, allowed = _sift(suitable, chain.from_iterable(crowded))
     exhausted, roomy = _sift(allowed, _shortages(outlook, Demand(group), allowed))

@@ -1,11 +1,13 @@
 """Where a group may run, whatever else runs anywhere."""
 
+import re
 from collections.abc import Iterator
 from functools import partial
 from operator import attrgetter
+from typing import Literal
 
 from muster.model.job import Group, Job
-from muster.model.node import NodeProfile
+from muster.model.node import BRIDGE, BRIDGE_ATTRIBUTE, NodeProfile
 from muster.model.node_pool import ALL
 from muster.model.node_variables import target_reader
 from muster.model.placement import Affinity, Constraint
@@ -15,10 +17,17 @@ from muster.state.census import Census
 from muster.state.node_sets import NodeSet, without
 from muster.state.partition import Partition
 
+_DRIVER_ATTRIBUTE = re.compile(r"\$\{attr\.driver\.([^.}]+)")
+_BRIDGE_ATTRIBUTES = ("${attr.plugins.cni.", "${attr.nomad.bridge.", f"${{attr.{BRIDGE_ATTRIBUTE}}}")
 
-def suitable_nodes(census: Census, job: Job, group: Group) -> NodeSet:
+
+def suitable_nodes(census: Census, job: Job, group: Group, running: Group | None = None) -> NodeSet:
+    """With `running`, where an allocation that is of that group now may stay.
+
+    No trouble with a driver that it uses counts against it, nor an attribute that such trouble has hidden.
+    """
     nodes = in_pool(census, job) & in_datacenters(census, job)
-    for _, removed in filters(census, job, group):
+    for _, removed in filters(census, job, group, running=running):
         nodes = without(nodes, removed)
     return nodes
 
@@ -36,15 +45,23 @@ def in_datacenters(census: Census, job: Job) -> NodeSet:
     return by_value(census, "${node.datacenter}").where(job.datacenters, is_named)
 
 
-def filters(census: Census, job: Job, group: Group) -> Iterator[tuple[str, NodeSet]]:
-    """Each in Nomad's words, with the nodes that it removes."""
-    yield from _constraints(census, job.constraints)
+def filters(
+    census: Census, job: Job, group: Group, *, slot: int | None = None, running: Group | None = None
+) -> Iterator[tuple[str, NodeSet]]:
+    """Each in Nomad's words, with the nodes that it removes. Without a slot, `per_alloc` volumes pass."""
+    constraints = partial(_constraints, census, spares=running is not None)
+    yield from constraints(job.constraints)
     drivers = frozenset(task.driver for task in group.tasks)
-    by_drivers = census.by_profile(("drivers",), attrgetter("drivers"))
-    yield "missing drivers", by_drivers.where(drivers, lambda present: not drivers.issubset(present))
-    yield from _constraints(census, group.constraints)
+    if running is None:
+        yield "missing drivers", _lacking(census, "working", drivers)
+    else:
+        further = drivers - {task.driver for task in running.tasks}
+        yield "missing drivers", _lacking(census, "drivers", drivers) | _lacking(census, "working", further)
+    yield from constraints(group.constraints)
     for task in group.tasks:
-        yield from _constraints(census, task.constraints)
+        yield from constraints(task.constraints)
+    if group.has_sandbox and not (running and running.has_sandbox):
+        yield "missing network", _lacking(census, "working", frozenset([BRIDGE]))
     named = (
         port
         for network in group.networks
@@ -54,6 +71,29 @@ def filters(census: Census, job: Job, group: Group) -> Iterator[tuple[str, NodeS
     for port in named:
         lacks = census.by_profile(("network", port.host_network), partial(missing_network, port.host_network))
         yield from ((f'{lack} for port "{port.label}"', nodes) for lack, nodes in lacks.sets.items() if lack)
+    if group.volumes:
+        yield "missing compatible host volumes", lacking_volumes(census, group, slot)
+
+
+def lacking_volumes(census: Census, group: Group, slot: int | None) -> NodeSet:
+    wanted = frozenset(
+        (each.source_for(slot or 0), not each.read_only)
+        for each in group.volumes.values()
+        if slot is not None or not each.per_alloc
+    )
+    offers = census.by_profile(("volumes",), _offered_volumes)
+    return offers.where(wanted, lambda offered: not wanted <= offered)
+
+
+def _offered_volumes(node: NodeProfile) -> frozenset[tuple[str, bool]]:
+    """Each name with False for reading, and again with True if it may be written."""
+    return frozenset(
+        (each.name, is_written) for each in node.host_volumes for is_written in (False, not each.is_read_only)
+    )
+
+
+def _lacking(census: Census, kind: Literal["drivers", "working"], names: frozenset[str]) -> NodeSet:
+    return census.by_profile((kind,), attrgetter(kind)).where(names, lambda found: not names.issubset(found))
 
 
 def by_value(census: Census, target: str) -> Partition[str | None]:
@@ -84,11 +124,22 @@ def matching(census: Census, rule: Constraint | Affinity) -> NodeSet:
     return values.where((None, operand, right), lambda value: holds(operand, value, right))
 
 
-def _constraints(census: Census, constraints: tuple[Constraint, ...]) -> Iterator[tuple[str, NodeSet]]:
+def _constraints(
+    census: Census, constraints: tuple[Constraint, ...], *, spares: bool
+) -> Iterator[tuple[str, NodeSet]]:
     for each in constraints:
         if each.operand not in DISTINCT:
             words = f"{each.l_target} {each.operand} {each.r_target}"
-            yield words, without(census.present, matching(census, each))
+            in_doubt = _in_doubt(census, each.l_target) | _in_doubt(census, each.r_target) if spares else 0
+            yield words, without(census.present, matching(census, each) | in_doubt)
+
+
+def _in_doubt(census: Census, target: str) -> NodeSet:
+    """The nodes on which what would report this attribute is out of order."""
+    if driver := _DRIVER_ATTRIBUTE.match(target):
+        names = frozenset([driver[1]])
+        return without(_lacking(census, "working", names), _lacking(census, "drivers", names))
+    return _lacking(census, "working", frozenset([BRIDGE])) if target.startswith(_BRIDGE_ATTRIBUTES) else 0
 
 
 def _matches_wildcards(pattern: str, name: str) -> bool:
