@@ -57,7 +57,7 @@ INTENDED = {
         r".* \| body\.FailedTGAllocs\.front\.(AllocationTime|ResourcesExhausted\.main\.MemoryMB)",
         r".* \| body\.Metrics\.(AllocationTime|NodesAvailable|NodesInPool|ScoreMetaData\.Scores\..* absent)",
     ],
-    "Allocations": [r"GET .*allocation.* \| body\.(Job\.Status|NetworkStatus absent|SigningKeyID absent)"],
+    "Allocations": [r"GET .*allocation.* \| body\.(Job\.Status|SigningKeyID absent)"],
     "Task events": [r".* \| body\.TaskStates\.main\.Events\.Task Setup absent"],
     "Secrets": [r"GET client/fs/ls/\{alloc\}\?path=main/secrets \| 200 becomes 403"],
     "Nodes": [

@@ -18,7 +18,7 @@ INTENDED = (
     # The payloads are the records that test_differential.py compares, and differ as they do there.
     r"Payload\.Job\.TaskGroups\.Constraints",
     r"Payload\.Evaluation\.(PlanAnnotations|QueuedAllocations|SnapshotIndex) absent",
-    r"Payload\.Allocation\.(NetworkStatus absent|SigningKeyID absent|Metrics\..*)",
+    r"Payload\.Allocation\.(SigningKeyID absent|Metrics\..*)",
     r"Payload\.Allocation\.TaskStates\.main\.Events\.Task Setup absent",
     r"Payload\.Node\.(Attributes|Meta|Events|NodeResources)\..*",
     r"Payload\.Node\.(CgroupParent|ComputedClass|IdentitySigningKeyID|Last\w+Index) absent",

@@ -4,6 +4,7 @@ import hashlib
 import weakref
 from collections import Counter
 from collections.abc import Iterator
+from typing import Literal
 
 import msgspec
 from msgspec import Struct
@@ -12,15 +13,23 @@ from muster.model.interpolation import references
 from muster.model.job import Group
 from muster.model.report import Report
 from muster.model.service import Check, Service
+from muster.model.task import Task
 
 # Of one service. A short text can name a long value many times, and the server fills in every instance.
 MAX_FILLED_IN_CHARACTERS = 256 * 1024
+
+Attachment = Literal["host", "sandbox", "private", "custom"]
+"""Whose network a task is in: its node's, its allocation's, its driver's default, or one that it names.
+
+Only in the last may the driver ask for the task's own address to be advertised.
+"""
 
 
 class Declared(Struct, frozen=True, kw_only=True):
     service: Service
     owner: str  # The task's name, or "" for a group service.
     tasks: tuple[str, ...]  # The owner, or the group's main tasks.
+    attachment: Attachment  # The owner's.
     checks: dict[str, Check]  # By id.
     references: dict[str, int]  # How often it names each variable. Its node reports their values.
 
@@ -46,18 +55,36 @@ def declared_services(group: Group) -> tuple[Declared, ...]:
     return known
 
 
+def attachment_of(group: Group, task: Task | None) -> Attachment:
+    if task is None or task.isolation != "image":
+        return "sandbox" if group.has_sandbox else "host"
+    mode = task.config.get("network_mode")
+    if not mode and group.has_sandbox:
+        return "sandbox"
+    if mode == "host":
+        return "host"
+    is_default = not mode or mode in ("default", "bridge", "none")
+    return "private" if is_default and not task.config.get("advertise_ipv6_address") else "custom"
+
+
 def _read(group: Group) -> Iterator[Declared]:
     main_tasks = tuple(task.name for task in group.tasks if task.hook == "main")
     for service in group.services:
-        yield _declare(service, "", main_tasks)
+        yield _declare(service, "", main_tasks, attachment_of(group, None))
     for task in group.tasks:
         for service in task.services:
-            yield _declare(service, task.name, (task.name,))
+            yield _declare(service, task.name, (task.name,), attachment_of(group, task))
 
 
-def _declare(service: Service, owner: str, tasks: tuple[str, ...]) -> Declared:
-    checks = {_check_id(owner, service, check): check for check in service.checks}
-    return Declared(service=service, owner=owner, tasks=tasks, checks=checks, references=_references(service))
+def _declare(service: Service, owner: str, tasks: tuple[str, ...], attachment: Attachment) -> Declared:
+    return Declared(
+        service=service,
+        owner=owner,
+        tasks=tasks,
+        attachment=attachment,
+        checks={_check_id(owner, service, check): check for check in service.checks},
+        references=_references(service),
+    )
 
 
 def _references(service: Service) -> dict[str, int]:
@@ -81,4 +108,6 @@ def _check_id(owner: str, service: Service, check: Check) -> str:
     )
     if check.type == "grpc":
         probed += (check.grpc_service, check.grpc_use_tls)
+    if check.address_mode:
+        probed += (check.address_mode,)
     return hashlib.blake2b(msgspec.json.encode(probed, order="sorted"), digest_size=16).hexdigest()

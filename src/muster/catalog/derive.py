@@ -11,6 +11,7 @@ from muster.catalog.condition import Condition, is_listed, observed_condition
 from muster.catalog.declared import MAX_FILLED_IN_CHARACTERS, Declared, declared_services
 from muster.catalog.endpoint import suspicion, workload_endpoint
 from muster.catalog.hosts import HostView
+from muster.catalog.location import Whereabouts, follows_driver, locate, why_nowhere
 from muster.catalog.workload_entry import workload_entry
 from muster.model.allocation import Allocation
 from muster.model.entry import Entry
@@ -40,7 +41,11 @@ def derive_instances(
             continue
         if condition.state == "ready" and declared.is_overfilled(report):
             condition = _OVERFILLED
-        member = _entry(allocation, declared, node, declared.variables_in(report))
+        member = _entry(allocation, report, declared, node)
+        # An address that it had before a template's restart is only for templates.
+        is_located = bool(member.address) and not _is_between_addresses(declared, report)
+        if condition.state == "ready" and not is_located:
+            condition = Condition("failing", why_nowhere(declared))
         if allocation.assignment.stop:
             reason = f"its allocation is being stopped: {allocation.assignment.stop_reason}"
             condition = Condition("draining", reason, leaving=True)
@@ -58,9 +63,14 @@ def derive_instances(
             condition = suspect
         elif host and condition.state == "ready":
             condition = host.objection(member.id) or condition
-        shown = workload_entry(member, allocation, report, declared, condition, host) if host else None
+        shown = (
+            workload_entry(member, allocation, report, declared, condition, host)
+            if host and is_located
+            else None
+        )
         held = None
-        if host and not condition.leaving and report.hides_a_restart:
+        is_member = bool(member.address) and not condition.leaving
+        if host and is_member and report.hides_a_restart:
             held = _held_entry(member, allocation, report, declared, host)
         # Saying so also moves the service's index when nothing changes but what templates see.
         is_hidden = held and held.health != (shown and shown.health)
@@ -70,8 +80,8 @@ def derive_instances(
             create_index=allocation.create_index,
             state=condition.state,
             reason=condition.reason + ("; templates still see it as it was" if is_hidden else ""),
-            is_listed=is_listed(declared, condition),
-            is_member=not condition.leaving,
+            is_listed=is_located and is_listed(declared, condition),
+            is_member=is_member,
             consul=shown,
             held=held,
         )
@@ -94,11 +104,22 @@ def _held_entry(
     return workload_entry(member, allocation, before, declared, condition, host) if condition else None
 
 
-def _entry(allocation: Allocation, declared: Declared, node: Node, variables: dict[str, str]) -> Member:
-    assignment, service = allocation.assignment, declared.service
+def _is_between_addresses(declared: Declared, report: Report) -> bool:
+    task = report.tasks.get(declared.owner)
+    return task is not None and task.state != "running" and follows_driver(declared)
+
+
+def _entry(allocation: Allocation, report: Report, declared: Declared, node: Node) -> Member:
+    assignment, service, variables = allocation.assignment, declared.service, declared.variables_in(report)
+    task = report.tasks.get(declared.owner)
+    has_process = task is not None and (task.state == "running" or task.restarts_for_template)
+    known = Whereabouts(
+        assignment, node.profile.address, report.address, has_process, task.network if task else None
+    )
     name = interpolate(service.name, variables)
     port_label = interpolate(service.port_label, variables)
-    address = interpolate(service.address, variables) or assignment.address(port_label)
+    given = interpolate(service.address, variables)
+    address, port = locate(declared, service.address_mode, given, port_label, known)
     tags = (allocation.is_canary and service.canary_tags) or service.tags
     owner = declared.owner or f"group-{assignment.group}"
     return Member(
@@ -108,7 +129,7 @@ def _entry(allocation: Allocation, declared: Declared, node: Node, variables: di
         datacenter=node.profile.datacenter,
         job_id=assignment.job_id,
         allocation_id=assignment.id,
-        address=address or node.profile.address,
-        port=assignment.port(port_label),
+        address=address,
+        port=port,
         tags=tuple(interpolate(tag, variables) for tag in tags),
     )

@@ -19,7 +19,7 @@ _CONNECTING_CHECKS = ("tcp", "http")
 
 
 def workload_endpoint(allocation: Allocation, declared: Declared, node: Node) -> str:
-    """The port of its first such check that has passed, or ""."""
+    """The port of its first such check that has passed, as the host maps it. Or ""."""
     assignment, report, service = allocation.assignment, allocation.report, declared.service
     if report is None:
         return ""
@@ -27,10 +27,12 @@ def workload_endpoint(allocation: Allocation, declared: Declared, node: Node) ->
         if check.type in _CONNECTING_CHECKS and key in report.checks and report.checks[key].has_passed:
             variables = declared.variables_in(report)
             label = interpolate(check.port_label or service.port_label, variables)
-            address, port = assignment.address(label) or node.profile.address, assignment.port(label)
-            is_assigned = any(each.label == label for each in assignment.ports)
-            if port and (is_assigned or interpolate(service.address, variables) in ("", address)):
-                return join_address(address, port)
+            if assigned := assignment.find_port(label, service.task_name):
+                return join_address(assigned.address or node.profile.address, assigned.value)
+            # A bare number is a port of the node only for what listens in the node's own network.
+            is_on_node = interpolate(service.address, variables) in ("", node.profile.address)
+            if is_on_node and declared.attachment == "host" and (port := assignment.port(label)):
+                return join_address(node.profile.address, port)
     return ""
 
 

@@ -3,6 +3,7 @@
 import re
 
 from muster.jobspec.errors import Place, hint, quote
+from muster.jobspec.validate_address import PortLabels, validate_address_mode
 from muster.jobspec.validate_policy import require_at_least
 from muster.model.job import Group
 from muster.model.service import Check, Service, split_tagged_address
@@ -14,13 +15,7 @@ _DNS_LABEL = re.compile(r"[a-zA-Z0-9](?:[a-zA-Z0-9-]{0,61}[a-zA-Z0-9])?")
 _HTTP_TOKEN = re.compile(r"[a-zA-Z0-9!#$%&'*+.^_`|~-]+")
 _URL_WITH_A_HOST = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]*:|//")
 _MAX_WEIGHT = 65535  # What an SRV record holds.
-# Nomad takes these modes in some places, and then fails the task on its node.
 _ON_UPDATE = ("require_healthy", "ignore_warnings", "ignore")
-_NEEDED_BY_ADDRESS_MODE = {
-    "alloc": "a network of the allocation's own, and this group uses the host's",
-    "alloc_ipv6": "a network of the allocation's own, and this group uses the host's",
-    "driver": "a driver that gives its task an address, and raw_exec does not",
-}
 
 
 def validate_services(group: Group, place: Place) -> None:
@@ -30,7 +25,7 @@ def validate_services(group: Group, place: Place) -> None:
     place.require(
         not providers >= {"consul", "nomad"}, "provider", "must be the same in all of a group's services"
     )
-    labels = {port.label for net in group.networks for port in (*net.reserved_ports, *net.dynamic_ports)}
+    ports = PortLabels(group)
     for task, services, owner_place in owners:
         seen = set()
         for service in services:
@@ -39,11 +34,11 @@ def validate_services(group: Group, place: Place) -> None:
                 identity not in seen, "service", f"{quote(service.name)} is defined twice with the same port"
             )
             seen.add(identity)
-            _validate_service(group, task, service, labels, owner_place.block("service", service.name))
+            _validate_service(group, task, service, ports, owner_place.block("service", service.name))
 
 
 def _validate_service(
-    group: Group, task: Task | None, service: Service, labels: set[str], place: Place
+    group: Group, task: Task | None, service: Service, ports: PortLabels, place: Place
 ) -> None:
     place.require(
         _DNS_LABEL.fullmatch(_RUNTIME_VARIABLE.sub("x", service.name)),
@@ -51,15 +46,14 @@ def _validate_service(
         "must be up to 63 letters, digits and dashes, with no dash at either end",
     )
     place.require_one_of("provider", service.provider, ("consul", "nomad"))
-    _validate_address_mode(service.address_mode, ("auto", "host"), place)
+    validate_address_mode(service.address_mode, "auto", group, task, place)
     place.require_one_of("on_update", service.on_update, _ON_UPDATE)
     if service.address:
         place.require(service.address_mode == "auto", "address_mode", 'must be "auto" when address is set')
         is_one_word = service.address.isprintable() and " " not in service.address
         place.require(is_one_word, "address", "must be an IP address or a host's name")
     _validate_consul_fields(service, place)
-    may_be_number = task is None or bool(service.address)
-    _validate_port(service.port_label, may_be_number, labels, place.at("port"))
+    ports.validate(service.port_label, service.address_mode, service, task, place.at("port"))
     _validate_task_name(service.task_name, group, task, place.at("task"))
     names = set()
     for check in service.checks:
@@ -68,7 +62,11 @@ def _validate_service(
             place.at("check").report(f"{quote(check.name)} is defined twice; give each check its own name")
         names.add(check.name)
         check_place = place.block("check", check.name)
-        _validate_port(check.port_label, may_be_number, labels, check_place.at("port"))
+        validate_address_mode(check.address_mode, "", group, task, check_place)
+        # The service's number may be one inside its container, where the check does not look by default.
+        inherits = service.address_mode == "driver" and check.type != "script"
+        label = check.port_label or (service.port_label if inherits else "")
+        ports.validate(label, check.address_mode, service, task, check_place.at("port"))
         if check.task_name != service.task_name:
             _validate_task_name(check.task_name, group, task, check_place.at("task"))
         if check.on_update != service.on_update:
@@ -89,13 +87,6 @@ def _validate_restart_agrees(check: Check, place: Place) -> None:
     )
 
 
-def _validate_address_mode(mode: str, usable: tuple[str, ...], place: Place) -> None:
-    if mode in _NEEDED_BY_ADDRESS_MODE:
-        place.at("address_mode").report(f"{quote(mode)} needs {_NEEDED_BY_ADDRESS_MODE[mode]}")
-    else:
-        place.require_one_of("address_mode", mode, usable)
-
-
 def _validate_consul_fields(service: Service, place: Place) -> None:
     for name in ("passing", "warning") if service.weights else ():
         is_small = getattr(service.weights, name) <= _MAX_WEIGHT
@@ -106,17 +97,6 @@ def _validate_consul_fields(service: Service, place: Place) -> None:
             "tagged_addresses",
             f'{quote(address)} is not of the form "host", "host:port" or "[IPv6]:port"',
         )
-
-
-def _validate_port(label: str, may_be_number: bool, labels: set[str], place: Place) -> None:
-    if not label or label in labels:
-        return
-    if not (label.isascii() and label.isdigit()):
-        place.report(f"{quote(label)} is not a port of the group's network{hint(label, sorted(labels))}")
-    elif not may_be_number:
-        place.report(f"{quote(label)} may be a number only when address is set, or in a group's service")
-    elif len(label) > 5 or not 1 <= int(label) <= 65535:
-        place.report(f"must be from 1 to 65535, not {quote(label)}")
 
 
 def _validate_task_name(name: str, group: Group, owner: Task | None, place: Place) -> None:
@@ -131,7 +111,6 @@ def _validate_check(service: Service, check: Check, place: Place) -> None:
     require_at_least(place, "interval", check.interval, SECOND)
     require_at_least(place, "timeout", check.timeout, SECOND)
     place.require_one_of("initial_status", check.initial_status, ("", "passing", "warning", "critical"))
-    _validate_address_mode(check.address_mode, ("", "host"), place)
     for name in ("success_before_passing", "failures_before_critical", "failures_before_warning"):
         place.require(getattr(check, name) >= 0, name, "must not be negative")
     if check.check_restart:

@@ -3,18 +3,21 @@
 import re
 from collections.abc import Mapping
 
+import msgspec
+
 from muster.catalog.declared import Declared
+from muster.lifecycle.port_variables import port_variables
 from muster.lifecycle.run import TaskRun
 from muster.model.assignment import Assignment
-from muster.model.interpolation import interpolate
+from muster.model.interpolation import MAX_ADDED_CHARACTERS, added_by, interpolate
 from muster.model.job import Group, Job
 from muster.model.network import Sandbox
 from muster.model.node import NodeProfile
 from muster.model.node_variables import node_variables
 from muster.model.task import API_SOCKET, Task
-from muster.text.address import join_address
 from muster.text.ranges import format_numbers
 
+_MAX_VARIABLE_BYTES = 128 * 1024
 # The agent's own credentials are not its tasks'.
 _WITHHELD = re.compile(
     r"AWS_(ACCESS_KEY_ID|SECRET_ACCESS_KEY|SESSION_TOKEN)|GOOGLE_APPLICATION_CREDENTIALS|NOMAD_UNIX_ADDR"
@@ -57,13 +60,7 @@ def environment_of(
     }
     if job.parent_id:
         environment["NOMAD_JOB_PARENT_ID"] = job.parent_id
-    for port in assignment.ports:
-        address = port.address or node.address
-        for prefix in ("NOMAD", "NOMAD_HOST"):
-            environment[f"{prefix}_IP_{port.label}"] = address
-            environment[f"{prefix}_PORT_{port.label}"] = str(port.value)
-            environment[f"{prefix}_ADDR_{port.label}"] = join_address(address, port.value)
-        environment[f"NOMAD_ALLOC_PORT_{port.label}"] = str(port.value)
+    environment |= port_variables(assignment, task.name if task else "", node.address, sandbox)
     if task:
         own = "" if is_isolated else f"{folder}/{task.name}"
         environment |= {
@@ -75,15 +72,48 @@ def environment_of(
         if any(identity.env for identity in task.all_identities):
             environment["NOMAD_UNIX_ADDR"] = f"unix://{own}/{API_SOCKET}"
     known = node_variables(node) | environment
+    for name, value in _filled_in(_meta(job, group, task), known).items():
+        environment[f"NOMAD_META_{name}"] = environment[f"NOMAD_META_{name.upper()}"] = value
+    if task:
+        environment |= _filled_in(task.env, known | environment)
+    return environment
+
+
+def _meta(job: Job, group: Group, task: Task | None) -> dict[str, str]:
     # A dispatch that leaves an optional key out gives it the empty value, and not "${NOMAD_META_…}" itself.
     optional = dict.fromkeys(job.parameterized_job.meta_optional if job.parameterized_job else (), "")
-    for name, value in (optional | job.meta | group.meta | (task.meta if task else {})).items():
-        for spelling in (name, name.upper()):
-            environment[f"NOMAD_META_{spelling}"] = interpolate(value, known)
-    if task:
-        known |= environment
-        environment |= {name: interpolate(value, known) for name, value in task.env.items()}
-    return environment
+    return optional | job.meta | group.meta | (task.meta if task else {})
+
+
+def _filled_in(texts: dict[str, str], known: Mapping[str, str]) -> dict[str, str]:
+    """Left as they are if they would grow too large. Then `oversize` keeps the task from starting."""
+    if added_by(texts, known) > MAX_ADDED_CHARACTERS:
+        return texts
+    return {name: interpolate(value, known) for name, value in texts.items()}
+
+
+def oversize(job: Job, group: Group, task: Task, environment: Mapping[str, str], node: NodeProfile) -> str:
+    """Why the task may not start with what `environment_of` gave it, or ""."""
+    variables = node_variables(node) | dict(environment)
+    checks = [check for service in (*group.services, *task.services) for check in service.checks]
+    scripts = [(each.source_path, each.dest_path, each.change_script) for each in task.templates]
+    parts: dict[str, object] = {
+        "meta": _meta(job, group, task),
+        "env": task.env,
+        "config": task.config,
+        "checks": checks,
+        "artifacts, mounts and templates": (task.artifacts, task.volume_mounts, task.user, scripts),
+    }
+    for part, texts in parts.items():
+        if (added := added_by(msgspec.to_builtins(texts), variables)) > MAX_ADDED_CHARACTERS:
+            return (
+                f"the values of the ${{...}} in its {part} come to {added:,} characters; "
+                f"the limit is {MAX_ADDED_CHARACTERS:,}"
+            )
+    for name, value in environment.items():
+        if (size := len(f"{name}={value}".encode(errors="replace"))) >= _MAX_VARIABLE_BYTES:
+            return f'its variable "{name[:100]}" comes to {size:,} bytes; Linux takes under 128 KiB'
+    return ""
 
 
 def _limits(assignment: Assignment, task: Task, node: NodeProfile) -> dict[str, str]:

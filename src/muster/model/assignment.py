@@ -18,6 +18,11 @@ class AssignedPort(Struct, frozen=True, omit_defaults=True):
     to: int = 0  # What the task listens on, if the job says.
     task: str = ""  # Whose own network block asks for it. Empty for the group's.
 
+    @property
+    def inner(self) -> int:
+        """Its number inside a namespace or a container."""
+        return self.to or self.value
+
 
 class Assignment(Struct, frozen=True, kw_only=True, omit_defaults=True):
     id: str  # The allocation's.
@@ -52,13 +57,18 @@ class Assignment(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def workload(self, task: str) -> Workload:
         return Workload(namespace=self.namespace, job_id=self.job_id, group=self.group, task=task)
 
-    def port(self, label: str) -> int:
-        """The port that has this label, or the number that the label is, or 0."""
+    def find_port(self, label: str, task: str = "") -> AssignedPort | None:
+        """Tasks may each have a port with the same label. Then it is that of `task`."""
+        found = None
         for port in self.ports:
             if port.label == label:
-                return port.value
-        return int(label) if label.isascii() and label.isdigit() and len(label) <= 5 else 0
+                if port.task in ("", task):
+                    return port
+                found = found or port
+        return found
 
-    def address(self, label: str) -> str:
-        """That of the port's host network, or "" for the node's own."""
-        return next((port.address for port in self.ports if port.label == label), "")
+    def port(self, label: str, task: str = "") -> int:
+        """The port that has this label, or the number that the label is, or 0."""
+        if port := self.find_port(label, task):
+            return port.value
+        return int(label) if label.isascii() and label.isdigit() and len(label) <= 5 else 0

@@ -2,11 +2,13 @@
 
 from msgspec import Struct, field
 
+SANDBOX_INTERFACE = "eth0"
+
 
 class Port(Struct, frozen=True, kw_only=True, rename="pascal"):
     label: str = ""
     value: int = 0  # 0 for a dynamic port.
-    to: int = 0
+    to: int = 0  # What the task listens on. -1 is the same as on the host.
     host_network: str = "default"
 
 
@@ -20,8 +22,13 @@ class Network(Struct, frozen=True, kw_only=True, rename="pascal"):
     mode: str = ""
     hostname: str = ""
     dns: Dns | None = field(default=None, name="DNS")
+    mbits: int = field(default=0, name="MBits")  # It has no effect.
     reserved_ports: tuple[Port, ...] = ()
     dynamic_ports: tuple[Port, ...] = ()
+
+    @property
+    def ports(self) -> tuple[Port, ...]:
+        return (*self.reserved_ports, *self.dynamic_ports)
 
 
 class PortMapping(Struct, frozen=True, kw_only=True):

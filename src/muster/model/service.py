@@ -46,7 +46,7 @@ class Check(Struct, frozen=True, kw_only=True, rename="pascal"):
 class Service(Struct, frozen=True, kw_only=True, rename="pascal"):
     name: str = ""
     task_name: str = ""
-    port_label: str = ""  # A port's label, or a number when `address` is set.
+    port_label: str = ""  # A port's label, or a number.
     address_mode: str = "auto"
     address: str = ""
     tags: tuple[str, ...] = ()

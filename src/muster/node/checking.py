@@ -3,10 +3,12 @@
 from msgspec.structs import replace
 
 from muster.catalog.declared import Declared
+from muster.catalog.location import Whereabouts, locate, why_nowhere
 from muster.drivers.driver import DriverError
 from muster.lifecycle.observations import Probed
 from muster.model.interpolation import interpolate
 from muster.model.job import Group
+from muster.model.process import DriverNetwork
 from muster.model.service import Check
 from muster.node.context import Context
 from muster.node.facilities import Facilities
@@ -21,7 +23,9 @@ async def probe_once(
     at_start: dict[str, str],
     context: Context,
     node: Facilities,
+    network: DriverNetwork | None = None,
 ) -> Probed:
+    """`network` is what the driver gave the process of the service's task."""
     service = declared.service
     if check.type == "script":
         return await _run_script(check_id, check, declared, group, context, node)
@@ -48,10 +52,15 @@ async def probe_once(
             for name, values in check.header.items()
         },
     )
-    host = "" if check.address_mode == "host" else interpolate(service.address, variables)
+    given = "" if check.address_mode else interpolate(service.address, variables)
     label = interpolate(check.port_label or service.port_label, variables)
-    host = host or context.assignment.address(label) or node.profile.address
-    probed = await node.prober.probe(check_id, check, host, context.assignment.port(label))
+    sandbox_address = context.sandbox.address if context.sandbox else ""
+    known = Whereabouts(context.assignment, node.profile.address, sandbox_address, True, network)
+    # As in Nomad, a check does not inherit its service's mode.
+    host, port = locate(declared, check.address_mode or "host", given, label, known)
+    if not host:
+        return Probed(check_id, "critical", why_nowhere(declared))
+    probed = await node.prober.probe(check_id, check, host, port)
     # Nomad's own checks have no warning.
     return (
         replace(probed, status="critical")

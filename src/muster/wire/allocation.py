@@ -8,13 +8,14 @@ from muster.catalog.declared import declared_services
 from muster.model.allocation import Allocation
 from muster.model.interpolation import interpolate
 from muster.model.job import Group, Job
+from muster.model.network import SANDBOX_INTERFACE
 from muster.model.report import CheckResult
 from muster.text.duration import SECOND
 from muster.wire.deployment import trial_to_wire
 from muster.wire.evaluation import EMPTY_METRICS
 from muster.wire.job import job_to_wire
 from muster.wire.placed import Placed
-from muster.wire.resources import allocated_resources, legacy_resources
+from muster.wire.resources import allocated_resources, dns_to_wire, legacy_resources
 from muster.wire.task_state import task_state_to_wire
 from muster.wire.values import without_empty
 
@@ -68,7 +69,7 @@ def allocation_stub(
         "ModifyTime": allocation.modify_time,
     }
     if with_resources:
-        stub["AllocatedResources"] = allocated_resources(assignment, row.group, row.node.address)
+        stub["AllocatedResources"] = allocated_resources(assignment, row.group, row.node)
     return stub
 
 
@@ -92,14 +93,15 @@ def allocation_without_job(row: Placed) -> dict[str, Any]:
 
 
 def fields_beyond_stub(row: Placed) -> dict[str, Any]:
-    assignment, group, address = row.allocation.assignment, row.group, row.node.address
+    assignment, group = row.allocation.assignment, row.group
     return {
-        "AllocatedResources": allocated_resources(assignment, group, address),
+        "AllocatedResources": allocated_resources(assignment, group, row.node),
+        "NetworkStatus": _network_status(row),
         "DeploymentID": trial.deployment_id if (trial := row.allocation.trial) else "",
         "Metrics": _metrics(row),
         "PreviousAllocation": assignment.previous_id,
         "AllocModifyIndex": row.allocation.assignment_index,
-        **legacy_resources(assignment, group, address),
+        **legacy_resources(assignment, group, row.node),
     }
 
 
@@ -125,6 +127,17 @@ def checks_to_wire(allocation: Allocation, group: Group) -> dict[str, Any]:
                 **without_empty({"Task": declared.owner, "StatusCode": result.status_code}),
             }
     return checks
+
+
+def _network_status(row: Placed) -> dict[str, Any] | None:
+    if (report := row.allocation.report) is None:
+        return None
+    return {
+        "InterfaceName": SANDBOX_INTERFACE if report.address else "",
+        "Address": report.address,
+        "AddressIPv6": "",
+        "DNS": dns_to_wire(row.group.network.dns) if report.address else None,
+    }
 
 
 def _metrics(row: Placed) -> dict[str, Any]:

@@ -4,7 +4,8 @@ from typing import Any
 
 from muster.model.assignment import Assignment
 from muster.model.job import Group
-from muster.model.network import Port
+from muster.model.network import Dns, Network, Port
+from muster.model.node import NodeProfile
 from muster.model.task import Task
 from muster.wire.values import without_empty
 
@@ -14,18 +15,12 @@ _NO_RESOURCES = {
 }
 
 
-def allocated_resources(assignment: Assignment, group: Group, address: str) -> dict[str, Any]:
+def allocated_resources(assignment: Assignment, group: Group, node: NodeProfile) -> dict[str, Any]:
     ports = [
         without_empty(
-            {
-                "Label": port.label,
-                "Value": assignment.port(port.label),
-                "To": port.to,
-                "HostIP": assignment.address(port.label) or address,
-            }
+            {"Label": port.label, "Value": port.value, "To": port.to, "HostIP": port.address or node.address}
         )
-        for network in group.networks
-        for port in (*network.reserved_ports, *network.dynamic_ports)
+        for port in assignment.ports
     ]
     return {
         "Tasks": {
@@ -39,28 +34,32 @@ def allocated_resources(assignment: Assignment, group: Group, address: str) -> d
                     "MemoryMaxMB": _memory_max(assignment, task),
                 },
                 "Devices": None,
-                "Networks": None,
+                "Networks": _networks(assignment, task.resources.networks, task.name, node),
             }
             for task in group.tasks
         },
         "TaskLifecycles": {task.name: task.lifecycle for task in group.tasks},
         "Shared": {
             "DiskMB": assignment.size.disk_mb,
-            "Networks": _networks(assignment, group, address),
+            "Networks": _networks(assignment, group.networks, "", node),
             "Ports": ports or None,
         },
     }
 
 
-def legacy_resources(assignment: Assignment, group: Group, address: str) -> dict[str, Any]:
+def legacy_resources(assignment: Assignment, group: Group, node: NodeProfile) -> dict[str, Any]:
     size = assignment.size
-    shared = _NO_RESOURCES | {"DiskMB": size.disk_mb, "Networks": _networks(assignment, group, address)}
-    tasks = {
+    shared: dict[str, Any] = _NO_RESOURCES | {
+        "DiskMB": size.disk_mb,
+        "Networks": _networks(assignment, group.networks, "", node),
+    }
+    tasks: dict[str, dict[str, Any]] = {
         task.name: {
             "CPU": _cpu(assignment, group, task),
             "Cores": len(assignment.cores.get(task.name, ())),
             "MemoryMB": task.resources.memory_mb,
             "MemoryMaxMB": _memory_max(assignment, task),
+            "Networks": _networks(assignment, task.resources.networks, task.name, node),
         }
         for task in group.tasks
     }
@@ -69,6 +68,8 @@ def legacy_resources(assignment: Assignment, group: Group, address: str) -> dict
         "Cores": sum(each["Cores"] for each in tasks.values()),
         "MemoryMB": size.memory_mb,
         "MemoryMaxMB": sum(max(each["MemoryMB"], each["MemoryMaxMB"]) for each in tasks.values()),
+        "Networks": [*_merged([each["Networks"] for each in tasks.values()]), *(shared["Networks"] or ())]
+        or None,
     }
     return {
         "Resources": shared | total,
@@ -89,20 +90,42 @@ def _memory_max(assignment: Assignment, task: Task) -> int:
     return task.resources.memory_max_mb if assignment.oversubscribes else 0
 
 
-def _networks(assignment: Assignment, group: Group, address: str) -> list[dict[str, Any]] | None:
-    def given(port: Port) -> dict[str, Any]:
-        value = assignment.port(port.label)
-        return without_empty(
-            {"Label": port.label, "Value": value, "To": port.to, "HostNetwork": port.host_network}
-        )
+def dns_to_wire(dns: Dns | None) -> dict[str, Any] | None:
+    if dns is None:
+        return None
+    return {"Servers": dns.servers or None, "Searches": dns.searches or None, "Options": dns.options or None}
 
-    networks = [
+
+def _networks(
+    assignment: Assignment, networks: tuple[Network, ...], task: str, node: NodeProfile
+) -> list[dict[str, Any]] | None:
+    def given(port: Port) -> dict[str, Any]:
+        assigned = assignment.find_port(port.label, task)
+        numbers = {"Value": assigned.value, "To": assigned.to} if assigned else {}
+        return without_empty({"Label": port.label, **numbers, "HostNetwork": port.host_network or "default"})
+
+    described = [
         {
             "Mode": network.mode,
-            "IP": address,
+            "Device": task and node.interface,
+            "IP": node.address,
+            "MBits": network.mbits,
+            "Hostname": network.hostname,
+            "DNS": dns_to_wire(network.dns),
             "ReservedPorts": [given(port) for port in network.reserved_ports],
             "DynamicPorts": [given(port) for port in network.dynamic_ports],
         }
-        for network in group.networks
+        for network in networks
     ]
-    return [without_empty(network) for network in networks] or None
+    return [without_empty(network) for network in described] or None
+
+
+def _merged(of_tasks: list[list[dict[str, Any]] | None]) -> list[dict[str, Any]]:
+    """The tasks' networks are all on one device, and Nomad's total has an entry for each device."""
+    networks = [network for each in of_tasks for network in each or ()]
+    ports = {
+        key: [port for network in networks for port in network.get(key, ())]
+        for key in ("ReservedPorts", "DynamicPorts")
+    }
+    mbits = sum(network.get("MBits", 0) for network in networks)
+    return [without_empty(networks[0] | ports | {"MBits": mbits})] if networks else []

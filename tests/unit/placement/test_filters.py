@@ -197,7 +197,7 @@ def test_ports_collide_by_address():
     def run(name, value, host_network, count=1):
         ports = network(p={"Value": value, "HostNetwork": host_network})
         world.run(jobs.job(group(count, 10, Networks=ports), name=name))
-        return [each.assignment.address("p") for each in of_job(world, name)]
+        return [each.assignment.find_port("p").address for each in of_job(world, name)]
 
     assert run("a", 80, "own") == [""]
     assert run("b", 80, "default") == []

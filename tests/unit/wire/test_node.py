@@ -108,13 +108,13 @@ def test_a_tasks_cores_are_shown_with_their_speed():
         oversubscribes=True,
     )
     group = Group(name="g", tasks=tasks)
-    shown = allocated_resources(assignment, group, "192.0.2.1")["Tasks"]
+    shown = allocated_resources(assignment, group, NODE.profile)["Tasks"]
     assert {name: (*each["Cpu"].values(), each["Memory"]["MemoryMaxMB"]) for name, each in shown.items()} == {
         "two": (4000, (0, 1), 50),
         "one": (2000, (2,), -1),
         "none": (100, None, 0),
     }
-    total = legacy_resources(assignment, group, "192.0.2.1")["Resources"]
+    total = legacy_resources(assignment, group, NODE.profile)["Resources"]
     assert (total["CPU"], total["Cores"], total["MemoryMaxMB"]) == (6100, 3, 90)
-    shown = allocated_resources(replace(assignment, oversubscribes=False), group, "192.0.2.1")["Tasks"]
+    shown = allocated_resources(replace(assignment, oversubscribes=False), group, NODE.profile)["Tasks"]
     assert shown["two"]["Memory"]["MemoryMaxMB"] == 0

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 
+from muster.model.asked_ports import asked_ports
 from muster.model.assignment import AssignedPort
 from muster.model.job import Group
 from muster.model.moment import Random
@@ -26,10 +27,7 @@ class Demand:
         )
         self._cores = {task.name: task.resources.cores for task in group.tasks if task.resources.cores}
         self._core_count = sum(self._cores.values())
-        self._ports = (
-            *(port for network in group.networks for port in network.reserved_ports),
-            *(port for network in group.networks for port in network.dynamic_ports),
-        )
+        self._ports = asked_ports(group)
         self.has_memory_max = any(task.resources.memory_max_mb for task in group.tasks)
 
     def size_on(self, room: Room) -> Capacity:

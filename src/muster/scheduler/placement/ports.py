@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from itertools import chain
 
+from muster.model.asked_ports import AskedPort
 from muster.model.assignment import AssignedPort
 from muster.model.moment import Random
-from muster.model.network import Port
 from muster.model.node import NodeProfile, PortRanges
 from muster.model.node_variables import target_reader
 from muster.state.room import PortKey, Room
@@ -21,15 +21,20 @@ def missing_network(host_network: str, node: NodeProfile) -> str:
     return "" if _addresses(host_network, node) else f'missing host network "{name}"'
 
 
-def assign_ports(room: Room, ports: Sequence[Port], random: Random | None) -> tuple[AssignedPort, ...] | str:
+def assign_ports(
+    room: Room, ports: Sequence[AskedPort], random: Random | None
+) -> tuple[AssignedPort, ...] | str:
     """Or says why it cannot be done, which does not depend on `random`. The static ports come first."""
     assigned: list[AssignedPort] = []
     chosen: set[PortKey] = set()
-    for port in ports:
-        for address in _addresses(port.host_network, room.profile):
-            if value := _find(room, address, port.value, chosen, random):
-                assigned.append(AssignedPort(port.label, value, address, value if port.to == -1 else port.to))
+    inner = {port.to for _, port in ports} if len(ports) > 1 else set()
+    for task, port in ports:
+        for address in _addresses(port.host_network or "default", room.profile):
+            if value := _find(room, address, port.value, chosen, inner, random):
+                to = value if port.to == -1 else port.to
+                assigned.append(AssignedPort(port.label, value, address, to, task))
                 chosen.add((address, value) if address else value)
+                inner.add(value)
                 break
         else:
             if port.value:
@@ -49,14 +54,20 @@ def _addresses(host_network: str, node: NodeProfile) -> Sequence[str]:
     return ["" if address == node.address else address for address in addresses]
 
 
-def _find(room: Room, address: str, static: int, chosen: set[PortKey], random: Random | None) -> int:
-    """0 if none is free. A port that is still closing is the last resort, since the start waits for it."""
+def _find(
+    room: Room, address: str, static: int, chosen: set[PortKey], inner: set[int], random: Random | None
+) -> int:
+    """0 if none is free.
+
+    Two kinds are the last resort: a port that is still closing, since the start waits for it, and a number
+    in `inner`, which another port of the allocation may have inside their one namespace.
+    """
     node, taken = room.profile, room.ports
     spelt = address or node.address
     reserved = _reserved(node, spelt) if node.host_networks else node.reserved_ports
     low, end = (static, static + 1) if static else (node.min_dynamic_port, node.max_dynamic_port + 1)
     start = low + random.randrange(end - low) if random and end - low > 1 else low
-    closing = 0
+    last_resort = 0
     for value in chain(range(start, end), range(low, start)):
         key = (address, value) if address else value
         # The node's own address may be one that was a host network's when the port was given out.
@@ -64,10 +75,11 @@ def _find(room: Room, address: str, static: int, chosen: set[PortKey], random: R
             continue
         if reserved and any(first <= value <= last for first, last in reserved):
             continue
-        if key not in room.closing_ports:
+        if key not in room.closing_ports and value not in inner:
             return value
-        closing = value
-    return closing
+        if not last_resort or value not in inner:
+            last_resort = value
+    return last_resort
 
 
 def _reserved(node: NodeProfile, address: str) -> PortRanges:
