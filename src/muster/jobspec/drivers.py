@@ -5,6 +5,8 @@ from typing import Any
 
 from muster.jobspec.docker_config import read_docker_config
 from muster.jobspec.errors import Place, hint, quote
+from muster.model.capabilities import CAPABILITIES, plain_capability
+from muster.model.driver import ISOLATION
 from muster.wire.decode import printable
 
 _Reader = Callable[[Any, Place], Any]
@@ -20,16 +22,19 @@ def read_driver_config(driver: str, config: dict[str, Any], task: Place) -> dict
         if not driver:
             task.at("driver").report("is missing")
         else:
-            suggestion = "" if driver in NOMAD_DRIVERS else hint(driver, _SCHEMAS)
+            suggestion = "" if driver in NOMAD_DRIVERS else hint(driver, ISOLATION)
             verdict = "is not a driver" if suggestion else "is not supported yet"
-            known = " and ".join(_SCHEMAS)
+            known = ", ".join(sorted(ISOLATION))
             task.at("driver").report(f"{quote(driver)} {verdict}; Muster has {known}{suggestion}")
         return {}
     schema, place = _SCHEMAS[driver], task.at("config")
     for key in config:
         if key not in schema:
             place.at(printable(key)).report(f"is not a setting of {driver}{hint(key, schema)}")
-    if "command" not in config and not any(hint(key, ["command"]) for key in config):
+    if driver == "java":
+        if not (config.get("class") or config.get("jar_path")) and config.keys() <= schema.keys():
+            place.report("needs jar_path or class")
+    elif "command" not in config and not any(hint(key, ["command"]) for key in config):
         place.at("command").report("is missing")
     return {key: schema[key](value, place.at(key)) for key, value in config.items() if key in schema}
 
@@ -80,8 +85,32 @@ def _unsupported(value: Any, place: Place) -> Any:
     return value
 
 
+def _namespace_mode(value: Any, place: Place) -> str:
+    mode = _text(value, place)
+    if mode not in ("", "private", "host") and "${" not in mode:
+        place.report(f'must be "private" or "host", not {quote(mode)}')
+    return mode
+
+
+def _capabilities(value: Any, place: Place) -> list[str]:
+    names = _text_list(value, place)
+    for name in names:
+        if (plain := plain_capability(name)) not in (*CAPABILITIES, "all") and "${" not in name:
+            place.report(f"has {quote(name)}, which is not a capability{hint(plain, CAPABILITIES)}")
+    return names
+
+
+_ISOLATED: dict[str, _Reader] = {
+    "args": _text_list,
+    "pid_mode": _namespace_mode,
+    "ipc_mode": _namespace_mode,
+    "cap_add": _capabilities,
+    "cap_drop": _capabilities,
+    "work_dir": _absolute_path,
+}
 _SCHEMAS: dict[str, dict[str, _Reader]] = {
-    "exec": {"command": _command, "args": _text_list},
+    "exec": {"command": _command, **_ISOLATED},
+    "java": {"class": _text, "class_path": _text, "jar_path": _text, "jvm_options": _text_list, **_ISOLATED},
     "raw_exec": {
         "command": _command,
         "args": _text_list,
@@ -89,6 +118,6 @@ _SCHEMAS: dict[str, dict[str, _Reader]] = {
         "oom_score_adj": _oom_score,
         "cgroup_v1_override": _unsupported,
         "cgroup_v2_override": _unsupported,
-        "denied_envvars": _unsupported,
+        "denied_envvars": _text_list,
     },
 }

@@ -7,8 +7,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-PRIVATE_FOLDERS = ("secrets", "private")  # In each task's folder.
+from muster.model.task import PRIVATE_FOLDER
+
+PRIVATE_FOLDERS = ("secrets", PRIVATE_FOLDER)  # In each task's folder.
 _MOST_SEARCHED = 10_000
+
+Owner = tuple[int, int]  # A user and a group. -1 leaves either as it is.
+AGENT: Owner = (-1, -1)
 
 
 class EscapeError(PermissionError):
@@ -56,18 +61,35 @@ def resolve_inside(root: Path, path: str) -> Path:
     return target.relative_to(real_root)
 
 
+def resolve_for_task(root: Path, path: str) -> Path:
+    """As `resolve_inside`, where a link may only lead to what the task that planted it can reach itself."""
+    written, target = as_written(root, path), resolve_inside(root, path)
+    if target == written:
+        return target
+    if is_private(written) and target.parts[:2] != written.parts[:2]:
+        raise PermissionError(errno.EACCES, "a link leads out of the task's private folder", path)
+    is_the_agents = is_private(target) and target.parts[1].casefold() == PRIVATE_FOLDER
+    if is_the_agents or target.parts[:1] not in (written.parts[:1], ("alloc",)):
+        raise PermissionError(errno.EACCES, "a link leads into a folder that is not the task's", path)
+    return target
+
+
 @contextmanager
-def open_folder(root: Path, resolved: Path, *, create: bool = False) -> Iterator[int]:
+def open_folder(root: Path, resolved: Path, *, create: bool = False, owner: Owner = AGENT) -> Iterator[int]:
     """A descriptor of a folder from `resolve_inside`. It follows no link, so none can be swapped in."""
     descriptor = os.open(root, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
     try:
         for depth, name in enumerate(resolved.parts):
+            is_new = False
             if create:
                 with suppress(FileExistsError):
                     os.mkdir(name, 0o700 if depth == 1 and is_private(resolved) else 0o755, dir_fd=descriptor)
+                    is_new = True
             parent = descriptor
             descriptor = os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=parent)
             os.close(parent)
+            if is_new and depth and owner != AGENT:
+                os.fchown(descriptor, *owner)
         yield descriptor
     finally:
         os.close(descriptor)

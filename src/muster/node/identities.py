@@ -94,7 +94,7 @@ class Tokens:
             path, token = f"{task.name}/{identity.path}", self._tokens.get((task.name, identity.name))
             with suppress(OSError):  # The task can tell better than we whether it can do without.
                 if identity.file and token and not self._node.workspace.exists(self._assignment.id, path):
-                    self._write(path, token)
+                    self._write(path, token, _mode_for(task))
 
     async def _ask(
         self, task: Task, identity: WorkloadIdentity, complain: Callable[[str], None]
@@ -124,12 +124,17 @@ class Tokens:
             self._node.feed.remove_reader(watched, changed)
 
     def _store(self, task: Task, identity: WorkloadIdentity, token: str) -> None:
-        self._write(_copy_path(task, identity.name), token)
+        self._write(_copy_path(task, identity.name), token, 0o600)
         if identity.file:
-            self._write(f"{task.name}/{identity.path}", token)
+            self._write(f"{task.name}/{identity.path}", token, _mode_for(task))
 
-    def _write(self, path: str, token: str) -> None:
-        self._node.workspace.write(self._assignment.id, path, token.encode(), 0o600, (-1, -1))
+    def _write(self, path: str, token: str, mode: int) -> None:
+        self._node.workspace.write(self._assignment.id, path, token.encode(), mode, (-1, -1))
+
+
+def _mode_for(task: Task) -> int:
+    """An image's user may be anyone. The task's folder keeps the host's users out."""
+    return 0o644 if task.isolation == "image" else 0o600
 
 
 def _copy_path(task: Task, name: str) -> str:

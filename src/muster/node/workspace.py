@@ -5,12 +5,12 @@ import os
 import secrets
 import shutil
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
 
-from muster.model.task import Task
-from muster.node.confinement import as_written, is_private, open_file, open_folder, resolve_inside
+from muster.model.task import PRIVATE_FOLDER, Task
+from muster.node.confinement import AGENT, Owner, open_file, open_folder, resolve_for_task
+from muster.node.layout import lay_out, owner_of
 
 MAX_READ_BYTES = 4 << 20
 
@@ -27,7 +27,7 @@ class Workspace(Protocol):
     def read(self, allocation_id: str, path: str) -> bytes: ...
 
     def write(self, allocation_id: str, path: str, content: bytes, mode: int, owner: tuple[int, int]) -> None:
-        """Atomic and durable. -1 in `owner` leaves the user or the group as it is."""
+        """Atomic and durable. In a task's folder, -1 in `owner` stands for that task's user or group."""
 
     def allocation_ids(self) -> list[str]: ...
 
@@ -40,28 +40,25 @@ class Workspace(Protocol):
 class DiskWorkspace:
     def __init__(self, root: Path) -> None:
         self._root = root
+        self._owners: dict[str, dict[str, Owner]] = {}  # By allocation and task.
 
     def folder(self, allocation_id: str) -> Path:
         return self._root / allocation_id
 
     def prepare(self, allocation_id: str, tasks: Iterable[Task]) -> None:
-        folder = self.folder(allocation_id)
         # Others cannot list it, but a task that changes its user must get through.
         self._root.mkdir(0o711, parents=True, exist_ok=True)
-        folder.mkdir(exist_ok=True)
-        shared = [("alloc", ("data", "logs", "tmp"))]
-        for parent, names in shared + [(task.name, ("local", "secrets", "tmp")) for task in tasks]:
-            with open_folder(folder, Path(parent), create=True) as descriptor:
-                for name in names:
-                    with suppress(FileExistsError):
-                        os.mkdir(name, 0o700 if name == "secrets" else 0o755, dir_fd=descriptor)
+        self._root.chmod(0o711)
+        tasks = list(tasks)
+        owners = self._owners[allocation_id] = {task.name: owner_of(task) for task in tasks}
+        lay_out(self.folder(allocation_id), tasks, owners)
 
     def exists(self, allocation_id: str, path: str) -> bool:
         return os.path.lexists(self.folder(allocation_id) / path)
 
     def read(self, allocation_id: str, path: str) -> bytes:
         folder = self.folder(allocation_id)
-        with os.fdopen(open_file(folder, resolve_inside(folder, path)), "rb") as file:
+        with os.fdopen(open_file(folder, resolve_for_task(folder, path)), "rb") as file:
             content = file.read(MAX_READ_BYTES + 1)
         if len(content) > MAX_READ_BYTES:
             raise OSError(errno.EFBIG, f"larger than {MAX_READ_BYTES} bytes", path)
@@ -69,17 +66,17 @@ class DiskWorkspace:
 
     def write(self, allocation_id: str, path: str, content: bytes, mode: int, owner: tuple[int, int]) -> None:
         folder = self.folder(allocation_id)
-        target = resolve_inside(folder, path)
-        if is_private(as_written(folder, path)) and not is_private(target):
-            raise PermissionError(errno.EACCES, "a link leads out of the task's private folder", path)
+        target = resolve_for_task(folder, path)
+        usual = self._usual_owner(allocation_id, target)
+        owner = (usual[0] if owner[0] == -1 else owner[0], usual[1] if owner[1] == -1 else owner[1])
         temporary = f".render-{secrets.token_hex(8)}"
-        with open_folder(folder, target.parent, create=True) as parent:
+        with open_folder(folder, target.parent, create=True, owner=usual) as parent:
             descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=parent)
             try:
                 with os.fdopen(descriptor, "wb") as file:
                     file.write(content)
                     file.flush()
-                    if owner != (-1, -1):
+                    if owner != AGENT:
                         os.fchown(descriptor, *owner)
                     os.fchmod(descriptor, mode)
                     os.fsync(descriptor)
@@ -89,10 +86,16 @@ class DiskWorkspace:
                 raise OSError(error.errno, error.strerror, path) from None
             os.fsync(parent)
 
+    def _usual_owner(self, allocation_id: str, target: Path) -> Owner:
+        if len(target.parts) < 2 or target.parts[1] == PRIVATE_FOLDER:
+            return AGENT
+        return self._owners.get(allocation_id, {}).get(target.parts[0], AGENT)
+
     def allocation_ids(self) -> list[str]:
         return [entry.name for entry in self._root.iterdir()] if self._root.exists() else []
 
     def remove(self, allocation_id: str) -> None:
+        self._owners.pop(allocation_id, None)
         remove_tree(self.folder(allocation_id))
 
     def usage(self) -> tuple[float, float]:
