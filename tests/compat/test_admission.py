@@ -14,16 +14,22 @@ from tests.harness.nomad import real_nomad
 from tests.harness.programs import clean_environment, require_nomad
 from tests.unit.jobspec.documents import (
     DAILY,
+    DNS,
+    DOCKER,
     IDENTITY_WARNINGS,
     INVALID,
     INVALID_ONLY_HERE,
     LINUX,
     SECOND,
     VALID,
+    bridged,
     document,
     named_identity,
     task_document,
+    with_artifact,
     with_identity,
+    with_task_network,
+    with_volume,
 )
 
 JOB_FILE = """
@@ -75,7 +81,7 @@ job "shop" {
 # Set by the server.
 NOT_COMPARED = {"SubmitTime", "CreateIndex", "ModifyIndex", "JobModifyIndex", "Status"}
 # Nomad adds constraints on these, to find a node that has what every Muster node has.
-IMPLICIT = ("${attr.consul.", "${attr.nomad.", "${attr.os.signals}")
+IMPLICIT = ("${attr.consul.", "${attr.nomad.", "${attr.os.signals}", "${attr.plugins.cni.")
 
 
 @pytest.fixture(scope="module")
@@ -163,9 +169,9 @@ def lines(diff, path=""):
 
 # What Nomad shows of features that are off, which Muster's jobs do not hold.
 ONLY_IN_NOMAD = {
-    *("AllAtOnce", "PreventRescheduleOnLost", "ServiceName", "IgnoreCollision"),
-    *("DiskMB", "IOPS", "SecretsMB", "Hostname", "VaultGrace", "Cluster", "Kind"),
-    "Expose",
+    *("PreventRescheduleOnLost", "ServiceName", "IgnoreCollision"),
+    *("DiskMB", "IOPS", "SecretsMB", "VaultGrace", "Cluster", "Kind"),
+    *("Expose", "AccessMode", "AttachmentMode"),
 }
 
 
@@ -173,6 +179,7 @@ def without_nomads_own(diff):
     for kind in ("Fields", "Objects", "TaskGroups", "Tasks"):
         if diff.get(kind):
             left_out = ONLY_IN_NOMAD | ({"Namespace"} if diff.get("Name") == "Service" else set())
+            left_out |= {"Sticky"} if diff.get("Name") == "Volume" else set()
             kept = (part for part in diff[kind] if part["Name"] not in left_out and not is_implicit(part))
             diff[kind] = [without_nomads_own(part) for part in kept]
     return diff
@@ -192,6 +199,24 @@ def batch(**fields):
     [
         (None, {"service": {"Tags": ["a"]}, "check": {}, "template": {}, "job": {"Meta": {"a": "b"}}}),
         ({}, {}),
+        ({}, {"job": {"AllAtOnce": True}}),
+        ({}, {"task": {"User": "www-data"}}),
+        ({}, {"task": DOCKER}),
+        ({"task": DOCKER}, {"task": DOCKER | {"Config": {"image": "app:2", "labels": [{"a": "b"}]}}}),
+        ({}, {"group": {"EphemeralDisk": {"Sticky": True}}}),
+        (None, with_volume()),
+        ({"task": {"Driver": "exec"}}, with_volume()),
+        (with_volume(), with_volume(Source="other", ReadOnly=True)),
+        (with_volume(), with_volume({"ReadOnly": True})),
+        (with_volume(), with_volume({"Destination": "/other"})),
+        (with_volume(), {"task": {"Driver": "exec"}}),
+        ({}, with_artifact(GetterOptions={"archive": "tgz"}, GetterHeaders={"Accept": "*/*"})),
+        (with_artifact(), with_artifact(GetterSource="http://files.test/new.tgz")),
+        (with_artifact(), with_artifact(RelativeDest="other")),
+        ({}, bridged()),
+        (bridged(), bridged(Hostname="web", DNS=DNS)),
+        (bridged(), bridged(DynamicPorts=[{"Label": "http", "To": 81}])),
+        ({}, with_task_network()),
         ({}, {"task": {"Identity": {"Env": True}}}),
         ({}, with_identity(File=True)),
         (with_identity(), with_identity(Audience=["other"], TTL=SECOND)),

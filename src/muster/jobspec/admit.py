@@ -18,6 +18,7 @@ from muster.model.job import Job
 from muster.model.workload_identity import DEFAULT_NAME, OWN_AUDIENCE
 
 _NAME_VARIABLE = re.compile(r"\$\{(JOB|TASKGROUP|TASK|BASE)\}")
+_ACCESS_MODES = ("", "single-node-writer", "single-node-multi-writer", "single-node-reader-only")
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,11 @@ def _settle_group(job: Block, group: Block, place: Place) -> None:
     if job["Type"] in ("system", "sysbatch"):
         is_given = "Reschedule" in job or "ReschedulePolicy" in group
         place.require(not is_given, "reschedule", f"is not allowed in a {job['Type']} job")
-    for network in group.get("Networks", ()):
+    for name, volume in group.get("Volumes", {}).items():
+        if volume.get("Type") == "host":
+            _settle_host_volume(volume, place.block("volume", name))
+    own = [each for task in group.get("Tasks", ()) for each in task["Resources"].get("Networks", ())]
+    for network in (*group.get("Networks", ()), *own):
         for port in (*network.get("ReservedPorts", ()), *network.get("DynamicPorts", ())):
             port["HostNetwork"] = port.get("HostNetwork") or "default"
     for service in group.get("Services", ()):
@@ -74,6 +79,15 @@ def _settle_group(job: Block, group: Block, place: Place) -> None:
         for service in task.get("Services", ()):
             service["TaskName"] = service.get("TaskName") or task["Name"]
             _settle_service(service, _name_variables(job, group, task["Name"]), task_place)
+
+
+def _settle_host_volume(volume: Block, place: Place) -> None:
+    """Its modes are not kept, so none may pass that asks for more than a folder gives."""
+    place.require(not volume.get("MountOptions"), "mount_options", "cannot be given for a host volume")
+    place.require_one_of("attachment_mode", volume.get("AttachmentMode", ""), ("", "file-system"))
+    place.require_one_of("access_mode", mode := volume.get("AccessMode", ""), _ACCESS_MODES)
+    if mode == "single-node-reader-only":
+        place.require(volume.get("ReadOnly"), "read_only", f'must be true with access_mode "{mode}"')
 
 
 def _settle_identities(task: Block, place: Place) -> None:

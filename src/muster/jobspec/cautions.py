@@ -1,9 +1,11 @@
 """Warnings for what a valid job asks for and will not get, or should not ask for. Nomad is no stricter."""
 
 from collections.abc import Iterator
+from itertools import chain, islice
 from typing import Any
 
 from muster.jobspec.errors import MAX_PROBLEMS, quote
+from muster.jobspec.network_cautions import about_networks
 from muster.jobspec.schema import job_file_spelling
 from muster.model.job import Job
 from muster.model.workload_identity import WorkloadIdentity
@@ -17,7 +19,8 @@ _RETIRED = {
 
 def cautions(job: Job, fields: dict[str, Any]) -> tuple[str, ...]:
     """`fields` is what the job was made from."""
-    return (*_about_job(job), *_about_identities(job), *_about_retired_fields(fields))[:MAX_PROBLEMS]
+    found = chain(_about_job(job), _about_identities(job), about_networks(job), _about_retired_fields(fields))
+    return tuple(islice(found, MAX_PROBLEMS))
 
 
 def memory_max_cautions(job: Job) -> tuple[str, ...]:
@@ -72,3 +75,9 @@ def _about_retired_fields(fields: dict[str, Any]) -> Iterator[str]:
             if group.get(key):
                 subject = f"group {quote(group['Name'])}: {job_file_spelling(key)}"
                 yield f"{subject} has no effect; write {successor} in a disconnect block"
+        for task in group["Tasks"]:
+            subject = f"group {quote(group['Name'])}, task {quote(task['Name'])}: resources"
+            if task["Resources"].get("DiskMB"):
+                yield f"{subject}.disk has no effect; write size in the group's ephemeral_disk block"
+            if task["Resources"].get("IOPS"):
+                yield f"{subject}.iops has no effect"

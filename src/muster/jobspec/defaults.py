@@ -109,6 +109,10 @@ def _fill_task(task: Block, group: Block) -> None:
         del task["Resources"]["Networks"]
     if resources.get("MemoryMaxMB") is None:
         del task["Resources"]["MemoryMaxMB"]  # Nomad leaves it unset.
+    for artifact in task.get("Artifacts") or ():
+        _fill_artifact(artifact)
+    for mount in task.get("VolumeMounts") or ():
+        _unless_set(mount, PropagationMode="private", ReadOnly=False, SELinuxLabel="")
     for template in task.get("Templates") or ():
         template.update(_merged(Template(), template))
         _unless_given(template, ChangeMode="restart", Perms="0644", LeftDelim="{{", RightDelim="}}")
@@ -116,6 +120,13 @@ def _fill_task(task: Block, group: Block) -> None:
         template["ChangeSignal"] = template["ChangeSignal"].upper()
         if template["ChangeScript"] is not None:
             template["ChangeScript"] = _merged(ChangeScript(), template["ChangeScript"])
+
+
+def _fill_artifact(artifact: Block) -> None:
+    _unless_set(artifact, GetterMode="any")
+    name = (artifact.get("GetterSource") or "").rstrip("/").rpartition("/")[2]
+    name = name if artifact["GetterMode"] == "file" else ""
+    _unless_set(artifact, GetterInsecure=False, RelativeDest=f"local/{name}")
 
 
 def _fill_preferences(block: Block) -> None:

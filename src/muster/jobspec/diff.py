@@ -10,12 +10,14 @@ from typing import Any
 
 from msgspec import Struct
 
+from muster.model.artifact import Artifact
 from muster.model.job import Group, Job
-from muster.model.network import Network, Port
+from muster.model.network import Dns, Network, Port
 from muster.model.placement import Affinity, Constraint, Spread, SpreadTarget
 from muster.model.policy import UpdateStrategy
 from muster.model.service import Check, Service
 from muster.model.task import Task, Template
+from muster.model.volume import VolumeMount, VolumeRequest
 from muster.model.workload_identity import WorkloadIdentity
 from muster.scheduler.compare import task_needs_restart
 
@@ -28,6 +30,7 @@ _LEFT_OUT: dict[type, tuple[str, ...]] = {
 }
 _OBJECT_NAMES = {
     "Affinities": "Affinity",
+    "Artifacts": "Artifact",
     "Checks": "Check",
     "Constraints": "Constraint",
     "DynamicPorts": "Dynamic Port",
@@ -39,8 +42,10 @@ _OBJECT_NAMES = {
     "Spreads": "Spread",
     "SpreadTarget": "Target",
     "Templates": "Template",
+    "VolumeMounts": "VolumeMount",
+    "Volumes": "Volume",
 }
-_INLINE_MAPS = ("Meta", "Env", "CanaryMeta", "TaggedAddresses")
+_INLINE_MAPS = ("Meta", "Env", "CanaryMeta", "TaggedAddresses", "GetterHeaders", "GetterOptions")
 
 # Items of two lists are the same item if they agree on one of these, tried in order. Nomad shows a changed
 # network, constraint or affinity as one deleted and one added.
@@ -49,6 +54,9 @@ _IDENTITIES: dict[type, tuple[tuple[str, ...], ...]] = {
     Check: (("Name",),),
     WorkloadIdentity: (("Name",),),
     Template: (("DestPath",),),
+    Artifact: (("RelativeDest",),),
+    VolumeRequest: (("Name",),),
+    VolumeMount: (("Volume", "Destination"), ("Volume",)),
     Port: (("Label",),),
     Spread: (("Attribute",),),
     SpreadTarget: (("Value",),),
@@ -235,15 +243,19 @@ def _members(record: Struct | dict[str, Any] | None) -> Iterator[tuple[str, Any]
         return
     for attribute, key in zip(record.__struct_fields__, record.__struct_encode_fields__, strict=True):
         value = getattr(record, attribute)
-        if key not in _LEFT_OUT.get(type(record), ()) and not _is_noise(record, key, value):
+        if isinstance(record, Dns):
+            yield key, ",".join(value)
+        elif key == "Volumes":
+            yield key, tuple(value.values())
+        elif key not in _LEFT_OUT.get(type(record), ()) and not _is_noise(record, key, value):
             yield key, value
 
 
 def _is_noise(record: Struct, key: str, value: Any) -> bool:
-    """A dynamic port's zero and the default stagger, which Nomad leaves out."""
+    """A dynamic port's zero, no bandwidth and the default stagger, which Nomad leaves out."""
     if isinstance(record, UpdateStrategy):
         return key == "Stagger" and bool(value == UpdateStrategy().stagger)
-    return isinstance(record, Port) and key == "Value" and not value
+    return isinstance(record, Port | Network) and key in ("Value", "MBits") and not value
 
 
 def _flatten(name: str, value: Any) -> Iterator[tuple[str, str]]:

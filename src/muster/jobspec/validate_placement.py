@@ -3,6 +3,7 @@
 from collections import Counter
 
 from muster.jobspec.errors import Place, hint, quote
+from muster.model.asked_ports import asked_ports
 from muster.model.job import Group, Job
 from muster.model.node_variables import NODE_FIELDS
 from muster.model.placement import Affinity, Constraint, Spread
@@ -145,6 +146,5 @@ def _validate_target(target: str, place: Place) -> None:
 
 
 def _validate_host_networks(group: Group, place: Place) -> None:
-    for network in group.networks:
-        for port in (*network.reserved_ports, *network.dynamic_ports):
-            _validate_target(port.host_network, place.block("port", port.label).at("host_network"))
+    for _, port in asked_ports(group):
+        _validate_target(port.host_network, place.block("port", port.label).at("host_network"))

@@ -12,6 +12,7 @@ from muster.template.parser import parse_template
 from muster.text.duration import format_duration
 
 _PERMISSIONS = re.compile(r"0*[0-7]{1,4}")
+_ACCOUNT = re.compile(r"[^\s:,/-][^\s:,/]{0,254}")
 _MAX_CORES = 65_535
 _MAX_OWNER_ID = 2**32 - 2
 _MUST_STAY_INSIDE = "must stay inside the allocation's folder"
@@ -19,6 +20,7 @@ _MUST_STAY_INSIDE = "must stay inside the allocation's folder"
 
 def validate_task(group: Group, task: Task, place: Place) -> None:
     _validate_resources(task.resources, place.at("resources"))
+    _validate_user(task.user, place.at("user"))
     validate_signal(task.kill_signal, place.at("kill_signal"))
     require_at_least(place, "kill_timeout", task.kill_timeout, 0)
     require_at_least(place, "shutdown_delay", task.shutdown_delay, 0)
@@ -38,6 +40,12 @@ def validate_task(group: Group, task: Task, place: Place) -> None:
         destinations.add(template.dest_path)
         _validate_files(template, template_place)
         _validate_change(template, template_place)
+
+
+def _validate_user(user: str, place: Place) -> None:
+    """Whether there is such a user, only the node or the image can tell."""
+    if user and not (user.isprintable() and all(map(_ACCOUNT.fullmatch, user.split(":", 1)))):
+        place.report(f'must be "USER" or "USER:GROUP", each a name or an id, not {quote(user)}')
 
 
 def _validate_resources(resources: Resources, place: Place) -> None:

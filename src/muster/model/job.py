@@ -74,6 +74,7 @@ class Job(Struct, frozen=True, kw_only=True, rename="pascal"):
     region: str = "global"
     type: str = "service"  # service, batch, system or sysbatch
     priority: int = 50
+    all_at_once: bool = False  # One scheduler decides, so no plan is ever cut short by a rival's.
     datacenters: tuple[str, ...] = ("*",)
     node_pool: str = "default"
     constraints: tuple[Constraint, ...] = ()

@@ -15,7 +15,7 @@ from muster.model.task import Task, Template
 # What Nomad answers for the fields that the model does not hold. A field of the model wins over these.
 _JOB = {
     **dict.fromkeys(("Multiregion", "VersionTag")),
-    **dict.fromkeys(("AllAtOnce", "Stable"), False),
+    "Stable": False,
     **dict.fromkeys(("ConsulNamespace", "NomadTokenID", "StatusDescription", "VaultNamespace"), ""),
 }
 _GROUP = {
@@ -38,6 +38,7 @@ _SERVICE = {
     "Kind": "",
     "Namespace": "default",  # Consul's, not the job's.
 }
+_VOLUME = {"AccessMode": "", "AttachmentMode": "", "MountOptions": None, "Sticky": False}
 _CHECK = {"Expose": False}
 _TEMPLATE = {"VaultGrace": 0}
 
@@ -72,6 +73,7 @@ def _group(job: Job, group: Group) -> dict[str, Any]:
         _GROUP,
         Tasks=[_task(task) for task in group.tasks],
         Networks=[_network(network) for network in group.networks],
+        Volumes={name: _fields(volume, _VOLUME) for name, volume in group.volumes.items()},
         Services=[_service(service) for service in group.services],
         Spreads=[_fields(spread, {}) for spread in group.spreads],
         ReschedulePolicy=None if job.is_system else _plain(group.reschedule_policy),
@@ -85,7 +87,8 @@ def _task(task: Task) -> dict[str, Any]:
         _TASK,
         Identity=_fields(task.identity, _IDENTITY),
         Identities=[_fields(identity, _IDENTITY) for identity in task.identities],
-        Resources=_fields(task.resources, _RESOURCES),
+        Resources=_fields(task.resources, _RESOURCES, Networks=list(map(_network, task.resources.networks))),
+        Artifacts=[_fields(artifact, {}) for artifact in task.artifacts],
         Services=[_service(service) for service in task.services],
         Templates=[_template(template) for template in task.templates],
     )
@@ -105,7 +108,7 @@ def _check(check: Check) -> dict[str, Any]:
 
 def _network(network: Network) -> dict[str, Any]:
     """Networks and ports are the only parts of a job whose empty fields Nomad leaves out."""
-    fields = _plain(network)
+    fields = _plain(network) | {"DNS": network.dns and _fields(network.dns, {})}
     for key in ("ReservedPorts", "DynamicPorts"):
         fields[key] = [_without_empty(port) for port in fields[key]]
     return _without_empty(fields)

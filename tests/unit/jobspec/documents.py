@@ -47,8 +47,51 @@ DAILY = {"Specs": ["@daily"]}
 _SYSTEM, _SYSBATCH = {"Type": "system"}, {"Type": "sysbatch"}
 _ON_TWO_NETWORKS = [{"Label": "a", "Value": 80}, {"Label": "b", "Value": 80, "HostNetwork": "lan"}]
 
+DOCKER = {"Driver": "docker", "Config": {"image": "app:1"}}
+DNS = {"Servers": ["192.0.2.53"], "Searches": ["shop.test"], "Options": ["ndots:2"]}
+
+
+def with_volume(mount=None, **fields):
+    volume = {"Name": "data", "Type": "host", "Source": "shared", **fields}
+    mounts = [{"Volume": "data", "Destination": "/data", **(mount or {})}]
+    return {"group": {"Volumes": {"data": volume}}, "task": {"Driver": "exec", "VolumeMounts": mounts}}
+
+
+def with_artifact(**fields):
+    return {"task": {"Artifacts": [{"GetterSource": "http://files.test/app.tgz", **fields}]}}
+
+
+def bridged(**fields):
+    network = {"Mode": "bridge", "DynamicPorts": [{"Label": "http", "To": 80}], **fields}
+    return {"group": {"Networks": [network]}}
+
+
+def with_task_network(**fields):
+    network = {"DynamicPorts": [{"Label": "db"}], "ReservedPorts": [{"Label": "ui", "Value": 81}], **fields}
+    return {"task": {"Resources": {"Networks": [network]}}}
+
+
 VALID = [
     {},
+    {"job": {"AllAtOnce": True}},
+    {"task": DOCKER | {"User": "1000:1000"}},
+    {"task": {"Driver": "exec", "User": "www-data"}},
+    {"group": {"EphemeralDisk": {"Sticky": True, "Migrate": True}}},
+    {"group": {"EphemeralDisk": {"Migrate": True}}},
+    with_volume(),
+    with_volume({"ReadOnly": True, "PropagationMode": "host-to-task"}, ReadOnly=True, PerAlloc=True),
+    with_volume({"PropagationMode": "", "SELinuxLabel": "z"}),
+    with_artifact(),
+    with_artifact(GetterMode="file"),
+    with_artifact(GetterMode="dir", RelativeDest="a", GetterOptions={"archive": "tgz"}, Chown=True),
+    with_artifact(GetterHeaders={"Accept": "*/*"}, GetterInsecure=True),
+    bridged(),
+    bridged(Hostname="web", DNS=DNS) | {"task": DOCKER},
+    bridged(DNS={"Servers": ["192.0.2.53"]}),
+    {"group": {"Networks": [{"Mode": "none"}]}},
+    with_task_network(),
+    with_task_network(MBits=10),
+    {"task": {"Resources": {"DiskMB": 100}}},
     {"task": {"Identity": {"Env": True, "File": True, "Filepath": "local/jwt", "Audience": ["ignored"]}}},
     with_identity(Name="a-b_C", File=True, ChangeMode="signal", ChangeSignal="sighup"),
     with_identity({"Name": "default", "File": True}, Audience=None, TTL=0, Env=True, ChangeMode="restart"),
@@ -134,6 +177,9 @@ VALID = [
 
 # Nomad refuses these too.
 INVALID = [
+    (with_volume(MountOptions={"FSType": "ext4"}), "mount_options cannot be given for a host volume"),
+    (with_volume(AccessMode="multi-node-multi-writer"), 'volume "data": access_mode must be'),
+    (with_volume(AccessMode="single-node-reader-only"), "read_only must be true with access_mode"),
     ({"task": {"Identity": {"TTL": 60 * SECOND}}}, "identity: ttl needs a name"),
     ({"task": {"Identities": [{"Env": True}, {"Name": "default"}]}}, "identity may be given only once"),
     (with_identity(Name="a.b"), 'identity "a.b": name must be up to 128 letters'),
@@ -257,6 +303,11 @@ INVALID = [
 
 # Nomad stores these, and then ignores the mistake or fails on a node.
 INVALID_ONLY_HERE = [
+    (with_volume(AttachmentMode="block-device"), 'attachment_mode must be "file-system"'),
+    ({"task": {"User": "a:b:c"}}, 'user must be "USER" or "USER:GROUP"'),
+    ({"task": {"User": "--help"}}, 'user must be "USER" or "USER:GROUP"'),
+    ({"task": {"User": "a\nb"}}, 'user must be "USER" or "USER:GROUP"'),
+    ({"task": DOCKER | {"User": "app:"}}, 'user must be "USER" or "USER:GROUP"'),
     ({"task": {"Identity": {"Name": "aws"}}}, "identity has a name, so it belongs in Identities"),
     ({"task": {"Identity": {"Env": True}, "Identities": [{}]}}, "identity may be given only once"),
     (with_identity(named_identity()), 'identity "aws" is defined more than once'),

@@ -19,6 +19,7 @@ from tests.unit.jobspec.documents import (
     document,
     task_document,
     with_identity,
+    with_volume,
 )
 
 
@@ -63,7 +64,7 @@ def consul_version(operator, value=""):
 @pytest.mark.parametrize(
     ("parts", "subject"),
     [
-        ({"job": {"AllAtOnce": True}}, "all_at_once"),
+        ({"job": {"Multiregion": {}}}, "multiregion"),
         ({"group": {"Scaling": {"Max": 2, "Policy": {"a": 1}}}}, f"{GROUP}: scaling.policy"),
         ({"task": {"Vault": {}}}, f"{TASK}: vault"),
         ({"task": {"Identity": {"ServiceName": "a"}}}, f"{TASK}: identity.service_name"),
@@ -95,6 +96,11 @@ def test_blocks_at_their_defaults_change_nothing():
         service={"OnUpdate": "require_healthy"},
     )
     assert admit_job(written).job == admit_job(document(service={})).job
+
+
+def test_a_host_volume_may_name_the_modes_that_it_has_anyway():
+    modes = {"AccessMode": "single-node-writer", "AttachmentMode": "file-system"}
+    assert group_of(**with_volume(**modes)) == group_of(**with_volume())
 
 
 def test_what_only_tells_nomad_how_to_reach_consul_changes_nothing():
@@ -138,10 +144,13 @@ def canary_groups(*auto_promote):
         ({"group": {"MaxClientDisconnect": 1}}, "max_client_disconnect has no effect; write lost_after"),
         ({"group": {"StopAfterClientDisconnect": 1}}, "write stop_on_client_after in a disconnect block"),
         ({"group": {"PreventRescheduleOnLost": True}}, "write replace = false"),
+        ({"task": {"Resources": {"DiskMB": 100}}}, "resources.disk has no effect"),
+        ({"task": {"Resources": {"IOPS": 100}}}, "resources.iops has no effect"),
+        ({"group": {"Networks": [{"MBits": 10}]}}, "mbits has been deprecated"),
         ({"job": canary_groups(True, False)}, "auto_promote must be true for all groups"),
         ({"job": {"Type": "sysbatch"}, "task": {"Affinities": [LINUX]}}, "no effect in a sysbatch job"),
     ],
-    ids=range(5),
+    ids=range(8),
 )
 def test_what_has_no_effect_gets_a_warning(parts, warning):
     (given_warning,) = admit_job(document(**parts)).warnings

@@ -6,6 +6,7 @@ from typing import Any
 from muster.api.call import Call
 from muster.api.messages import HttpError, Response
 from muster.api.nomad.access import SUBMIT_JOB, is_privileged, require_in
+from muster.api.nomad.job_volumes import require_volumes
 from muster.api.nomad.jobs import job_key
 from muster.api.nomad.reads import write_response
 from muster.control.jobs import evaluate_job, scale_job, stop_job
@@ -51,6 +52,10 @@ async def evaluate(call: Call) -> Response:
 async def revert(call: Call) -> Response:
     body = call.body(RevertBody)
     _require_same_job(call, body.job_id)
+    state = call.server.working_state  # What the decision will see, since nothing is awaited before it.
+    for earlier in state.job_history(job_key(call)) if state.job(job_key(call)) else ():
+        if earlier.version == body.job_version:
+            require_volumes(call, *earlier.task_groups)
     commit = await call.server.submit(
         partial(
             revert_job,
@@ -82,6 +87,9 @@ async def scale(call: Call) -> Response:
         raise HttpError(400, "missing task group name for scaling action")
     if body.error and body.count is not None:
         raise HttpError(400, "scaling action should not contain count if error is true")
+    job = call.server.working_state.job(job_key(call))
+    if job and (group := job.group(body.target["Group"])) and (body.count or 0) > group.count:
+        require_volumes(call, group)
     event = ScalingEvent(
         group=body.target["Group"],
         count=body.count,

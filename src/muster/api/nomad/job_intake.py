@@ -10,6 +10,7 @@ from muster.api.call import Call
 from muster.api.messages import HttpError, Response, json_response
 from muster.api.nomad.access import READ_JOB, SUBMIT_JOB, is_privileged, require_in
 from muster.api.nomad.job_changes import evaluation_priority, version_receipt
+from muster.api.nomad.job_volumes import require_volumes
 from muster.api.nomad.plans import answer_plan
 from muster.api.nomad.reads import write_response
 from muster.control.jobs import register_job
@@ -71,11 +72,13 @@ async def validate(call: Call) -> Response:
 
 async def plan(call: Call) -> Response:
     body, admitted = await _admit(call, *TO_PLAN)
+    require_volumes(call, *admitted.job.task_groups)
     return await answer_plan(call, admitted, with_diff=body.diff)
 
 
 async def register(call: Call) -> Response:
     body, admitted = await _admit(call, *TO_REGISTER)
+    require_volumes(call, *admitted.job.task_groups)
     warnings = admitted.warnings
     submission = None
     if (given := body.submission) and given.source:

@@ -6,6 +6,7 @@ from functools import partial
 from operator import attrgetter
 from typing import Literal
 
+from muster.model.asked_ports import asked_ports
 from muster.model.job import Group, Job
 from muster.model.node import BRIDGE, BRIDGE_ATTRIBUTE, NodeProfile
 from muster.model.node_pool import ALL
@@ -62,13 +63,7 @@ def filters(
         yield from constraints(task.constraints)
     if group.has_sandbox and not (running and running.has_sandbox):
         yield "missing network", _lacking(census, "working", frozenset([BRIDGE]))
-    named = (
-        port
-        for network in group.networks
-        for port in (*network.reserved_ports, *network.dynamic_ports)
-        if port.host_network != "default"
-    )
-    for port in named:
+    for port in (port for _, port in asked_ports(group) if port.host_network != "default"):
         lacks = census.by_profile(("network", port.host_network), partial(missing_network, port.host_network))
         yield from ((f'{lack} for port "{port.label}"', nodes) for lack, nodes in lacks.sets.items() if lack)
     if group.volumes:
