@@ -9,6 +9,7 @@ from muster.wire.values import timestamp
 
 # Older clients read these fields. Each repeats one of the event's details.
 _TEXT_FIELDS = {
+    "download_error": "DownloadError",
     "driver_error": "DriverError",
     "exit_message": "Message",
     "failed_sibling": "FailedSibling",
@@ -28,9 +29,7 @@ _NUMBER_FIELDS = {
     "kill_timeout": "KillTimeout",
 }
 _EMPTY_EVENT = {
-    **dict.fromkeys(
-        (*_TEXT_FIELDS.values(), "DownloadError", "DriverMessage", "GenericSource", "VaultError"), ""
-    ),
+    **dict.fromkeys((*_TEXT_FIELDS.values(), "DriverMessage", "GenericSource", "VaultError"), ""),
     **dict.fromkeys((*_NUMBER_FIELDS.values(), "DiskLimit"), 0),
 }
 _INTEGER = re.compile("-?[0-9]{1,18}")

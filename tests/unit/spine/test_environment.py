@@ -3,11 +3,14 @@
 import pytest
 from msgspec.structs import replace
 
-from muster.lifecycle.variables import environment_of
+from muster.lifecycle.variables import environment_of, oversize
 from muster.model.assignment import AssignedPort, Assignment
+from muster.model.interpolation import interpolate
 from muster.model.job import Group, Job
 from muster.model.launch import Parameterized
+from muster.model.network import Sandbox
 from muster.model.node import Capacity
+from muster.model.service import Check, Service
 from muster.model.task import Resources, Task
 from tests.unit.spine.world import profile
 
@@ -28,6 +31,48 @@ def test_each_port_has_the_address_of_its_network():
     for prefix in ("NOMAD", "NOMAD_HOST"):
         assert (found[f"{prefix}_IP_own"], found[f"{prefix}_ADDR_own"]) == ("192.0.2.1", "192.0.2.1:80")
         assert (found[f"{prefix}_IP_six"], found[f"{prefix}_ADDR_six"]) == ("fd00::1", "[fd00::1]:81")
+
+
+def test_a_mapped_port_has_an_inner_and_an_outer_side():
+    assignment = replace(ASSIGNMENT, ports=(AssignedPort("a", 20001, "192.0.2.9", 80),))
+    sandbox = Sandbox(id="s", path="/s", address="172.26.64.2")
+    found = environment_of(assignment, JOB, Group(name="g"), TASK, profile(), "/alloc", {}, sandbox)
+    assert {name: value for name, value in found.items() if name.endswith("_a")} == {
+        **dict.fromkeys(("NOMAD_PORT_a", "NOMAD_ALLOC_PORT_a"), "80"),
+        **dict.fromkeys(("NOMAD_IP_a", "NOMAD_HOST_IP_a"), "192.0.2.9"),
+        **dict.fromkeys(("NOMAD_ADDR_a", "NOMAD_HOST_ADDR_a"), "192.0.2.9:20001"),
+        "NOMAD_HOST_PORT_a": "20001",
+        "NOMAD_ALLOC_IP_a": "172.26.64.2",
+        "NOMAD_ALLOC_ADDR_a": "172.26.64.2:80",
+        "NOMAD_ALLOC_INTERFACE_a": "eth0",
+    }
+
+
+LONG = "${NOMAD_META_long}"
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"env": {"A": LONG}, "config": {"args": [LONG] * 10}}, ""),
+        ({"env": {"A": LONG * 2}}, 'its variable "A" comes to 200,002 bytes'),
+        ({"env": {"A": LONG * 5000}}, "in its env come to 500,000,000 characters"),
+        ({"env": {f"A{i}": LONG for i in range(11)}}, "in its env come to 1,100,000 characters"),
+        ({"env": {"A": LONG}, "config": {"args": ["${A}"] * 11}}, "in its config come to"),
+        ({"services": (Service(checks=(Check(body=LONG * 11),)),)}, "in its checks come to"),
+        ({"user": LONG * 11}, "come to 1,100,000 characters"),
+    ],
+)
+def test_variables_that_multiply_are_not_filled_in_and_the_cause_is_named(fields, cause):
+    job, task = Job(id="j", meta={"long": "x" * 100_000}), Task(name="t", **fields)
+    found = environment(job, task)
+    assert sum(map(len, found.values())) < 500_000
+    said = oversize(job, Group(name="g"), task, found, profile())
+    assert cause in said if cause else said == ""
+
+
+def test_no_text_grows_without_bound():
+    assert interpolate("${a}" * 11, {"a": "x" * 100_000}) == "${a}" * 11
 
 
 def test_only_a_task_with_cores_is_told_of_them():

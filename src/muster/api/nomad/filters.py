@@ -20,7 +20,7 @@ _OMITTED_BY_NOMAD = frozenset(
         *("Value", "To", "HostNetwork", "IgnoreCollision"),
         # Of an evaluation or an allocation. Muster never fills them.
         *("Wait", "ClassEligibility", "QuotaLimitReached", "EscapedComputedClass", "AnnotatePlan"),
-        "NetworkStatus",
+        "NetworkStatus",  # Until its node has reported.
     }
 )
 

@@ -2,11 +2,12 @@
 
 from muster.cli.alloc.checks import in_order
 from muster.cli.alloc.standing import deployment_facts, reschedule_facts
+from muster.cli.alloc.surroundings import allocated, say_addresses, say_volumes
 from muster.cli.alloc.tasks import group_tasks
 from muster.cli.api_command import api_command
 from muster.cli.command import argument, json_switch, switch, verbose_switch
 from muster.cli.errors import CommandError
-from muster.cli.formats import age, host_port, megabytes, short_id, timestamp
+from muster.cli.formats import age, megabytes, short_id, timestamp
 from muster.cli.lookup import find_allocation
 from muster.cli.output import fields, one_line, records, say, say_json, say_section, warn
 from muster.cli.trouble import check_output
@@ -41,7 +42,7 @@ def command(
         say_json(allocation)
         return
     say(_describe(client, allocation, verbose))
-    _say_addresses(allocation)
+    say_addresses(allocation)
     if allocation["ClientStatus"] in ("pending", "running"):
         _say_checks(client, allocation, verbose)
     states = sorted((allocation.get("TaskStates") or {}).items())
@@ -61,6 +62,8 @@ def _describe(client: NomadClient, allocation: Json, verbose: bool) -> str:
         "Preempted By": allocation.get("PreemptedByAllocation"),
         "Follow-up Eval ID": allocation.get("FollowupEvalID"),
     }
+    is_live = allocation["ClientStatus"] in ("pending", "running")  # Or the address may be another's.
+    address = is_live and (allocation.get("NetworkStatus") or {}).get("Address")
     return fields(
         {
             "ID": allocation["ID"],
@@ -76,32 +79,12 @@ def _describe(client: NomadClient, allocation: Json, verbose: bool) -> str:
             "Desired Description": allocation.get("DesiredDescription"),
             "Created": age(allocation.get("CreateTime"), verbose),
             "Modified": age(allocation.get("ModifyTime"), verbose),
+            **({"Network Address": address} if address else {}),
             **deployment_facts(allocation, verbose),
             **reschedule_facts(client, allocation),
             **{label: short_id(other, verbose) for label, other in related.items() if other},
         }
     )
-
-
-def _resources(allocation: Json, part: str) -> Json:
-    return (allocation.get("AllocatedResources") or {}).get(part) or {}
-
-
-def _say_addresses(allocation: Json) -> None:
-    shared = _resources(allocation, "Shared")
-    networks = shared.get("Networks") or ()
-    dynamic = {port["Label"] for network in networks for port in network.get("DynamicPorts") or ()}
-    ports = [
-        {
-            "Label": port["Label"],
-            "Dynamic": "yes" if port["Label"] in dynamic else "no",
-            "Address": host_port(port["HostIP"], port["Value"])
-            + (f" -> {port['To']}" if (port.get("To") or 0) > 0 else ""),
-        }
-        for port in shared.get("Ports") or ()
-    ]
-    if ports:
-        say_section("Allocation Addresses:", records(ports))
 
 
 def _say_checks(client: NomadClient, allocation: Json, verbose: bool) -> None:
@@ -141,7 +124,7 @@ def _say_task(allocation: Json, name: str, state: Json) -> None:
         (task.get("Lifecycle") for task in group_tasks(allocation) if task["Name"] == name), None
     )
     role = f" ({lifecycle['Hook']}{' sidecar' if lifecycle.get('Sidecar') else ''})" if lifecycle else ""
-    resources = _resources(allocation, "Tasks").get(name) or {}
+    resources = allocated(allocation, "Tasks").get(name) or {}
     cpu, memory = resources.get("Cpu") or {}, resources.get("Memory") or {}
     described = {
         "CPU": f"{cpu.get('CpuShares', 0)} MHz",
@@ -155,6 +138,7 @@ def _say_task(allocation: Json, name: str, state: Json) -> None:
     }
     failed = " (failed)" if state.get("Failed") else ""
     say_section(one_line(f'Task "{name}"{role} is "{state["State"]}"{failed}'), fields(described))
+    say_volumes(allocation, name)
     events = [
         {"Time": timestamp(event["Time"]), "Type": event["Type"], "Description": event.get("DisplayMessage")}
         for event in reversed(state.get("Events") or [])
