@@ -39,7 +39,7 @@ def say_addresses(allocation: Json) -> None:
 
 def say_volumes(allocation: Json, task_name: str) -> None:
     requests = own_group(allocation).get("Volumes") or {}
-    task = next((each for each in group_tasks(allocation) if each["Name"] == task_name), {})
+    task: Json = next((each for each in group_tasks(allocation) if each["Name"] == task_name), {})
     slot = allocation["Name"][allocation["Name"].rfind("[") :]
     rows = [
         {
