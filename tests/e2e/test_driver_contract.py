@@ -1,4 +1,4 @@
-"""What the node relies on, for every driver. A new driver is one more entry in DRIVERS."""
+"""What the node relies on, for every driver."""
 
 import os
 import shutil
@@ -9,16 +9,15 @@ import msgspec
 import pytest
 
 from muster.drivers.driver import DriverError
-from muster.drivers.raw_exec import RawExec
 from muster.model.console import TerminalSize
 from muster.model.process import CommandResult, Exit
 from muster.model.task import LogConfig
 from tests.harness.processes import processes_in
 from tests.harness.waiting import consistently, eventually
-from tests.unit.drivers.rig import HOUR, SECOND, is_running, opened_rig, raw_exec_config
+from tests.unit.drivers import kinds
+from tests.unit.drivers.rig import HOUR, SECOND, is_running, opened_rig
 
-# The driver's class, and what turns a command line into its config.
-DRIVERS = {"raw_exec": (RawExec, raw_exec_config)}
+DRIVERS = ["raw_exec", *(pytest.param(name, marks=pytest.mark.lengthy) for name in ("exec", "java"))]
 
 MEGABYTE = 1024 * 1024
 KILLED = Exit(code=137, signal=9)
@@ -34,14 +33,17 @@ setsid sleep 903 &
 """
 
 
-@pytest.fixture(params=DRIVERS)
-def driver(request):
-    return DRIVERS[request.param]
+@pytest.fixture(scope="module", params=DRIVERS)
+def driver(request, tmp_path_factory):
+    if request.param == "java":
+        yield kinds.Java(tmp_path_factory.mktemp("classes"))
+    else:
+        yield kinds.Exec() if request.param == "exec" else kinds.RawExec()
 
 
 @pytest.fixture
 def rig(driver, tmp_path):
-    with opened_rig(tmp_path, *driver) as rig:
+    with opened_rig(tmp_path, driver) as rig:
         yield rig
 
 
@@ -50,6 +52,8 @@ def rig(driver, tmp_path):
     [("exit 0", Exit(code=0)), ("exit 143", Exit(code=143)), ("kill -TERM $$", Exit(code=143, signal=15))],
 )
 def test_the_exit_is_reported(rig, script, expected):
+    if expected.signal and rig.kind.name in ("java", "docker"):  # The shell is not their first process.
+        expected = Exit(code=expected.code)
     process = rig.start("a/web/0", script)
     assert rig.exit_of("a/web/0") == expected
     assert rig.exits["a/web/0"].pid == process.pid
@@ -87,7 +91,7 @@ def test_an_exit_is_kept_until_it_is_forgotten(rig):
 
 
 def test_a_failed_start_names_the_cause_and_leaves_nothing(rig, driver):
-    launch = msgspec.structs.replace(rig.launch("task", ""), config=driver[1](["no-such-program"]))
+    launch = msgspec.structs.replace(rig.launch("task", ""), config=driver.missing_program())
     with pytest.raises(DriverError, match="no-such-program"):
         rig.run(rig.driver.start(launch))
     rig.close()
@@ -192,6 +196,7 @@ def test_a_chatty_task_starves_nobody(rig):
 
 
 def test_execute_gives_the_code_and_the_end_of_the_output(rig):
+    rig.start("task", "exec sleep 800")
     rig.touch("here")
     result = rig.execute("ls here; echo $NAME >&2; exit 2", environment={"NAME": "é"}).result()
     assert result == CommandResult(code=2, output="here\né\n")
@@ -202,10 +207,13 @@ def test_execute_gives_the_code_and_the_end_of_the_output(rig):
 
 @pytest.mark.parametrize("ending", ["exit", "timeout", "cancel", "close"])
 def test_execute_leaves_no_process(rig, ending):
+    rig.start_ready("task", "", "exec sleep 800")
+    eventually(lambda: any(each.name() == "sleep" for each in rig.task_processes()))
+    own = set(rig.task_processes())
     running = rig.execute(ESCAPING_CHILDREN + WAIT_FOR_GO, SECOND // 2 if ending == "timeout" else HOUR)
     if ending == "timeout":
         assert running.result().code is None
-        assert rig.task_processes() == []
+        assert set(rig.task_processes()) == own
         return
     eventually(lambda: len(rig.sleepers()) == 7)
     if ending == "exit":
@@ -216,11 +224,12 @@ def test_execute_leaves_no_process(rig, ending):
     else:
         rig.close()
         assert isinstance(running.exception(), DriverError)
-    eventually(lambda: not rig.task_processes())
+    eventually(lambda: set(rig.task_processes()) == own)
 
 
 @pytest.mark.parametrize("command", [["no-such-program"], [], ["/bin/echo", "a\0b"]])
 def test_execute_refuses_what_cannot_start(rig, command):
+    rig.start("task", "exec sleep 800")
     with pytest.raises(DriverError, match=r"no-such-program|empty|null byte"):
         rig.run(rig.driver.execute(rig.launch("task", "true"), command, HOUR))
 
@@ -242,7 +251,7 @@ def test_tasks_are_found_after_the_data_folder_was_wiped(rig):
 
 
 def test_another_nodes_tasks_are_left_alone(rig, driver, tmp_path):
-    with opened_rig(tmp_path / "other", *driver) as other:
+    with opened_rig(tmp_path / "other", driver) as other:
         theirs = other.start("a/web/0", "exec sleep 900")
         rig.close()
         shutil.rmtree(rig.folder)
@@ -296,13 +305,14 @@ def test_a_consoles_whole_tree_is_killed(rig, end):
 
 def test_a_tasks_whole_tree_is_measured_and_no_other(rig):
     rig.start_ready("idle", "", "exec sleep 900")
-    rig.start("busy", "(setsid sh -c 'while :; do :; done' &); sleep 901 & exec sleep 902")
+    greedy = f"kept=$(yes | head -c {8 * MEGABYTE}); while :; do :; done"
+    rig.start("busy", f"(setsid sh -c '{greedy}' &); sleep 901 & exec sleep 902")
     eventually(lambda: rig.sleepers() == ["900", "901", "902"])
 
     def shows_the_orphans_work():
         readings = rig.run(rig.driver.measure(["idle", "busy", "unknown"]))
         assert readings.keys() == {"idle", "busy"}
-        assert readings["busy"].resident > 2 * readings["idle"].resident > 0
+        assert readings["busy"].resident - 6 * MEGABYTE > readings["idle"].resident > 0
         return readings["busy"].cpu.user > readings["idle"].cpu.user + SECOND // 20
 
     eventually(shows_the_orphans_work)

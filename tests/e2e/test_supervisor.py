@@ -32,12 +32,13 @@ NOBODY = 65534
 # A real agent process. It starts a task, and then runs a command for ever.
 AGENT = """
 import asyncio, pathlib, sys
-from muster.drivers.raw_exec import RawExec
+from muster.drivers.exec.settings import ExecSettings
+from muster.drivers.supervised import Supervised
 from muster.model.process import Launch
 from muster.model.task import LogConfig
 
 async def main(folder, task_folder):
-    driver = RawExec(pathlib.Path(folder))
+    driver = Supervised(pathlib.Path(folder).parent, ExecSettings())
     await driver.open(print)
     launch = Launch(process_id="task", config={"command": "/bin/sleep", "args": ["900"]}, environment={},
                     task_folder=task_folder, log_prefix=task_folder + "/log", log_config=LogConfig())

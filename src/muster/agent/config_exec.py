@@ -1,28 +1,113 @@
 """The plugin blocks of raw_exec, exec and java, and the client's keys for them."""
 
-from muster.agent.config_rules import boolean, is_set, last, no_effect, only, without_effect
-from muster.agent.config_settings import Rule, Settings
-from muster.drivers.exec.settings import ExecSettings
+import os
+from pathlib import Path
 
-_UNFILTERED = "tasks would run without this restriction"
-_RAW_EXEC: dict[str, Rule] = {
-    "args": no_effect,
-    "config": {
-        "enabled": last(boolean),
-        "no_cgroups": no_effect,
-        "denied_envvars": only(is_set, (False,), _UNFILTERED),
-        "denied_host_gids": only(is_set, (False,), _UNFILTERED),
-        "denied_host_uids": only(is_set, (False,), _UNFILTERED),
-    },
+from muster.agent.config_rules import boolean, last, name_list, no_effect, only, text, without_effect
+from muster.agent.config_settings import Rule, Setting, Settings
+from muster.drivers.exec.settings import ExecSettings, PluginSettings
+from muster.model.capabilities import CAPABILITIES, plain_capability
+from muster.text.ranges import Ranges, parse_ranges
+from muster.text.suggest import did_you_mean
+
+_DRIVERS = ("raw_exec", "exec", "java")
+_SECRET_FILES = ("key_file", "password_file", "auth.config")  # How the keys that name such a file end.
+
+
+def _texts(setting: Setting) -> tuple[str, ...]:
+    if not isinstance(setting.value, list | tuple):
+        raise setting.error("must be a list of strings")
+    return tuple(text(Setting(setting.key, each, setting.source, setting.offset)) for each in setting.value)
+
+
+def _names(setting: Setting) -> tuple[str, ...]:
+    return tuple(name_list(setting))
+
+
+def _capabilities(setting: Setting) -> tuple[str, ...]:
+    names = tuple(map(plain_capability, _texts(setting)))
+    for name in names:
+        if name not in (*CAPABILITIES, "all"):
+            raise setting.error(f'has "{name}", which is not a capability.{did_you_mean(name, CAPABILITIES)}')
+    return names
+
+
+def _namespace_mode(setting: Setting) -> str:
+    if (mode := text(setting)) not in ("private", "host"):
+        raise setting.error('must be "private" or "host"')
+    return mode
+
+
+def _id_ranges(setting: Setting) -> Ranges:
+    try:
+        return parse_ranges(text(setting), 0, 2**32 - 1)
+    except ValueError as error:
+        raise setting.error(f"is wrong: {error}") from None
+
+
+def _checked_drivers(setting: Setting) -> tuple[str, ...]:
+    if "docker" in (names := _names(setting)):
+        raise setting.error("cannot name docker: a container's user is not one of the host's")
+    return names
+
+
+def _chroot_env(settings: Settings, setting: Setting) -> None:
+    for source, member in setting.members():
+        target = os.path.normpath("/" + text(member).lstrip("/"))
+        if not source.startswith("/") or "\0" in source or target == "/":
+            raise member.error("must map an absolute path of the host to a path below the task's root")
+        settings.keep(member, target)
+
+
+def _plugin(rules: dict[str, Rule]) -> Rule:
+    return {"args": no_effect, "config": rules}
+
+
+_IDS: dict[str, Rule] = dict.fromkeys(("denied_host_uids", "denied_host_gids"), last(_id_ranges))
+_ISOLATED: dict[str, Rule] = {
+    **_IDS,
+    "allow_caps": last(_capabilities),
+    "default_pid_mode": last(_namespace_mode),
+    "default_ipc_mode": last(_namespace_mode),
+    "no_pivot_root": only(boolean, (False,), "a task could leave a mere chroot"),
 }
-
-PLUGIN_RULES: dict[str, Rule] = {"raw_exec": _RAW_EXEC}
+PLUGIN_RULES: dict[str, Rule] = {
+    "raw_exec": _plugin(
+        {**_IDS, "enabled": last(boolean), "no_cgroups": no_effect, "denied_envvars": last(_texts)}
+    ),
+    "exec": _plugin(_ISOLATED),
+    "java": _plugin(_ISOLATED),
+}
 OPTION_RULES: dict[str, Rule] = {
-    "env.denylist": only(is_set, (False,), _UNFILTERED),
-    "env.blacklist": only(is_set, (False,), _UNFILTERED),
+    **dict.fromkeys(("env.denylist", "env.blacklist", "user.denylist", "user.blacklist"), last(_names)),
+    "user.checked_drivers": last(_checked_drivers),
 }
-CLIENT_RULES: dict[str, Rule] = without_effect("cgroup_parent chroot_env users")
+CLIENT_RULES: dict[str, Rule] = {**without_effect("cgroup_parent users"), "chroot_env": _chroot_env}
 
 
 def exec_settings(settings: Settings) -> ExecSettings:
-    return ExecSettings()
+    options, usual = settings.below("client.options"), ExecSettings()
+    return ExecSettings(
+        plugins={
+            name: found
+            for name in _DRIVERS
+            if (found := _plugin_settings(settings, name)) != PluginSettings()
+        },
+        chroot_env=settings.below("client.chroot_env"),
+        hidden_paths=_hidden_paths(settings),
+        denied_users=options.get("user.denylist", options.get("user.blacklist", usual.denied_users)),
+        checked_drivers=options.get("user.checked_drivers", usual.checked_drivers),
+        withheld_variables=(*options.get("env.denylist", ()), *options.get("env.blacklist", ())),
+    )
+
+
+def _plugin_settings(settings: Settings, driver: str) -> PluginSettings:
+    given = settings.below(f"plugin.{driver}.config")
+    return PluginSettings(**{key: given[key] for key in PluginSettings.__struct_fields__ if key in given})
+
+
+def _hidden_paths(settings: Settings) -> tuple[str, ...]:
+    paths = set(settings.below("config path").values())
+    paths |= {each.value for key, each in settings.by_key.items() if key.endswith(_SECRET_FILES)}
+    paths |= {each.source.filename for each in settings.by_key.values() if each.source}  # They may be links.
+    return tuple(sorted(str(Path(path).absolute()) for path in paths if isinstance(path, str) and path))

@@ -1,13 +1,24 @@
-"""The drivers whose tasks are the supervisor's children."""
+"""The drivers whose tasks are the supervisor's children: raw_exec, exec and java."""
 
-from collections.abc import Collection
+import asyncio
+from collections.abc import AsyncIterator, Callable, Collection, Sequence
+from contextlib import asynccontextmanager
 from pathlib import Path
+from signal import SIGINT
 
-from muster.drivers.driver import Driver
+from muster.drivers.driver import Console, Driver, DriverError, Progress
+from muster.drivers.exec.isolation import isolated_program, isolation_health
+from muster.drivers.exec.java import java_health
 from muster.drivers.exec.settings import ExecSettings
 from muster.drivers.health import HealthBoard
-from muster.drivers.raw_exec import RawExec
+from muster.drivers.raw_exec import raw_program
+from muster.drivers.signals import signal_number
+from muster.drivers.supervisor.client import SupervisorClient
+from muster.drivers.supervisor.protocol import Program
+from muster.model.console import TerminalSize
 from muster.model.driver import DriverHealth
+from muster.model.process import CommandResult, Launch, Process
+from muster.model.usage import TaskReading
 
 
 def open_supervised(
@@ -15,4 +26,67 @@ def open_supervised(
 ) -> dict[str, Driver]:
     """Also those that are not allowed: tasks from before must still be watched and stopped."""
     board.report("raw_exec", DriverHealth())
-    return dict.fromkeys(("raw_exec", "exec", "java"), RawExec(data_folder / "supervisor"))
+    if "exec" in allowed:
+        board.report("exec", isolation_health())
+    if "java" in allowed:
+        board.report("java", java_health(isolation_health()))
+    return dict.fromkeys(("raw_exec", "exec", "java"), Supervised(data_folder, settings))
+
+
+class Supervised:
+    def __init__(self, data_folder: Path, settings: ExecSettings) -> None:
+        self._data_folder = data_folder
+        self._settings = settings
+        self._supervisor = SupervisorClient(data_folder / "supervisor")
+
+    async def open(self, on_exit: Callable[[Process], None]) -> list[Process]:
+        return await self._supervisor.open(on_exit)
+
+    async def prepare(self, launch: Launch, tell: Progress) -> None:
+        """It has no image."""
+
+    async def start(self, launch: Launch) -> Process:
+        if known := self._supervisor.find(launch.process_id):  # Its executable may be gone by now.
+            return known
+        return await self._supervisor.start(launch, await self._program(launch, None))
+
+    async def stop(self, process_id: str, signal: str, timeout_ns: int) -> None:
+        try:
+            number = signal_number(signal) if signal else SIGINT
+        except DriverError:  # A signal that this host lacks must not make a task unstoppable.
+            number = SIGINT
+        await self._supervisor.stop(process_id, number, timeout_ns)
+
+    async def signal(self, process_id: str, signal: str) -> None:
+        await self._supervisor.signal(process_id, signal_number(signal))
+
+    async def execute(self, launch: Launch, command: Sequence[str], timeout_ns: int) -> CommandResult:
+        return await self._supervisor.execute(await self._program(launch, command), timeout_ns)
+
+    @asynccontextmanager
+    async def open_console(
+        self, launch: Launch, command: Sequence[str], terminal: TerminalSize | None
+    ) -> AsyncIterator[Console]:
+        program = await self._program(launch, command)
+        async with self._supervisor.open_console(launch.process_id, program, terminal) as console:
+            yield console
+
+    async def measure(self, process_ids: Sequence[str]) -> dict[str, TaskReading]:
+        return await self._supervisor.measure(process_ids)
+
+    async def forget(self, process_id: str) -> None:
+        await self._supervisor.forget(process_id)
+
+    async def close(self) -> None:
+        await self._supervisor.close()
+
+    async def _program(self, launch: Launch, command: Sequence[str] | None) -> Program:
+        settings = self._settings
+        try:
+            if launch.driver != "raw_exec":
+                return await asyncio.to_thread(isolated_program, launch, settings, self._data_folder, command)
+            if launch.user:  # A directory service may be asked.
+                return await asyncio.to_thread(raw_program, launch, settings, command)
+            return raw_program(launch, settings, command)
+        except (OSError, ValueError, RuntimeError) as error:  # The last is for a loop of links.
+            raise DriverError(f"cannot prepare the task's files: {error}") from None

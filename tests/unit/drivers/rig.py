@@ -10,18 +10,15 @@ from pathlib import Path
 import psutil
 import uvloop
 
-from muster.drivers.raw_exec import RawExec
-from muster.model.process import Launch
+from muster.drivers.supervisor.limits import old_cgroups_of
+from muster.model.process import Launch, Limits
 from muster.model.task import LogConfig
 from tests.harness.processes import processes_in
 from tests.harness.waiting import eventually
+from tests.unit.drivers.kinds import RawExec
 
 SECOND = 1_000_000_000
 HOUR = 3600 * SECOND
-
-
-def raw_exec_config(command):
-    return {"command": command[0], "args": list(command[1:])}
 
 
 def is_running(pid):
@@ -38,20 +35,25 @@ def cgroup_of(pid):
     return Path(mounts[0] + group) if mounts and Path(group).name.startswith("muster-") else None
 
 
+def all_cgroups_of(pid):
+    """With those of v1 controllers."""
+    return {cgroup_of(pid), *(Path(each) for each in old_cgroups_of(pid).values() if "/muster-" in each)}
+
+
 class Rig:
-    def __init__(self, root, driver_class=RawExec, config_of=raw_exec_config):
+    def __init__(self, root, kind=None):
+        self.kind = kind or RawExec()
         self.root = root
         self.folder = root / "data" / "supervisor"
         self.task_folder = root / "allocation" / "web"
         self.log_folder = root / "allocation" / "alloc" / "logs"
-        (self.task_folder / "local").mkdir(parents=True)
-        self.log_folder.mkdir(parents=True)
+        self.work_folder = self.task_folder / self.kind.work_folder
+        root.mkdir(exist_ok=True)
+        self.kind.furnish(self.task_folder)
         self.driver = None
         self.exits = {}
         self.logs_at_exit = {}
         self.cgroups = set()
-        self._driver_class = driver_class
-        self._config_of = config_of
         self._loop = uvloop.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
@@ -63,31 +65,36 @@ class Rig:
         return self.submit(coroutine).result(60)
 
     def open(self):
-        self.driver = self._driver_class(self.folder)
+        self.driver = self.kind.driver(self.folder.parent)
         return {process.id: process for process in self.run(self.driver.open(self._on_exit))}
 
     def close(self):
         self.run(self.driver.close())
 
-    def launch(self, name, script, *, logs=None, environment=None, **config):
+    def launch(self, name, script, *, logs=None, environment=None, fields=None, **config):
+        """`fields` are the launch's own."""
+        usual = {"driver": self.kind.name, "user": self.kind.user, "limits": Limits(cpu=1024, memory_mb=300)}
         return Launch(
             process_id=name,
-            config={**self._config_of(["/bin/sh", "-c", script]), **config},
+            config={**self.kind.config(["/bin/sh", "-c", script]), **config},
             environment={"PATH": "/usr/bin:/bin", **(environment or {})},
             task_folder=str(self.task_folder),
             log_prefix=str(self.log_folder / "web"),
             log_config=logs or LogConfig(),
+            **(usual | (fields or {})),
         )
 
     def start(self, name, script, **options):
-        process = self.run(self.driver.start(self.launch(name, script, **options)))
+        launch = self.launch(name, script, **options)
+        self.run(self.driver.prepare(launch, lambda message: None))
+        process = self.run(self.driver.start(launch))
         with suppress(OSError):
-            self.cgroups.add(cgroup_of(process.pid))
+            self.cgroups |= all_cgroups_of(process.pid)
         return process
 
     def start_ready(self, name, setup, then="while :; do sleep 0.02; done", **options):
         """Returns once the shell has run `setup`."""
-        ready = self.task_folder / "ready"
+        ready = self.work_folder / "ready"
         ready.unlink(missing_ok=True)
         process = self.start(name, f"{setup}\n: > ready\n{then}", **options)
         eventually(ready.exists)
@@ -109,10 +116,17 @@ class Rig:
         return b"".join(path.read_bytes() for path in files)
 
     def touch(self, name):
-        (self.task_folder / name).touch()
+        (self.work_folder / name).touch()
 
     def task_processes(self):
-        return processes_in(self.task_folder)
+        if self.kind.name == "raw_exec":
+            return processes_in(self.task_folder)
+        found, folder = [], self.work_folder.stat()
+        for pid in psutil.pids():  # The path of an isolated task's folder is not the host's.
+            with suppress(psutil.Error, OSError):
+                if os.path.samestat(Path(f"/proc/{pid}/cwd").stat(), folder):
+                    found.append(psutil.Process(pid))
+        return found
 
     def sleepers(self):
         """The arguments of the `sleep 9...` processes, by which tests tell the members of a tree apart."""
@@ -147,19 +161,18 @@ class Rig:
         self._thread.join()
         self._loop.close()
 
-        def kill_all_in(folder):
-            processes = processes_in(folder)
+        def kill_all(processes):
             for process in processes:
                 with suppress(psutil.Error, OSError):
-                    self.cgroups.add(cgroup_of(process.pid))
+                    self.cgroups |= all_cgroups_of(process.pid)
                     process.kill()
             return not processes
 
-        eventually(lambda: kill_all_in(self.task_folder))
+        eventually(lambda: kill_all(self.task_processes()))
         try:
             eventually(lambda: not processes_in(self.root))  # The supervisor leaves by itself.
         finally:
-            eventually(lambda: kill_all_in(self.root))
+            eventually(lambda: kill_all(processes_in(self.root)))
         assert not [cgroup for cgroup in self.cgroups if cgroup and cgroup.exists()]
         crashes = self.folder / "crashes.log"
         assert not crashes.exists() or crashes.read_text() == ""

@@ -9,6 +9,7 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 import structlog
+from msgspec.structs import replace
 
 from muster.drivers.driver import Console, DriverError
 from muster.drivers.supervisor import linux
@@ -245,4 +246,6 @@ def _process_of(view: Message) -> Process:
         return Process(id=view["id"], pid=view["pid"])
     known = end["wait_status"] is not None
     ended = exit_of(end["wait_status"]) if known else Exit(code=-1, message=end["message"])
+    if end.get("is_out_of_memory"):
+        ended = replace(ended, is_out_of_memory=True)
     return Process(id=view["id"], pid=view["pid"], exit=ended)

@@ -5,7 +5,8 @@ import os
 import termios
 from collections.abc import Callable
 
-from muster.drivers.supervisor import linux, names
+from muster.drivers.supervisor import names
+from muster.drivers.supervisor.birth import Host
 from muster.drivers.supervisor.linux import Identity
 from muster.drivers.supervisor.logs import BYTES_PER_TURN
 from muster.drivers.supervisor.loop import Loop
@@ -13,6 +14,7 @@ from muster.drivers.supervisor.protocol import MAX_COMMAND_OUTPUT_BYTES, Message
 from muster.drivers.supervisor.spawn import Spawner, read_verdict
 from muster.drivers.supervisor.trees import Tree, Trees
 
+KILLED_WITH_TASK = "the task has ended, and the command was killed"
 _MAX_FINAL_READS = 16  # Empties a pipe of the largest usual size.
 
 
@@ -23,6 +25,7 @@ class Command:
         spawner: Spawner,
         trees: Trees,
         program: Program,
+        host: Host | None,
         timeout_ns: int,
         answer: Callable[[Message], None],
     ) -> None:
@@ -38,7 +41,7 @@ class Command:
         os.set_blocking(self._reader, False)
         key = names.COMMAND + os.urandom(8).hex()
         try:
-            spawned = spawner.spawn(key, program, self._prepare, lambda: None)
+            spawned = spawner.spawn(key, program, self._prepare, lambda: None, host)
         except OSError:
             self._close_pipe()
             raise
@@ -54,7 +57,6 @@ class Command:
             self._trees.kill(self._tree)
 
     def _prepare(self, leader: Identity, cgroup: str) -> tuple[int, int]:
-        linux.die_with_parent()
         return self._writer, self._writer
 
     def _collect(self) -> bool:
@@ -96,6 +98,7 @@ class ConsoleCommand:
         spawner: Spawner,
         trees: Trees,
         request: Message,
+        host: Host | None,
         descriptors: list[int],
         answer: Callable[[Message], None],
     ) -> None:
@@ -109,14 +112,13 @@ class ConsoleCommand:
         standard_input, output, errors = descriptors
 
         def prepare(leader: Identity, cgroup: str) -> tuple[int, int]:
-            linux.die_with_parent()
             os.dup2(standard_input, 0)
             if request["terminal"]:
                 fcntl.ioctl(0, termios.TIOCSCTTY, 0)
             return output, errors
 
         key = names.COMMAND + os.urandom(8).hex()
-        spawned = spawner.spawn(key, request["program"], prepare, lambda: None)
+        spawned = spawner.spawn(key, request["program"], prepare, lambda: None, host)
         self._verdict = spawned.verdict
         self._tree = Tree(key, spawned.leader, spawned.cgroup, self._note_end, self._finish)
         trees.watch_child(self._tree)
@@ -133,5 +135,5 @@ class ConsoleCommand:
     def _finish(self) -> None:
         failure = read_verdict(self._loop, self._verdict)
         if self._was_killed:
-            failure = "the task has ended, and the command was killed"
+            failure = KILLED_WITH_TASK
         self._answer({"error": failure} if failure else {"wait_status": self._wait_status})

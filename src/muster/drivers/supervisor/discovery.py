@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from muster.drivers.supervisor import linux, names
+from muster.drivers.supervisor import limits, linux, names
 from muster.drivers.supervisor.linux import Identity
 
 
@@ -12,11 +12,14 @@ class Found:
         self.cgroup = ""
         self.members: list[Identity] = []
         self.labelled_leader: Identity | None = None
+        self.keeper: Identity | None = None  # Process 1 of its pid namespace, which is no member.
+        self.old_cgroups: list[str] = []
 
     @property
     def leader(self) -> Identity:
         """It may have ended. If no label names it, the oldest process stands in."""
-        return self.labelled_leader or min(self.members, key=lambda member: (member.started, member.pid))
+        oldest = min(self.members, key=lambda member: (member.started, member.pid), default=self.keeper)
+        return self.labelled_leader or oldest or Identity(0, 0)
 
 
 def find_trees(node: names.NodeNames) -> dict[str, Found]:
@@ -38,12 +41,21 @@ def find_trees(node: names.NodeNames) -> dict[str, Found]:
         if status is None or status.ended or pid == os.getpid():
             continue
         found = by_name.setdefault(name, Found())
-        found.members.append(status.identity)
         found.cgroup = cgroup or found.cgroup
+        if cgroup and not label and linux.is_first_of_nested_namespace(pid):
+            found.keeper = status.identity
+            continue
+        found.members.append(status.identity)
+        if cgroup and len(found.members) == 1:
+            old = set(limits.old_cgroups_of(pid).values())
+            found.old_cgroups = [each for each in old if each.endswith(f"/{node.cgroup_prefix}{name}")]
         if label and names.name_of(label[0]) == name:
             keys[name] = label[0]
             if found.labelled_leader is None or label[1] == status.identity:
                 found.labelled_leader = label[1]
+    for name, found in by_name.items():
+        if not found.members:  # Like a command, it is only there to be killed.
+            keys[name] = names.COMMAND + name
     return {key: found for name, found in by_name.items() if (key := keys.get(name) or names.key_of(name))}
 
 
@@ -57,8 +69,9 @@ def task_cgroup(folder: str, node: names.NodeNames) -> str:
         return ""
 
 
-def remove_empty_cgroups(parent: str, node: names.NodeNames) -> None:
+def remove_empty_cgroups(parents: list[str], node: names.NodeNames, in_use: set[str]) -> None:
     """A supervisor may have been killed just after it made one."""
-    if parent:
-        for cgroup in Path(parent).glob(f"{node.cgroup_prefix}*"):
-            linux.remove_cgroup(str(cgroup))
+    for parent in filter(None, parents):
+        for cgroup in map(str, Path(parent).glob(f"{node.cgroup_prefix}*")):
+            if cgroup not in in_use:
+                linux.remove_cgroup(cgroup)

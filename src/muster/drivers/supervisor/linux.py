@@ -1,4 +1,4 @@
-"""Every call that only Linux has: /proc, pidfds, cgroups, clone3, prctl and splice."""
+"""What only Linux has: /proc, pidfds, cgroups, clone3, prctl and splice. `kernel` has isolation's calls."""
 
 # Making a Path costs more than these system calls, which are on the way of every start and exit.
 # ruff: noqa: PTH106, PTH110, PTH115, PTH116, PTH123, PTH208
@@ -40,14 +40,15 @@ class Status(NamedTuple):
     wait_status: int
 
 
-def _call(function: str, *arguments: int) -> int:
-    result: int = getattr(_libc, function)(*map(ctypes.c_long, arguments))
+def call(function: str, *arguments: int | bytes) -> int:
+    words = (each if isinstance(each, bytes) else ctypes.c_long(each) for each in arguments)
+    result: int = getattr(_libc, function)(*words)
     if result < 0:
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
     return result
 
 
-def _read(path: str) -> bytes:
+def read(path: str) -> bytes:
     """Empty if the file is gone or is not ours to read."""
     try:
         with open(path, "rb", buffering=0) as file:
@@ -56,7 +57,7 @@ def _read(path: str) -> bytes:
         return b""
 
 
-def _write(path: str, content: bytes) -> None:
+def write(path: str, content: bytes) -> None:
     descriptor = os.open(path, os.O_WRONLY)
     try:
         os.write(descriptor, content)
@@ -65,7 +66,7 @@ def _write(path: str, content: bytes) -> None:
 
 
 def boot_id() -> str:
-    return _read("/proc/sys/kernel/random/boot_id").decode().strip()
+    return read("/proc/sys/kernel/random/boot_id").decode().strip()
 
 
 def pid_namespace() -> int:
@@ -85,7 +86,7 @@ def all_pids() -> list[int]:
 
 
 def status_of(pid: int) -> Status | None:
-    fields = _read(f"/proc/{pid}/stat").rpartition(b")")[2].split()
+    fields = read(f"/proc/{pid}/stat").rpartition(b")")[2].split()
     if len(fields) < 50:
         return None
     # A process whose first thread has ended looks like a zombie while its other threads run.
@@ -101,6 +102,16 @@ def identify(pid: int) -> Identity:
     return status.identity
 
 
+def identify_self() -> Identity:
+    """As the supervisor sees this process, which may be in another pid namespace."""
+    return identify(int(os.readlink("/proc/self")))
+
+
+def is_first_of_nested_namespace(pid: int) -> bool:
+    numbers = read(f"/proc/{pid}/status").partition(b"\nNSpid:")[2].partition(b"\n")[0].split()
+    return len(numbers) > 1 and numbers[-1] == b"1"
+
+
 def _status_if_same(process: Identity) -> Status | None:
     status = status_of(process.pid)
     return status if status and status.identity == process else None
@@ -113,29 +124,29 @@ def is_running(process: Identity) -> bool:
 
 def cpu_time_of(pid: int) -> tuple[int, int]:
     """Nanoseconds in user mode and in the kernel, with those of the children that it has waited for."""
-    ticks = [int(field) for field in _read(f"/proc/{pid}/stat").rpartition(b")")[2].split()[11:15]]
+    ticks = [int(field) for field in read(f"/proc/{pid}/stat").rpartition(b")")[2].split()[11:15]]
     tick_ns = 1_000_000_000 // os.sysconf("SC_CLK_TCK")
     return sum(ticks[::2]) * tick_ns, sum(ticks[1::2]) * tick_ns
 
 
 def memory_of(pid: int) -> tuple[int, int]:
     """Resident and swapped bytes."""
-    status = _read(f"/proc/{pid}/status")
-    return _number_after(b"VmRSS:", status) * 1024, _number_after(b"VmSwap:", status) * 1024
+    status = read(f"/proc/{pid}/status")
+    return number_after(b"VmRSS:", status) * 1024, number_after(b"VmSwap:", status) * 1024
 
 
-def _number_after(name: bytes, lines: bytes) -> int:
+def number_after(name: bytes, lines: bytes) -> int:
     words = lines.partition(b"\n" + name)[2].split(maxsplit=1)
     return int(words[0]) if words else 0
 
 
 def is_our_users(pid: int) -> bool:
-    return b"\nUid:\t%d\t" % os.getuid() in _read(f"/proc/{pid}/status")
+    return b"\nUid:\t%d\t" % os.getuid() in read(f"/proc/{pid}/status")
 
 
 def environment_value(pid: int, name: str) -> str:
     """The variable as it was when the process executed its program, or ""."""
-    after = (b"\0" + _read(f"/proc/{pid}/environ")).partition(b"\0%s=" % name.encode())[2]
+    after = (b"\0" + read(f"/proc/{pid}/environ")).partition(b"\0%s=" % name.encode())[2]
     return os.fsdecode(after.partition(b"\0")[0])
 
 
@@ -162,7 +173,7 @@ def output_paths(pid: int) -> set[str]:
 def has_children_besides(known: set[int]) -> bool:
     listing = f"/proc/self/task/{os.getpid()}/children"
     # Some kernels are built without that file. Asking about each pid still reads nothing of any process.
-    pids = map(int, _read(listing).split()) if os.path.exists(listing) else all_pids()
+    pids = map(int, read(listing).split()) if os.path.exists(listing) else all_pids()
     for pid in set(pids) - known:
         try:
             os.waitid(os.P_PID, pid, os.WEXITED | os.WNOHANG | os.WNOWAIT)
@@ -175,7 +186,7 @@ def has_children_besides(known: set[int]) -> bool:
 def open_pidfd(process: Identity) -> int | None:
     """Readable once the process has ended. None if it is gone already, or the kernel has no pidfds."""
     try:
-        descriptor = _call("syscall", _PIDFD_OPEN, process.pid, 0)
+        descriptor = call("syscall", _PIDFD_OPEN, process.pid, 0)
     except OSError:
         return None
     if _status_if_same(process):  # Checked after the opening, so that the pid cannot change hands between.
@@ -190,7 +201,7 @@ def send_signal(process: Identity, number: int) -> None:
     with suppress(ProcessLookupError):
         if descriptor is not None:
             try:
-                _call("syscall", _PIDFD_SEND_SIGNAL, descriptor, number, 0, 0)
+                call("syscall", _PIDFD_SEND_SIGNAL, descriptor, number, 0, 0)
             finally:
                 os.close(descriptor)
         elif is_running(process):
@@ -218,15 +229,15 @@ def wait_status_of(process: Identity, pidfd: int | None) -> int | None:
 
 
 def become_subreaper() -> None:
-    _call("prctl", _PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    call("prctl", _PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
 def die_with_parent() -> None:
-    _call("prctl", _PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
+    call("prctl", _PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
 
 
 def set_oom_score_adjustment(value: int) -> None:
-    _write("/proc/self/oom_score_adj", b"%d" % value)
+    write("/proc/self/oom_score_adj", b"%d" % value)
 
 
 def pin_to_cores(cores: list[int]) -> None:
@@ -240,7 +251,7 @@ def move_to_file(pipe: int, file: int, offset: int, count: int) -> int:
 
 def cgroup_mount() -> tuple[str, str] | None:
     """Where the v2 tree is mounted, and which of its groups is at the top of that mount."""
-    for line in os.fsdecode(_read("/proc/self/mountinfo")).split("\n"):
+    for line in os.fsdecode(read("/proc/self/mountinfo")).split("\n"):
         if " - cgroup2 " in line:
             top, mount_point = line.split(" ")[3:5]
             return mount_point, top.rstrip("/")
@@ -249,7 +260,7 @@ def cgroup_mount() -> tuple[str, str] | None:
 
 def cgroup_of(pid: int, mount: tuple[str, str] | None) -> str:
     """The folder of the v2 cgroup that holds the process, or ""."""
-    group = os.fsdecode((b"\n" + _read(f"/proc/{pid}/cgroup")).partition(b"\n0::")[2].rstrip(b"\n"))
+    group = os.fsdecode((b"\n" + read(f"/proc/{pid}/cgroup")).partition(b"\n0::")[2].rstrip(b"\n"))
     if not mount or not group or not f"{group}/".startswith(f"{mount[1]}/") or "/../" in f"{group}/":
         return ""
     return (mount[0] + group.removeprefix(mount[1])).rstrip("/")
@@ -261,13 +272,13 @@ def fork_into_cgroup(cgroup: str) -> int:
     try:
         request = (ctypes.c_uint64 * 11)(_CLONE_INTO_CGROUP, 0, 0, 0, signal.SIGCHLD)
         request[10] = descriptor
-        return _call("syscall", _CLONE3, ctypes.addressof(request), ctypes.sizeof(request))
+        return call("syscall", _CLONE3, ctypes.addressof(request), ctypes.sizeof(request))
     finally:
         os.close(descriptor)
 
 
 def join_cgroup(cgroup: str) -> None:
-    _write(f"{cgroup}/cgroup.procs", b"0")
+    write(f"{cgroup}/cgroup.procs", b"0")
 
 
 def remove_cgroup(cgroup: str) -> bool:
@@ -277,7 +288,7 @@ def remove_cgroup(cgroup: str) -> bool:
     except OSError as error:
         if error.errno != errno.EBUSY:
             return True
-        if b"populated 1" in _read(f"{cgroup}/cgroup.events"):
+        if b"populated 1" in read(f"{cgroup}/cgroup.events"):
             return False
         for folder, _, _ in os.walk(cgroup, topdown=False):
             with suppress(OSError):
@@ -291,22 +302,22 @@ def cgroup_pids(cgroup: str) -> list[int]:
     pids: list[int] = []
     for folder, _, _ in os.walk(cgroup):
         with suppress(OSError):
-            pids += filter(None, map(int, _read(f"{folder}/cgroup.procs").split()))
+            pids += filter(None, map(int, read(f"{folder}/cgroup.procs").split()))
     return pids
 
 
 def cgroup_cpu_time(cgroup: str) -> tuple[int, int]:
     """Nanoseconds in user mode and in the kernel, with those of processes that have ended."""
     try:
-        lines = _read(f"{cgroup}/cpu.stat")
+        lines = read(f"{cgroup}/cpu.stat")
     except OSError:  # It was removed while it was being read.
         return 0, 0
-    return _number_after(b"user_usec", lines) * 1000, _number_after(b"system_usec", lines) * 1000
+    return number_after(b"user_usec", lines) * 1000, number_after(b"system_usec", lines) * 1000
 
 
 def kill_cgroup(cgroup: str) -> None:
     try:
-        _write(f"{cgroup}/cgroup.kill", b"1")
+        write(f"{cgroup}/cgroup.kill", b"1")
     except OSError:  # Before Linux 5.14. The caller repeats this until the group is empty.
         for pid in cgroup_pids(cgroup):
             with suppress(OSError):

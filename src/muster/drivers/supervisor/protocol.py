@@ -1,7 +1,7 @@
 """What the agent and the supervisor agree on. Each message is one line of JSON."""
 
 import json
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 PROTOCOL_VERSION = 1
 SOCKET_NAME = "socket"
@@ -15,6 +15,34 @@ class RefusedError(Exception):
     """The supervisor cannot do what was asked. The message names the cause."""
 
 
+class User(TypedDict):
+    uid: int
+    gid: int
+    groups: list[int]
+    capabilities: int | None  # The bits of all that it can ever have. None for those of a login.
+
+
+class Limits(TypedDict):
+    cpu_shares: int
+    cores: list[int]
+    memory_bytes: int  # 0 for no limit.
+    reserved_bytes: int
+
+
+class Layer(TypedDict):
+    kind: str  # "bind", "link", "seal" (what is there, read-only), or the type of a new file system.
+    target: str  # As the task sees it.
+    source: str  # The host's path, the link's text, or the file system's options.
+    flags: str  # r: read-only. d: its devices work. p: the host's later mounts appear in it.
+
+
+class Jail(TypedDict):
+    root: str
+    layers: list[Layer]
+    keeper: str  # The path of `cat`, for a pid namespace of its own. Empty for the host's.
+    has_own_ipc: bool
+
+
 class Program(TypedDict):
     """What to run. The driver has made every choice, so the supervisor knows no driver."""
 
@@ -23,6 +51,12 @@ class Program(TypedDict):
     folder: str
     oom_score_adjustment: int
     cores: list[int]  # The only ones that it may run on, if any are named.
+    places: NotRequired[list[str]]  # Where to look for the executable, if only the process itself can.
+    user: NotRequired[User]
+    network: NotRequired[str]  # The path of a namespace.
+    limits: NotRequired[Limits]
+    jail: NotRequired[Jail]
+    within: NotRequired[str]  # The id of the running task whose namespaces and limits it shares.
 
 
 class LogSettings(TypedDict):

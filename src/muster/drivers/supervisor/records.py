@@ -27,6 +27,8 @@ class Record(NamedTuple):
     kill_at_ns: int | None = None  # On the monotonic clock, which all processes of one boot share.
     wait_status: int | None = None
     unknown_end: str = ""  # Why there is no wait status, though the task has ended.
+    old_cgroups: str = ""  # Those of v1 controllers, one on each line.
+    is_out_of_memory: bool = False
 
     @property
     def ended(self) -> bool:

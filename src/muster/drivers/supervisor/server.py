@@ -1,13 +1,14 @@
 """Answers agents' requests, for as long as there is an agent or a task."""
 
 import os
+import signal
 import socket
 import time
 from collections.abc import Callable
 from pathlib import Path
 
 from muster.drivers.supervisor import discovery, linux, names
-from muster.drivers.supervisor.commands import Command, ConsoleCommand
+from muster.drivers.supervisor.commands import KILLED_WITH_TASK, Command, ConsoleCommand
 from muster.drivers.supervisor.connection import MAX_DESCRIPTORS, Connection
 from muster.drivers.supervisor.loop import Loop
 from muster.drivers.supervisor.protocol import (
@@ -50,7 +51,8 @@ class Server:
         for key, tree in found.items():
             if key.startswith(names.COMMAND):
                 self._kill_stale_command(key, tree)
-        discovery.remove_empty_cgroups(self._spawner.cgroup_parent, node)
+        parents = [self._spawner.cgroup_parent, *self._spawner.limiter.parents]
+        discovery.remove_empty_cgroups(parents, node, self._tasks.cgroups_in_use())
 
         Path(SOCKET_NAME).unlink(missing_ok=True)
         self._listener = socket.socket(socket.AF_UNIX)
@@ -64,6 +66,7 @@ class Server:
         self._check_folder()
         while self._commands or not (self._is_evicted or self._is_idle()):
             self._loop.turn()
+        self._spawner.limiter.close_slice()
         if self._still_holds_lock():  # Or else the socket is our successor's.
             Path(SOCKET_NAME).unlink(missing_ok=True)
 
@@ -215,8 +218,10 @@ class Server:
             del self._commands[key]
             answer(result)
 
+        program, timeout_ns = request["program"], int(request["timeout_ns"])
+        host = self._tasks.host_of(program)
         self._commands[key] = Command(
-            self._loop, self._spawner, self._trees, request["program"], int(request["timeout_ns"]), finish
+            self._loop, self._spawner, self._trees, program, host, timeout_ns, finish
         )
 
     def _open_console(self, connection: Connection, request: Message, answer: Answer) -> None:
@@ -231,9 +236,12 @@ class Server:
 
         def finish(result: Message) -> None:
             del self._commands[key]
-            answer(result)
+            # Within a task, the kernel may kill it before we hear of that task's end.
+            is_cut_short = result.get("wait_status") == signal.SIGKILL and task.is_ending
+            answer({"error": KILLED_WITH_TASK} if is_cut_short else result)
 
+        host = self._tasks.host_of(request["program"])
         self._commands[key] = ConsoleCommand(
-            self._loop, self._spawner, self._trees, request, connection.descriptors, finish
+            self._loop, self._spawner, self._trees, request, host, connection.descriptors, finish
         )
         connection.close_descriptors()

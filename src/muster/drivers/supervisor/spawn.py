@@ -3,17 +3,18 @@
 import os
 import resource
 import select
+import socket
+import time
 from collections.abc import Callable
-from contextlib import suppress
-from typing import NamedTuple, NoReturn
+from contextlib import ExitStack, suppress
+from typing import NamedTuple
 
-from muster.drivers.supervisor import linux, names
+from muster.drivers.supervisor import kernel, linux, names
+from muster.drivers.supervisor.birth import Birth, Host, Prepare
+from muster.drivers.supervisor.limits import Limiter
 from muster.drivers.supervisor.linux import Identity
 from muster.drivers.supervisor.loop import Loop
-from muster.drivers.supervisor.protocol import Program, describe
-
-# Runs in the child, with its identity and cgroup. Returns its standard output and error.
-Prepare = Callable[[Identity, str], tuple[int, int]]
+from muster.drivers.supervisor.protocol import Program, RefusedError
 
 
 class Spawned(NamedTuple):
@@ -33,6 +34,7 @@ def read_verdict(loop: Loop, verdict: int) -> str:
 class Spawner:
     def __init__(self, node: names.NodeNames) -> None:
         self._node = node
+        self.limiter = Limiter(node)
         self._inherited_file_limit = resource.getrlimit(resource.RLIMIT_NOFILE)
         with suppress(OSError, ValueError):
             resource.setrlimit(resource.RLIMIT_NOFILE, (self._inherited_file_limit[1],) * 2)
@@ -42,64 +44,69 @@ class Spawner:
         self._is_born_in_cgroup = self._can_enter_cgroup(by_birth=True)
         self._has_cgroups = self._is_born_in_cgroup or self._can_enter_cgroup(by_birth=False)
 
-    def spawn(self, key: str, program: Program, prepare: Prepare, undo: Callable[[], None]) -> Spawned:
+    def spawn(
+        self, key: str, program: Program, prepare: Prepare, undo: Callable[[], None], host: Host | None = None
+    ) -> Spawned:
         """Returns before the program is executed. The child calls `undo` if it never is."""
-        verdict, report = os.pipe()
-        cgroup = self._make_cgroup(key) if self._has_cgroups else ""
-        try:
-            pid = linux.fork_into_cgroup(cgroup) if cgroup and self._is_born_in_cgroup else os.fork()
-            if pid == 0:
-                self._become(key, program, cgroup, report, prepare, undo)
-        except OSError:
-            os.close(verdict)
+        cgroup = self._place(key, program, host)
+        with ExitStack() as always, ExitStack() as on_failure:
             if cgroup:
-                linux.remove_cgroup(cgroup)
-            raise
-        finally:
-            os.close(report)
+                on_failure.callback(self._discard, cgroup)
+            verdict, report = os.pipe()
+            on_failure.callback(os.close, verdict)
+            always.callback(os.close, report)
+            birth = Birth(self._node, key, program, cgroup, report)
+            birth.must_join_cgroup = bool(cgroup) and not self._is_born_in_cgroup
+            if host:
+                birth.host = (_open_pidfd(host.leader, always), host)
+                self._return_to_own_pids(always)
+                kernel.enter(birth.host[0], kernel.PIDS)
+            elif "jail" in program and program["jail"]["keeper"]:
+                self._return_to_own_pids(always)
+                kernel.unshare(kernel.PIDS)
+                ends = socket.socketpair()
+                for end in ends:
+                    always.enter_context(end)
+                if (pid := self._fork(cgroup)) == 0:
+                    birth.become_keeper(program["jail"]["keeper"], ends)
+                birth.keeper = (_open_pidfd(linux.identify(pid), always), ends[1])
+            if (pid := self._fork(cgroup)) == 0:
+                birth.become_program(self.limiter, self._inherited_file_limit, prepare, undo)
+            on_failure.pop_all()
         return Spawned(linux.identify(pid), cgroup, verdict)
 
-    def _become(
-        self, key: str, program: Program, cgroup: str, report: int, prepare: Prepare, undo: Callable[[], None]
-    ) -> NoReturn:
-        step = "prepare the process"
-        try:
-            os.setsid()
-            if cgroup and not self._is_born_in_cgroup:
-                linux.join_cgroup(cgroup)  # Slow, but the supervisor does not wait for it.
-            leader = linux.identify(os.getpid())
-            step = f"write in {self._node.folder}"
-            output, errors = prepare(leader, cgroup)
-            os.dup2(output, 1)
-            os.dup2(errors, 2)
-            step = "set oom_score_adj"
-            if program["oom_score_adjustment"]:
-                linux.set_oom_score_adjustment(program["oom_score_adjustment"])
-            else:
-                with suppress(OSError):  # Without root, an inherited score may not go down to 0.
-                    linux.set_oom_score_adjustment(0)
-            if program["cores"]:
-                step = f"pin the process to the cores {program['cores']}"
-                linux.pin_to_cores(program["cores"])
-            step = f"enter the folder {program['folder']!r}"
-            os.chdir(program["folder"])
-            step = f"run {program['arguments'][0]!r}"
-            resource.setrlimit(resource.RLIMIT_NOFILE, self._inherited_file_limit)
-            environment = program["environment"]
-            environment[self._node.label_variable] = names.label_of(key, leader)
-            os.execve(program["arguments"][0], program["arguments"], environment)
-        except BaseException as error:
-            with suppress(OSError):
-                os.chdir(self._node.folder)
-                undo()
-            os.write(report, f"cannot {step}: {describe(error)}".encode(errors="replace")[: select.PIPE_BUF])
-        finally:
-            os._exit(127)
+    def _fork(self, cgroup: str) -> int:
+        return linux.fork_into_cgroup(cgroup) if cgroup and self._is_born_in_cgroup else os.fork()
 
-    def _make_cgroup(self, key: str) -> str:
-        if not self.cgroup_parent:
+    @staticmethod
+    def _return_to_own_pids(stack: ExitStack) -> None:
+        """A pid namespace is entered by one's later children, so the supervisor does it for them."""
+        own = os.open("/proc/self/ns/pid", os.O_RDONLY)
+        stack.callback(os.close, own)
+        stack.callback(kernel.enter, own, kernel.PIDS)
+
+    def _discard(self, cgroup: str) -> None:
+        linux.kill_cgroup(cgroup)
+        give_up = time.monotonic() + 1  # Only a keeper can be in it, which ends at once.
+        while not linux.remove_cgroup(cgroup) and time.monotonic() < give_up:
+            time.sleep(0.001)
+        self.limiter.close_slice()
+
+    def _place(self, key: str, program: Program, host: Host | None) -> str:
+        parent = host.cgroup if host else self.cgroup_parent
+        if "limits" in program and self.limiter.slice:
+            self.limiter.open_slice()
+            parent = self.limiter.slice
+        cgroup = self._make_cgroup(key, parent) if self._has_cgroups else ""
+        if not cgroup and (host or "limits" in program):
+            self.limiter.close_slice()
+            raise RefusedError(f"cannot make a cgroup in {parent or 'a v2 tree'}")
+        return cgroup
+
+    def _make_cgroup(self, key: str, parent: str) -> str:
+        if not parent:
             return ""
-        cgroup = f"{self.cgroup_parent}/{self._node.cgroup_prefix}{names.name_of(key)}"
+        cgroup = f"{parent}/{self._node.cgroup_prefix}{names.name_of(key)}"
         try:
             os.mkdir(cgroup, 0o755)  # noqa: PTH102  (Path is slow, and this is on the path of every start.)
         except OSError:
@@ -108,7 +115,7 @@ class Spawner:
 
     def _can_enter_cgroup(self, *, by_birth: bool) -> bool:
         """Only a trial tells: permissions, seccomp filters and the kernel's version all have a say."""
-        cgroup = self._make_cgroup(names.COMMAND + os.urandom(8).hex())
+        cgroup = self._make_cgroup(names.COMMAND + os.urandom(8).hex(), self.cgroup_parent)
         if not cgroup:
             return False
         try:
@@ -125,3 +132,10 @@ class Spawner:
             return False
         finally:
             linux.remove_cgroup(cgroup)
+
+
+def _open_pidfd(process: Identity, stack: ExitStack) -> int:
+    if (pidfd := linux.open_pidfd(process)) is None:
+        raise RefusedError("the task is not running")
+    stack.callback(os.close, pidfd)
+    return pidfd

@@ -7,7 +7,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from muster.drivers.supervisor import discovery, linux, names, records
+from muster.drivers.supervisor import discovery, limits, linux, names, records
+from muster.drivers.supervisor.birth import Host
 from muster.drivers.supervisor.linux import Identity
 from muster.drivers.supervisor.logs import LogStream
 from muster.drivers.supervisor.loop import Loop, Timer
@@ -20,6 +21,7 @@ ENDED_UNSEEN = "the task ended while its supervisor was away"
 LOST_TO_REBOOT = "the machine restarted while the task ran"
 RECORD_DAMAGED = "the task has ended, and its record is damaged"
 
+_KILLED = (None, 9, 137 << 8)  # Unknown, by SIGKILL, or as a shell passes that on.
 _FIFO_FLAGS = os.O_RDWR | os.O_NONBLOCK
 
 
@@ -43,9 +45,14 @@ class Task:
         """Plainly running, or plainly over."""
         return self.has_started and not (self.record.ended and self.tree)
 
+    @property
+    def is_ending(self) -> bool:
+        return self.record.ended or self.record.kill_at_ns is not None
+
     def view(self) -> Message:
         record = self.record
-        end = {"wait_status": record.wait_status, "message": record.unknown_end}
+        end: Message = {"wait_status": record.wait_status, "message": record.unknown_end}
+        end["is_out_of_memory"] = record.is_out_of_memory
         return {
             "id": record.id,
             "pid": record.pid,
@@ -77,7 +84,10 @@ class Tasks:
         for key, tree in found.items():
             process_id = key.removeprefix(names.TASK)
             if key.startswith(names.TASK) and process_id not in known:
-                known[process_id] = Record(process_id, self._boot_id, *tree.leader, tree.cgroup)
+                old = "\n".join(tree.old_cgroups)
+                known[process_id] = Record(
+                    process_id, self._boot_id, *tree.leader, tree.cgroup, old_cgroups=old
+                )
                 _save_if_possible(known[process_id])
         for process_id in set(damaged) - known.keys():
             known[process_id] = Record(process_id, "", 0, 0, unknown_end=RECORD_DAMAGED)
@@ -94,11 +104,12 @@ class Tasks:
 
     def start(self, process_id: str, program: Program, logs: LogSettings | None) -> Task:
         task = Task(Record(process_id, self._boot_id, 0, 0, logs=logs))
+        old = "\n".join(self._spawner.limiter.old_cgroups_for(task.key, program.get("limits")))
 
         def prepare(leader: Identity, cgroup: str) -> tuple[int, int]:
             # The child writes its own record, and shares the supervisor's lock until it executes the
             # program. So no later supervisor can look at the records while a start is half done.
-            records.save(Record(process_id, self._boot_id, *leader, cgroup, logs))
+            records.save(Record(process_id, self._boot_id, *leader, cgroup, logs, old_cgroups=old))
             # A FIFO that the task itself could read never gives it SIGPIPE.
             output, errors = (self._fifo(task, stream) if logs else os.devnull for stream in names.STREAMS)
             return os.open(output, os.O_RDWR), os.open(errors, os.O_RDWR)
@@ -111,7 +122,9 @@ class Tasks:
         except BaseException:
             self._close_streams(task)
             raise
-        task.record = Record(process_id, self._boot_id, *spawned.leader, spawned.cgroup, logs)
+        task.record = Record(
+            process_id, self._boot_id, *spawned.leader, spawned.cgroup, logs, old_cgroups=old
+        )
         task.verdict = spawned.verdict
         self.by_id[process_id] = task
         self._trees.watch_child(self._new_tree(task))
@@ -119,6 +132,18 @@ class Tasks:
         for log in task.streams:
             log.create_file()
         return task
+
+    def host_of(self, program: Program) -> Host | None:
+        if "within" not in program:
+            return None
+        task = self.by_id.get(program["within"])
+        if not task or not task.tree or not task.has_started or task.record.ended:
+            raise RefusedError("the task is not running")
+        return Host(task.tree.leader, task.tree.cgroup, task.tree.old_cgroups)
+
+    def cgroups_in_use(self) -> set[str]:
+        trees = [task.tree for task in self.by_id.values() if task.tree]
+        return {cgroup for tree in trees for cgroup in (tree.cgroup, *tree.old_cgroups)}
 
     def stop(self, process_id: str, signal_number: int, timeout_ns: int) -> None:
         task = self.by_id.get(process_id)
@@ -160,7 +185,9 @@ class Tasks:
         if not record.ended:
             self._trees.adopt(self._new_tree(task))
             self._arm_kill_timer(task)
-        elif found or task.streams:  # The last supervisor was killed while it cleared up.
+        elif (
+            found or task.streams or record.old_cgroups
+        ):  # The last supervisor was killed while it cleared up.
             self._trees.clear(self._new_tree(task))
 
     def _reopen_fifo(self, task: Task, stream: str, found: discovery.Found | None) -> int | None:
@@ -182,6 +209,7 @@ class Tasks:
             lambda wait_status: self._record_end(task, wait_status),
             lambda: self._finish(task),
         )
+        task.tree.old_cgroups = task.record.old_cgroups.splitlines()
         return task.tree
 
     def _follow(self, task: Task, stream: str, fifo: int) -> None:
@@ -209,12 +237,15 @@ class Tasks:
             task.kill_timer.cancel()
         if not task.failure:
             unknown_end = ENDED_UNSEEN if wait_status is None else ""
-            self._update(task, task.record._replace(wait_status=wait_status, unknown_end=unknown_end))
+            record = task.record._replace(wait_status=wait_status, unknown_end=unknown_end)
+            self._update(task, record._replace(is_out_of_memory=_ran_out_of_memory(record)))
 
     def _finish(self, task: Task) -> None:
         self._close_streams(task)
         task.tree = None
         if task.failure:
+            with suppress(OSError):
+                records.remove(task.record.id)
             del self.by_id[task.record.id]
             self._release_waiting(task)
         else:
@@ -243,6 +274,14 @@ class Tasks:
     @staticmethod
     def _fifo(task: Task, stream: str) -> str:
         return names.fifo_name(task.key, stream)
+
+
+def _ran_out_of_memory(record: Record) -> bool:
+    """The kernel counts every process that it kills, also one that the task outlives."""
+    is_overdue = record.kill_at_ns is not None and record.kill_at_ns <= time.monotonic_ns()
+    if record.wait_status not in _KILLED or is_overdue or not record.cgroup:
+        return False
+    return limits.has_killed_for_memory([record.cgroup, *record.old_cgroups.splitlines()])
 
 
 def _save_if_possible(record: Record) -> None:

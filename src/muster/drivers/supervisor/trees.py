@@ -31,6 +31,7 @@ class Tree:
         self.cgroup = cgroup
         self.on_leader_end = on_leader_end  # Gets the wait status, if that can be known.
         self.on_gone = on_gone
+        self.old_cgroups: list[str] = []  # Of v1 controllers.
         self.is_child = False
         self.is_gone = False
         # The session's number is the leader's pid. After an end that nobody saw, it may be a stranger's.
@@ -135,7 +136,7 @@ class Trees:
     def _kill_remains(self, tree: Tree) -> bool:
         """True if there was nothing to kill."""
         if tree.cgroup:
-            if linux.remove_cgroup(tree.cgroup):
+            if all(map(linux.remove_cgroup, [tree.cgroup, *tree.old_cgroups])):
                 return True
             linux.kill_cgroup(tree.cgroup)
             return False
