@@ -415,7 +415,15 @@ def run_suite_again(wrapper, folder, selection):
     files = [Path(__file__), Path(__file__).with_name("test_driver_contract.py")]
     command = [sys.executable, "-B", "-m", "pytest", "-qx", "-pno:cacheprovider", f"--basetemp={folder}/run"]
     result = subprocess.run(
-        [*wrapper, *command, "-k", f"not as_root and not suite and ({selection})", *files],
+        [
+            *wrapper,
+            *command,
+            "-m",
+            "not lengthy",
+            "-k",
+            f"not as_root and not suite and ({selection})",
+            *files,
+        ],
         cwd=ROOT,
         env={**os.environ, "HOME": str(folder)},
         capture_output=True,

@@ -48,7 +48,7 @@ class Rig:
         self.task_folder = root / "allocation" / "web"
         self.log_folder = root / "allocation" / "alloc" / "logs"
         self.work_folder = self.task_folder / self.kind.work_folder
-        root.mkdir(exist_ok=True)
+        root.mkdir(parents=True, exist_ok=True)
         self.kind.furnish(self.task_folder)
         self.driver = None
         self.exits = {}

@@ -11,7 +11,7 @@ from muster.drivers.exec.java import JavaConfig, find_java, home_of, java_comman
 from muster.drivers.exec.settings import SYSTEM_FOLDERS, ExecSettings
 from muster.drivers.exec.view import layers_of
 from muster.drivers.programs import make_executable, places_of, read_config
-from muster.drivers.supervisor import kernel, limits
+from muster.drivers.supervisor import kernel, limits, linux
 from muster.drivers.supervisor.protocol import Jail, Limits, Program
 from muster.drivers.users import environment_for, permitted_account, user_of
 from muster.model.driver import DriverHealth
@@ -28,6 +28,9 @@ def isolation_health() -> DriverHealth:
     if not kernel.has_mount_calls():
         trouble = "the agent cannot make mounts: it needs CAP_SYS_ADMIN, and Linux 5.12 or later"
         return DriverHealth(is_detected=False, trouble=trouble)
+    if (pidfd := linux.open_pidfd(linux.identify_self())) is None:
+        return DriverHealth(is_detected=False, trouble="the agent is not allowed the system call pidfd_open")
+    os.close(pidfd)
     return DriverHealth(trouble=limits.find_trouble())
 
 
