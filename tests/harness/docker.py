@@ -26,7 +26,7 @@ from tests.harness.waiting import eventually
 
 IMAGE = "127.0.0.1:1/busybox:1"  # Nothing listens there, so a pull by mistake goes nowhere.
 IDLE = "trap 'exit 0' TERM INT; while :; do sleep 3600 & wait; done"  # What the image does by itself.
-SERVE = f"httpd -p $NOMAD_PORT_http -h /www; {IDLE}"  # Answers "/" and "/health" with "ok".
+SERVE = f"trap exit TERM INT; httpd -p $NOMAD_PORT_http -h /www; {IDLE}"  # "/" and "/health" answer "ok".
 USERNAME, PASSWORD = "reader", "hunter2-of-the-registry"
 
 

@@ -1,11 +1,101 @@
 """The docker driver's plugin block."""
 
-from muster.agent.config_rules import no_effect
-from muster.agent.config_settings import Rule, Settings
-from muster.drivers.docker.settings import DockerSettings
+from typing import Any
 
-PLUGIN_RULES: dict[str, Rule] = {"docker": no_effect}
+from muster.agent.config_rules import boolean, duration_from, integer, last, no_effect, text, without_effect
+from muster.agent.config_settings import Rule, Setting, Settings
+from muster.drivers.docker.endpoint import read_endpoint
+from muster.drivers.docker.settings import DockerSettings, TlsFiles
+from muster.model.capabilities import CAPABILITIES, plain_capability
+from muster.text.duration import SECOND
+from muster.text.suggest import did_you_mean
+
+_BLOCK = "plugin.docker.config"
+
+
+def _endpoint(setting: Setting) -> str:
+    try:
+        if address := text(setting):
+            read_endpoint(address)
+    except ValueError as error:
+        raise setting.error(f"is wrong: {error}") from None
+    return address
+
+
+def _names(setting: Setting) -> tuple[str, ...]:
+    """An empty one counts too: it allows nothing."""
+    if not isinstance(setting.value, list | tuple):
+        raise setting.error("must be a list of strings")
+    return tuple(text(Setting(setting.key, each, setting.source, setting.offset)) for each in setting.value)
+
+
+def _capabilities(setting: Setting) -> tuple[str, ...]:
+    names = tuple(map(plain_capability, _names(setting)))
+    for name in names:
+        if name not in ("all", *CAPABILITIES):
+            raise setting.error(f'has "{name}", which is no capability.{did_you_mean(name, CAPABILITIES)}')
+    return names
+
+
+def _log_options(settings: Settings, setting: Setting) -> None:
+    options = {name: text(member) for name, member in setting.members()}
+    settings.keep(setting, settings.get(setting.key, {}) | options)
+
+
+_TEXT, _FLAG, _DURATION = last(text), last(boolean), last(duration_from(SECOND))
+_CONFIG: dict[str, Rule] = {
+    "endpoint": last(_endpoint),
+    "tls": {"ca": _TEXT, "cert": _TEXT, "key": _TEXT},
+    "auth": {"config": _TEXT, "helper": _TEXT},
+    "infra_image": _TEXT,
+    "infra_image_pull_timeout": _DURATION,
+    "image_pull_timeout": _DURATION,
+    "pull_activity_timeout": _DURATION,
+    "allow_privileged": _FLAG,
+    "allow_caps": last(_capabilities),
+    "allow_runtimes": last(_names),
+    "volumes": {"enabled": _FLAG, "selinuxlabel": _TEXT},
+    "pids_limit": last(integer(0)),
+    "extra_labels": last(_names),
+    "logging": {"type": _TEXT, "config": _log_options},
+    "disable_log_collection": _FLAG,
+    "gc": {
+        "image": _FLAG,
+        "image_delay": last(duration_from(0)),
+        "container": _FLAG,
+        "dangling_containers": {
+            "enabled": _FLAG,
+            "dry_run": _FLAG,
+            "period": _DURATION,
+            "creation_grace": no_effect,
+        },
+    },
+    **without_effect("nvidia_runtime container_exists_attempts oom_score_adj"),
+    **without_effect("windows_allow_insecure_container_admin"),
+}
+PLUGIN_RULES: dict[str, Rule] = {"docker": {"args": no_effect, "config": _CONFIG}}
+
+# The other keys have the names of their fields.
+_FIELDS = {
+    "auth.config": "auth_file",
+    "auth.helper": "auth_helper",
+    "volumes.enabled": "allow_volumes",
+    "volumes.selinuxlabel": "selinux_label",
+    "logging.type": "log_driver",
+    "logging.config": "log_options",
+    "gc.image": "removes_images",
+    "gc.image_delay": "image_delay",
+    "gc.container": "removes_containers",
+    "gc.dangling_containers.enabled": "removes_strays",
+    "gc.dangling_containers.period": "stray_period",
+}
 
 
 def docker_settings(settings: Settings) -> DockerSettings:
-    return DockerSettings()
+    given = {_FIELDS.get(key, key): value for key, value in settings.below(_BLOCK).items()}
+    fields: dict[str, Any] = {key: given[key] for key in DockerSettings.__struct_fields__ if key in given}
+    if tls := settings.below(f"{_BLOCK}.tls"):
+        fields["tls"] = TlsFiles(**tls)
+    if given.get("gc.dangling_containers.dry_run"):
+        fields["removes_strays"] = False
+    return DockerSettings(**fields)

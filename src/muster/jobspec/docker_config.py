@@ -39,7 +39,7 @@ def read_docker_config(config: dict[str, Any], place: Place) -> dict[str, Any]:
 def _duration(value: Any, place: Place) -> str:
     written = text(value, place)
     try:
-        if written and not is_deferred(written) and parse_duration(written) <= 0:
+        if written and not is_deferred(written, place) and parse_duration(written) <= 0:
             place.report("must be longer than 0")
     except ValueError as error:
         place.report(f"is wrong: {error}")

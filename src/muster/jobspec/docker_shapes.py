@@ -13,9 +13,16 @@ from muster.wire.decode import printable
 Reader = Callable[[Any, Place], Any]
 
 
-def is_deferred(value: Any) -> bool:
+class FinalPlace(Place):
+    """In a config whose variables have been filled in."""
+
+    def at(self, name: str) -> Place:
+        return FinalPlace(self.problems, self.trail, super().at(name).path)
+
+
+def is_deferred(value: Any, place: Place) -> bool:
     """Only the node can tell what it is."""
-    return isinstance(value, str) and "${" in value
+    return isinstance(value, str) and "${" in value and not isinstance(place, FinalPlace)
 
 
 def text(value: Any, place: Place) -> str:
@@ -28,7 +35,7 @@ def text(value: Any, place: Place) -> str:
 
 
 def flag(value: Any, place: Place) -> bool | str:
-    if is_deferred(value):
+    if is_deferred(value, place):
         return str(value)
     if (written := str(value).lower()) not in ("true", "false", "1", "0"):
         place.report("must be true or false")
@@ -37,7 +44,7 @@ def flag(value: Any, place: Place) -> bool | str:
 
 def number(least: int, most: int = 2**62) -> Reader:
     def read(value: Any, place: Place) -> int | str:
-        if is_deferred(value):
+        if is_deferred(value, place):
             return str(value)
         written = str(value).removesuffix(".0")
         if re.fullmatch("-?[0-9]{1,19}", written) and least <= int(written) <= most:
@@ -51,7 +58,7 @@ def number(least: int, most: int = 2**62) -> Reader:
 def matching(pattern: str, form: str) -> Reader:
     def read(value: Any, place: Place) -> str:
         written = text(value, place)
-        if not (is_deferred(written) or re.fullmatch(pattern, written)):
+        if not (is_deferred(written, place) or re.fullmatch(pattern, written)):
             place.report(f"must be {form}")
         return written
 

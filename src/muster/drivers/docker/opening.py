@@ -12,4 +12,10 @@ def open_docker(
     data_folder: Path, settings: DockerSettings, board: HealthBoard, *, is_allowed: bool
 ) -> tuple[Driver, Anchors] | None:
     """None if it is not allowed, and has no container left from when it was. Then it touches no socket."""
-    return None
+    folder = data_folder.resolve() / "docker"
+    if not is_allowed and not any(folder.glob("*/*")):
+        return None
+    from muster.drivers.docker.driver import Docker
+
+    driver = Docker(folder, settings, board, is_allowed=is_allowed)
+    return driver, driver.anchors

@@ -1,0 +1,202 @@
+"""This node's task containers: starts each once, finds them again, and removes them."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import structlog
+
+from muster.drivers.docker.config import Config, config_of
+from muster.drivers.docker.container import Container
+from muster.drivers.docker.engine import RefusalError
+from muster.drivers.docker.link import Link
+from muster.drivers.docker.marks import Marks, container_name
+from muster.drivers.docker.networking import network_of
+from muster.drivers.docker.reaper import is_inside, kill_commands
+from muster.drivers.docker.records import Record, Records
+from muster.drivers.docker.request import creation_request
+from muster.drivers.docker.settings import DockerSettings
+from muster.drivers.driver import DriverError
+from muster.model.process import Launch, Process
+
+_LOG_PATIENCE_SECONDS = 60
+
+log = structlog.get_logger()
+
+
+class Fleet:
+    def __init__(self, folder: Path, settings: DockerSettings, link: Link, marks: Marks) -> None:
+        self._settings, self._link, self._marks, self._records = settings, link, marks, Records(folder)
+        self.on_exit: Callable[[Process], None] = lambda process: None
+        self._containers: dict[str, Container] = {}
+        self._starts: dict[str, asyncio.Task[Process]] = {}
+        self._removals: dict[str, asyncio.Task[None]] = {}
+        self._interrupted: set[str] = set()  # Starts that the last agent began. The node will ask again.
+
+    def containers(self) -> list[Container]:
+        return list(self._containers.values())
+
+    def find(self, process_id: str) -> Container | None:
+        return self._containers.get(process_id)
+
+    def latest_attempt(self, task: str) -> str:
+        running = (key for key, each in self._containers.items() if not each.ended.is_set())
+        return next((key for key in running if key.rpartition("/")[0] == task), "")
+
+    def known(self) -> set[str]:
+        return {*self._containers, *self._starts, *self._interrupted}
+
+    async def restore(self) -> None:
+        records = await asyncio.to_thread(self._records.load)
+        if local := [each.container_id for each in records if each.is_local and not each.exit]:
+            await asyncio.to_thread(kill_commands, local, "")  # The last agent's checks.
+        for record in records:
+            if not record.container_id:
+                self._interrupted.add(record.process_id)
+                continue
+            self._track(record)
+            if record.is_forgotten:
+                self._removal(record.process_id)
+
+    def adopt(self, process_id: str, details: Any) -> None:
+        """One that runs, and whose record is lost."""
+        if process_id not in self.known():
+            self._track(_started(Record(process_id=process_id), details))
+
+    def abandon_interrupted_starts(self) -> None:
+        while self._interrupted:
+            self._records.drop(self._interrupted.pop())
+
+    async def start(self, launch: Launch, make_way: Callable[[], Awaitable[None]]) -> Process:
+        key = launch.process_id
+        if container := self.find(key):
+            return container.record.process
+        if key not in self._starts:
+            self._starts[key] = self._link.spawn(self._start(launch, make_way))
+            self._starts[key].add_done_callback(lambda _: self._starts.pop(key))
+            self._interrupted.discard(key)
+        return await asyncio.shield(self._starts[key])
+
+    async def until_started(self, process_id: str) -> None:
+        if start := self._starts.get(process_id):
+            await self._while_up(start)
+
+    async def forget(self, process_id: str) -> None:
+        if (container := self.find(process_id)) and container.record.exit:
+            container.record.is_forgotten = True
+            self._records.try_to_save(container.record)
+            await self._while_up(self._removal(process_id))
+
+    async def finish(self, seconds: float) -> None:
+        """Kills and removals that are under way get a moment."""
+        killed = [each.watch for each in self.containers() if each.is_being_killed]
+        if pending := [*killed, *self._removals.values()]:
+            await asyncio.wait(pending, timeout=seconds)
+
+    async def _while_up(self, task: asyncio.Task[Any]) -> None:
+        while self._link.is_up and not task.done():
+            await asyncio.wait([task], timeout=1)
+
+    def _track(self, record: Record) -> Process:
+        self._records.try_to_save(record)
+        self._containers[record.process_id] = Container(
+            record, self._records, self._link, lambda process: self.on_exit(process)
+        )
+        return record.process
+
+    async def _start(self, launch: Launch, make_way: Callable[[], Awaitable[None]]) -> Process:
+        record = Record(process_id=launch.process_id, log_config=launch.log_config)
+        if not (launch.log_config.disabled or self._settings.disable_log_collection):
+            record.log_prefix = launch.log_prefix
+        try:
+            config = config_of(launch)
+            self._records.save(record)
+            await make_way()
+            details = await self._link.patiently(partial(self._bring_up, launch, config))
+        except (DriverError, OSError) as error:
+            self._records.drop(launch.process_id)
+            raise DriverError(
+                f"cannot start the container: {error}", is_recoverable=getattr(error, "is_recoverable", False)
+            ) from None
+        record.network = network_of(details, launch, config)
+        return self._track(_started(record, details))
+
+    async def _bring_up(self, launch: Launch, config: Config) -> Any:
+        """The container's details. Any step of this may have been done before."""
+        key, engine = launch.process_id, self._link.engine
+        details: Any
+        purpose, details = await self._marks.holder(key) or (key, None)
+        if purpose != key:
+            await self._clear_away(purpose, details["Id"])
+            details = None
+        elif details and details["State"]["Status"] == "created":  # What it mounts may have changed since.
+            await self._request(launch, config)
+        details = details or await self._marks.create(key, await self._request(launch, config))
+        path = f"/containers/{details['Id']}"
+        if details["State"]["Status"] == "created":
+            try:
+                await engine.call("POST", f"{path}/start")
+            except RefusalError:
+                await self._marks.remove(details["Id"])
+                raise
+        return await engine.call("GET", f"{path}/json")
+
+    async def _request(self, launch: Launch, config: Config) -> dict[str, Any]:
+        folder = self._records.folder(launch.process_id)
+        request = await asyncio.to_thread(
+            creation_request, launch, config, self._settings, self._link.cores, folder
+        )
+        request["Labels"] |= self._marks.labels(launch.process_id, launch.labels)
+        return request
+
+    async def _clear_away(self, process_id: str, container_id: str) -> None:
+        """An earlier attempt has the name."""
+        if (earlier := self.find(process_id)) is None:
+            await self._marks.remove(container_id)
+        elif earlier.record.exit:
+            earlier.record.is_forgotten = True
+            await asyncio.shield(self._removal(process_id))
+        else:
+            raise DriverError("the task's last container is still running", is_recoverable=True)
+
+    def _removal(self, process_id: str) -> asyncio.Task[None]:
+        if process_id not in self._removals:
+            self._removals[process_id] = self._link.spawn(self._remove(self._containers[process_id]))
+        return self._removals[process_id]
+
+    async def _remove(self, container: Container) -> None:
+        record, link = container.record, self._link
+        while not container.logs.done():  # An engine that still hangs on to them is not waited for.
+            await link.until_up()
+            await asyncio.wait([container.logs], timeout=_LOG_PATIENCE_SECONDS)
+            if link.is_up:
+                container.logs.cancel()
+        try:
+            await link.patiently(partial(self._dispose_of, container))
+        except DriverError as error:  # The sweep tries again.
+            log.warning("Cannot remove a container", container=record.container_id[:12], cause=str(error))
+        self._records.drop(record.process_id)
+        del self._containers[record.process_id], self._removals[record.process_id]
+
+    async def _dispose_of(self, container: Container) -> None:
+        record, engine = container.record, self._link.engine
+        if not self._settings.removes_containers and (
+            kept := await engine.find("GET", f"{container.path}/json")
+        ):
+            # Under another name it is the operator's.
+            name = f"{container_name(record.process_id)}-{record.container_id[:12]}"
+            if not kept["State"]["Running"]:
+                if kept["Name"] != f"/{name}":
+                    await engine.find("POST", f"{container.path}/rename", name=name)
+                return
+        await self._marks.remove(record.container_id)
+
+
+def _started(record: Record, details: Any) -> Record:
+    record.container_id, record.pid, record.image = details["Id"], details["State"]["Pid"], details["Image"]
+    record.is_local = is_inside(record.pid, record.container_id)
+    record.has_terminal = details["Config"]["Tty"]
+    record.usual_signal = details["Config"].get("StopSignal") or record.usual_signal
+    return record
