@@ -13,6 +13,7 @@ from functools import cached_property
 import psutil
 
 from tests.harness.api import Api
+from tests.harness.bridges import forget_networks
 from tests.harness.certificates import Authority, client_context
 from tests.harness.processes import frozen, listening_ports, marked_processes
 from tests.harness.programs import MUSTER, clean_environment
@@ -224,6 +225,8 @@ class Cluster:
             return not left
 
         eventually(nothing_is_left)
+        for agent in self.agents:
+            forget_networks(agent.data)
         self._guard.close()
 
 

@@ -6,9 +6,11 @@ import socket
 from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
 from functools import partial
+from pathlib import Path
 
 from muster.agent.config import AgentConfig
 from muster.agent.listeners import advertised_address, bind, bind_dns, bind_if_free, local_address
+from muster.agent.task_dns import host_recursors, serve_task_dns
 from muster.agent.tls import PortsTls
 from muster.api.call import Agent
 from muster.api.dns.responder import Responder
@@ -17,6 +19,7 @@ from muster.api.dns.udp import serve_udp
 from muster.api.http_api import HttpApi
 from muster.api.large_bodies import may_send_large
 from muster.api.listener import serve_http
+from muster.node.network.marks import Marks
 from muster.rpc import tcp
 from muster.rpc.transport import Connection
 from muster.server.server import Server
@@ -85,6 +88,11 @@ class Ports:
         if self._dns:
             self._tasks.create_task(serve_udp(self._dns.udp, responder))
             self._tasks.create_task(serve_tcp(self._dns.tcp, responder))
+
+    def serve_task_dns(self, responder: Responder, data_folder: Path) -> None:
+        if self._config.client and self._config.client.network.serves_dns:
+            forwarding = responder.with_recursors(self._config.consul.dns.recursors or host_recursors())
+            self._tasks.create_task(serve_task_dns(forwarding, Marks(data_folder)))
 
     def described(self) -> dict[str, str]:
         return {

@@ -43,6 +43,10 @@ class DnsAccess:
             and not (self._retry_at and self._retry_at <= runtime.steady())
         )
 
+    def upholds(self, clearance: Clearance, runtime: Runtime) -> bool:
+        """Another responder may have been given a newer one since."""
+        return clearance == self._clearance and self.is_settled(runtime)
+
     async def clearance(self, runtime: Runtime) -> Clearance:
         """Raises CallError if no server can tell, and nothing is known that still holds."""
         token, door = self.token, self._door

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import structlog
+from msgspec.structs import replace
 
 from muster.api.directory import Directory
 from muster.api.dns.access import OPEN, Clearance, DnsAccess
@@ -67,6 +68,10 @@ class Responder:
         self._recursors, self._pacer = Recursors(settings), Pacer(runtime)
         self._flags = RECURSION_AVAILABLE if settings.recursors else 0
 
+    def with_recursors(self, recursors: tuple[tuple[str, int], ...]) -> "Responder":
+        settings = replace(self._settings, recursors=recursors)
+        return Responder(settings, self._directory, self._datacenter, self._runtime, self._access)
+
     def answer_at_once(self, message: bytes, is_stream: bool) -> bytes | Query:
         """The reply, which is empty if none may be sent; or else the query, for `answer`."""
         try:
@@ -80,7 +85,12 @@ class Responder:
         age = self._directory.age
         prepared = self._view.cache.get(self._key(query, is_stream, age))
         is_current = prepared and prepared.version == self._directory.version
-        if prepared and is_current and (self._access is None or self._access.is_settled(self._runtime)):
+        access = self._access
+        if (
+            prepared
+            and is_current
+            and (access is None or access.upholds(self._view.clearance, self._runtime))
+        ):
             return self._encode(query, prepared, age)
         if query.type in (AXFR, IXFR):
             return self.failure(query, NOTIMP)

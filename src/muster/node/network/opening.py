@@ -4,6 +4,8 @@ from pathlib import Path
 
 from muster.drivers.anchors import Anchors
 from muster.drivers.health import HealthBoard
+from muster.node.network.cni_networks import CniNetworks
+from muster.node.network.marks import Marks
 from muster.node.network.networks import Networks
 from muster.node.network.settings import NetworkSettings
 
@@ -16,4 +18,4 @@ def open_networks(
     dns_address: str,
 ) -> Networks | None:
     """`dns_address` is the "host:port" that this agent's DNS is bound to, or ""."""
-    return None
+    return CniNetworks(settings, Marks(data_folder), anchors, board)
