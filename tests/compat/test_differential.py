@@ -410,7 +410,9 @@ def found(tmp_path_factory):
             theirs = transcribe(nomad.api)
         with closing(Cluster(folder)) as cluster:
             capacity = {"cpu_total_compute": 100000, "memory_total_mb": 100000}  # As Nomad's.
-            muster = cluster.add("peer", server={}, client=capacity).start()
+            muster = cluster.add(
+                "peer", server={}, client=capacity | {"options": {"driver.allowlist": "raw_exec"}}
+            ).start()
             eventually(lambda: muster.api.get("/v1/nodes"))
             ours = transcribe(muster.api)
     return list(compare(theirs, ours))

@@ -7,6 +7,7 @@ from msgspec.structs import astuple, replace
 
 from muster.control.allocations import accept_reports, evaluations_for, evaluations_for_node
 from muster.control.disconnection import end_of_wait
+from muster.control.node_meta import with_health_events
 from muster.control.refusal import RefusedError
 from muster.model.allocation import Allocation
 from muster.model.moment import Moment
@@ -57,7 +58,7 @@ def admit_node(
             modify_index=moment.index,
         )
         records += [
-            node.with_event("Node registered", moment),
+            with_health_events(node.with_event("Node registered", moment), None, moment),
             *evaluations_for_node(state, moment, node.key),
         ]
         wiped = mark_predecessors(state, moment, profile, connected) if may_displace else Changes()
@@ -68,6 +69,7 @@ def admit_node(
     if known.status == "down":
         node = replace(node, status="ready", status_time=moment.time, awaited_until=0)
         node = node.with_event("Node re-registered", moment)
+    node = with_health_events(node, known.profile, moment)
     if node != known:
         records.append(replace(node, modify_index=moment.index))
 

@@ -3,8 +3,9 @@
 from collections.abc import Callable
 
 from muster.model.driver import DriverHealth
+from muster.model.node import BRIDGE
 
-BRIDGE = "bridge"  # No driver, but it comes and goes like one.
+__all__ = ["BRIDGE", "HealthBoard"]
 
 
 class HealthBoard:

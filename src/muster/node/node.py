@@ -4,6 +4,7 @@ import asyncio
 
 from msgspec.structs import replace
 
+from muster.model.job import Group
 from muster.model.moment import new_id
 from muster.model.node import NodeProfile
 from muster.node.allocations import Allocations
@@ -77,6 +78,10 @@ class LocalNode:
         runner = self._allocations.runners.get(allocation_id)
         return runner.run.assignment.namespace if runner else None
 
+    def group_of(self, allocation_id: str) -> Group | None:
+        runner = self._allocations.runners.get(allocation_id)
+        return runner.group if runner else None
+
     def call_server(self, request: ServerRequest) -> Replies:
         if self._uplink.calls is None:
             raise CallError(503, f"No path to a server: {self._uplink.trouble}")
@@ -128,6 +133,7 @@ async def start_node(
         feed=Feed(outbox),
         tasks=tasks,
     )
+    facilities.metadata.follow(machine.health)
     allocations = Allocations(facilities)
     await allocations.restore(contents, rebooted=identity.boot_id != settings.boot_id)
     # In one write with what `restore` made of the reboot, so that a crash in between cannot hide it.

@@ -37,7 +37,7 @@ class Ledger:
         self.plan = Plan()
         self.allocations: dict[str, Allocation] = {}
         self.evaluations: dict[JobKey, Evaluation] = {}  # For the jobs that were preempted.
-        self._full: set[tuple[int, str]] = set()  # The versions of groups that found no node.
+        self._full: set[tuple[int, str, int | None]] = set()  # The versions of groups that found no node.
 
     def begin_pass(self, moment: Moment) -> None:
         """The writes so far are in the state now."""
@@ -110,18 +110,21 @@ class Ledger:
 
     def _find(self, order: Order, released_on: str) -> Spot | None:
         job, group, failures = order.job, order.group, self.plan.failures
-        version = (job.job_modify_index, group.name)
+        slot = order.slot if group.has_volumes_by_slot else None  # Otherwise one slot is like another.
+        version = (job.job_modify_index, group.name, slot)
         # Once no node had room, only what has just been released can make a difference.
         only = order.node_id or (released_on if version in self._full else "")
         if only or version not in self._full:
             avoid = order.reschedules[-1].previous_node_id if order.reschedules else ""
-            if spot := self.placer.choose(job, group, avoid=avoid, only=only):
+            if spot := self.placer.choose(job, group, avoid=avoid, only=only, slot=slot):
                 return spot
         if not order.node_id:  # A system job's nodes are explained together.
             self._full.add(version)
             known = failures.get(group.name)
             failures[group.name] = (
-                replace(known, unplaced=known.unplaced + 1) if known else self.placer.explain(job, group)
+                replace(known, unplaced=known.unplaced + 1)
+                if known
+                else self.placer.explain(job, group, slot=slot)
             )
         return None
 

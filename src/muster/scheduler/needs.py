@@ -66,10 +66,10 @@ class Assessor:
             return
         for node in list(self._ledger.state.nodes) if group.count else ():
             seat = Seat(0, node.key)
-            if not node.takes_work:
-                self._leave(seat, occupants.get(seat, []))
-            elif self._ledger.placer.suits(job, group, node.profile):
+            if node.takes_work and self._ledger.placer.suits(job, group, node.profile):
                 self._assess(seat, occupants.get(seat, []))
+            elif seat in occupants:
+                self._leave(seat, occupants[seat])
             yield
 
     def _leave(self, seat: Seat, occupant_ids: list[str]) -> None:

@@ -147,8 +147,7 @@ class Reconciliation:
     def _seat_of(self, job: Job, group: Group, allocation: Allocation) -> Seat | None:
         slot, rollout = allocation.assignment.slot, self._rollout
         if job.is_system:
-            profile = self._state.nodes[allocation.node_id].profile
-            is_wanted = slot < group.count and self._ledger.placer.suits(job, group, profile)
+            is_wanted = slot < group.count and self._ledger.placer.keeps(job, group, allocation)
             return Seat(0, allocation.node_id) if is_wanted else None
         if allocation.is_canary:
             is_wanted = (

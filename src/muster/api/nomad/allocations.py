@@ -28,7 +28,7 @@ from muster.host.runtime import in_slices
 from muster.model.allocation import Allocation
 from muster.model.deployment import Deployment
 from muster.model.evaluation import Evaluation
-from muster.model.job import Job, JobKey, VersionKey
+from muster.model.job import Group, Job, JobKey, VersionKey
 from muster.rpc.calls import Replies
 from muster.rpc.requests import NodeRequest, RestartTasks, SignalTasks
 from muster.wire.allocation import (
@@ -55,6 +55,12 @@ def ask_node(call: Call, request: NodeRequest, *needed: tuple[str, ...]) -> Repl
     for capabilities in needed:
         require_in(call, own or _require(call).assignment.namespace, *capabilities)
     return node.serve(request) if node and own else call.server.call_node(_require(call).node_id, request)
+
+
+def group_of(call: Call) -> Group:
+    """That of the allocation which the path names, found as `ask_node` finds it."""
+    own = call.agent.node.group_of(call.subject) if call.agent.node else None
+    return own or call.state.running_group(_require(call))
 
 
 async def list_allocations(call: Call) -> Response:

@@ -9,7 +9,7 @@ from muster.api.call import Call
 from muster.api.gate import guarded
 from muster.api.messages import SWITCHING_PROTOCOLS, HttpError, Response, Stream
 from muster.api.needs import Need
-from muster.api.nomad.allocations import ask_node
+from muster.api.nomad.allocations import ask_node, group_of
 from muster.api.routing import Route
 from muster.host.runtime import timeout_without_lag
 from muster.model.console import Output
@@ -36,8 +36,9 @@ async def run_command(call: Call) -> Response:
     if call.held and call.parameters.flag("ws_handshake"):
         chunks = _after_handshake(call, call.request.messages)
         return Response(SWITCHING_PROTOCOLS, {}, Stream(chunks, chunks))
-    # No driver isolates its tasks, so a command in one is a command on the node.
-    needed = ("alloc-exec",), ("alloc-node-exec",)
+    needed = [("alloc-exec",)]
+    if (found := group_of(call).task(task)) is None or found.isolation == "none":
+        needed.append(("alloc-node-exec",))  # A command in such a task is a command on the node.
     replies = ask_node(call, Duplex(request, _inputs(call.request.messages)), *needed)
     await anext(replies)  # A refusal comes before any reply, and can still set the status.
     return Response(SWITCHING_PROTOCOLS, {}, Stream(_messages(replies), replies))
@@ -91,7 +92,7 @@ _EXEC = Route(
     "allocation",
     acts=True,
     needs=Need(
-        "namespace:alloc-exec and namespace:alloc-node-exec",
+        "namespace:alloc-exec",
         lambda call: call.parameters.flag("ws_handshake") or call.may.nomad.some_namespace("alloc-exec"),
     ),
 )

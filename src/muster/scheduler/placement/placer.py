@@ -10,7 +10,7 @@ from muster.model.node import NodeProfile
 from muster.model.placement import PlacementFailure
 from muster.scheduler.placement.distinct import Distinct, Stayers, distinct_rules
 from muster.scheduler.placement.explanation import explain_failure
-from muster.scheduler.placement.filters import suitable_nodes
+from muster.scheduler.placement.filters import lacking_volumes, suitable_nodes
 from muster.scheduler.placement.outlook import Outlook
 from muster.scheduler.placement.search import Search
 from muster.scheduler.spot import Spot
@@ -56,20 +56,32 @@ class Placer:
         """Whether it may run there, whatever else runs anywhere, and even if the node takes no new work."""
         return bool(self._rules_of(job, group).suitable & self._set_of(node.id))
 
+    def keeps(self, job: Job, group: Group, allocation: Allocation) -> bool:
+        """Like `suits`, for its node. Trouble with a driver is no reason to end what runs."""
+        node = self._set_of(allocation.node_id)
+        if self._rules_of(job, group).suitable & node:
+            return True
+        running = self._state.assigned_job(allocation).group(group.name)
+        return bool(suitable_nodes(self._census, job, group, running) & node)
+
     def may_stay(self, job: Job, group: Group, allocation: Allocation) -> bool:
         """Whether a live allocation of an earlier version may take on this one where it is.
 
         A yes counts towards the limits of distinct_hosts and distinct_property.
         """
-        suitable, distinct = self._rules_of(job, group)
-        if not suitable & self._set_of(allocation.node_id):
+        if not self.keeps(job, group, allocation):
             return False
+        distinct = self._rules_of(job, group).distinct
         return not distinct or self._stayers.admit(self._outlook, job, distinct, allocation)
 
-    def choose(self, job: Job, group: Group, *, avoid: str = "", only: str = "") -> Spot | None:
+    def choose(
+        self, job: Job, group: Group, *, avoid: str = "", only: str = "", slot: int | None = None
+    ) -> Spot | None:
         """Takes nothing. `avoid` is the node where it last failed. With `only`, no other node is tried."""
         nodes, distinct = self._rules_of(job, group)
         nodes &= self._census.ready
+        if slot is not None:
+            nodes = without(nodes, lacking_volumes(self._census, group, slot))
         if only:
             nodes &= self._set_of(only)
         for rule in distinct:
@@ -81,11 +93,13 @@ class Placer:
             self._searches[key] = Search(self._outlook, job, group, self._random)
         return self._searches[key].find(nodes, self._set_of(avoid) if avoid else 0)
 
-    def explain(self, job: Job, group: Group, among: Sequence[str] | None = None) -> PlacementFailure:
+    def explain(
+        self, job: Job, group: Group, among: Sequence[str] | None = None, slot: int | None = None
+    ) -> PlacementFailure:
         """Why `choose` found nothing. `among` has the nodes that were each tried as `only`."""
         self._catch_up()
         tried = self._census.present if among is None else union(map(self._set_of, among))
-        return explain_failure(self._outlook, job, group, tried)
+        return explain_failure(self._outlook, job, group, tried, slot)
 
     def _move(self, allocation: Allocation, step: int) -> None:
         self._catch_up()
