@@ -73,6 +73,7 @@ def load_definitions(paths: Sequence[str]) -> tuple[Definition, ...]:
 
 def _read_paths(paths: Sequence[str], settings: Settings) -> None:
     for path in paths:
+        settings.by_key[f"config path.{path}"] = Setting("", path)  # The exec driver hides it from tasks.
         try:
             for file in _files(Path(path), settings):
                 _read_file(file, settings)

@@ -22,7 +22,6 @@ from muster.node.workspace import DiskWorkspace
 def open_machine(
     config: ClientConfig,
     folder: Path,
-    dns_address: str,
     runtime: Runtime,
     prober: Prober,
     stack: AsyncExitStack,
@@ -41,7 +40,7 @@ def open_machine(
         read_interfaces=interface_addresses,
         read_host=partial(read_host, folder),
         task_sockets=TaskSockets(),
-        networks=open_networks(folder, config.network, anchors, board, dns_address),
+        networks=open_networks(folder, config.network, anchors, board),
         fetcher=Fetcher(config.artifact),
         health=board,
     )

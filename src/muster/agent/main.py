@@ -135,11 +135,11 @@ class _Agent:
                 async with timeout_without_lag(_OWN_NODE_WAIT):
                     await node.wait_until_welcomed()
         ports.serve_http(agent, api)
-        ports.serve_dns(
-            Responder(
-                config.consul.dns, roles.directory, lambda: registry.reporter.datacenter, runtime, dns_access
-            )
+        responder = Responder(
+            config.consul.dns, roles.directory, lambda: registry.reporter.datacenter, runtime, dns_access
         )
+        ports.serve_dns(responder)
+        ports.serve_task_dns(responder, self._folder)
         log.info(
             f"Muster {__version__} has started",
             name=config.name,

@@ -29,7 +29,7 @@ def node_settings(
         profile=replace(profile, attributes=attributes),
         servers=servers,
         boot_id=fingerprint.boot_id(),
-        environment=dict(os.environ),
+        environment=client.exec.inheritable(os.environ),
         drain_delay=client.drain_delay,
         max_kill_timeout=client.max_kill_timeout,
         retention=client.retention,

@@ -39,7 +39,6 @@ from muster.store.etcd.council import EtcdCouncil
 from muster.store.etcd.opening import open_etcd
 from muster.store.sole import SoleCouncil
 from muster.store.sqlite import SqliteStore
-from muster.text.address import join_address
 
 log = structlog.get_logger()
 
@@ -153,10 +152,8 @@ class RoleStarter:
     async def _start_node(
         self, settings: NodeSettings, prober: NetworkProber, passenger: Passenger
     ) -> LocalNode:
-        client, dns = self._config.client, self._config.dns
-        assert client
-        dns_address = join_address(dns.host, dns.port) if dns and dns.port else ""
-        machine = open_machine(client, self._folder, dns_address, self._runtime, prober, self._stack)
+        assert self._config.client
+        machine = open_machine(self._config.client, self._folder, self._runtime, prober, self._stack)
         return await start_node(
             settings,
             self._open_store("node", journal.FORMAT_VERSION),

@@ -58,7 +58,11 @@ def _outside_the_datacenters(metrics: Json) -> int:
 
 def _exclusion(constraint: str, nodes: str) -> str:
     if constraint == "missing drivers":
-        return f"A task's driver is missing or not enabled on {nodes}"
+        return (
+            f"A task's driver is unhealthy, missing or not enabled on {nodes} (see: muster node status NODE)"
+        )
+    if constraint == "missing network":
+        return f"No bridge network can be made on {nodes} (see: muster node status NODE)"
     if constraint == "distinct_hosts":
         return f"distinct_hosts rules out {nodes}, where the job already has an allocation"
     if constraint == "computed class ineligible":

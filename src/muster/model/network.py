@@ -36,6 +36,7 @@ class PortMapping(Struct, frozen=True, kw_only=True):
     address: str  # The host's.
     value: int
     to: int  # What the task listens on; 0 if the job does not say.
+    is_tasks_own: bool = False  # From the task's own, older network block.
 
 
 class Sandbox(Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -4,12 +4,16 @@ import asyncio
 from collections.abc import Mapping
 from contextlib import suppress
 
+from msgspec.structs import replace
+
 from muster.catalog.declared import declared_services
+from muster.drivers.driver import DriverError
 from muster.lifecycle.run import TaskRun, process_id
 from muster.lifecycle.variables import (
     environment_of,
     exported,
     inherited_environment,
+    oversize,
     variables_at_start,
     variables_used_by,
 )
@@ -53,12 +57,15 @@ class Context:
 
     def _prepare(self) -> None:
         workspace, allocation_id = self._node.workspace, self.assignment.id
-        workspace.prepare(allocation_id, self._group.tasks)
+        workspace.prepare(allocation_id, [replace(each, user=self._user(each)) for each in self._group.tasks])
         for task in self._group.tasks:
             if self._job.payload and task.dispatch_payload and task.dispatch_payload.file:
                 path = f"{task.name}/{task.dispatch_payload.path}"
                 if not workspace.exists(allocation_id, path):  # It does after a restart of the agent.
                     workspace.write(allocation_id, path, self._job.payload, 0o755, (-1, -1))
+
+    def _user(self, task: Task) -> str:
+        return interpolate(task.user, self.variables(task.name)) if "${" in task.user else task.user
 
     def own_environment(self, task_name: str, *, with_tokens: bool = True) -> dict[str, str]:
         """Without what templates add. "" stands for the group."""
@@ -97,6 +104,8 @@ class Context:
     def launch(self, task: Task, attempt: int) -> Launch:
         """Raises DriverError."""
         environment, assignment, profile = self.environment(task.name), self.assignment, self._node.profile
+        if cause := oversize(self._job, self._group, task, environment, profile):
+            raise DriverError(cause)
         variables = node_variables(profile) | environment
         return Launch(
             process_id=process_id(self.assignment.id, task.name, attempt),
@@ -121,7 +130,7 @@ class Context:
         return SandboxRequest(
             allocation_id=self.assignment.id,
             mode=network.mode,
-            ports=mappings_of(self.assignment, profile),
+            ports=mappings_of(self.assignment, profile, None),
             hostname=interpolate(network.hostname, self.variables("")),
             dns=self._dns(),
             has_containers=any(task.isolation == "image" for task in self._group.tasks),

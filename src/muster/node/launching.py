@@ -27,12 +27,18 @@ def labels_of(assignment: Assignment, job: Job, task_name: str, node: NodeProfil
     }
 
 
-def mappings_of(assignment: Assignment, node: NodeProfile, task_name: str = "") -> tuple[PortMapping, ...]:
-    """The group's, and those of the task's own older network block."""
+def mappings_of(assignment: Assignment, node: NodeProfile, task_name: str | None) -> tuple[PortMapping, ...]:
+    """The group's, and those of the task's own older network block. None stands for every task."""
     return tuple(
-        PortMapping(label=each.label, address=each.address or node.address, value=each.value, to=each.to)
+        PortMapping(
+            label=each.label,
+            address=each.address or node.address,
+            value=each.value,
+            to=each.to,
+            is_tasks_own=bool(each.task),
+        )
         for each in assignment.ports
-        if each.task in ("", task_name)
+        if task_name is None or each.task in ("", task_name)
     )
 
 

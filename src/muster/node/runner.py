@@ -254,8 +254,11 @@ class Runner:
             groups = (self.group, self._group(self.run.assignment.job_index))
             declared, check = live_checks(self.run, *groups)[check_id]
             at_start = variables_at_start(self.run.tasks, declared.owner)
+            network = self.run.tasks[declared.owner].network if declared.owner else None
             self.tell(
-                await probe_once(check_id, declared, check, self.group, at_start, self.context, self._node)
+                await probe_once(
+                    check_id, declared, check, self.group, at_start, self.context, self._node, network
+                )
             )
             if check_id not in self.run.checks:
                 return

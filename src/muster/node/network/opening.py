@@ -15,7 +15,5 @@ def open_networks(
     settings: NetworkSettings,
     anchors: Anchors | None,
     board: HealthBoard,
-    dns_address: str,
 ) -> Networks | None:
-    """`dns_address` is the "host:port" that this agent's DNS is bound to, or ""."""
     return CniNetworks(settings, Marks(data_folder), anchors, board)
