@@ -11,6 +11,7 @@ from muster.text.duration import SECOND
 from tests.sim.__main__ import describe
 from tests.sim.client import ask
 from tests.sim.faults.restores import SNAPSHOT, save, start_afresh
+from tests.sim.keys import Keys as Keyring
 from tests.sim.story import run_seed
 
 
@@ -151,3 +152,30 @@ def test_a_refused_read_leaves_a_node_its_last_answer_for_stale_ones():
             server.start_agent()
 
     play(script, servers=3, nodes=1)
+
+
+def test_the_cause_of_a_kept_render_comes_back_after_other_events_have_pushed_it_out():
+    async def script(world, workload):
+        (server,), keyring = world.servers, "/v1/operator/keyring"
+        await Keyring(world).write_variable(world.jobs["web"])
+        await deploy(world, workload, "web", reads_variable=True, has_identity=False)
+        (key,) = (await ask(server, "GET", f"{keyring}/keys")).json
+        await ask(server, "PUT", f"{keyring}/rotate?now=true")
+        await ask(server, "DELETE", f"{keyring}/key/{key['KeyID']}?force=true")
+
+        async def causes_after(seconds):
+            await sleep(seconds * SECOND)
+            (allocation,) = (await ask(server, "GET", "/v1/job/web/allocations")).json
+            events = allocation["TaskStates"]["main"]["Events"]
+            return allocation["ID"], sum("the last render stays" in each["DisplayMessage"] for each in events)
+
+        allocation_id, causes = await causes_after(70)
+        assert causes == 1
+        for _ in range(4):
+            await workload.restart_allocation()
+            await sleep(7 * SECOND)
+        assert await causes_after(0) == (allocation_id, 0)
+        assert await causes_after(60) == (allocation_id, 1)
+        await Keyring(world).write_variable(world.jobs["web"])
+
+    play(script, nodes=1)

@@ -4,16 +4,13 @@ import socket
 
 from msgspec.structs import replace
 
-from muster.agent.config import Limits
 from muster.api.http_api import HttpApi
 from muster.api.listener import serve_http
 from muster.api.messages import Request, Response
 from muster.node.node import LocalNode
 
 
-def offer_task_api(
-    node: LocalNode, api: HttpApi, max_connections: int = Limits().http_max_conns_per_client
-) -> None:
+def offer_task_api(node: LocalNode, api: HttpApi, max_connections: int) -> None:
     """Each task is one client. Its requests have `is_from_task`."""
 
     async def serve(listener: socket.socket, client: str) -> None:

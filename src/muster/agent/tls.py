@@ -3,10 +3,9 @@
 import ssl
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 import structlog
-from cryptography import x509
 from msgspec import Struct
 
 from muster.agent.config import AgentConfig, TlsConfig
@@ -14,6 +13,9 @@ from muster.agent.errors import StartError
 from muster.rpc.mutual_tls import MutualTls, name_of, role_among
 from muster.rpc.tls_layer import TlsTerms
 from muster.text.duration import SECOND
+
+if TYPE_CHECKING:  # It takes 50 ms to load, which an agent without TLS is spared.
+    from cryptography.x509 import Certificate
 
 MAX_PEM_BYTES = 1 << 20
 _DEFAULT_SUITES = "ECDHE+AESGCM:ECDHE+CHACHA20"
@@ -51,7 +53,7 @@ def load_tls(config: AgentConfig) -> PortsTls:
     )
 
 
-def _mutual_tls(config: AgentConfig, own: x509.Certificate) -> MutualTls:
+def _mutual_tls(config: AgentConfig, own: "Certificate") -> MutualTls:
     tls, role = config.tls, role_among(_names(own), config.region)
     is_nameless = tls.verify_server_hostname and not role
     if is_nameless or (config.server and role == "client"):
@@ -109,7 +111,7 @@ def _load_own(context: ssl.SSLContext, tls: TlsConfig) -> None:
         raise _fault("key_file", tls.key_file, f"is not the key of {tls.cert_file}") from None
 
 
-def _check_dates(own: x509.Certificate, path: str) -> None:
+def _check_dates(own: "Certificate", path: str) -> None:
     now, start, end = datetime.now(UTC), own.not_valid_before_utc, own.not_valid_after_utc
     if now > end:
         raise _fault("cert_file", path, f"expired on {_moment(end)}")
@@ -119,7 +121,9 @@ def _check_dates(own: x509.Certificate, path: str) -> None:
         log.warning("The agent's certificate expires soon", file=path, expires=_moment(end))
 
 
-def _names(certificate: x509.Certificate) -> list[str]:
+def _names(certificate: "Certificate") -> list[str]:
+    from cryptography import x509
+
     try:
         names = certificate.extensions.get_extension_for_class(x509.SubjectAlternativeName)
     except (x509.ExtensionNotFound, x509.DuplicateExtension, ValueError):
@@ -127,7 +131,9 @@ def _names(certificate: x509.Certificate) -> list[str]:
     return names.value.get_values_for_type(x509.DNSName)
 
 
-def _certificates(key: str, path: str) -> list[x509.Certificate]:
+def _certificates(key: str, path: str) -> list["Certificate"]:
+    from cryptography import x509
+
     try:
         return x509.load_pem_x509_certificates(_read(key, path))
     except (ValueError, x509.InvalidVersion):

@@ -41,5 +41,9 @@ def record_event(
     task.events = events if len(events) <= KEPT_TASK_EVENTS else (events[0], *events[2:])
 
 
+def has_event(task: TaskRun, message: str) -> bool:
+    return any(each.message == _printable(message) for each in task.events)
+
+
 def _printable(text: str) -> str:
     return encodable(text[:MAX_EVENT_CHARACTERS])

@@ -61,6 +61,8 @@ class Rewriting(Struct, frozen=True):
 class RenderWaits(Struct, frozen=True):
     task: str
     missing: str
+    is_reminder: bool = False  # It has been told before.
+    is_disowned: bool = False  # The server answers nothing for this task.
 
 
 class RenderFailed(Struct, frozen=True):

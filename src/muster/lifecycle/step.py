@@ -77,6 +77,8 @@ def _observe(run: AllocationRun, observation: Observation, now: Circumstances) -
             hiding.release_if_recovered(run, observation)
         case observations.RestartRequested():
             _restart_on_request(run, group, observation, now)
+        case observations.RenderWaits():
+            templates.note_wait(run, observation, now)
         case _:
             if spec := group.task(observation.task):
                 _observe_task(run.tasks[spec.name], spec, observation, now)
@@ -98,8 +100,6 @@ def _observe_task(task: TaskRun, spec: Task, observation: Observation, now: Circ
             templates.note_render(task, spec, observation, now)
         case observations.Rewriting(position=position, render=render):
             task.rewrites = {**task.rewrites, position: render}
-        case observations.RenderWaits(missing=missing):
-            record_event(task, now, "Template", f"Missing: {missing}")
         case observations.RenderFailed():
             templates.note_render_failure(task, spec, observation, now)
         case observations.Notified():

@@ -1,8 +1,8 @@
 """What a render means for its task."""
 
-from muster.lifecycle.circumstances import Circumstances, record_event
+from muster.lifecycle.circumstances import Circumstances, has_event, record_event
 from muster.lifecycle.hiding import hide_restart
-from muster.lifecycle.observations import Notified, Rendered, RenderFailed
+from muster.lifecycle.observations import Notified, Rendered, RenderFailed, RenderWaits
 from muster.lifecycle.run import AllocationRun, TaskRun
 from muster.lifecycle.tasks import ask_to_restart, ask_to_stop
 from muster.model.task import Task
@@ -32,6 +32,17 @@ def note_render_failure(task: TaskRun, spec: Task, failure: RenderFailed, now: C
     else:
         record_event(task, now, "Template", message, fails_task=True)
         ask_to_stop(task, message, now, is_to_blame=True)
+
+
+def note_wait(run: AllocationRun, wait: RenderWaits, now: Circumstances) -> None:
+    """The cause of an outdated file is put back whenever later events have pushed it out."""
+    task, message = run.tasks[wait.task], f"Missing: {wait.missing}"
+    if not (wait.is_reminder and has_event(task, message)):
+        record_event(task, now, "Template", message)
+    if wait.is_disowned and run.is_dismissed and task.phase == "waiting":
+        # A poststop task would wait for ever, and its allocation keep its ports.
+        reason = "its allocation has been given up, so its templates get no answer"
+        ask_to_stop(task, reason, now, is_to_blame=True)
 
 
 def are_rendered(task: TaskRun, spec: Task, now: Circumstances) -> bool:

@@ -2,6 +2,8 @@
 
 from msgspec import Struct
 
+from muster.model.confidential import Confidential
+
 
 class Rule(Struct, frozen=True, kw_only=True, omit_defaults=True):
     kind: str  # Such as "namespace", or "consul:service".
@@ -26,13 +28,10 @@ class Workload(Struct, frozen=True, kw_only=True, tag=True):
     task: str
 
 
-class Bearer(Struct, frozen=True, tag=True):
+class Bearer(Confidential, frozen=True, tag=True):
     """Whoever holds a token or a workload's identity. An empty secret is the anonymous token's."""
 
     secret: str
-
-    def __repr__(self) -> str:
-        return "Bearer(...)"
 
 
 class OwnAgent(Struct, frozen=True, tag=True):

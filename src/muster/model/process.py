@@ -4,10 +4,11 @@ from typing import Any
 
 from msgspec import Struct
 
+from muster.model.confidential import Confidential
 from muster.model.task import LogConfig
 
 
-class Launch(Struct, frozen=True, kw_only=True):
+class Launch(Confidential, frozen=True, kw_only=True):
     """Everything that a driver needs to start a task. Variables are already interpolated."""
 
     process_id: str  # "<allocation id>/<task>/<attempt>". One id is started at most once.

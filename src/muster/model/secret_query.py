@@ -11,3 +11,6 @@ class Withheld(Struct, frozen=True, tag=True):
     """Stands for an answer that this reader cannot have now. What it was told before may still hold."""
 
     reason: str
+
+
+NO_TASK = Withheld("the servers know of no running allocation of this task on this node")

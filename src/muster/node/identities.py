@@ -22,6 +22,7 @@ from muster.text.duration import SECOND
 _PATIENCE = 3 * SECOND  # Before a task event says why there is no token.
 _RETRY_DELAY = 5 * SECOND  # After a file could not be written.
 _JWT = re.compile(rb"[\w-]+\.[\w-]+\.[\w-]+")
+_ANY_JWT = re.compile(r"eyJ[\w-]{20,200}\.eyJ[\w.-]*")  # Also an earlier one, or one that was cut short.
 
 Tell = Callable[[Observation], None]
 
@@ -40,6 +41,10 @@ class Tokens:
     def environment(self, task: Task) -> dict[str, str]:
         tokens = ((each, self._tokens.get((task.name, each.name))) for each in task.all_identities)
         return {identity.variable: token for identity, token in tokens if token and identity.env}
+
+    def masked(self, text: str) -> str:
+        """For a text that is reported, and may quote a command or a URL that a token was filled into."""
+        return _ANY_JWT.sub("[token]", text) if self._tokens else text
 
     async def fetch(self, task: Task, identity: WorkloadIdentity, tell: Tell) -> None:
         """For as long as that takes."""

@@ -1,16 +1,20 @@
 """Keeps one template's file in step with the data that it asks for."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from functools import partial
 
+import structlog
+
 from muster.host.runtime import sleep, wait_and_clear
+from muster.lifecycle.circumstances import MAX_EVENT_CHARACTERS
 from muster.lifecycle.observations import Observation, Rendered, RenderFailed, RenderWaits, Rewriting
 from muster.lifecycle.run import AllocationRun, Render
 from muster.lifecycle.variables import exported
 from muster.model.job import Group
 from muster.model.node_variables import node_variables
 from muster.model.query import Answer, Query
+from muster.model.secret_query import NO_TASK
 from muster.model.task import Task
 from muster.node.context import Context
 from muster.node.facilities import Facilities
@@ -22,10 +26,13 @@ from muster.template.errors import TemplateError
 from muster.template.parser import parse_template
 from muster.template.render import Rendering, render
 from muster.text.decoding import EncodingError, decode
-from muster.text.duration import SECOND
+from muster.text.duration import MINUTE, SECOND
 
 _PATIENCE = 3 * SECOND  # Before a task event says what is missing.
+_REMINDER = MINUTE
 _RETRY_DELAY = 5 * SECOND  # After a file could not be read or written.
+
+log = structlog.get_logger()
 
 
 class TemplateKeeper:
@@ -59,7 +66,11 @@ class TemplateKeeper:
                     last = await self._render_and_write(subscription, last, force=must_render)
                 except (TemplateError, EncodingError, OSError) as error:
                     if complaint != (complaint := _explain(error)):
-                        self._tell(RenderFailed(self._task.name, self._position, complaint))
+                        self._tell(
+                            RenderFailed(
+                                self._task.name, self._position, self._context.tokens.masked(complaint)
+                            )
+                        )
                     # The same data would fail in the same way, but a file may be back in a while.
                     must_render, seen = isinstance(error, OSError), digest_of_answers(subscription.answers())
                     if must_render:
@@ -95,13 +106,24 @@ class TemplateKeeper:
     async def _wait_while_missing(
         self, subscription: Subscription, find_missing: Callable[[], str], complain_at: int | None
     ) -> None:
+        rest = None if complain_at is None else _PATIENCE
         while missing := find_missing():
             if complain_at is not None and self._node.runtime.steady() >= complain_at:
-                if self._missing != missing:
-                    self._missing = missing
-                    self._tell(RenderWaits(self._task.name, missing))
-                complain_at = None
-            await wait_and_clear(subscription.changed, None if complain_at is None else _PATIENCE)
+                self._complain(missing, subscription.withheld().values())
+                complain_at, rest = self._node.runtime.steady() + _REMINDER, _REMINDER
+            await wait_and_clear(subscription.changed, rest)
+
+    def _complain(self, missing: str, reasons: Collection[str]) -> None:
+        is_reminder, self._missing = self._missing == missing, missing
+        missing = self._context.tokens.masked(missing)
+        if reasons and not is_reminder:
+            log.warning(
+                "A template's data is withheld",
+                allocation=self._context.assignment.id,
+                task=self._task.name,
+                missing=missing[:MAX_EVENT_CHARACTERS],
+            )
+        self._tell(RenderWaits(self._task.name, missing, is_reminder, is_disowned=NO_TASK.reason in reasons))
 
     async def _render_in_full(
         self, subscription: Subscription, last: Render | None

@@ -186,7 +186,7 @@ class Runner:
                 self.context.launch(self._task(action.task), action.attempt)
             )
         except DriverError as error:
-            self.tell(StartFailed(action.task, action.attempt, str(error)))
+            self.tell(StartFailed(action.task, action.attempt, self.context.tokens.masked(str(error))))
         except OSError as error:
             self.tell(StartFailed(action.task, action.attempt, f"cannot make the task's folders: {error}"))
         else:
@@ -237,18 +237,18 @@ class Runner:
         except DriverError as error:
             cause = str(error)
         what = f"run script {script.command}" if script else f"send {template.change_signal}"
-        return Notified(
-            task.name, f"Template failed to {what}: {cause}", bool(script and script.fail_on_error)
-        )
+        problem = self.context.tokens.masked(f"Template failed to {what}: {cause}")
+        return Notified(task.name, problem, bool(script and script.fail_on_error))
 
     async def _keep_checking(self, check_id: str) -> None:
         while True:
             groups = (self.group, self._group(self.run.assignment.job_index))
             declared, check = live_checks(self.run, *groups)[check_id]
             at_start = variables_at_start(self.run.tasks, declared.owner)
-            self.tell(
-                await probe_once(check_id, declared, check, self.group, at_start, self.context, self._node)
+            probed = await probe_once(
+                check_id, declared, check, self.group, at_start, self.context, self._node
             )
+            self.tell(replace(probed, output=self.context.tokens.masked(probed.output)))
             if check_id not in self.run.checks:
                 return
             await sleep(next_probe_delay(check, self.run.checks[check_id], self._node.runtime.steady()))

@@ -1,12 +1,11 @@
 """What a node is configured with. Durations are nanoseconds."""
 
-from msgspec import Struct
-
+from muster.model.confidential import Confidential
 from muster.model.node import NodeProfile
 from muster.model.retention import FolderRetention
 
 
-class NodeSettings(Struct, frozen=True, kw_only=True):
+class NodeSettings(Confidential, frozen=True, kw_only=True):
     profile: NodeProfile  # Without its id, which is in the node's store.
     servers: tuple[str, ...]
     boot_id: str

@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from muster.model.access import Reader
 from muster.model.assignment import Assignment
+from muster.model.confidential import Confidential
 from muster.model.handover import Handover
 from muster.model.job import Job
 from muster.model.node import NodeProfile
@@ -36,12 +37,7 @@ class Servers(Struct, frozen=True, tag=True):
     addresses: tuple[str, ...]
 
 
-class _Confidential(Struct, frozen=True):
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}(...)"
-
-
-class Relay(_Confidential, frozen=True, kw_only=True, tag=True):
+class Relay(Confidential, frozen=True, kw_only=True, tag=True):
     """A follower's first message on a connection that it makes for a node. All the rest is the node's."""
 
     name: str  # The follower's, and so is the secret.
@@ -49,7 +45,7 @@ class Relay(_Confidential, frozen=True, kw_only=True, tag=True):
     certified: Certified  # What the node's certificate proved to the follower.
 
 
-class PeerHello(_Confidential, frozen=True, kw_only=True, tag=True):
+class PeerHello(Confidential, frozen=True, kw_only=True, tag=True):
     """A follower's first message to the leader, which answers with a heartbeat or a refusal."""
 
     peer: Peer
@@ -57,7 +53,7 @@ class PeerHello(_Confidential, frozen=True, kw_only=True, tag=True):
     secret: str = ""
 
 
-class Hello(_Confidential, frozen=True, kw_only=True, tag=True):
+class Hello(Confidential, frozen=True, kw_only=True, tag=True):
     """A node's first message to the leader."""
 
     profile: NodeProfile
@@ -71,7 +67,7 @@ class Hello(_Confidential, frozen=True, kw_only=True, tag=True):
     join_secret: str = ""  # A join token's, or that of the server in its agent.
 
 
-class Preface(_Confidential, frozen=True, tag=True):
+class Preface(Confidential, frozen=True, tag=True):
     """Goes before a hello that is too large for a stranger. The answer is a heartbeat or a refusal."""
 
     hello: Hello | PeerHello  # Without its bulk.
@@ -131,23 +127,23 @@ class Heartbeat(Struct, frozen=True, tag=True):
     is_in_doubt: bool = False  # The server cannot tell whether it still leads.
 
 
-class Watch(_Confidential, frozen=True, tag=True):
+class Watch(Confidential, frozen=True, tag=True):
     """Everything that the node's templates, DNS and stale reads depend on now."""
 
     queries: list[Watched]
 
 
-class Answers(_Confidential, frozen=True, tag=True):
+class Answers(Confidential, frozen=True, tag=True):
     answers: list[tuple[Watched, Answer]]
 
 
-class Call(_Confidential, frozen=True, tag=True):
+class Call(Confidential, frozen=True, tag=True):
     id: int
     request: PlainRequest
     has_inputs: bool = False
 
 
-class CallInput(Struct, frozen=True, tag=True):
+class CallInput(Confidential, frozen=True, tag=True):
     id: int
     input: Input
 
@@ -158,7 +154,7 @@ class CallInputCredit(Struct, frozen=True, tag=True):
     id: int
 
 
-class CallReply(Struct, frozen=True, tag=True):
+class CallReply(Confidential, frozen=True, tag=True):
     id: int
     reply: Reply
 

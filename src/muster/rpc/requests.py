@@ -6,6 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from muster.model.access import Standing
+from muster.model.confidential import Confidential
 from muster.model.console import Output, TerminalSize
 from muster.model.node_meta import NodeMeta
 from muster.model.process import Exit
@@ -81,7 +82,7 @@ class ReadLogs(Struct, frozen=True, kw_only=True, tag=True):
     follow: bool = False
 
 
-class ForwardHttp(Struct, frozen=True, kw_only=True, tag=True):
+class ForwardHttp(Confidential, frozen=True, kw_only=True, tag=True):
     """A request to an agent that is no server, passed on to the server.
 
     A websocket has the client's messages as its inputs, and each reply after the head is one message.
@@ -100,7 +101,7 @@ class ForwardHttp(Struct, frozen=True, kw_only=True, tag=True):
     is_from_task: bool = False
 
 
-class ResolveToken(Struct, frozen=True, tag=True):
+class ResolveToken(Confidential, frozen=True, tag=True):
     """The one reply is its Standing. There is none if it is not valid."""
 
     secret: str

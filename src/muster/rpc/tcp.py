@@ -30,6 +30,10 @@ _ACCEPTED_PER_TURN = 16
 log = structlog.get_logger()
 
 
+class _HungUpError(LinkError):
+    """The peer has ended the connection, and given no reason."""
+
+
 class TcpConnection(asyncio.Protocol):
     """Not on asyncio's streams, which cost as much again for each of thousands of heartbeats a second."""
 
@@ -40,6 +44,7 @@ class TcpConnection(asyncio.Protocol):
         self._waiter: asyncio.Future[None] | None = None
         self._is_paused = False
         self._end = ""  # Why nothing more will come.
+        self._has_hung_up = False
         self._max_frame_bytes: int | None = None
         self.on_proved: Callable[[], None] | None = None
         self.host = self.peer = "unknown"
@@ -69,6 +74,7 @@ class TcpConnection(asyncio.Protocol):
             self._end = f"TLS with {self.peer} failed: {error}"
         else:
             self._end = f"the connection with {self.peer} " + (f"broke: {error}" if error else "was closed")
+            self._has_hung_up = error is None or isinstance(error, ConnectionError)
         self._wake()
 
     async def greet(self) -> None:
@@ -136,7 +142,7 @@ class TcpConnection(asyncio.Protocol):
     async def _wait_for(self, count: int) -> None:
         while len(self._received) < count:
             if self._end:
-                raise LinkError(self._end)
+                raise (_HungUpError if self._has_hung_up else LinkError)(self._end)
             if self._is_paused:
                 self._is_paused = False
                 self._transport.resume_reading()
@@ -216,6 +222,8 @@ async def serve(
             if terms := tls():
                 connection.certify(terms.role_of_caller)
             await handle(connection)
+        except _HungUpError:
+            pass  # As a node does that has found the leader elsewhere, or a load balancer's check.
         except (LinkError, TimeoutError) as error:
             tell_once(connection, str(error) or "timed out")
         except Exception:

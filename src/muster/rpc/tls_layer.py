@@ -119,11 +119,12 @@ class TlsLayer(asyncio.Protocol, asyncio.Transport):
         except ssl.SSLError as error:
             failure = TlsError(_cause(error))
         self._send(self._outgoing.read())
+        if failure:  # What came before it is dropped, since no answer could be encrypted any more.
+            self._fail(failure)
+            return
         if data := b"".join(pieces):
             self._inner.data_received(data)
-        if failure:
-            self._fail(failure)
-        elif has_ended:
+        if has_ended:
             self._inner.eof_received()
             self.close()
 

@@ -3,20 +3,17 @@
 import structlog
 
 from muster.model.identity_query import IdentityQuery
-from muster.model.query import Answer, DirectoryQuery
-from muster.model.secret_query import StandingQuery, Withheld
+from muster.model.query import Answer, DirectoryQuery, Query
+from muster.model.secret_query import StandingQuery
 from muster.rpc.link import Link
 from muster.rpc.messages import Answers, Watched
-from muster.server.authority import GRANTING
 from muster.server.committer import Committer
-from muster.server.disclosure import Disclosure, WorkedOut, namespace_of
-from muster.state.answers import Trigger, trigger_of
+from muster.server.disclosure import Disclosure, WorkedOut, may_pass_unnoticed, namespace_of
+from muster.state.answers import Trigger, trigger_of, triggers_of_rights
 
 # Together they stay under the limit of one frame. Beyond it, the node would lose its connection for ever.
 MAX_BACKLOG_BYTES = 8 << 20
 MAX_ANSWER_BYTES = 48 << 20
-
-_TOLD_UNDER_HOLD = DirectoryQuery | StandingQuery | IdentityQuery
 
 log = structlog.get_logger()
 
@@ -33,9 +30,8 @@ class Answering:
         self._told = {each: self._told.get(each) for each in queries}
         self._by_trigger = {}
         for reader, query in self._told:
-            self._by_trigger.setdefault(trigger_of(namespace_of(reader), query), []).append((reader, query))
-        if queries:
-            self._by_trigger |= {kind: list(self._told) for kind in GRANTING}
+            for trigger in (trigger_of(namespace_of(reader), query), *triggers_of_rights(reader, query)):
+                self._by_trigger.setdefault(trigger, []).append((reader, query))
         self._withheld = {each: None for each in self._withheld if each in self._told}
         self._owed = {each: None for each, told in self._told.items() if told is None or each in self._owed}
         self.catch_up({})
@@ -54,15 +50,14 @@ class Answering:
         if not self._owed:
             return
         changed, backlog = [], self._link.backlog
-        # A template that saw a restored key, or only the nodes heard so far, would restart its task.
         is_held = self._committer.committed.cluster.is_held
-        for watched in [each for each in self._owed if not is_held or isinstance(each[1], _TOLD_UNDER_HOLD)]:
+        for watched in [each for each in self._owed if not is_held or _is_told_under_hold(each[1])]:
             if backlog > MAX_BACKLOG_BYTES:
                 break
             del self._owed[watched]
             fresh, size = self._disclosure.answer(*watched, worked_out)
             self._withheld.pop(watched, None)
-            if fresh and isinstance(fresh[0], Withheld):
+            if may_pass_unnoticed(watched[1], fresh):
                 self._withheld[watched] = None
             if size > MAX_ANSWER_BYTES:
                 log.warning(
@@ -74,3 +69,10 @@ class Answering:
                 backlog += size
         if changed:
             self._link.send(Answers(changed))
+
+
+def _is_told_under_hold(query: Query) -> bool:
+    """A task may restart when its template sees restored data, or when its identity's key is missing."""
+    if isinstance(query, IdentityQuery):
+        return not query.held_key_id
+    return isinstance(query, DirectoryQuery | StandingQuery)

@@ -118,12 +118,15 @@ class Authority:
         if not (self._passes or self._of_workloads or self._watchers):
             return
         records = [record for changes in committed for record in (*changes.put, *changes.delete)]
-        if any(isinstance(record, GRANTING) for record in records):
+        if any(isinstance(record, AclPolicy | Role | ClusterKey) for record in records):
             self._passes.clear()
             self._of_workloads.clear()
             doubted = list(self._watchers)
         else:
-            doubted = [each.key for each in records if isinstance(each, Allocation)]
+            doubted = [each.key for each in records if isinstance(each, Allocation | Token)]
+            if tokens := {each.key for each in records if isinstance(each, Token)}:
+                passes = self._passes.items()
+                self._passes = {key: each for key, each in passes if each.standing.accessor_id not in tokens}
         for accessor_id in doubted:
             for on_doubt in list(self._watchers.get(accessor_id, ())):
                 on_doubt()

@@ -10,7 +10,7 @@ from muster.host.runtime import Runtime
 from muster.model.access import Bearer, Reader, Workload
 from muster.model.identity_query import IdentityQuery
 from muster.model.query import Answer, PublicQuery, Query
-from muster.model.secret_query import StandingQuery, Withheld
+from muster.model.secret_query import NO_TASK, StandingQuery, Withheld
 from muster.model.variable_query import AnyVariableQuery
 from muster.server.authority import Authority
 from muster.server.committer import Committer
@@ -19,7 +19,6 @@ from muster.server.variable_answers import answer_variables
 from muster.state.answers import answer
 
 _NO_TOKEN = Withheld("ACL token not found")
-_NO_TASK = Withheld("the servers know of no running allocation of this task on this node")
 
 
 class Sized(NamedTuple):
@@ -35,6 +34,13 @@ def namespace_of(reader: Reader) -> str:
     return reader.namespace if isinstance(reader, Workload) else ""
 
 
+def may_pass_unnoticed(query: Query, found: Answer) -> bool:
+    """It is withheld for a reason that can end with none of its triggers. A denial by the rules cannot."""
+    if not found or not isinstance(found[0], Withheld):
+        return False
+    return isinstance(query, IdentityQuery) or found[0] in (NO_TASK, _NO_TOKEN)
+
+
 class Disclosure:
     def __init__(self, committer: Committer, authority: Authority, runtime: Runtime, node_id: str) -> None:
         self._state, self._catalog = committer.committed, committer.catalog
@@ -44,7 +50,7 @@ class Disclosure:
         authority = self._authority
         if isinstance(reader, Workload):
             if (may := authority.permissions_of_task(self._node_id, reader)) is None:
-                return _sized((_NO_TASK,))
+                return _sized((NO_TASK,))
             return self._for_task(reader, may, query, worked_out)
         if isinstance(reader, Bearer):
             held = authority.pass_of(reader.secret)

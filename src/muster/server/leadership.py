@@ -71,6 +71,8 @@ class Leadership:
         committer = self.committer
         await committer.propose(found_cluster)
         await committer.propose(partial(name_consul_datacenter, name=self._settings.consul_datacenter))
+        if committer.working.cluster.has_acls and not self._settings.has_acls:
+            log.warning("ACLs were on, and are off while this server leads: its config does not enable them")
         await committer.propose(partial(declare_acls, has_acls=self._settings.has_acls))
         await committer.propose(restart_waits)  # Before the scheduler can find that one is over.
         await self.fleet.start(tasks)

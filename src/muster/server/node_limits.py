@@ -9,6 +9,7 @@ from muster.model.access import Bearer
 from muster.model.node_pool import ALL, NAME_RULE, is_pool_name
 from muster.model.outside import AgentReport
 from muster.model.report import Report
+from muster.model.secret_query import StandingQuery
 from muster.rpc.messages import Hello, Watched
 
 LONGEST_NAME = 255
@@ -57,4 +58,10 @@ def followed(queries: list[Watched]) -> list[Watched]:
     """Too many are no reason to end a connection that running tasks depend on. Their queries come first."""
     if len(queries) <= MAX_FOLLOWED:
         return queries
-    return sorted(queries, key=lambda each: isinstance(each[0], Bearer))[:MAX_FOLLOWED]
+    return sorted(queries, key=_rank)[:MAX_FOLLOWED]
+
+
+def _rank(watched: Watched) -> tuple[bool, bool]:
+    """Of a token's queries its standing comes first, or the node would not hear of its end."""
+    is_bearer = isinstance(watched[0], Bearer)
+    return is_bearer, is_bearer and not isinstance(watched[1], StandingQuery)

@@ -2,16 +2,15 @@
 
 from collections.abc import Callable
 
-from msgspec import Struct
-
 from muster.identity import ciphers
 from muster.identity.root_key import NO_ROOT_KEY, RootKey
 from muster.model.cluster_key import KeySchedule
+from muster.model.confidential import Confidential
 from muster.model.retention import RecordRetention
 from muster.text.duration import HOUR, MINUTE
 
 
-class ServerSettings(Struct, frozen=True, kw_only=True):
+class ServerSettings(Confidential, frozen=True, kw_only=True):
     region: str
     consul_datacenter: str
     min_heartbeat_ttl: int

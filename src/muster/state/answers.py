@@ -2,6 +2,8 @@
 
 from collections.abc import Hashable, Iterable, Iterator
 
+from muster.model.access import Bearer, Reader, Workload
+from muster.model.acl_policy import AclPolicy, Role
 from muster.model.allocation import Allocation
 from muster.model.cluster import Cluster
 from muster.model.cluster_key import ClusterKey
@@ -28,7 +30,9 @@ from muster.model.query import (
     ServicesQuery,
 )
 from muster.model.secret_query import StandingQuery
+from muster.model.token import ANONYMOUS_SECRET, Token, digest_of
 from muster.model.variable import Variable
+from muster.model.variable_query import VariableQuery
 from muster.state import template_view
 from muster.state.catalog_index import CatalogIndex
 from muster.state.changes import Changes
@@ -96,9 +100,21 @@ def trigger_of(namespace: str, query: Query) -> Trigger:
         case IdentityQuery():
             return ClusterKey
         case StandingQuery():
-            return Allocation  # A workload's ends with it.
+            return StandingQuery  # Never: it is made only of the reader's rights.
         case _:
             return (Variable, query.namespace)
+
+
+def triggers_of_rights(reader: Reader, query: Query) -> tuple[Trigger, ...]:
+    """What can change how much of an answer its reader is told. Other readers' tokens cannot."""
+    match reader:
+        case Workload():
+            return (AclPolicy, ClusterKey) if isinstance(query, VariableQuery) else (AclPolicy,)
+        case Bearer(secret):
+            of_token = (AclPolicy, Role, (Token, digest_of(secret or ANONYMOUS_SECRET)))
+            may_be_identity = "." in secret and isinstance(query, StandingQuery)
+            return (*of_token, ClusterKey, Allocation) if may_be_identity else of_token
+    return ()
 
 
 def triggers_in(committed: Iterable[Changes], index: int) -> list[Trigger]:
@@ -111,6 +127,8 @@ def triggers_in(committed: Iterable[Changes], index: int) -> list[Trigger]:
                 found.extend(_service_triggers(record, index))
             elif isinstance(record, ConsulMark):
                 found.extend(_consul_triggers(record, index))
+            elif isinstance(record, Token):
+                found.append((Token, record.secret_digest))
             elif isinstance(record, Variable):
                 found.append((Variable, record.namespace))
             elif isinstance(record, KeyValue):

@@ -2,7 +2,10 @@
 
 import asyncio
 import socket
-from contextlib import asynccontextmanager
+import ssl
+import subprocess
+import sys
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -14,6 +17,7 @@ from muster.agent.errors import StartError
 from muster.agent.tls import load_tls
 from muster.rpc import tcp
 from muster.rpc.link import Link
+from muster.rpc.tls_layer import TlsError, TlsLayer
 from muster.rpc.transport import LinkError
 from tests.harness.certificates import Authority
 
@@ -207,6 +211,55 @@ def test_stalled_handshakes_keep_out_no_node_and_push_out_none_that_has_proved_i
             writer.close()
 
     uvloop.run(scene())
+
+
+def test_a_caller_that_hangs_up_is_no_cause_for_a_warning(authority, serving):
+    async def scene():
+        async with serving(terms(authority, SERVER)) as (address, dropped):
+            reader, writer = await asyncio.open_connection(*address.split(":"))
+            writer.write(b"\x16\x03")  # In the middle of the handshake.
+            writer.write_eof()
+            await reader.read()
+            writer.close()
+            (await tcp.dial(address, terms(authority, CLIENT))).close()
+            with pytest.raises(LinkError):
+                await exchange(address, None)
+            assert "does not use TLS" in await dropped.get()
+
+    uvloop.run(scene())
+
+
+def test_a_damaged_record_right_behind_a_request_only_ends_the_connection(authority):
+    incoming, outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
+    client, ends = terms(authority, CLIENT).dialling.context.wrap_bio(incoming, outgoing), []
+
+    class Echo(asyncio.Protocol):
+        def connection_made(self, transport):
+            self.data_received, self.connection_lost = transport.write, ends.append
+
+    async def scene():
+        layer = TlsLayer(Echo(), terms(authority, SERVER).accepting)
+        layer.connection_made(
+            SimpleNamespace(write=incoming.write, is_closing=bool, write_eof=incoming.write_eof, abort=None)
+        )
+        for _ in range(2):
+            with suppress(ssl.SSLWantReadError):
+                client.do_handshake()
+            layer.data_received(outgoing.read())
+        client.write(b"whole")
+        client.write(b"damaged")
+        records = outgoing.read()
+        layer.data_received(records[:-1] + bytes([records[-1] ^ 1]))
+        layer.connection_lost(None)
+
+    uvloop.run(scene())
+    assert [type(each) for each in ends] == [TlsError]
+
+
+@pytest.mark.lengthy
+def test_an_agent_starts_without_loading_the_library_of_ciphers():
+    script = "import sys, muster.agent.main; sys.exit('cryptography' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
 
 
 def test_a_bad_file_is_named_with_its_fault(authority, tmp_path):

@@ -18,6 +18,7 @@ from muster.lifecycle.observations import (
     Dismissed,
     Exited,
     KeyRemoved,
+    RenderWaits,
     RenewalSignalled,
     Restored,
     Started,
@@ -176,6 +177,18 @@ def test_a_poststop_task_never_keeps_a_lost_allocation_from_ending(has_token):
     scene.see(Dismissed(is_removed=False), CRASH)
     assert scene.actions(StartTask) == [StartTask("last", 0)] * has_token
     assert scene.run.is_finished != has_token
+
+
+@pytest.mark.parametrize("is_dismissed", [True, False])
+def test_nor_does_one_whose_template_the_server_no_longer_answers(is_dismissed):
+    templates = [{"DestPath": "a", "EmbeddedTmpl": "{{ nomadServices }}"}]
+    last = jobs.shell_task("last", "true", Lifecycle={"Hook": "poststop"}, Templates=templates)
+    scene = scene_of(jobs.shell_task("main", "true"), last)
+    scene.see(Started("main", 0))
+    scene.see(Assigned(replace(ASSIGNMENT, stop=True)))
+    scene.see(*[Dismissed(is_removed=False)] * is_dismissed, CRASH)
+    scene.see(RenderWaits("last", "services", is_disowned=True))
+    assert scene.run.is_finished == is_dismissed
 
 
 def test_the_agents_credentials_are_not_inherited():

@@ -14,6 +14,7 @@ from muster.control.keys import add_key, remove_key
 from muster.identity.ciphers import load_signing_key, make_signing_key
 from muster.model.identity_query import IdentityQuery, SignedIdentity
 from muster.model.secret_query import Withheld
+from muster.node.identities import Tokens
 from muster.server.identities import Claimant, answer_identity, claimant_of
 from tests.harness import jobs
 from tests.harness.identity import claims_of
@@ -144,3 +145,12 @@ def test_nonsense_has_no_claimant_and_raises_nothing(signer, header, text):
     signed = f"{encoded({'alg': 'RS256', 'kid': 'first'} | header)}.{encoded({})}"
     for token in (text, f"{signed}.{text}", f"{signed}.{encoded(bytes(256))}"):
         assert claimant_of(signer.state, token) is None
+
+
+def test_a_token_that_a_checks_output_or_an_error_quotes_is_masked(signer):
+    tokens, token = Tokens(signer.allocation.assignment, None, None), signer.token()
+    tokens._tokens["main", "default"] = signer.token("brief")
+    assert (
+        tokens.masked(f"url='http://a/?t={token}', or {token[:200]}")
+        == "url='http://a/?t=[token]', or [token]"
+    )
