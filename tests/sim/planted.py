@@ -161,16 +161,16 @@ def member_needs_its_join_token(terms_of_entry, state, now, profile, proof):
     return terms_of_entry(state, now, profile, proof if has_proof else proof._replace(secret_digest=""))
 
 
-@_replaces(authority.Authority, "_notice", check="door", seed=0)
+@_replaces(authority.Authority, "_notice", check="door", seed=28)
 def deleted_token_is_remembered(notice, self, committed):
     notice(self, [Changes(each.put) for each in committed])
 
 
-@_replaces(token_watch.TokenWatch, "_end", check="door", seed=0)
+@_replaces(token_watch.TokenWatch, "_end", check="door", seed=59)
 def parked_query_outlives_its_token(_end, _self):
     pass
 
 
-@_replaces(identities.Tokens, "watch_key", check="identity", seed=0)
+@_replaces(identities.Tokens, "watch_key", check="identity", seed=127)
 async def removed_key_is_not_noticed(*_):
     await asyncio.Future()
