@@ -46,14 +46,14 @@ def _replaces(owner, attribute, *, check, seed):
     return register
 
 
-@_replaces(outbox.Outbox, "put", check="catalog", seed=49)
+@_replaces(outbox.Outbox, "put", check="catalog", seed=16)
 def report_sent_once(put, self, report):
     """nomad#16616: what happens to a task while no server can be reached is never told."""
     if self.link or report.allocation_id not in self._latest:
         put(self, report)
 
 
-@_replaces(catalog_index, "affected_sources", check="derivation", seed=10)
+@_replaces(catalog_index, "affected_sources", check="derivation", seed=11)
 def dead_node_stays_listed(affected_sources, before, after, changes):
     """The index is not told when a node goes down."""
     kept = [
@@ -62,13 +62,13 @@ def dead_node_stays_listed(affected_sources, before, after, changes):
     return affected_sources(before, after, kept)
 
 
-@_replaces(allocations.Allocations, "_owns", check="catalog", seed=11)
+@_replaces(allocations.Allocations, "_owns", check="catalog", seed=9)
 def wiped_node_forgets_tasks(_owns, _self, _process_id):
     """What ran before the wipe runs on, unlisted."""
     return True
 
 
-@_replaces(broker.Broker, "_evaluate", check="settling", seed=14)
+@_replaces(broker.Broker, "_evaluate", check="settling", seed=1)
 def paused_broker_drops_work(evaluate, self, evaluation_id, state, moment):
     """nomad#16983: an evaluation that waited through a pause is never run."""
     evaluation = state.evaluations.get(evaluation_id)
@@ -77,12 +77,12 @@ def paused_broker_drops_work(evaluate, self, evaluation_id, state, moment):
     return evaluate(self, evaluation_id, state, moment)
 
 
-@_replaces(allocations, "_what_became_of", check="unordered stop", seed=13)
+@_replaces(allocations, "_what_became_of", check="unordered stop", seed=8)
 def agent_restart_kills_tasks(what_became_of, runner, found, *, rebooted):
     return [*what_became_of(runner, found, rebooted=rebooted), RestartRequested("", all_tasks=False)]
 
 
-@_replaces(liveness.Liveness, "dropped", check="runs twice", seed=10)
+@_replaces(liveness.Liveness, "dropped", check="runs twice", seed=63)
 def silent_node_is_given_up(dropped, self, node_id):
     """A node is down 3 s after its connection has closed, and not at the end of its heartbeat."""
     dropped(self, node_id)
