@@ -79,6 +79,8 @@ def _observe(run: AllocationRun, observation: Observation, now: Circumstances) -
             run.has_inherited = True
         case observations.RestartRequested():
             _restart_on_request(run, group, observation, now)
+        case observations.RenderWaits():
+            templates.note_wait(run, observation, now)
         case _:
             if spec := group.task(observation.task):
                 _observe_task(run, spec, observation, now)
@@ -106,8 +108,6 @@ def _observe_task(run: AllocationRun, spec: Task, observation: Observation, now:
             templates.note_render(task, spec, observation, now)
         case observations.Rewriting(position=position, render=render):
             task.rewrites = {**task.rewrites, position: render}
-        case observations.RenderWaits(missing=missing):
-            record_event(task, now, "Template", f"Missing: {missing}")
         case observations.RenderFailed():
             templates.note_render_failure(task, spec, observation, now)
         case observations.Notified():

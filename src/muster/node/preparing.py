@@ -56,7 +56,13 @@ class Preparer:
                     await self._node.drivers[task.driver].prepare(launch, self._teller(task, "Driver"))
         except _StageError as error:
             self._tell(
-                PreparationFailed(task.name, action.attempt, *error.kind, str(error), error.is_recoverable)
+                PreparationFailed(
+                    task.name,
+                    action.attempt,
+                    *error.kind,
+                    self._context.tokens.masked(str(error)),
+                    error.is_recoverable,
+                )
             )
         else:
             self._tell(Prepared(task.name, action.attempt, action.stage, sandbox))
