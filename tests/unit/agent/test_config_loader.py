@@ -208,14 +208,14 @@ def test_a_key_without_meaning_warns_once(load):
     content = """consul { address = "x" }
 consul { address = "y" }
 ports { serf = 1 }
-plugin "docker" { config { anything = 1 } }
+plugin "podman" { config { anything = 1 } }
 client { options { "driver.alowlist" = "x" }, enabled = false }
 acl { enabled = false }
 """
     assert load(content, dev=True)[1] == [
         "agent.hcl:1:10: consul.address has no effect in Muster",
         "agent.hcl:3:9: ports.serf has no effect in Muster",
-        "agent.hcl:4:8: plugin.docker has no effect in Muster",
+        "agent.hcl:4:8: plugin.podman has no effect in Muster",
         "agent.hcl:5:20: client.options.driver.alowlist has no effect in Muster. "
         'Did you mean "driver.allowlist"?',
         "agent.hcl:5:47: client.enabled stays true: as in Nomad, a role that is switched on cannot be "
