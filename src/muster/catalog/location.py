@@ -21,7 +21,7 @@ class Whereabouts(NamedTuple):
     node_address: str
     sandbox_address: str
     has_process: bool
-    network: DriverNetwork | None  # Of its latest process.
+    network: DriverNetwork | None  # Of its latest process, which may have ended.
 
 
 def locate(declared: Declared, mode: str, address: str, label: str, known: Whereabouts) -> Location:

@@ -3,6 +3,7 @@ import pytest
 from muster.cli import monitor
 from muster.cli.alloc.fs import unwrap_frames
 from muster.cli.alloc.reading import read_tail
+from muster.cli.alloc.surroundings import say_volumes
 from muster.cli.errors import CommandError
 from muster.cli.output import records
 from muster.cli.placement import explain_failures
@@ -62,6 +63,17 @@ def test_frames_may_be_cut_anywhere():
     assert b"".join(unwrap_frames(bytes([byte]) for byte in stream)) == b"hi!"
     with pytest.raises(CommandError, match="broke off"):
         list(unwrap_frames([stream[:-4]]))
+
+
+def test_a_tasks_volumes_are_shown_with_the_source_of_its_slot(capsys):
+    volumes = {"own": {"Source": "data", "PerAlloc": True}, "certs": {"Source": "tls", "ReadOnly": True}}
+    mounts = [{"Volume": name, "Destination": f"/{name}"} for name in volumes]
+    group = {"Name": "g", "Volumes": volumes, "Tasks": [{"Name": "t", "VolumeMounts": mounts}]}
+    say_volumes({"Name": "j.g[2]", "TaskGroup": "g", "Job": {"TaskGroups": [group]}}, "t")
+    assert [line.split() for line in capsys.readouterr().out.splitlines()[-2:]] == [
+        ["own", "data[2]", "/own", "false"],
+        ["certs", "tls", "/certs", "true"],
+    ]
 
 
 def test_service_info_explains_instances_that_are_not_ready(muster, agent):
