@@ -1,11 +1,44 @@
 """The client's host_volume blocks."""
 
-from muster.agent.config_rules import without_effect
-from muster.agent.config_settings import Rule, Settings
+import os
+
+from muster.agent.config_rules import boolean, last, text
+from muster.agent.config_settings import Rule, Setting, Settings
 from muster.model.volume import HostVolume
 
-CLIENT_RULES: dict[str, Rule] = without_effect("host_volume")
+MAX_HOST_VOLUMES = 1024
+
+_BLOCKS = "client.host_volume"
+_VOLUME: dict[str, Rule] = {"path": last(text), "read_only": last(boolean)}
+
+
+def _read_volumes(settings: Settings, setting: Setting) -> None:
+    """A later block replaces an earlier one of its name, which keeps its case."""
+    for name, block in setting.members():
+        if name in _VOLUME and isinstance(block.value, str | bool):
+            raise setting.error('needs a name, as in host_volume "data" { … }')
+        if not name or not name.isprintable():
+            raise block.error("needs a name that is not empty and has no control character")
+        inner = Settings()
+        inner.read(block, _VOLUME)
+        given = inner.below(block.key.lower())
+        if not os.path.isabs(path := given.get("path", "")):
+            raise block.error('needs a path that starts with "/"')
+        settings.keep(block, HostVolume(name=name, path=path, is_read_only=given.get("read_only", False)))
+        if len(settings.below(_BLOCKS)) > MAX_HOST_VOLUMES:
+            raise block.error(f"is one too many: a node may have {MAX_HOST_VOLUMES:,} host volumes")
+
+
+CLIENT_RULES: dict[str, Rule] = {"host_volume": _read_volumes}
 
 
 def host_volumes(settings: Settings) -> tuple[HostVolume, ...]:
-    return ()
+    """Raises ConfigError. A missing folder may be a disk that is not mounted, so it is never made."""
+    volumes = settings.below(_BLOCKS)
+    for name, volume in volumes.items():
+        try:
+            os.stat(volume.path)
+        except OSError as error:
+            block = settings.by_key[f"{_BLOCKS}.{name}"]
+            raise block.error(f'cannot use the path "{volume.path}": {error.strerror}') from None
+    return tuple(volumes[name] for name in sorted(volumes))
