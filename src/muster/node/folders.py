@@ -9,6 +9,7 @@ import structlog
 
 from muster.host.runtime import Runtime, wait_and_clear
 from muster.model.retention import FolderRetention
+from muster.node.disks.estates import KEPT_FOR, Estates
 from muster.node.workspace import Workspace
 
 log = structlog.get_logger()
@@ -24,7 +25,9 @@ class Folders:
         runtime: Runtime,
         count_running: Callable[[], int],
         on_collected: Callable[[str], None],
+        estates: Estates | None = None,
     ) -> None:
+        self._estates = estates or Estates()
         self._retention = retention
         self._workspace = workspace
         self._runtime = runtime
@@ -49,6 +52,8 @@ class Folders:
     async def collect(self, allocation_id: str) -> str:
         """Returns why it could not be deleted, or ""."""
         async with self._deleting:
+            if allocation_id in self._ended and allocation_id in self._estates.claimed():
+                return f"the replacement of allocation {allocation_id[:8]} has yet to get its ephemeral disk"
             try:
                 await self._runtime.offload(partial(self._workspace.remove, allocation_id))
                 failure = ""
@@ -68,14 +73,27 @@ class Folders:
 
     async def _next(self) -> str:
         retention = self._retention
-        if self._unwanted or len(self._ended) > retention.gc_max_allocs:
-            return next(iter(self._unwanted or self._ended))
+        if self._unwanted or not self._ended:
+            return next(iter(self._unwanted), "")
+        spare = self._spare()
+        if len(spare) > retention.gc_max_allocs:
+            return next(iter(spare))
         # However full the node is, there is time to read the logs of what has just ended.
-        oldest, since = next(iter(self._ended.items()), ("", 0))
+        oldest, since = next(iter(spare.items()), ("", 0))
         if not oldest or self._runtime.steady() - since < retention.gc_interval:
             return ""
         is_crowded = len(self._ended) + self._count_running() > retention.gc_max_allocs
         return oldest if is_crowded or await self._is_disk_full() else ""
+
+    def _spare(self) -> dict[str, int]:
+        """The ended ones, without those whose ephemeral disk is still wanted."""
+        claimed, unclaimed = self._estates.claimed(), self._estates.unclaimed()
+        kept_since = self._runtime.steady() - KEPT_FOR
+        return {
+            key: since
+            for key, since in self._ended.items()
+            if key not in claimed and not (key in unclaimed and since > kept_since)
+        }
 
     async def _is_disk_full(self) -> bool:
         with suppress(OSError):

@@ -1,0 +1,1 @@
+"""Passes an ephemeral disk on to the allocation that replaces its owner."""
