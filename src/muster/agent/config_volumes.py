@@ -1,6 +1,6 @@
 """The client's host_volume blocks."""
 
-import os
+from pathlib import Path
 
 from muster.agent.config_rules import boolean, last, text
 from muster.agent.config_settings import Rule, Setting, Settings
@@ -22,7 +22,7 @@ def _read_volumes(settings: Settings, setting: Setting) -> None:
         inner = Settings()
         inner.read(block, _VOLUME)
         given = inner.below(block.key.lower())
-        if not os.path.isabs(path := given.get("path", "")):
+        if not (path := given.get("path", "")).startswith("/"):
             raise block.error('needs a path that starts with "/"')
         settings.keep(block, HostVolume(name=name, path=path, is_read_only=given.get("read_only", False)))
         if len(settings.below(_BLOCKS)) > MAX_HOST_VOLUMES:
@@ -37,7 +37,7 @@ def host_volumes(settings: Settings) -> tuple[HostVolume, ...]:
     volumes = settings.below(_BLOCKS)
     for name, volume in volumes.items():
         try:
-            os.stat(volume.path)
+            Path(volume.path).stat()
         except OSError as error:
             block = settings.by_key[f"{_BLOCKS}.{name}"]
             raise block.error(f'cannot use the path "{volume.path}": {error.strerror}') from None
