@@ -202,7 +202,7 @@ def batch(**fields):
         ({}, {"job": {"AllAtOnce": True}}),
         ({}, {"task": {"User": "www-data"}}),
         ({}, {"task": DOCKER}),
-        ({"task": DOCKER}, {"task": DOCKER | {"Config": {"image": "app:2", "labels": [{"a": "b"}]}}}),
+        ({"task": DOCKER}, {"task": DOCKER | {"Config": {"image": "app:2", "ports": ["http"]}}}),
         ({}, {"group": {"EphemeralDisk": {"Sticky": True}}}),
         (None, with_volume()),
         ({"task": {"Driver": "exec"}}, with_volume()),

@@ -66,6 +66,10 @@ def consul_version(operator, value=""):
     [
         ({"job": {"Multiregion": {}}}, "multiregion"),
         ({"group": {"Scaling": {"Max": 2, "Policy": {"a": 1}}}}, f"{GROUP}: scaling.policy"),
+        (
+            with_volume(Type="csi", AccessMode="multi-node-multi-writer"),
+            f'{GROUP}, volume "data": type "csi"',
+        ),
         ({"task": {"Vault": {}}}, f"{TASK}: vault"),
         ({"task": {"Identity": {"ServiceName": "a"}}}, f"{TASK}: identity.service_name"),
         ({"service": {"Connect": {}}}, f"{SERVICE}: connect"),
