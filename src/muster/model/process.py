@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from muster.model.confidential import Confidential
 from muster.model.network import Dns, PortMapping, Sandbox
@@ -41,7 +41,7 @@ class Launch(Confidential, frozen=True, kw_only=True):
     ports: tuple[PortMapping, ...] = ()
     sandbox: Sandbox | None = None  # None for the host's network, or the driver's own.
     dns: Dns | None = None  # The group's. A sandbox's files have it already.
-    labels: dict[str, str] = {}
+    labels: dict[str, str] = field(default_factory=dict)
 
 
 class DriverNetwork(Struct, frozen=True, kw_only=True, omit_defaults=True):
