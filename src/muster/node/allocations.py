@@ -58,11 +58,17 @@ class Allocations:
         self._tidy = asyncio.Event()
         self._sweep = asyncio.Event()
         self._folders = Folders(
-            node.settings.retention, node.workspace, node.runtime, self._count_running, self._on_collected
+            node.settings.retention,
+            node.workspace,
+            node.runtime,
+            self._count_running,
+            self._on_collected,
+            node.estates,
         )
         self._collected: set[str] = set()  # Runners whose folder is gone.
         self._dismissed: set[str] = set()  # Runners that the server has called finished.
         self.runners: dict[str, Runner] = {}
+        node.estates.owners = self.runners
 
     async def restore(self, contents: Contents, *, rebooted: bool) -> None:
         """Every allocation has a true report when this returns, and no server has been asked."""

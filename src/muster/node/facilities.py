@@ -12,6 +12,7 @@ from muster.model.node import NodeProfile
 from muster.model.usage import HostReading
 from muster.node.artifacts.fetcher import Fetcher
 from muster.node.artifacts.settings import ArtifactSettings
+from muster.node.disks.estates import Estates
 from muster.node.feed import Feed
 from muster.node.journal import Journal
 from muster.node.metadata import Metadata
@@ -47,6 +48,7 @@ class Facilities(Machine):
     outbox: Outbox
     feed: Feed
     tasks: asyncio.TaskGroup
+    estates: Estates = field(default_factory=Estates)
 
     @property
     def profile(self) -> NodeProfile:
