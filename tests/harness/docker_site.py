@@ -1,12 +1,14 @@
 """An agent beside its Docker engine, and what tests ask of the two."""
 
 import itertools
+import subprocess
 from contextlib import closing, contextmanager
 
 from tests.harness.docker import Engine
 from tests.harness.jobs import group, job, restart_policy
 from tests.harness.muster import Cluster
 from tests.harness.network import private_network
+from tests.harness.programs import MUSTER, clean_environment
 from tests.harness.waiting import eventually
 
 ONCE = {"RestartPolicy": restart_policy(Attempts=0), "ReschedulePolicy": {"Attempts": 0, "Unlimited": False}}
@@ -27,6 +29,19 @@ class Site:
     def finish(self, task, **group_fields):
         """Runs it once, to its end."""
         return self.run(task, kind="batch", **ONCE, **group_fields).until("dead")
+
+    @contextmanager
+    def console(self, placed, *command):
+        """`alloc exec`, which goes on meanwhile."""
+        process = subprocess.Popen(
+            [MUSTER, "alloc", "exec", "-t=false", "-i=false", placed.id, *command],
+            env=clean_environment(NOMAD_ADDR=self.agent.api.url),
+        )
+        try:
+            yield
+        finally:
+            process.kill()
+            process.wait()
 
     def health(self):
         (node,) = self.agent.api.get("/v1/nodes")

@@ -9,7 +9,7 @@ from typing import Any
 from muster.drivers.anchors import Anchor
 from muster.drivers.docker.images import Images
 from muster.drivers.docker.link import Link
-from muster.drivers.docker.marks import Marks
+from muster.drivers.docker.marks import ANCHOR, Marks
 from muster.drivers.docker.settings import DockerSettings
 from muster.drivers.driver import DriverError, Progress
 
@@ -48,7 +48,7 @@ class PauseContainers:
         if not self._link.is_up:
             raise DriverError(self._link.trouble, is_recoverable=True)
         async with self._turns[allocation_id]:
-            if held := await self._marks.holder(allocation_id):
+            if held := await self._marks.holder(ANCHOR + allocation_id):
                 await self._marks.remove(held[1]["Id"])
             (self._folder / allocation_id).unlink(missing_ok=True)
         self._turns.pop(allocation_id, None)
@@ -67,7 +67,7 @@ class PauseContainers:
         self, allocation_id: str, hostname: str, labels: dict[str, str], tell: Progress
     ) -> Anchor:
         engine, details = self._link.engine, None
-        if held := await self._marks.holder(allocation_id):
+        if held := await self._marks.holder(ANCHOR + allocation_id):
             details = held[1]
             if details["State"]["Running"]:
                 return Anchor(details["Id"], details["State"]["Pid"])
@@ -79,10 +79,10 @@ class PauseContainers:
         request: dict[str, Any] = {
             "Image": image,
             "Hostname": hostname,
-            "Labels": self._marks.labels(allocation_id, labels),
+            "Labels": self._marks.labels(ANCHOR + allocation_id, labels),
             "HostConfig": {"NetworkMode": "none", "CapDrop": ["ALL"], "LogConfig": {"Type": "none"}},
         }
-        path = f"/containers/{(await self._marks.create(allocation_id, request))['Id']}"
+        path = f"/containers/{(await self._marks.create(ANCHOR + allocation_id, request))['Id']}"
         await engine.call("POST", f"{path}/start")
         details = await engine.call("GET", f"{path}/json")
         if not details["State"]["Running"]:

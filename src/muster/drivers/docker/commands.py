@@ -1,9 +1,7 @@
 """Runs checks and users' commands in a task's container."""
 
 import asyncio
-import os
 import secrets
-import sys
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 
@@ -36,16 +34,18 @@ class Command:
         self._unclosed = ["stdout"] if terminal else ["stdout", "stderr"]
         self._has_spoken = False
         self._resizing = asyncio.Lock()
-        self._can_reach = container.host is not None and os.geteuid() == 0
+        self._entry = reaper.mark_entry(container.record.container_id, self._mark)
 
     async def start(self, words: Sequence[str], environment: list[str], *, has_input: bool) -> None:
         if not words or not words[0]:
             raise DriverError("the command is empty")
+        if any("\0" in word for word in words):
+            raise DriverError("the command has a null byte")
         size, engine = self._terminal, self._link.engine
         mode = {"Tty": bool(size), "ConsoleSize": size and [size.height, size.width]}
         request = {
             "Cmd": list(words),
-            "Env": [*environment, f"{reaper.MARK_VARIABLE}={self._mark}"],
+            "Env": [*environment, self._entry],
             "AttachStdin": has_input,
             "AttachStdout": True,
             "AttachStderr": True,
@@ -88,50 +88,45 @@ class Command:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._container.ended.wait(), 2)
         if not state or state["ExitCode"] is None or self._container.ended.is_set():
-            raise DriverError("the command was killed, because its task ended")
+            raise DriverError("the command was killed, because the task has ended")
         return exit_with(state["ExitCode"])
 
     async def kill(self) -> None:
-        self.close()
+        if self._writer:
+            self._writer.transport.abort()
         if not self._path or self._container.ended.is_set():
             return
         engine, pid = self._link.engine, 0
         with suppress(DriverError, TimeoutError):
             async with asyncio.timeout(_ANSWER_TIMEOUT / SECOND):
                 while self._link.is_up and (state := await engine.call("GET", f"{self._path}/json")):
-                    if state["ExitCode"] is not None or (pid := state["Pid"]):
+                    if (pid := state["Pid"]) or state["ExitCode"] is not None:
                         break
                     await sleep(_POLL)  # It is still being started.
-        if self._can_reach:
+        if self._container.is_within_reach:
             await asyncio.to_thread(
                 reaper.kill_commands, [self._container.record.container_id], self._mark, pid
             )
         elif self._link.is_up:
-            request = {"Cmd": ["sh", "-c", _KILL_FROM_INSIDE, f"{reaper.MARK_VARIABLE}={self._mark}"]}
+            request = {"Cmd": ["sh", "-c", _KILL_FROM_INSIDE, self._entry]}
             made = await engine.call("POST", f"{self._container.path}/exec", request)
             await engine.call("POST", f"/exec/{made['Id']}/start", {"Detach": True})
-
-    def close(self) -> None:
-        if self._writer:
-            self._writer.transport.abort()
 
     @asynccontextmanager
     async def guarded(self) -> AsyncIterator[None]:
         """It is killed on the way out, and by a process of its own if the agent dies first."""
-        guard = None
-        if self._can_reach:
-            arguments = ("-IS", reaper.__file__, self._container.record.container_id, self._mark)
-            guard = await asyncio.create_subprocess_exec(
-                sys.executable, *arguments, stdin=asyncio.subprocess.PIPE, start_new_session=True
-            )
+        host, guard = self._container.host, None
+        if host and self._container.is_within_reach:
+            try:
+                guard = await host.start_reaper("command", self._mark)
+            except OSError as error:
+                raise DriverError(f"cannot run the command: {error}") from None
 
         async def end() -> None:
-            try:
-                with suppress(DriverError):
-                    await self.kill()
-            finally:
-                if guard:
-                    await guard.communicate(b"\n")
+            with suppress(DriverError):
+                await self.kill()
+            if guard:
+                await guard.communicate(b"done")
 
         try:
             yield
@@ -162,22 +157,21 @@ async def run_command(
     """It waits out the engine's absence, so that no check fails and restarts a healthy task for that."""
 
     async def attempt() -> CommandResult:
-        command, output = Command(link, container, None), b""
+        command, output, code = Command(link, container, None), b"", None
         try:
             await command.start(words, environment, has_input=False)
-            async with asyncio.timeout(timeout_ns / SECOND):
-                while isinstance(news := await command.read(), Output):
-                    output += news.data[: MAX_COMMAND_OUTPUT_BYTES - len(output)]
-        except TimeoutError:
-            await asyncio.shield(link.spawn(command.kill()))
-            if link.is_down:
-                raise EngineAwayError(link.trouble) from None
-            return CommandResult(code=None, output=output.decode(errors="replace"))
-        except (asyncio.CancelledError, EngineAwayError):
-            link.spawn(command.kill())
-            raise
+            with suppress(TimeoutError):
+                async with asyncio.timeout(timeout_ns / SECOND):
+                    while isinstance(news := await command.read(), Output):
+                        output = (output + news.data)[-MAX_COMMAND_OUTPUT_BYTES:]
+                    code = news.code
         finally:
-            command.close()
-        return CommandResult(code=news.code, output=output.decode(errors="replace"))
+            with suppress(DriverError):
+                await command.kill()
+        if code is None and link.is_down:
+            raise EngineAwayError(link.trouble)
+        # Replacement characters are longer than the bytes that they stand for.
+        text = output.decode(errors="replace").encode()[-MAX_COMMAND_OUTPUT_BYTES:].decode(errors="ignore")
+        return CommandResult(code=code, output=text)
 
     return await link.patiently(attempt)

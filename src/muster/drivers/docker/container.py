@@ -1,6 +1,7 @@
 """Sees one started container through to its removal."""
 
 import asyncio
+import os
 import signal
 import time
 from collections.abc import Callable
@@ -19,6 +20,7 @@ from muster.model.process import Exit, Process
 from muster.text.duration import MILLISECOND, SECOND
 
 _SIGNAL_TIMEOUT = 10 * SECOND
+_HEAD_START = SECOND  # Of the agent's own kill, before the one that needs no agent.
 _RETRY_PAUSE = 250 * MILLISECOND
 _VERDICT_PATIENCE = 30 * SECOND  # With an engine that answers pings, and says nothing of a dead container.
 _LAST_WORDS_SECONDS = 3
@@ -40,17 +42,28 @@ class Container:
         self.watch = link.spawn(self._watch())
 
     @property
-    def is_being_killed(self) -> bool:
-        return self.record.kill_at is not None and self.record.kill_at <= time.monotonic_ns()
+    def is_within_reach(self) -> bool:
+        """Whether this agent can kill its processes without the engine."""
+        return self.host is not None and os.geteuid() == 0
 
-    def stop(self, name: str, timeout_ns: int) -> None:
+    @property
+    def awaits_signal(self) -> bool:
+        record = self.record
+        is_overdue = record.kill_at is not None and record.kill_at <= time.monotonic_ns()
+        return not self.ended.is_set() and (is_overdue or bool(record.unsent_signal))
+
+    async def stop(self, name: str, timeout_ns: int) -> None:
         record, deadline = self.record, time.monotonic_ns() + timeout_ns
         if record.kill_at is None:
             record.kill_at, record.unsent_signal = deadline, name or record.usual_signal
-        elif name == "SIGKILL":
-            record.kill_at = min(record.kill_at, deadline)
+        elif name == "SIGKILL" and deadline < record.kill_at:
+            record.kill_at = deadline
+        else:
+            return
         self._records.try_to_save(record)
         self._ordered.set()
+        if self.host and self.is_within_reach:
+            await self.host.kill_later(timeout_ns + _HEAD_START)
 
     async def signal(self, name: str) -> None:
         """Through the engine if it is there, since under some runtimes the pid is that of a sandbox."""
@@ -151,7 +164,8 @@ class Container:
 
 
 def exit_with(code: int, *, is_out_of_memory: bool = False) -> Exit:
-    number = code - 128 if 128 < code < 128 + signal.NSIG else 0
+    """The engine gives only a code, and 143 is what many a program exits with of its own accord."""
+    number = int(signal.SIGKILL) if code == 128 + signal.SIGKILL else 0
     return Exit(code=code, signal=number, is_out_of_memory=is_out_of_memory)
 
 

@@ -85,7 +85,7 @@ class Docker:
             signal = ""
         await self._fleet.until_started(process_id)
         if (container := self._fleet.find(process_id)) and not container.ended.is_set():
-            container.stop(signal.upper(), timeout_ns)
+            await container.stop(signal.upper(), timeout_ns)
 
     async def signal(self, process_id: str, signal: str) -> None:
         signal_number(signal)
@@ -95,7 +95,14 @@ class Docker:
         task = launch.process_id.rpartition("/")[0]  # Callers do not know the attempt.
         container = self._running(self._fleet.latest_attempt(task))
         environment = environment_of(launch, config_of(launch))
-        return await run_command(self._link, container, command, environment, timeout_ns)
+        run = self._link.spawn(run_command(self._link, container, command, environment, timeout_ns))
+        try:
+            await asyncio.wait([run])
+        finally:
+            run.cancel()
+        if run.cancelled():
+            raise DriverError("the command was killed, because the agent is ending")
+        return run.result()
 
     @asynccontextmanager
     async def open_console(
@@ -117,7 +124,7 @@ class Docker:
 
     async def close(self) -> None:
         if self._link.is_up:
-            await self._fleet.finish(_SETTLING_SECONDS)
+            await self._fleet.finish(_SETTLING_SECONDS * SECOND)
         await self._link.close()
 
     def _running(self, process_id: str) -> Container:

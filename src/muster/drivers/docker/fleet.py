@@ -19,9 +19,12 @@ from muster.drivers.docker.records import Record, Records
 from muster.drivers.docker.request import creation_request
 from muster.drivers.docker.settings import DockerSettings
 from muster.drivers.driver import DriverError
+from muster.host.runtime import sleep
 from muster.model.process import Launch, Process
+from muster.text.duration import MILLISECOND
 
 _LOG_PATIENCE_SECONDS = 60
+_POLL = 20 * MILLISECOND
 
 log = structlog.get_logger()
 
@@ -84,16 +87,19 @@ class Fleet:
             await self._while_up(start)
 
     async def forget(self, process_id: str) -> None:
-        if (container := self.find(process_id)) and container.record.exit:
+        if container := self.find(process_id):
+            if not container.record.exit:
+                raise DriverError("the task is still running")
             container.record.is_forgotten = True
             self._records.try_to_save(container.record)
             await self._while_up(self._removal(process_id))
 
-    async def finish(self, seconds: float) -> None:
-        """Kills and removals that are under way get a moment."""
-        killed = [each.watch for each in self.containers() if each.is_being_killed]
-        if pending := [*killed, *self._removals.values()]:
-            await asyncio.wait(pending, timeout=seconds)
+    async def finish(self, timeout_ns: int) -> None:
+        """Signals and removals that are under way get a moment."""
+        for _ in range(timeout_ns // _POLL):
+            if not self._removals and not any(each.awaits_signal for each in self.containers()):
+                return
+            await sleep(_POLL)
 
     async def _while_up(self, task: asyncio.Task[Any]) -> None:
         while self._link.is_up and not task.done():

@@ -3,9 +3,11 @@
 import asyncio
 import os
 import signal
+import sys
+from asyncio.subprocess import DEVNULL, PIPE
 from contextlib import suppress
 
-from muster.drivers.docker.reaper import is_inside
+from muster.drivers.docker import reaper
 from muster.host.runtime import sleep
 from muster.text.duration import SECOND
 
@@ -18,7 +20,7 @@ class HostProcess:
 
     @property
     def is_alive(self) -> bool:
-        return is_inside(self._pid, self._container_id)
+        return reaper.is_inside(self._pid, self._container_id)
 
     async def wait(self) -> None:
         loop, over = asyncio.get_running_loop(), asyncio.Event()
@@ -32,6 +34,17 @@ class HostProcess:
             return
         while self.is_alive:  # The kernel is too old, or descriptors have run out.
             await sleep(SECOND)
+
+    async def kill_later(self, timeout_ns: int) -> None:
+        """Even if the agent is gone by then."""
+        with suppress(OSError):
+            await (await self.start_reaper("task", str(self._pid), str(timeout_ns / SECOND))).communicate()
+
+    async def start_reaper(self, duty: str, *arguments: str) -> asyncio.subprocess.Process:
+        command = (sys.executable, "-IS", reaper.__file__, duty, self._container_id, *arguments)
+        return await asyncio.create_subprocess_exec(
+            *command, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL, cwd="/", start_new_session=True
+        )
 
     def send(self, name: str) -> bool:
         with suppress(OSError, KeyError, ValueError):

@@ -17,10 +17,12 @@ from muster.model.task import LogConfig
 Message = tuple[str, bytes]  # Its time, as text that sorts, and its content.
 
 _BOOKMARK_BYTES = 256  # Always the same, so that one write replaces it.
+_WHOLE_SECONDS = len("2006-01-02T15:04:05")
 _LINE_SEARCH_BYTES = 4096  # A file ends at a line break this close to its limit.
 
 
 class _Bookmark(msgspec.Struct):
+    seen: str = ""  # The time up to which the engine's output has been looked through for this stream.
     time: str = ""  # Of the last message that is wholly written.
     count: int = 0  # Of such messages with that very time.
     ahead: int = 0  # Bytes of later messages that had been written too,
@@ -47,21 +49,23 @@ class LogFiles:
             self._save()
 
     @property
-    def time(self) -> str:
-        return self._mark.time
+    def seen(self) -> str:
+        return self._mark.seen
 
     def rewind(self) -> None:
         """What comes next starts at or before the bookmark."""
         self._repeats = self._mark.count
 
-    def take(self, messages: list[Message]) -> None:
-        if not (fresh := [each for each in messages if not self._is_repeat(each[0])]):
+    def take(self, messages: list[Message], seen: str) -> None:
+        """`seen` is the time of the last message of either stream that came with these."""
+        fresh = [each for each in messages if not self._is_repeat(each[0])]
+        if not fresh and seen[:_WHOLE_SECONDS] <= self._mark.seen[:_WHOLE_SECONDS]:
             return
         mark, data = self._mark, b"".join(content for _, content in fresh)
         with suppress(OSError):
             while mark.ahead < len(data):
                 self._write(data[mark.ahead :])
-        mark.ahead = max(mark.ahead - len(data), 0)
+        mark.ahead, mark.seen = max(mark.ahead - len(data), 0), seen
         for time, _ in fresh:
             mark.time, mark.count = time, mark.count + 1 if time == mark.time else 1
         with suppress(OSError):

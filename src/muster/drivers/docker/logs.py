@@ -15,7 +15,7 @@ from muster.host.runtime import sleep
 from muster.text.duration import MILLISECOND
 
 _TIME_BYTES = len("2006-01-02T15:04:05.000000000Z")
-_OVERLAP_SECONDS = 10  # The two streams are not in the order of their times.
+_OVERLAP_SECONDS = 2  # The two streams are not quite in the order of their times.
 _SMALL_BATCH_BYTES = 16 * 1024
 _GATHERING = 20 * MILLISECOND
 
@@ -44,8 +44,8 @@ class LogCopier:
 
     async def _read(self, link: Link, follow_until: asyncio.Event | None) -> None:
         query = {"stdout": 1, "stderr": 1, "timestamps": 1, "follow": int(follow_until is not None)}
-        if latest := max(each.time for each in self._files):
-            query["since"] = int(datetime.fromisoformat(latest).timestamp()) - _OVERLAP_SECONDS
+        if seen := min(each.seen for each in self._files):
+            query["since"] = int(datetime.fromisoformat(seen).timestamp()) - _OVERLAP_SECONDS
         self._rest = b""
         for each in self._files:
             each.rewind()
@@ -56,13 +56,14 @@ class LogCopier:
                 if len(data) < _SMALL_BATCH_BYTES and follow_until and not follow_until.is_set():
                     await sleep(_GATHERING)
         if self._record.has_terminal and self._rest and not follow_until:
-            await asyncio.to_thread(self._files[0].take, [_message(self._rest)])
+            await asyncio.to_thread(self._files[0].take, [last := _message(self._rest)], last[0])
 
     def _take(self, data: bytes) -> None:
         split = _split_lines if self._record.has_terminal else _split_frames
         streams, self._rest = split(self._rest + data)
-        for files, messages in zip(self._files, streams, strict=True):
-            files.take(messages)
+        if seen := max((messages[-1][0] for messages in streams if messages), default=""):
+            for files, messages in zip(self._files, streams, strict=True):
+                files.take(messages, seen)
 
 
 def _message(stamped: bytes) -> Message:

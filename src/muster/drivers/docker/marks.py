@@ -13,8 +13,10 @@ from muster.drivers.driver import DriverError
 from muster.host.runtime import sleep
 from muster.text.duration import MILLISECOND
 
+ANCHOR = "nomad_init_"
+
 _OWNER = "muster.owner"
-_PURPOSE = "muster.purpose"  # A process id, or for an anchor an allocation id.
+_PURPOSE = "muster.purpose"  # A process id, or ANCHOR and an allocation id.
 _NOMAD_PREFIX = "com.hashicorp.nomad."
 _CONFLICT_TRIES = 100
 _CONFLICT_PAUSE = 100 * MILLISECOND
@@ -29,16 +31,12 @@ def digest(text: str) -> str:
     return hashlib.sha256(os.fsencode(text)).hexdigest()[:32]
 
 
-def is_anchor(purpose: str) -> bool:
-    return "/" not in purpose
-
-
 def container_name(purpose: str) -> str:
     """Nomad's, since jobs name each other's containers by it. All attempts of a task share it."""
     allocation_id, _, rest = purpose.partition("/")
-    name = f"{rest.rpartition('/')[0]}-{allocation_id}" if rest else f"nomad_init_{allocation_id}"
+    name = f"{rest.rpartition('/')[0]}-{allocation_id}" if rest else purpose
     plain = re.sub("[^a-zA-Z0-9_.-]", "_", name).lstrip("_.-")
-    return name if plain == name else f"{digest(name)[:8]}-{plain}"
+    return name if plain == name and len(name) > 1 else f"{digest(name)[:8]}-{plain}"
 
 
 class Marks:

@@ -9,7 +9,7 @@ import structlog
 from muster.drivers.docker.anchors import PauseContainers
 from muster.drivers.docker.fleet import Fleet
 from muster.drivers.docker.link import Link
-from muster.drivers.docker.marks import Marks, Sighting, container_name, is_anchor
+from muster.drivers.docker.marks import ANCHOR, Marks, Sighting, container_name
 from muster.drivers.docker.settings import DockerSettings
 from muster.drivers.driver import DriverError
 from muster.host.runtime import wait_and_clear
@@ -49,7 +49,7 @@ class Sweeper:
             await wait_and_clear(self._link.returned, self._settings.stray_period)
 
     def _known(self) -> set[str]:
-        return self._fleet.known() | set(self._anchors.noted())
+        return self._fleet.known() | {ANCHOR + each for each in self._anchors.noted()}
 
     async def _sweep(self) -> None:
         known = self._known()
@@ -64,8 +64,8 @@ class Sweeper:
         if details is None or stray.purpose in self._known():
             return
         if self.adopts and details["State"]["Running"]:
-            if is_anchor(stray.purpose):
-                self._anchors.note(stray.purpose)
+            if stray.purpose.startswith(ANCHOR):
+                self._anchors.note(stray.purpose.removeprefix(ANCHOR))
             else:
                 self._fleet.adopt(stray.purpose, details)
         elif self._settings.removes_strays:
