@@ -72,6 +72,7 @@ def test_the_older_port_map_publishes_and_renumbers_and_a_service_may_use_the_co
     details = site.engine.inspect(web.container)
     assert (inner["Address"], inner["Port"]) == (details["NetworkSettings"]["IPAddress"], 8080)
     assert fetch(outer["Address"], outer["Port"]) == fetch(inner["Address"], 8080) == b"ok"
+    assert len(details["HostConfig"]["PortBindings"]) == 4  # The task's other port needs no mention.
     web.stop()
 
 

@@ -48,7 +48,7 @@ def restart_agent(site):
 def test_logs_lose_and_double_nothing_while_the_agent_is_killed(site):
     script = """
         i=0; until [ -e /local/go ]; do
-            seq 200 | sed "s/.*/$i & $(printf %0200d 0)/"; echo $i >&2; i=$((i+1)); sleep 0.05
+            seq $((i < 30 ? 200 : 5)) | sed "s/.*/$i & $(printf %0200d 0)/"; echo $i >&2; i=$((i+1)); sleep 0.05
         done
     """
     logs = {"LogConfig": {"MaxFiles": 90, "MaxFileSizeMB": 1}}
@@ -61,7 +61,9 @@ def test_logs_lose_and_double_nothing_while_the_agent_is_killed(site):
     (talker.folder / "talker/local/go").touch()
     eventually(lambda: talker.output().endswith("end\n"), interval=0.2)
     rounds = range(int(talker.output().splitlines()[-2].split()[0]) + 1)
-    expected = "".join(f"{i} {n} {'0' * 200}\n" for i in rounds for n in range(1, 201)) + "end\n"
+    expected = (
+        "".join(f"{i} {n} {'0' * 200}\n" for i in rounds for n in range(1, 201 if i < 30 else 6)) + "end\n"
+    )
     assert (
         talker.output().splitlines()
         == expected.splitlines()

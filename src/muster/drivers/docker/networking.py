@@ -74,7 +74,7 @@ def _published(launch: Launch, config: Config) -> list[tuple[PortMapping, int]]:
     return [
         (port, mapped.get(label) or (port.to if port.to > 0 else port.value))
         for label, port in by_label.items()
-        if label in mapped or label in config.get("ports", ())
+        if label in mapped or label in config.get("ports", ()) or port.is_tasks_own
     ]
 
 
