@@ -48,7 +48,8 @@ def restart_agent(site):
 def test_logs_lose_and_double_nothing_while_the_agent_is_killed(site):
     script = """
         i=0; until [ -e /local/go ]; do
-            seq $((i < 30 ? 200 : 5)) | sed "s/.*/$i & $(printf %0200d 0)/"; echo $i >&2; i=$((i+1)); sleep 0.05
+            seq $((i < 30 ? 200 : 5)) | sed "s/.*/$i & $(printf %0200d 0)/"
+            echo $i >&2; i=$((i+1)); sleep 0.05
         done
     """
     logs = {"LogConfig": {"MaxFiles": 90, "MaxFileSizeMB": 1}}

@@ -96,18 +96,19 @@ class Command:
             self._writer.transport.abort()
         if not self._path or self._container.ended.is_set():
             return
-        engine, pid = self._link.engine, 0
+        engine, pid, has_ended = self._link.engine, 0, False
         with suppress(DriverError, TimeoutError):
             async with asyncio.timeout(_ANSWER_TIMEOUT / SECOND):
                 while self._link.is_up and (state := await engine.call("GET", f"{self._path}/json")):
-                    if (pid := state["Pid"]) or state["ExitCode"] is not None:
+                    pid, has_ended = state["Pid"], state["ExitCode"] is not None
+                    if pid or has_ended:
                         break
                     await sleep(_POLL)  # It is still being started.
         if self._container.is_within_reach:
             await asyncio.to_thread(
                 reaper.kill_commands, [self._container.record.container_id], self._mark, pid
             )
-        elif self._link.is_up:
+        elif self._link.is_up and not has_ended:
             request = {"Cmd": ["sh", "-c", _KILL_FROM_INSIDE, self._entry]}
             made = await engine.call("POST", f"{self._container.path}/exec", request)
             await engine.call("POST", f"/exec/{made['Id']}/start", {"Detach": True})

@@ -13,7 +13,7 @@ from muster.drivers.docker.container import Container
 from muster.drivers.docker.engine import RefusalError
 from muster.drivers.docker.link import Link
 from muster.drivers.docker.marks import Marks, container_name
-from muster.drivers.docker.networking import network_of
+from muster.drivers.docker.networking import inner_ports, network_of
 from muster.drivers.docker.reaper import is_inside, kill_commands
 from muster.drivers.docker.records import Record, Records
 from muster.drivers.docker.request import creation_request
@@ -36,7 +36,7 @@ class Fleet:
         self._containers: dict[str, Container] = {}
         self._starts: dict[str, asyncio.Task[Process]] = {}
         self._removals: dict[str, asyncio.Task[None]] = {}
-        self._interrupted: set[str] = set()  # Starts that the last agent began. The node will ask again.
+        self._interrupted: dict[str, Record] = {}  # Starts that the last agent began. The node asks again.
 
     def containers(self) -> list[Container]:
         return list(self._containers.values())
@@ -57,7 +57,7 @@ class Fleet:
             await asyncio.to_thread(kill_commands, local, "")  # The last agent's checks.
         for record in records:
             if not record.container_id:
-                self._interrupted.add(record.process_id)
+                self._interrupted[record.process_id] = record
                 continue
             self._track(record)
             if record.is_forgotten:
@@ -68,9 +68,16 @@ class Fleet:
         if process_id not in self.known():
             self._track(_started(Record(process_id=process_id), details))
 
+    async def adopt_interrupted_starts(self) -> None:
+        """Those that the engine has carried out."""
+        for key in list(self._interrupted):
+            purpose, details = await self._marks.holder(key) or ("", {})
+            if purpose == key and details["State"]["Status"] != "created" and key in self._interrupted:
+                self._track(_started(self._interrupted.pop(key), details))
+
     def abandon_interrupted_starts(self) -> None:
         while self._interrupted:
-            self._records.drop(self._interrupted.pop())
+            self._records.drop(self._interrupted.popitem()[0])
 
     async def start(self, launch: Launch, make_way: Callable[[], Awaitable[None]]) -> Process:
         key = launch.process_id
@@ -79,7 +86,7 @@ class Fleet:
         if key not in self._starts:
             self._starts[key] = self._link.spawn(self._start(launch, make_way))
             self._starts[key].add_done_callback(lambda _: self._starts.pop(key))
-            self._interrupted.discard(key)
+            self._interrupted.pop(key, None)
         return await asyncio.shield(self._starts[key])
 
     async def until_started(self, process_id: str) -> None:
@@ -118,6 +125,8 @@ class Fleet:
             record.log_prefix = launch.log_prefix
         try:
             config = config_of(launch)
+            record.ports = inner_ports(launch, config)
+            record.prefers_ipv6 = config.get("advertise_ipv6_address", False)
             self._records.save(record)
             await make_way()
             details = await self._link.patiently(partial(self._bring_up, launch, config))
@@ -126,7 +135,6 @@ class Fleet:
             raise DriverError(
                 f"cannot start the container: {error}", is_recoverable=getattr(error, "is_recoverable", False)
             ) from None
-        record.network = network_of(details, launch, config)
         return self._track(_started(record, details))
 
     async def _bring_up(self, launch: Launch, config: Config) -> Any:
@@ -203,6 +211,7 @@ class Fleet:
 def _started(record: Record, details: Any) -> Record:
     record.container_id, record.pid, record.image = details["Id"], details["State"]["Pid"], details["Image"]
     record.is_local = is_inside(record.pid, record.container_id)
+    record.network = network_of(details, record.ports, prefers_ipv6=record.prefers_ipv6)
     record.has_terminal = details["Config"]["Tty"]
     record.usual_signal = details["Config"].get("StopSignal") or record.usual_signal
     return record

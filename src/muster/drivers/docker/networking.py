@@ -52,14 +52,17 @@ def add_network(request: dict[str, Any], launch: Launch, config: Config, folder:
     return {}
 
 
-def network_of(details: Any, launch: Launch, config: Config) -> DriverNetwork | None:
+def inner_ports(launch: Launch, config: Config) -> dict[str, int]:
+    return {port.label: inner for port, inner in _published(launch, config)}
+
+
+def network_of(details: Any, ports: dict[str, int], *, prefers_ipv6: bool) -> DriverNetwork | None:
     """As in Nomad, an address on any network but Docker's own bridge is meant to be advertised."""
-    wants_ipv6 = config.get("advertise_ipv6_address", False)
     for name, network in (details["NetworkSettings"].get("Networks") or {}).items():
-        if address := (wants_ipv6 and network.get("GlobalIPv6Address")) or network.get("IPAddress"):
+        if address := (prefers_ipv6 and network.get("GlobalIPv6Address")) or network.get("IPAddress"):
             return DriverNetwork(
                 address=address,
-                ports={port.label: inner for port, inner in _published(launch, config)},
+                ports=ports,
                 is_advertised=name != "bridge" or ":" in address,
             )
     return None

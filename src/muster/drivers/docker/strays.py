@@ -52,6 +52,8 @@ class Sweeper:
         return self._fleet.known() | {ANCHOR + each for each in self._anchors.noted()}
 
     async def _sweep(self) -> None:
+        if self.adopts:
+            await self._fleet.adopt_interrupted_starts()
         known = self._known()
         found = await self._marks.survey()
         known |= self._known()  # What came or went meanwhile is left for the next time.

@@ -11,6 +11,8 @@ from contextlib import asynccontextmanager, closing
 import pytest
 from msgspec.structs import replace
 
+from muster.drivers.docker import pull
+from muster.drivers.docker.engine import Engine as Requests
 from muster.drivers.docker.opening import open_docker
 from muster.drivers.docker.settings import DockerSettings, TlsFiles
 from muster.drivers.driver import DriverError
@@ -139,13 +141,18 @@ def test_the_node_has_credentials_of_its_own(drive, engine, registry, tmp_path, 
     assert image in images(engine)
 
 
-def test_a_public_image_needs_no_helper_if_auth_may_fail_and_goes_once_it_is_unused(drive, engine):
+def test_a_public_image_needs_no_helper_if_auth_may_fail_and_goes_once_it_is_unused(
+    drive, engine, monkeypatch
+):
+    monkeypatch.setattr(pull, "_FIRST_PROGRESS", 0)
     image = engine.start_registry().publish("public:1")
 
     async def scenario(bench):
         with pytest.raises(DriverError, match="cannot run docker-credential-absent"):
             await bench.prepare(image=image)
         assert await bench.finish(bench.launch(image=image, auth_soft_fail=True, command="echo")) == "\n"
+        assert bench.events[0] == "Downloading image"
+        assert bench.events[-1].startswith("Docker image pull progress: ")
         await bench.finish(bench.launch(command="true"))
 
     drive(scenario, auth_helper="absent")
@@ -218,6 +225,47 @@ def test_an_anchor_is_found_again_and_made_anew_if_it_died(drive, engine):
         assert await bench.anchors.allocation_ids() == ["alloc-1"]
         await bench.anchors.remove("alloc-1")
         assert await bench.anchors.allocation_ids() == engine.containers("--all") == []
+
+    drive(scenario)
+
+
+def test_a_start_that_is_cut_short_after_any_request_runs_once(engine, tmp_path, monkeypatch):
+    async def round_with(requests):
+        async with opened(engine, tmp_path) as bench:
+            launch, cut, call = bench.launch(args=["echo", "once"]), asyncio.Event(), Requests.call
+
+            async def dying(self, method, path, *rest, **options):
+                answer = await call(self, method, path, *rest, **options)
+                if path.endswith(requests):
+                    cut.set()
+                    await asyncio.Event().wait()
+                return answer
+
+            with monkeypatch.context() as patch:
+                patch.setattr(Requests, "call", dying)
+                start = asyncio.create_task(bench.driver.start(launch))
+                await cut.wait()
+            start.cancel()
+        async with opened(engine, tmp_path) as bench:
+            process = await bench.driver.start(launch)
+            assert (process.exit or (await bench.exits.get()).exit).code == 0
+            await bench.driver.forget(process.id)
+        assert (tmp_path / f"{launch.log_prefix}.stdout.0").read_text() == "once\n"
+
+    for requests in ("/create", "/start"):
+        asyncio.run(round_with(requests))
+    assert engine.containers("--all") == []
+
+
+def test_without_root_a_check_that_runs_out_of_time_is_killed_from_inside(drive, engine, monkeypatch):
+    monkeypatch.setattr(os, "geteuid", lambda: 1000)
+
+    async def scenario(bench):
+        process = await bench.driver.start(launch := bench.launch(args=["sleep", "3600"]))
+        assert (await bench.driver.execute(launch, ["sleep", "3600"], 10**8)).code is None
+        await asyncio.to_thread(eventually, lambda: engine.pids() == {process.pid})
+        await bench.driver.stop(process.id, "SIGKILL", 0)
+        await bench.driver.forget((await bench.exits.get()).id)
 
     drive(scenario)
 
