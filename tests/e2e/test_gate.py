@@ -1,15 +1,20 @@
 """What holds of every request, whatever its route: how a token is sent, and what its end ends."""
 
 import http.client
+import json
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
+from pathlib import Path
+from urllib.parse import urlencode
 
 import pytest
 
+from muster.api.last_answers import MAX_KEPT_BYTES
 from tests.harness import jobs
 from tests.harness.acl import ACLS, new_token, start_closed, start_closed_node
+from tests.harness.console import Exec
 from tests.harness.muster import Cluster
 from tests.harness.waiting import eventually
 
@@ -37,16 +42,16 @@ def agents(tmp_path_factory):
     assert not [each.name for each in cluster.agents if "Traceback" in each.log.read_text()]
 
 
-def park(pool, api, path):
+def park(pool, api, path, method="GET", body=None):
     """Returns once the query waits."""
 
     def wait():
-        while (reply := api.request("GET", f"{path}&{FOR_EVER}", timeout=300)).status == 429:
+        while (reply := api.request(method, f"{path}&{FOR_EVER}", body, timeout=300)).status == 429:
             pass
         return reply
 
     waiting = pool.submit(wait)
-    eventually(lambda: waiting.done() or api.request("GET", f"{path}&index=1").status == 429)
+    eventually(lambda: waiting.done() or api.request(method, f"{path}&index=1", body).status == 429)
     return waiting
 
 
@@ -90,6 +95,15 @@ def test_revoking_a_token_ends_its_parked_query_and_no_other(agents, asked, face
         assert not waiting[1].done()
         admin.delete(f"/v1/acl/token/{second['AccessorID']}")
         assert waiting[1].result(60).status == 403
+
+
+def test_a_search_that_waits_is_a_parked_query_though_it_is_no_get(agents):
+    admin = agents["server"].api
+    token = new_token(admin, READER)
+    with ThreadPoolExecutor() as pool:
+        waiting = park(pool, admin.with_token(token["SecretID"]), "/v1/search?", "PUT", {"Context": "jobs"})
+        admin.delete(f"/v1/acl/token/{token['AccessorID']}")
+        assert waiting.result(60).status == 403
 
 
 def test_a_parked_query_is_answered_by_its_new_rules_when_they_change(agents):
@@ -145,6 +159,59 @@ def test_revoking_a_token_ends_its_stream(agents, asked, stream):
             response.read()
 
 
+def test_revoking_a_token_ends_its_command_even_if_the_output_is_not_read(agents, tmp_path):
+    admin = agents["server"].api
+    token = new_token(admin, 'namespace "default" { capabilities = ["alloc-exec", "alloc-node-exec"] }')
+    (allocation,) = admin.get("/v1/job/web/allocations")
+    script = f"cd {tmp_path}; yes & echo $$ $! > pids; wait"
+    headers = {"X-Nomad-Token": token["SecretID"]}
+    with Exec(admin, allocation["ID"], "sh", "-c", script, headers=headers, task="say") as command:
+        shell, writer = eventually(lambda: (tmp_path / "pids").read_text().split())
+        counts = []
+
+        def output_is_stuck():
+            counts.append(Path(f"/proc/{writer}/io").read_text())
+            return counts[-5:] == [counts[-1]] * 5
+
+        eventually(output_is_stuck)
+        admin.delete(f"/v1/acl/token/{token['AccessorID']}")
+        # Sooner than the 60 s after which any client that does not read is dropped.
+        eventually(lambda: not Path(f"/proc/{shell}").exists(), timeout=45)
+        assert command.finish() is None
+
+
+@pytest.mark.parametrize("listing", ["recurse", "keys"])
+def test_who_may_read_no_key_under_a_prefix_cannot_tell_whether_it_has_any(agents, listing):
+    server = agents["server"]
+    server.consul.put("/v1/kv/hidden/name", b"")
+    reader = server.consul.with_token(new_token(server.api, READER)["SecretID"])
+    right, wrong = (reader.request("GET", f"/v1/kv/hidden/{start}?{listing}") for start in "nx")
+    assert (right.status, wrong.status) == (404, 404)
+    for name in ("X-Consul-Index", "X-Consul-Results-Filtered-By-ACLs"):
+        assert right.headers[name] == wrong.headers[name]
+
+
+def test_a_filter_sees_into_a_jobs_tasks_only_with_read_job(agents):
+    admin = agents["server"].api
+    guess = "/v1/jobs?" + urlencode({"filter": 'TaskGroups.0.Tasks.0.Name matches "^sa"'})
+    lister = new_token(admin, 'namespace "default" { capabilities = ["list-jobs"] }')
+    reader, lister = (admin.with_token(each["SecretID"]) for each in (new_token(admin, READER), lister))
+    assert (len(reader.get(guess)), len(lister.get(guess))) == (1, 0)
+    assert len(lister.get("/v1/jobs?" + urlencode({"filter": 'Type == "service"'}))) == 1
+
+
+def test_the_audit_log_names_what_the_path_does_not(agents):
+    server = agents["server"]
+    server.api.put("/v1/namespace/other", {"Name": "other"})
+    server.api.put("/v1/var/a?namespace=default", {"Namespace": "other", "Items": {"a": "b"}})
+    server.run(jobs.job(jobs.group(jobs.shell_task("t", "true"), Count=0), name="idle", Namespace="other"))
+    token = new_token(server.api, READER)
+    lines = (server.data / "audit" / "audit.log").read_text().splitlines()
+    assert {"other:a", "other:idle", token["AccessorID"]} <= {
+        json.loads(each).get("record") for each in lines
+    }
+
+
 def test_no_secret_is_in_a_log_or_a_data_folder(agents):
     server, node = agents["server"], agents["node"]
     secret = new_token(server.api, READER)["SecretID"]
@@ -167,10 +234,16 @@ def test_a_node_without_acls_of_its_own_stays_closed_while_the_server_is_away(cl
     assert node.api.request("GET", stats).status == 200
     assert anonymous.request("GET", stats).status == 403
 
+    server.consul.put("/v1/kv/kept", b"value")
+    assert node.consul.request("GET", "/v1/kv/kept?raw").body == b"value"
+    for number in range(MAX_KEPT_BYTES // 15_000):  # An anonymous flood pushes out no token's last answers.
+        assert node.consul.with_token("").request("GET", f"/v1/kv/{number:015000}?recurse").status == 404
+
     server.kill()
     eventually(lambda: node.api.request("GET", "/v1/agent/health").status == 503)
     assert node.api.request("GET", stats).status == 200
     assert anonymous.request("GET", stats).status == 403
+    assert node.consul.request("GET", "/v1/kv/kept?raw&stale").body == b"value"
     assert node.api.with_token(unseen).request("GET", stats).status == 503
 
     node.stop()

@@ -141,6 +141,14 @@ def test_its_calls_get_no_more_than_their_token(agent, wire):
     assert status(ListFiles(allocation_id=agent.bank["AllocID"], path="/")) == 400
 
 
+def test_its_large_body_is_refused_unread_without_a_management_token(wire):
+    restore = ForwardHttp(
+        method="PUT", target="/v1/operator/snapshot", headers={}, body=b"", streamed_bytes=100 << 20
+    )
+    end = wire.send(Call(1, restore, has_inputs=True)).receive(CallEnd)
+    assert (end.status, "needs a management token" in end.error) == (403, True)
+
+
 def test_it_changes_no_other_nodes_records(agent, wire, member):
     before, hello = others_records(agent), member[0]
     wire.send(Reports([report(agent.bank["AllocID"])])).receive(Acknowledgement)

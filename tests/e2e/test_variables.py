@@ -239,7 +239,8 @@ def test_a_blank_machine_restores_variables_and_tokens_only_with_the_root_key(cl
     assert "wrong root key" in refusal.text and str(blank.data / "root.key") in refusal.text
     assert blank.api.get("/v1/var/own")["Items"] == {NAME: SECRET}
 
-    blank.api.put(f"{SNAPSHOT}?lost_root_key=true", saved)
+    (file := tmp_path / "saved").write_bytes(saved)
+    blank.cli("operator", "snapshot", "restore", "-lost-root-key", str(file))
     use_token(blank, old.token)
     assert "wrong root key" in blank.api.request("GET", "/v1/var/shared/a").text
     put(blank.api, "shared/a", "anew")
@@ -282,7 +283,7 @@ def test_a_root_key_is_mistaken_changed_and_lost_under_a_running_task(cluster, t
     assert agent.api.get("/v1/var/a")["Items"] == {NAME: SECRET}
 
     restart_with(third)
-    agent.api.put(f"{KEYRING}/rotate?lost_root_key=true")
+    assert agent.cli("operator", "root", "keyring", "rotate", "-now", "-lost-root-key").returncode == 0
     assert (cluster.tasks("reader"), local_file(agent, allocation_id, "0").read_text()) == (running, SECRET)
     put(agent.api, "a", "anew")
     eventually(lambda: local_file(agent, allocation_id, "0").read_text() == "anew")

@@ -22,8 +22,10 @@ from muster.text.duration import SECOND
 MAX_PATH_CHARACTERS = 512
 MAX_NAME_CHARACTERS = 128
 _MOST_NOISY_ACCESSORS = 10_000
-_UUID_CHARACTERS = 36
-_SECRET_LIKE = re.compile(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}|eyJ[\w.-]{16,}", re.ASCII)
+_LONGEST_SECRET = 64  # A join token's. It is in hexadecimal, and the others are UUIDs.
+_SECRET_LIKE = re.compile(
+    r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}|[0-9a-fA-F]{64}|eyJ[\w.-]{16,}", re.ASCII
+)
 
 log = structlog.get_logger()
 
@@ -35,7 +37,7 @@ class _Entry(NamedTuple):
 
 
 class AuditFile:
-    """Refused and anonymous requests may take a quarter of each file. Then they go to a file aside.
+    """Refused, anonymous and reading requests may take a quarter of each file. Then they go to a file aside.
 
     How a request ends is not known when its first line is due. So that line goes aside if its accessor has
     been refused since the quarter was used up, and is copied back if the request was not in vain.
@@ -68,8 +70,9 @@ class AuditFile:
 
     def ended(self, entry_id: str, deed: Deed, status: int) -> None:
         entry = self._open.pop(entry_id)
-        line = self._line(entry_id, "ended", f'{entry.fields},"status":{status}')
-        is_noise = _is_noise(deed.accessor_id, status)
+        record = f',"record":{self._text(deed.record, MAX_PATH_CHARACTERS)}' if deed.record else ""
+        line = self._line(entry_id, "ended", f'{entry.fields}{record},"status":{status}')
+        is_noise = deed.only_reads or _is_noise(deed.accessor_id, status)
         if entry.is_aside:
             self._write(self._aside, line)
             if not is_noise:
@@ -121,7 +124,7 @@ class AuditFile:
     def _text(self, text: str, limit: int = MAX_NAME_CHARACTERS) -> str:
         if len(text) > limit:  # A part of a secret could not be told, so the cut goes before it.
             kept = text[:limit]
-            text = kept[: max(len(kept.rstrip("0123456789abcdefABCDEF-")), limit - _UUID_CHARACTERS)] + "..."
+            text = kept[: max(len(kept.rstrip("0123456789abcdefABCDEF-")), limit - _LONGEST_SECRET)] + "..."
         return json.encoder.encode_basestring_ascii(_SECRET_LIKE.sub(self._hidden_if_secret, text))
 
     def _hidden_if_secret(self, found: re.Match[str]) -> str:

@@ -24,9 +24,11 @@ async def issue_first_token(call: Call) -> tuple[Token, str]:
     require_open(call.state, reset_index)  # First, so that a stranger learns nothing of `chosen`.
     secret = new_secret(call, chosen, "BootstrapSecret")
     commit = await call.server.submit(partial(bootstrap, digest=digest_of(secret), reset_index=reset_index))
+    token = commit.changes.written(Token)[0]
+    call.record = token.accessor_id
     if is_reset:
         await offload(partial(_remove, paths))  # Or a restored snapshot would make it valid again.
-    return commit.changes.written(Token)[0], secret
+    return token, secret
 
 
 def _reset_index(paths: tuple[Path, ...]) -> int:

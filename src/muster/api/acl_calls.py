@@ -41,7 +41,9 @@ async def issue_token(call: Call, order: TokenOrder, chosen_secret: str = "") ->
     """The token and its secret, which is never seen again."""
     secret, lifetimes = new_secret(call, chosen_secret), call.server.settings.token_lifetimes
     decide = partial(create_token, order=order, digest=digest_of(secret), lifetimes=lifetimes)
-    return (await call.server.submit(decide)).changes.written(Token)[0], secret
+    token = (await call.server.submit(decide)).changes.written(Token)[0]
+    call.record = token.accessor_id
+    return token, secret
 
 
 async def check_rules(call: Call, rules: str) -> None:

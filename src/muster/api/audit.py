@@ -13,6 +13,9 @@ class Deed(Struct, frozen=True, kw_only=True):
     client: str
     accessor_id: str  # Empty if the token was not valid, or was not looked at.
     workload: str = ""
+    # These two are known only when it has ended.
+    only_reads: bool = False
+    record: str = ""  # What it was about, where the path does not say.
 
 
 class Audit(Protocol):

@@ -7,6 +7,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from aiohttp import web
 from aiohttp.http import HttpProcessingError, HttpVersion11
 
+from muster.api.large_bodies import NO_LARGE_BODY
 from muster.api.messages import MAX_BODY_BYTES, HttpError, Request, body_limit
 from muster.api.room import Room
 from muster.rpc.calls import CallError
@@ -51,8 +52,7 @@ class Bodies:
             except CallError as error:
                 raise HttpError(error.status, str(error)) from None
             if not is_allowed:
-                needs = f"a body of more than {MAX_BODY_BYTES} bytes needs a management token"
-                return MAX_BODY_BYTES, HttpError(403, f"Permission denied: {needs}")
+                return MAX_BODY_BYTES, HttpError(403, NO_LARGE_BODY)
         too_large = HttpError(413, f"a request's body has at most {limit} bytes")
         return (MAX_BODY_BYTES if length is not None and length <= MAX_BODY_BYTES else limit), too_large
 

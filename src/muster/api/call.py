@@ -52,6 +52,9 @@ class Call:
     may: Permissions = NOTHING
     held: Pass | None = None  # None if no token was looked at, as without ACLs.
     is_filtered: bool = False  # ACLs have hidden a part of the answer, which a header then says.
+    # For the audit log, as in its Deed. A handler may set these two.
+    only_reads: bool = False
+    record: str = ""
 
     @property
     def server(self) -> Server:

@@ -7,7 +7,7 @@ tells it only what that token may see.
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -168,6 +168,7 @@ class _Following:
         self._node, self._feed = node, node.feed
         self._bells: OrderedDict[Watched, Alarm] = OrderedDict()  # Least recently asked first.
         self._names: dict[Watched, frozenset[str]] = {}
+        self._counts = Counter[Reader]()
         self.version = 0
 
     def follow(self, watched: Watched) -> Alarm:
@@ -175,10 +176,13 @@ class _Following:
             self._bells.move_to_end(watched)
             return self._bells[watched]
         bell = self._bells[watched] = Alarm(partial(self._take_news, watched))
+        self._counts[watched[0]] += 1
         self._feed.add_reader(watched, bell)
         # In an outage, what has been served is all that there is.
         while len(self._bells) > MAX_FOLLOWED and self._node.is_connected:
-            self._drop(next(iter(self._bells)))
+            # So that a flood of names, as from the anonymous token, pushes out only its own.
+            ((greediest, _),) = self._counts.most_common(1)
+            self._drop(next(each for each in self._bells if each[0] == greediest))
         return bell
 
     def names_in(self, watched: Watched, listed: Answer) -> frozenset[str]:
@@ -196,6 +200,9 @@ class _Following:
 
     def _drop(self, watched: Watched) -> None:
         if bell := self._bells.pop(watched, None):
+            self._counts[watched[0]] -= 1
+            if not self._counts[watched[0]]:
+                del self._counts[watched[0]]
             self._feed.remove_reader(watched, bell)
             bell.set()
 

@@ -1,8 +1,11 @@
 """Every handler is reached through `guarded`, on the agent that runs it."""
 
+import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
 from functools import partial
+
+from msgspec.structs import replace
 
 from muster.acl.permissions import EVERYTHING
 from muster.api.audit import Deed
@@ -25,17 +28,15 @@ _FILTERED = {"nomad": "X-Nomad-Results-Filtered-By-ACLs", "consul": "X-Consul-Re
 async def guarded(route: Route, call: Call, face: Face) -> Response:
     if route.method != "GET" or route.acts:
         response = await _audited(route, call, face)
-    elif call.parameters.has("index") or call.parameters.has("hash"):
-        response = await _parked(route, call, face)
     else:
         await _identify(route, call, face)
-        response = await _handle(route, call)
+        response = await (_parked(route, call, face) if _may_block(call) else _handle(route, call))
     if call.is_filtered:
         response.headers[_FILTERED[face]] = "true"
     if call.held:
         response.holds_until = call.held.standing.expiration_time
         if isinstance(stream := response.body, Stream):
-            response.body = Stream(_while_valid(call, stream.chunks), stream.source)
+            response.body = Stream(_while_valid(call, stream), stream.source)
     return response
 
 
@@ -61,6 +62,10 @@ async def _identify(route: Route, call: Call, face: Face) -> None:
         call.held, call.may = held, held.may if is_closed else EVERYTHING
 
 
+def _may_block(call: Call) -> bool:
+    return call.parameters.has("index") or call.parameters.has("hash")
+
+
 async def _handle(route: Route, call: Call) -> Response:
     call.require(route.needs.is_met(call), route.needs.text)
     return await route.handler(call)
@@ -74,17 +79,19 @@ async def _audited(route: Route, call: Call, face: Face) -> Response:
     except (HttpError, CallError) as error:
         refusal = error
     entry_id = audit.received(deed := _deed(call, face))
+    call.only_reads = route.only_reads
     try:
         if refusal:
             raise refusal
-        response = await _handle(route, call)
+        is_parked = route.only_reads and _may_block(call)
+        response = await (_parked(route, call, face) if is_parked else _handle(route, call))
         status = response.status
         return response
     except Exception as error:
         status = failure_response(error, call.request, is_logged=False).status
         raise
     finally:
-        audit.ended(entry_id, deed, status)
+        audit.ended(entry_id, replace(deed, only_reads=call.only_reads, record=call.record), status)
 
 
 def _deed(call: Call, face: Face) -> Deed:
@@ -103,7 +110,6 @@ def _deed(call: Call, face: Face) -> Deed:
 
 async def _parked(route: Route, call: Call, face: Face) -> Response:
     """If its token changes meanwhile, it is judged anew and waits no longer."""
-    await _identify(route, call, face)
     with call.agent.parking.place_for(call.request, call.held), suppress(TokenChangedError):
         if not call.held:
             return await _handle(route, call)
@@ -115,10 +121,16 @@ async def _parked(route: Route, call: Call, face: Face) -> Response:
     return await _handle(route, call)
 
 
-async def _while_valid(call: Call, chunks: AsyncGenerator[bytes, None]) -> AsyncGenerator[bytes, None]:
-    async with aclosing(chunks):
-        with watching_token(call) as watch, suppress(TokenChangedError):
-            while (chunk := await watch.unless_changed(lambda: anext(chunks, None))) is not None:
-                yield chunk
-            return
+async def _while_valid(call: Call, stream: Stream) -> AsyncGenerator[bytes, None]:
+    closers: list[asyncio.Task[None]] = []
+    async with aclosing(stream.chunks) as chunks:
+        try:
+            with watching_token(call) as watch, suppress(TokenChangedError):
+                # Or a client could keep its exec, and type into it, by not reading the output.
+                watch.on_idle_change = lambda: closers.append(asyncio.create_task(stream.aclose()))
+                while (chunk := await watch.unless_changed(lambda: anext(chunks, None))) is not None:
+                    yield chunk
+                return
+        finally:
+            await asyncio.gather(*closers)
     raise CallError(403, "Permission denied: the token has ended, or its permissions have changed")

@@ -3,6 +3,8 @@
 from contextlib import aclosing
 from functools import partial
 
+from msgspec.structs import replace
+
 from muster.api.call import Agent, Call
 from muster.api.consul.face import ConsulFace
 from muster.api.credentials import with_credentials
@@ -10,9 +12,10 @@ from muster.api.cross_site import cross_site_cause
 from muster.api.failures import failure_response
 from muster.api.forwarding import gather_body, to_replies
 from muster.api.gate import guarded
+from muster.api.large_bodies import NO_LARGE_BODY, may_send_large
 from muster.api.last_answers import LastAnswers
 from muster.api.leader import ask_leader
-from muster.api.messages import HttpError, Request, Response, made_pretty
+from muster.api.messages import MAX_BODY_BYTES, HttpError, Request, Response, made_pretty
 from muster.api.nomad.routes import ROUTES
 from muster.api.parameters import Parameters
 from muster.api.routing import Route, Router
@@ -40,24 +43,23 @@ class HttpApi:
             messages, request = request.inputs, request.request
         if not isinstance(request, requests.ForwardHttp):
             raise CallError(400, f"a server does not answer {type(request).__name__}")
-        body = request.body
-        if request.streamed_bytes and messages:
-            body, messages = await gather_body(request, messages), None
-        answer = self.consul.answer if request.face == "consul" else self.answer
-        response = await answer(
-            Request(
-                method=request.method,
-                target=request.target,
-                headers=request.headers,
-                body=body,
-                messages=messages,
-                is_forwarded=True,
-                client=request.client,
-                token=request.token,
-                is_guarded=request.is_guarded,
-                is_from_task=request.is_from_task,
-            )
+        asked = Request(
+            method=request.method,
+            target=request.target,
+            headers=request.headers,
+            body=request.body,
+            messages=messages,
+            is_forwarded=True,
+            client=request.client,
+            token=request.token,
+            is_guarded=request.is_guarded,
+            is_from_task=request.is_from_task,
         )
+        if request.streamed_bytes and messages:
+            if request.streamed_bytes > MAX_BODY_BYTES and not await may_send_large(self._agent, asked):
+                raise CallError(403, NO_LARGE_BODY)
+            asked = replace(asked, body=await gather_body(request, messages), messages=None)
+        response = await (self.consul.answer if request.face == "consul" else self.answer)(asked)
         async with aclosing(to_replies(response)) as replies:
             async for reply in replies:
                 yield reply

@@ -2,8 +2,10 @@
 
 from muster.api.call import Agent
 from muster.api.credentials import with_credentials
-from muster.api.messages import Request
+from muster.api.messages import MAX_BODY_BYTES, Request
 from muster.api.parameters import Parameters
+
+NO_LARGE_BODY = f"Permission denied: a body of more than {MAX_BODY_BYTES} bytes needs a management token"
 
 
 async def may_send_large(agent: Agent, request: Request) -> bool:

@@ -4,7 +4,7 @@ Under ACLs an answer is given again only for the same token, and only while that
 """
 
 import asyncio
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from collections.abc import Callable
 from contextlib import aclosing, suppress
 from typing import NamedTuple
@@ -27,6 +27,12 @@ _POLL_SECONDS = 0.25
 _TIMING = ("index", "wait", "stale", "consistent", "cached", "token")
 
 
+class _Key(NamedTuple):
+    path: str
+    parameters: tuple[tuple[str, str], ...]
+    whose: tuple[str, bool] | None  # A token's digest, and whether it came from a task. None without ACLs.
+
+
 class _Kept(NamedTuple):
     status: int
     headers: dict[str, str]
@@ -38,8 +44,9 @@ class _Kept(NamedTuple):
 class LastAnswers:
     def __init__(self, agent: Agent, face: Face, age_headers: Callable[[int], dict[str, str]]) -> None:
         self._agent, self._face, self._age_headers = agent, face, age_headers
-        self._kept: OrderedDict[object, _Kept] = OrderedDict()
+        self._kept: OrderedDict[_Key, _Kept] = OrderedDict()
         self._bytes = 0
+        self._bytes_of = Counter[object]()
 
     async def read(self, call: Call, node: LocalNode, *, allows_stale: bool) -> Response:
         request, door = call.request, self._agent.door
@@ -50,14 +57,14 @@ class LastAnswers:
             standing, whose = held and held.standing, (digest_of(request.token), request.is_from_task)
         else:
             standing = whose = None
-        key = (request.target.partition("?")[0], call.parameters.without(_TIMING), whose)
+        key = _Key(request.target.partition("?")[0], call.parameters.without(_TIMING), whose)
         kept = self._kept.get(key)
         if kept and allows_stale:
             return await self._read_stale(call, node, key, kept)
         response = await forward_from_node(call, node, self._face)
         return response if whose and not standing else await self._keep(response, key, standing)
 
-    async def _read_stale(self, call: Call, node: LocalNode, key: object, kept: _Kept) -> Response:
+    async def _read_stale(self, call: Call, node: LocalNode, key: _Key, kept: _Kept) -> Response:
         known = call.parameters.number("index") or 0
         is_blocking = known >= int(kept.headers.get(f"X-{self._face.title()}-Index", 1))
         now = self._agent.runtime.steady
@@ -91,7 +98,7 @@ class LastAnswers:
         return (await valid_pass(self._agent, request.token, self._face)).standing
 
     async def _fetch_persistently(
-        self, request: Request, node: LocalNode, key: object, deadline: int, standing: Standing | None
+        self, request: Request, node: LocalNode, key: _Key, deadline: int, standing: Standing | None
     ) -> Response:
         attempt = request
         while True:
@@ -103,7 +110,7 @@ class LastAnswers:
             await asyncio.sleep(_POLL_SECONDS)
             attempt = with_wait(request, deadline - self._agent.runtime.steady())
 
-    async def _keep(self, response: Response, key: object, standing: Standing | None) -> Response:
+    async def _keep(self, response: Response, key: _Key, standing: Standing | None) -> Response:
         if response.status >= 500:  # That is just when the last answer is needed.
             return response
         size = int(response.headers.get("Content-Length", MAX_ANSWER_BYTES + 1))
@@ -116,11 +123,22 @@ class LastAnswers:
         headers = {name: value for name, value in response.headers.items() if name != "Content-Length"}
         self._forget(key)
         self._kept[key] = _Kept(response.status, headers, body, self._agent.runtime.steady(), standing)
-        self._bytes += len(body) + len(repr(key)) + _OVERHEAD_BYTES
+        self._count(key, _size(key, body))
         while self._bytes > MAX_KEPT_BYTES:
-            self._forget(next(iter(self._kept)))
+            ((greediest, _),) = self._bytes_of.most_common(1)  # So that a flood pushes out only its own.
+            self._forget(next(each for each in self._kept if each.whose == greediest))
         return Response(response.status, dict(headers), body)
 
-    def _forget(self, key: object) -> None:
+    def _forget(self, key: _Key) -> None:
         if kept := self._kept.pop(key, None):
-            self._bytes -= len(kept.body) + len(repr(key)) + _OVERHEAD_BYTES
+            self._count(key, -_size(key, kept.body))
+
+    def _count(self, key: _Key, size: int) -> None:
+        self._bytes += size
+        self._bytes_of[key.whose] += size
+        if not self._bytes_of[key.whose]:
+            del self._bytes_of[key.whose]
+
+
+def _size(key: _Key, body: bytes) -> int:
+    return len(body) + len(repr(key)) + _OVERHEAD_BYTES

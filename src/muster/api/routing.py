@@ -23,6 +23,7 @@ class Route(NamedTuple):
     refused: tuple[str, ...] = ()  # Parameters that Nomad honours here and Muster cannot.
     acts: bool = False  # Though it is a GET, so another site's page must not be able to send it.
     needs: Need = UNDECLARED
+    only_reads: bool = False  # Though it is a PUT.
 
 
 class Router:

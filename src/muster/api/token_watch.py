@@ -25,6 +25,7 @@ class TokenWatch:
         self._has_changed = False
         self._waiting: asyncio.Timeout | None = None
         self.timer: asyncio.TimerHandle | None = None
+        self.on_idle_change: Callable[[], None] | None = None  # For a change while no work is under way.
 
     async def unless_changed(self, work: Callable[[], Awaitable[Result]]) -> Result:
         """Raises TokenChangedError, also if the change came in the same commit as the result."""
@@ -57,6 +58,8 @@ class TokenWatch:
     def _end(self) -> None:
         if self._waiting and not self._has_changed:
             self._waiting.reschedule(self._loop.time())
+        elif self.on_idle_change and not self._has_changed:
+            self.on_idle_change()
         self._has_changed = True
 
 

@@ -41,8 +41,9 @@ def follow_evaluation(
         evaluation = client.get("evaluation", evaluation_id)
     except DeniedError as error:
         say(f"Evaluation ID: {evaluation_id}")
-        warn(f"the change is made, but following it needs a token with read-job: {error}")
-        return 0
+        raise CommandError(
+            f"the change is made, but following it needs a token with read-job (or give -detach): {error}"
+        ) from None
     report(f'Monitoring evaluation "{name}"', heading=True)
     if evaluation["Status"] not in _FINISHED:
         evaluation = _await_scheduler(client, evaluation_id)

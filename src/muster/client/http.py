@@ -37,6 +37,7 @@ class HttpClient:
     def __init__(self, settings: Settings, on_filtered: Callable[[], None] | None = None) -> None:
         self.settings = settings
         self._on_filtered = on_filtered
+        self.was_filtered = False  # ACLs have hidden a part of the last answer.
         self._idle: list[socket.socket] = []
 
     @cached_property
@@ -84,7 +85,8 @@ class HttpClient:
 
     def _notice(self, headers: Mapping[str, str]) -> None:
         """Sees the headers of every answer."""
-        if self._on_filtered and headers.get(self.filtered_header) == "true":
+        self.was_filtered = headers.get(self.filtered_header) == "true"
+        if self._on_filtered and self.was_filtered:
             self._on_filtered()
 
     @contextmanager

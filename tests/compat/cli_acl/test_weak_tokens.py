@@ -10,7 +10,7 @@ import pytest
 
 from tests.harness import jobs
 from tests.harness.acl import new_token
-from tests.harness.programs import MUSTER, ROOT
+from tests.harness.programs import MUSTER, ROOT, clean_environment, require_nomad
 from tests.harness.waiting import eventually
 
 TALK = "echo hello; while :; do sleep 0.2; done"
@@ -116,21 +116,30 @@ def test_reading(weak, server, steady):
 def test_changing_a_job_that_the_token_may_not_read(weak, server):
     Path("job.json").write_text(json.dumps(job("blind")))
     weak("plan-job", "job plan job.json", code=1)
-    printed = weak("submit-job", "job run job.json")
+    printed = weak("submit-job", "job run job.json", code=1)
     assert re.fullmatch(r"Evaluation ID: [\w-]{36}\n", printed.out)
     assert "the change is made, but following it needs a token with read-job" in printed.err
     running(server.api, "blind")
+    blind = clean_environment(**server.variables | {"NOMAD_TOKEN": token(server, "submit-job")["SecretID"]})
+    real = subprocess.run(
+        [require_nomad(), "job", "run", "-json", "job.json"],
+        env=blind,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert (real.returncode, "Monitoring evaluation" in real.stdout) == (1, True), real
 
     def count():
         return server.api.get("/v1/job/blind")["TaskGroups"][0]["Count"]
 
     weak("scale-job read-job-scaling", "job scale -detach blind 2")
     assert count() == 2
-    weak("scale-job", "job scale blind app 0")
+    weak("scale-job", "job scale blind app 0", code=1)
     assert count() == 0
     weak("revert-job", "job revert -detach blind 0")
     assert count() == 1
-    assert "Evaluation ID" in weak("evaluate-job", "job eval blind").out
+    assert "Evaluation ID" in weak("evaluate-job", "job eval -detach blind").out
     weak("deregister-job read-job", "job stop blind")
     assert server.api.get("/v1/job/blind")["Stop"]
     weak("register-job read-job", "job start -detach blind")
@@ -140,8 +149,8 @@ def test_changing_a_job_that_the_token_may_not_read(weak, server):
 def test_launching(weak, server):
     submit(server.api, batch("asked", ParameterizedJob={}))
     submit(server.api, batch("timed", Periodic={"Enabled": True, "SpecType": "cron", "Spec": "0 0 29 2 *"}))
-    weak("dispatch-job", "job dispatch asked")
-    weak("force-periodic-job", "job periodic force timed")
+    weak("dispatch-job", "job dispatch -detach asked")
+    weak("force-periodic-job", "job periodic force -detach timed")
     assert {"asked", "timed"} <= {each["ParentID"] for each in server.api.get("/v1/jobs")}
     printed = weak("read-job", "job status asked")
     assert "Children Job Summary" in printed.out
@@ -307,3 +316,10 @@ class TestWhatOnlyMusterDoes:
         definition["TaskGroups"][0]["Tasks"][0]["Identity"] = {"Env": True}
         submit(server.api, definition)
         assert eventually((tmp_path / "answer").read_text) == "hunter2"
+
+    def test_a_drain_does_not_say_that_what_it_cannot_see_has_stopped(self, muster, weak, steady):
+        """It is the last, since it empties the only node."""
+        printed = weak("node:write", f"node drain -enable -force -yes {steady['NodeID']}")
+        assert "allocations that this token may not read could still be running" in printed.out
+        assert "all allocations have stopped" not in printed.out
+        muster(f"node drain -disable -yes {steady['NodeID']}")

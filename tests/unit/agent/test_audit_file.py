@@ -12,6 +12,7 @@ from muster.host.runtime import SystemRuntime
 from muster.model.token import ANONYMOUS_ACCESSOR
 
 SECRET = "7be1c0de-5afe-4bad-9ace-0ddba11f00d5"
+JOIN_SECRET = "c0ffee11" * 8
 ROTATE_BYTES = 64 * 1024
 
 
@@ -21,7 +22,7 @@ def open_log(tmp_path):
 
     def open_log(**settings):
         config = AuditConfig(**{"rotate_bytes": ROTATE_BYTES, "rotate_max_files": 2} | settings)
-        opened.append(AuditFile(config, tmp_path, SystemRuntime(), SECRET.__eq__))
+        opened.append(AuditFile(config, tmp_path, SystemRuntime(), {SECRET, JOIN_SECRET}.__contains__))
         return opened[-1]
 
     yield open_log
@@ -34,9 +35,9 @@ def file(tmp_path):
     return tmp_path / "audit" / "audit.log"
 
 
-def record(audit, path="/v1/jobs", status=200, accessor="admin", namespace=""):
+def record(audit, path="/v1/jobs", status=200, accessor="admin", namespace="", **more):
     deed = Deed(
-        face="nomad", method="PUT", path=path, namespace=namespace, client="::1", accessor_id=accessor
+        face="nomad", method="PUT", path=path, namespace=namespace, client="::1", accessor_id=accessor, **more
     )
     audit.ended(audit.received(deed), deed, status)
 
@@ -60,13 +61,20 @@ def test_rotation_keeps_the_latest_entries_whole_and_private_across_a_restart(op
 
 
 @pytest.mark.parametrize(
-    ("accessor", "status"), [("", 403), ("", 503), (ANONYMOUS_ACCESSOR, 200), ("weak", 403)]
+    ("accessor", "status", "only_reads"),
+    [
+        ("", 403, False),
+        ("", 503, False),
+        (ANONYMOUS_ACCESSOR, 200, False),
+        ("weak", 403, False),
+        ("weak", 200, True),
+    ],
 )
-def test_a_flood_in_vain_rotates_nothing_away(open_log, file, accessor, status):
+def test_a_flood_in_vain_rotates_nothing_away(open_log, file, accessor, status, only_reads):
     audit = open_log()
     record(audit, "/before")
     for number in range(400):
-        record(audit, f"/{number}/" + "x" * 2000, status, accessor)
+        record(audit, f"/{number}/" + "x" * 2000, status, accessor, only_reads=only_reads)
     record(audit, "/after", accessor="weak")
     real = [(each["path"], each["stage"]) for each in entries(file) if "x" not in each["path"]]
     assert real == [(path, stage) for path in ("/before", "/after") for stage in ("received", "ended")]
@@ -84,6 +92,15 @@ def test_text_stays_text_and_secrets_stay_out(open_log, file):
     first, _, cut, _ = entries(file)
     assert (first["path"], first["namespace"]) == (f"/{an_id}/<secret>/x<secret>/<secret>", hostile)
     assert (cut["path"].lstrip("/"), cut["namespace"]) == ("...", "<secret>")
+
+
+def test_a_join_token_stays_out_too(open_log, file):
+    audit = open_log()
+    record(audit, f"/v1/acl/token/{JOIN_SECRET}", record=f"default:{SECRET}")
+    record(audit, "/" * (MAX_PATH_CHARACTERS - 60) + JOIN_SECRET)
+    _, whole, _, cut = entries(file)
+    assert (whole["path"], whole["record"]) == ("/v1/acl/token/<secret>", "default:<secret>")
+    assert cut["path"].lstrip("/") == "..."
 
 
 def test_a_write_is_refused_while_it_cannot_be_recorded_unless_that_is_best_effort(open_log, file):

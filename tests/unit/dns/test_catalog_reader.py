@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from muster.acl.permissions import NOTHING
 from muster.api.directory import MAX_FOLLOWED, NodeDirectory
 from muster.api.dns.catalog_reader import MAX_NEW_ADDRESSES_PER_SECOND, CatalogReader
 from muster.api.dns.failure import NoAnswerError
@@ -44,6 +45,21 @@ def test_more_addresses_than_a_node_can_follow_leave_it_the_services_that_it_has
             await node.reader.entries_at(f"10.0.{number // 256}.{number % 256}")
         node.is_connected = False
         return await node.reader.entries("web")
+
+    assert asyncio.run(in_an_outage()) == ("an entry",)
+
+
+def test_a_flood_of_names_under_another_token_leaves_it_them_too():
+    async def in_an_outage():
+        node = Node()
+        directory = NodeDirectory(node, node)
+        served, flood = directory.seen_by("for dns", NOTHING), directory.seen_by("", NOTHING)
+        await served.service("web")
+        for number in range(MAX_FOLLOWED + 1):
+            flood.remember(f"name-{number}")
+        await asyncio.sleep(0)  # The feed forgets on the loop's next turn.
+        node.is_connected = False
+        return await served.entries("web")
 
     assert asyncio.run(in_an_outage()) == ("an entry",)
 

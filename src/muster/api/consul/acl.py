@@ -29,7 +29,7 @@ _ROUTES = (
     Route("GET", "/v1/acl/role/{}", acl_policies.read_role, needs=_READ),
     Route("PUT", "/v1/acl/role/{}", acl_policies.put_role, needs=_WRITE),
     Route("DELETE", "/v1/acl/role/{}", acl_policies.delete_role, needs=_WRITE),
-    Route("PUT", "/v1/internal/acl/authorize", acl_questions.authorize, "agent", needs=_ANY),
+    Route("PUT", "/v1/internal/acl/authorize", acl_questions.authorize, "agent", needs=_ANY, only_reads=True),
     *lacking("auth methods", _ANY, "/v1/acl/auth-method{}"),
     *lacking("binding rules", _ANY, "/v1/acl/binding-rule{}"),
     *lacking("login", _ANY, "/v1/acl/login", "/v1/acl/logout", "/v1/acl/oidc/{}"),

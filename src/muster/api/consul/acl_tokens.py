@@ -74,8 +74,9 @@ async def update(call: Call) -> Response:
 async def clone(call: Call) -> Response:
     name, secret = body_of(call, TokenBody).description if call.request.body else "", new_secret(call)
     decide = partial(clone_token, accessor_id=call.subject, name=name, digest=digest_of(secret))
-    commit = await call.server.submit(decide)
-    return json_response(_document(call, commit.changes.written(Token)[0], secret))
+    token = (await call.server.submit(decide)).changes.written(Token)[0]
+    call.record = token.accessor_id
+    return json_response(_document(call, token, secret))
 
 
 async def delete(call: Call) -> Response:

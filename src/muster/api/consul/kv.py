@@ -28,6 +28,9 @@ _CONDITIONS: dict[str, KeyVerb] = {"cas": "cas", "acquire": "lock", "release": "
 
 
 async def read(call: Call) -> Response:
+    is_list = call.parameters.has("keys") or call.parameters.has("recurse")
+    if is_list and not call.may.consul.allows_some("key", call.subject, "read"):
+        return await _read_nothing(call)
     if call.parameters.has("keys"):
         return await _read_names(call)
     if call.parameters.has("recurse"):
@@ -75,6 +78,14 @@ async def delete(call: Call) -> Response:
     return await _carry_out(
         call, KeyOperation(verb=verb, key=subject_of(call, "key name"), index=_unsigned(call, "cas"))
     )
+
+
+async def _read_nothing(call: Call) -> Response:
+    """No key is looked at, or the index and the header would spell out their names, a letter at a time."""
+    call.sees(False)
+    index = await block(call, [], lambda: 1)
+    is_root = call.parameters.has("keys") and not call.subject
+    return read_response(call, [], index) if is_root else _not_found(call, index)
 
 
 async def _read_tree(call: Call) -> Response:

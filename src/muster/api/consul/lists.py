@@ -49,7 +49,7 @@ async def list_nodes(call: Call) -> Response:
     narrow = filter_of(call)
 
     def rows() -> list[Document]:
-        every = call.server.catalog.consul.places()
+        every = call.server.catalog.consul.places() if _sees_some_node(call) else ()
         places = [each for each in every if _sees_node(call, each.name) and has_node_meta(call, each)]
         return narrow(map(node_to_wire, nearest_first(call, places, lambda each: each.name)))
 
@@ -119,6 +119,11 @@ def checks_of(page: HostPage) -> Iterator[Document]:
     )
 
 
+def _sees_some_node(call: Call) -> bool:
+    """Who does not must not be able to make the server go through them all."""
+    return call.sees(call.may.consul.allows_some("node", "", "read"))
+
+
 def _sees_node(call: Call, name: str) -> bool:
     return call.may.consul.reads_whole_catalog or call.sees(call.may.consul.allows("node", name, "read"))
 
@@ -133,7 +138,8 @@ def _names(call: Call) -> dict[str, tuple[str, ...]]:
 
 
 def _pages(call: Call) -> Iterator[HostPage]:
-    return filter(None, (seen_host(call, each) for each in call.server.catalog.consul.hosts()))
+    every = call.server.catalog.consul.hosts() if call.may.own_namespace or _sees_some_node(call) else ()
+    return filter(None, (seen_host(call, each) for each in every))
 
 
 def _page(call: Call) -> HostPage | None:

@@ -2,7 +2,7 @@
 
 from muster.api.call import Call
 from muster.api.consul.reads import read_response
-from muster.api.messages import HttpError, Response, json_response
+from muster.api.messages import Response, json_response
 from muster.api.servers import raft_servers
 
 
@@ -17,8 +17,3 @@ async def list_datacenters(call: Call) -> Response:
 
 async def list_nothing(call: Call) -> Response:
     return read_response(call, [], 1)
-
-
-async def refuse_acl(call: Call) -> Response:
-    """In the words by which tools recognize that everything is allowed."""
-    raise HttpError(401, "ACL support disabled")

@@ -20,6 +20,7 @@ from muster.wire.consul.transactions import TooLargeError, outcome_to_wire, read
 
 
 async def transact(call: Call) -> Response:
+    call.only_reads = True  # Until it turns out to write.
     body, datacenter = call.request.body, call.state.cluster.consul_datacenter
     try:
         operations = await call.compute(lambda: read_transaction(body, datacenter), len(body))
@@ -30,6 +31,7 @@ async def transact(call: Call) -> Response:
         about = {"Index": 0, "LastContact": age, "KnownLeader": not age, "ConsistencyLevel": ""}
         response = json_response(outcome_to_wire(outcome) | about, staleness_headers(age))
     else:
+        call.only_reads = False
         outcome = await commit_operations(call, operations)
         response = json_response(outcome_to_wire(outcome))
     response.status = 409 if outcome.errors else 200

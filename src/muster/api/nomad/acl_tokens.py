@@ -64,6 +64,7 @@ async def put(call: Call) -> Response:
         raise HttpError(400, "ACL token accessor does not match request path")
     if not order.accessor_id:
         return _written(call, *await issue_token(call, order))
+    call.record = order.accessor_id
     commit = await call.server.submit(partial(update_token, order=order))
     return _written(call, commit.changes.written(Token)[0])
 

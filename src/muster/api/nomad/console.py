@@ -34,6 +34,7 @@ async def run_command(call: Call) -> Response:
         has_terminal=call.parameters.flag("tty"),
     )
     if call.held and call.parameters.flag("ws_handshake"):
+        call.only_reads = True  # Any token gets this far. The command has lines of its own in the audit log.
         chunks = _after_handshake(call, call.request.messages)
         return Response(SWITCHING_PROTOCOLS, {}, Stream(chunks, chunks))
     # No driver isolates its tasks, so a command in one is a command on the node.

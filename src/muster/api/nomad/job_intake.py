@@ -132,6 +132,7 @@ async def _admit(call: Call, *capabilities: str) -> tuple[JobBody, Admitted]:
         named = body.region or job.region
         call.require_region("" if named == "global" else named)
     namespace = call.parameters.text("namespace") or body.namespace or job.namespace
+    call.record = f"{namespace}:{job.id}"
     require_in(call, namespace, *capabilities)
     ignored = () if call.state.scheduler_config.memory_oversubscription else memory_max_cautions(job)
     return body, Admitted(replace(job, namespace=namespace, region=region), (*admitted.warnings, *ignored))

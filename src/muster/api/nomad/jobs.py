@@ -8,7 +8,7 @@ import msgspec
 
 from muster.api.call import Call
 from muster.api.messages import HttpError, Response
-from muster.api.nomad.access import listed_namespaces
+from muster.api.nomad.access import READ_JOB, listed_namespaces
 from muster.api.nomad.filters import Fields, WholeRecord, matching, requested_filter
 from muster.api.nomad.ordering import selected
 from muster.api.nomad.reads import (
@@ -55,7 +55,7 @@ async def list_jobs_among(call: Call, candidates: Callable[[State], Iterable[Job
         return job_stub(state, job, with_meta=with_meta) if job else None
 
     def record_of(key: JobKey) -> Fields | None:
-        return _whole_record(state, key, stub_of(key))
+        return _whole_record(state, key, stub_of(key), may_read=call.may.nomad.namespace(key[0], READ_JOB))
 
     keep = requested_filter(call, record_of)
     index = await block_on_tables(call, *_INPUTS)
@@ -126,7 +126,7 @@ async def read_submission(call: Call) -> Response:
     raise not_found("job source not found", index)
 
 
-def _whole_record(state: State, key: JobKey, stub: Fields | None) -> Fields | None:
+def _whole_record(state: State, key: JobKey, stub: Fields | None, *, may_read: bool) -> Fields | None:
     job = state.job(key)
     if job is None or stub is None:
         return None
@@ -137,6 +137,8 @@ def _whole_record(state: State, key: JobKey, stub: Fields | None) -> Fields | No
             quick[name] = None
         else:
             del quick[name]
+    if not may_read:  # Or a filter could spell out a task's environment, a letter at a time.
+        quick |= {"TaskGroups": None, "Payload": None}
     return WholeRecord(quick, partial(stored_job_to_wire, job, state.jobs[key], stub["Status"]))
 
 

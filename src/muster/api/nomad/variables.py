@@ -78,6 +78,7 @@ async def put(call: Call) -> Response:
         )
     body = await call.compute(lambda: decode_request(call.request.body, VariableBody), len(call.request.body))
     key = _key(call, body.namespace or call.namespace)
+    call.record = ":".join(key)
     call.require(call.may.nomad.variable(*key, "write"), "variables:write")
     if key[0] == "*":
         raise HttpError(400, 'can not target wildcard ("*") namespace')

@@ -33,6 +33,9 @@ def follow_drain(client: NomadClient, node_id: str) -> None:
             break
     staying = sum(map(_is_live, allocations))
     rest = f"{counted(staying, 'allocation')} left running" if staying else "all allocations have stopped"
+    if client.was_filtered:
+        unseen = "allocations that this token may not read could still be running"
+        rest = f"{rest}, and {unseen}" if staying else unseen
     report(f'Drain complete for node "{name}": {rest}', heading=True, color="green")
 
 

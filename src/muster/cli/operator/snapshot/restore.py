@@ -18,8 +18,9 @@ _LONGEST_WAIT_SECONDS = 15
 
 @api_command("muster operator snapshot restore backup.snap")
 @switch("-force", "Restore even over another cluster that has jobs.")
+@switch("-lost-root-key", "Restore even though its variables cannot be read with the servers' root key.")
 @argument("name", "FILE", type=str)
-def command(client: NomadClient, force: bool, name: str) -> None:
+def command(client: NomadClient, force: bool, lost_root_key: bool, name: str) -> None:
     """Running tasks are adopted, and none is stopped or started until "muster operator snapshot confirm"."""
     # Imported here, so that the list of commands loads quickly.
     from muster.cli.operator.snapshot.file import blaming, read_file
@@ -28,7 +29,7 @@ def command(client: NomadClient, force: bool, name: str) -> None:
     with blaming(name):
         content = read_file(Path(name))
         read_snapshot(content)
-    client.put("operator", "snapshot", body=content, force=force)
+    client.put("operator", "snapshot", body=content, force=force, lost_root_key=lost_root_key)
     say("Restored. Waiting for the nodes to say what they run\n")
     review = _settled_review(client)
     say_review(review)

@@ -23,10 +23,15 @@ from muster.text.duration import parse_duration
     type=positive_duration,
 )
 @switch("-full", "Also encrypt every variable anew, in the background.")
+@switch("-lost-root-key", "With -now: the former root key is gone for good, and its variables with it.")
 @verbose_switch
-def command(client: NomadClient, now: bool, prepublish: str | None, full: bool, verbose: bool) -> None:
+def command(
+    client: NomadClient, now: bool, prepublish: str | None, full: bool, lost_root_key: bool, verbose: bool
+) -> None:
     if now == bool(prepublish):
         raise click.UsageError("give either -now or -prepublish.")
     publish_time = time.time_ns() + parse_duration(prepublish) if prepublish else None
-    answer = client.put("operator", "keyring", "rotate", full=full, publish_time=publish_time)
+    answer = client.put(
+        "operator", "keyring", "rotate", full=full, publish_time=publish_time, lost_root_key=lost_root_key
+    )
     say(records([key_row(answer["Key"], verbose)]))
