@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
+from muster.control.bequests import may_pass_on_its_disk
 from muster.control.needed import holds_its_seat, is_node_spent, links_a_wait, may_still_run
 from muster.model.allocation import Allocation
 from muster.model.job import Job, JobKey
@@ -172,6 +173,8 @@ class Sweep:
             return True
         if job is None:
             return False
+        if may_pass_on_its_disk(state, job, allocation):
+            return True
         node = state.nodes[allocation.node_id]  # A system job's seat is its node, and goes with that.
         has_seat = not (job.is_system and is_node_spent(node, now, self._retention, force=self._force))
         return has_seat and holds_its_seat(state, job, allocation)

@@ -54,6 +54,7 @@ class Folders:
         async with self._deleting:
             if allocation_id in self._ended and allocation_id in self._estates.claimed():
                 return f"the replacement of allocation {allocation_id[:8]} has yet to get its ephemeral disk"
+            self._estates.being_deleted = allocation_id
             try:
                 await self._runtime.offload(partial(self._workspace.remove, allocation_id))
                 failure = ""

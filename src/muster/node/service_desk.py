@@ -7,6 +7,7 @@ from muster.host.runtime import in_slices
 from muster.model.report import TaskReport
 from muster.node.allocations import Allocations
 from muster.node.consoles import Consoles
+from muster.node.disks.sending import send_disk
 from muster.node.facilities import Facilities
 from muster.node.files import serve_files
 from muster.node.meter import Meter
@@ -27,14 +28,16 @@ class ServiceDesk:
 
     async def serve(self, request: Request) -> Replies:
         """Raises CallError."""
-        if isinstance(request, Duplex | FileRequest):
+        if isinstance(request, Duplex | FileRequest | requests.SendDisk):
             async with aclosing(self._stream(request)) as replies:
                 async for reply in replies:
                     yield reply
         elif (answer := await self._answer(request)) is not None:
             yield answer
 
-    def _stream(self, request: Duplex | FileRequest) -> Replies:
+    def _stream(self, request: Duplex | FileRequest | requests.SendDisk) -> Replies:
+        if isinstance(request, requests.SendDisk):
+            return send_disk(self._node, request)
         if isinstance(request, Duplex):
             if not isinstance(command := request.request, requests.RunCommand):
                 raise CallError(400, f"{type(command).__name__} takes no inputs")

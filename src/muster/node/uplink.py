@@ -62,8 +62,12 @@ class Uplink:
         self._last_beat = Heartbeat()
         self._successor: Contact | None = None  # Found while the last server was still connected.
         self.last_contact = node.runtime.steady()
-        self.calls: Calls | None = None  # Set while it is connected.
         self.welcomed = asyncio.Event()
+
+    @property
+    def calls(self) -> Calls | None:
+        """Set while it is connected."""
+        return self._node.estates.calls
 
     @property
     def servers(self) -> tuple[str, ...]:
@@ -101,7 +105,7 @@ class Uplink:
             welcome = await self._greet(link)
             async with calls_over(link, self._handler) as calls:
                 log.info("Connected to a server", server=address)
-                outbox.link, outbox.cut_off_since, self.calls = link, None, calls
+                outbox.link, outbox.cut_off_since, self._node.estates.calls = link, None, calls
                 self._search.forgive()
                 # Before anything is awaited: whoever can read through this node must read its own writes.
                 self._passenger.connect(link.send)
@@ -115,7 +119,7 @@ class Uplink:
                     await self._listen(link, calls)
                 finally:
                     heartbeats.cancel()
-                    outbox.link = self.calls = None
+                    outbox.link = self._node.estates.calls = None
                     outbox.cut_off_since = self.last_contact
         except LinkError:
             self._allocations.reconsider()  # A withdrawal need not wait for an answer that cannot come.

@@ -107,6 +107,30 @@ class ResolveToken(Confidential, frozen=True, tag=True):
     secret: str
 
 
+class FindDisks(Struct, frozen=True, tag=True):
+    """A node asks whose ephemeral disk one of its allocations may have. The one reply is Forebears."""
+
+    heir_id: str
+
+
+class Forebears(Struct, frozen=True, tag=True):
+    allocation_ids: list[str]  # The latest first.
+
+
+class FetchDisk(Struct, frozen=True, kw_only=True, tag=True):
+    """The server answers with the replies to a SendDisk."""
+
+    heir_id: str
+    source_id: str
+
+
+class SendDisk(Struct, frozen=True, kw_only=True, tag=True):
+    """The replies are the chunks of node/disks/stream.py."""
+
+    allocation_id: str
+    tasks: list[str]
+
+
 class HttpHead(Struct, frozen=True, kw_only=True, tag=True):
     status: int
     headers: dict[str, str]
@@ -148,7 +172,7 @@ class FileChunk(Struct, frozen=True, kw_only=True, tag=True):
 FileRequest = ListFiles | StatFile | ReadFile | ReadLogs
 AllocationRequest = RestartTasks | SignalTasks | RunCommand | MeasureAllocation | FileRequest
 MachineRequest = MeasureHost | ReadMeta | ChangeMeta | CollectFolders
-PlainRequest = AllocationRequest | MachineRequest | ForwardHttp | ResolveToken
+PlainRequest = AllocationRequest | MachineRequest | ForwardHttp | ResolveToken | FindDisks | FetchDisk | SendDisk
 Reply = (
     HttpHead
     | FileInfos
@@ -160,6 +184,7 @@ Reply = (
     | AllocationUsage
     | NodeMeta
     | Standing
+    | Forebears
     | bytes
 )
 Input = TerminalSize | bytes

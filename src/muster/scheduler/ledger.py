@@ -10,6 +10,7 @@ from muster.model.deployment import Trial
 from muster.model.evaluation import Evaluation, new_evaluation
 from muster.model.job import Group, Job, JobKey
 from muster.model.moment import Moment, new_id
+from muster.scheduler.forebears import forebears, keeps_its_disk
 from muster.scheduler.placement import Placer
 from muster.scheduler.plan import Plan
 from muster.scheduler.spot import Spot
@@ -112,6 +113,8 @@ class Ledger:
         job, group, failures = order.job, order.group, self.plan.failures
         slot = order.slot if group.has_volumes_by_slot else None  # Otherwise one slot is like another.
         version = (job.job_modify_index, group.name, slot)
+        if spot := self._beside_its_disk(order, slot):
+            return spot
         # Once no node had room, only what has just been released can make a difference.
         only = order.node_id or (released_on if version in self._full else "")
         if only or version not in self._full:
@@ -126,6 +129,17 @@ class Ledger:
                 if known
                 else self.placer.explain(job, group, slot=slot)
             )
+        return None
+
+    def _beside_its_disk(self, order: Order, slot: int | None) -> Spot | None:
+        """Even where it has failed, but not at another job's expense."""
+        if order.node_id or not keeps_its_disk(order.group):
+            return None
+        earlier = forebears(order.previous, self.current)
+        for node_id in dict.fromkeys(each.node_id for each in reversed(earlier)):
+            spot = self.placer.choose(order.job, order.group, only=node_id, slot=slot)
+            if spot and not spot.victims:
+                return spot
         return None
 
     def _still_running(self, previous: Allocation) -> str:

@@ -27,6 +27,7 @@ from muster.server.authority import Authority
 from muster.server.committer import Committer, Decision
 from muster.server.courier import Courier
 from muster.server.disclosure import Disclosure, WorkedOut
+from muster.server.disk_relay import DiskRelay
 from muster.server.intake import Intake
 from muster.server.lookout import ALLOCATIONS_PER_COMMIT, Lookout, Senses
 from muster.server.node_limits import require_modest_hello
@@ -71,6 +72,7 @@ class Fleet:
         self._door = asyncio.Semaphore(_ADMITTED_AT_ONCE)
         self._queued = Counter[str]()  # At the door, by the id that they claim.
         self.sessions: dict[str, Session] = {}
+        self._disks = DiskRelay(lambda: committer.committed, self.sessions)
         self._followers: dict[Session, None] = {}  # Those that follow any query.
         committer.on_committed.append(self._push)
 
@@ -87,6 +89,7 @@ class Fleet:
             known = error.incarnation if isinstance(error, StaleIncarnationError) else 0
             link.send(Refusal(reason=str(error), known_incarnation=known))
             raise LinkError(str(error)) from None
+        handler = self._disks.before(handler, hello.profile.id)
         async with calls_over(link, handler, f'node "{agent.name}"') as calls:
             node_id, committer = hello.profile.id, self._committer
             disclosure = Disclosure(committer, self._authority, self._runtime, node_id)

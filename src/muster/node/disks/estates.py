@@ -29,6 +29,7 @@ class Estates:
         self.moving = asyncio.Lock()  # Held while folders are renamed.
         self.receiving = asyncio.Semaphore(TRANSFERS_AT_ONCE)
         self.sending = Counter[str]()
+        self.being_deleted = ""  # What is left of that folder is no disk.
 
     def claimed(self) -> set[str]:
         """Those whose disk is being sent, or is awaited on this node."""
