@@ -18,7 +18,9 @@ def may_pass_on_its_disk(state: State, job: Job, allocation: Allocation) -> bool
         if not last.next_id:
             was_displaced = (last.must_move or bool(last.preempted_by)) and not last.is_canary
             awaits_room = was_displaced and not job.is_system and last.assignment.slot < group.count
-            return awaits_room or last.is_live or (last is not allocation and holds_its_seat(state, job, last))
+            return (
+                awaits_room or last.is_live or (last is not allocation and holds_its_seat(state, job, last))
+            )
         if (successor := state.allocations.get(last.next_id)) is None or has_started(successor):
             return False
         last = successor

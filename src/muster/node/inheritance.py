@@ -1,7 +1,7 @@
 """Gives an allocation the ephemeral disk of the one that it replaces."""
 
 from collections.abc import Awaitable, Callable
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from functools import partial
 
 from muster.drivers.driver import Progress
@@ -41,12 +41,15 @@ class _Heir:
     async def inherit(self) -> None:
         if not await self._do(partial(places.has_arrived, self._folder)) and (cause := await self._obtain()):
             self._tell(f"Starting with an empty ephemeral disk: {printable(cause, 500)}")
+            with suppress(OSError):
+                await self._do(partial(places.discard_partial, self._folder))
             return
         while True:  # It is all here now, and no task may start with a part of it.
             try:
                 async with self._node.estates.moving:
                     parts = places.parts_of(self._task_names)
-                    return await self._do(partial(places.unpack, self._folder, parts))
+                    await self._do(partial(places.unpack, self._folder, parts))
+                return
             except OSError as error:
                 self._tell(f"Cannot put the ephemeral disk in its place: {error.strerror}")
                 await sleep(STALL)

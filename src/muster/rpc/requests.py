@@ -172,7 +172,9 @@ class FileChunk(Struct, frozen=True, kw_only=True, tag=True):
 FileRequest = ListFiles | StatFile | ReadFile | ReadLogs
 AllocationRequest = RestartTasks | SignalTasks | RunCommand | MeasureAllocation | FileRequest
 MachineRequest = MeasureHost | ReadMeta | ChangeMeta | CollectFolders
-PlainRequest = AllocationRequest | MachineRequest | ForwardHttp | ResolveToken | FindDisks | FetchDisk | SendDisk
+PlainRequest = (
+    AllocationRequest | MachineRequest | ForwardHttp | ResolveToken | FindDisks | FetchDisk | SendDisk
+)
 Reply = (
     HttpHead
     | FileInfos

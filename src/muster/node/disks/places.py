@@ -51,7 +51,7 @@ def move(old: Path, new: Path, found: dict[str, Path]) -> None:
         for part, place in found.items():
             with open_folder(old, place.parent) as parent:
                 os.rename(place.name, part, src_dir_fd=parent, dst_dir_fd=leaving)
-    # One that was cut short while it unpacked still has its own empty folders, which must not pass for a disk.
+    # One that was cut short while it unpacked still has empty folders, which must not pass for a disk.
     for part in found:
         with suppress(OSError), open_folder(old, Path(part)) as parent:
             os.rmdir(home_of(part).name, dir_fd=parent)

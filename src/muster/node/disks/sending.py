@@ -44,7 +44,9 @@ async def find_disk(node: Facilities, allocation_id: str, task_names: Iterable[s
     if node.estates.being_deleted == allocation_id or not (
         found := await node.runtime.offload(partial(places.locate, folder, parts, has_run=has_run))
     ):
-        raise CallError(404, f'node "{node.profile.name}" no longer has it' if has_run else "it never started")
+        raise CallError(
+            404, f'node "{node.profile.name}" no longer has it' if has_run else "it never started"
+        )
     return found
 
 

@@ -1,4 +1,4 @@
-"""Writes the chunks of another node, which it does not trust. It blocks, and raises OSError or StreamError."""
+"""Writes another node's chunks, trusting none. It blocks, and raises OSError or StreamError."""
 
 import os
 import stat
