@@ -41,7 +41,9 @@ def test_exec_tasks_mount_their_volumes(cluster, tmp_path):
     }
     mounts = [{"Volume": name, "Destination": f"/{name}"} for name in volumes]
     mounts.append({"Volume": "shared", "Destination": "/view", "ReadOnly": True})
-    script = "for v in own shared locked view; do cat /$v/name; touch /$v/by-$NOMAD_ALLOC_INDEX || echo no; done"
+    script = (
+        "for v in own shared locked view; do cat /$v/name; touch /$v/by-$NOMAD_ALLOC_INDEX || echo no; done"
+    )
     task = jobs.shell_task("web", script, Driver="exec", VolumeMounts=mounts)
     agent.run(jobs.job(jobs.group(task, Count=3, Volumes=volumes), Type="batch"))
 

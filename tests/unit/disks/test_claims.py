@@ -58,7 +58,11 @@ def test_a_node_gets_only_the_disk_that_its_own_allocation_is_to_have():
     assert world.fetch("n2", heir, world.first)[1].tasks == ["app"]
     world.run(jobs.job(jobs.group(jobs.shell_task("app", "true")), name="other"))
     other = world.live()[0]
-    for node_id, asker, source in [("n1", heir, world.first), ("n2", heir, other), ("n2", other, world.first)]:
+    for node_id, asker, source in [
+        ("n1", heir, world.first),
+        ("n2", heir, other),
+        ("n2", other, world.first),
+    ]:
         with pytest.raises(CallError) as refusal:
             world.fetch(node_id, asker, source)
         assert refusal.value.status == 403

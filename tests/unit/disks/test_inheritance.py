@@ -95,7 +95,13 @@ def contents(folder):
     for path in (path for part in PARTS for path in (folder / part).rglob("*")):
         seen = path.lstat()
         body = path.readlink() if path.is_symlink() else path.is_file() and path.read_bytes()
-        found[str(path.relative_to(folder))] = (seen.st_mode, seen.st_uid, seen.st_gid, seen.st_mtime_ns, body)
+        found[str(path.relative_to(folder))] = (
+            seen.st_mode,
+            seen.st_uid,
+            seen.st_gid,
+            seen.st_mtime_ns,
+            body,
+        )
     return found
 
 
@@ -112,7 +118,9 @@ class Killed(BaseException):
 
 
 @pytest.mark.parametrize("heir", ["new", "next"])
-def test_a_move_that_is_killed_at_any_step_is_finished_by_the_heir_or_by_its_heir(tmp_path, monkeypatch, heir):
+def test_a_move_that_is_killed_at_any_step_is_finished_by_the_heir_or_by_its_heir(
+    tmp_path, monkeypatch, heir
+):
     for fatal in itertools.count():
         node, steps = Node(tmp_path / str(fatal)), itertools.count()
         disk = fill(node.add("old", has_run=True))
@@ -188,7 +196,10 @@ def test_a_transfer_that_keeps_stalling_leaves_an_empty_disk(pair, monkeypatch):
     monkeypatch.setattr(inheritance, "PATIENCE", 0)
     monkeypatch.setattr(inheritance, "STALL", 1000)
     pair.here.connect(send)
-    assert "empty ephemeral disk: cannot get that of allocation old: nothing came" in pair.here.inherit("new")[-1]
+    assert (
+        "empty ephemeral disk: cannot get that of allocation old: nothing came"
+        in pair.here.inherit("new")[-1]
+    )
     assert not list(pair.new.rglob("half"))
 
 
