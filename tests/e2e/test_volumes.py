@@ -15,7 +15,8 @@ pytestmark = pytest.mark.lengthy
 
 COUNT_STARTS = """
 echo start >> $NOMAD_ALLOC_DIR/data/starts; echo start >> $NOMAD_TASK_DIR/starts
-echo $(cat $NOMAD_ALLOC_DIR/data/starts $NOMAD_TASK_DIR/starts | wc -l) $(ls $NOMAD_SECRETS_DIR | grep -c mine)
+starts=$(cat $NOMAD_ALLOC_DIR/data/starts $NOMAD_TASK_DIR/starts | wc -l)
+echo $starts $(ls $NOMAD_SECRETS_DIR | grep -c mine)
 touch $NOMAD_SECRETS_DIR/mine; exec sleep 1000
 """
 
@@ -73,7 +74,8 @@ def test_a_disk_follows_an_update_and_a_drain_and_is_given_up_with_its_node(clus
 
     def run(version):
         task = jobs.shell_task("web", COUNT_STARTS, Driver=driver, Env={"VERSION": version})
-        server.run(jobs.job(jobs.group(task, EphemeralDisk={"Migrate": True})))
+        pull = {"LTarget": "${node.unique.name}", "Operand": "=", "RTarget": "second", "Weight": 100}
+        server.run(jobs.job(jobs.group(task, EphemeralDisk={"Migrate": True}, Affinities=[pull])))
 
     def next_on(node, printed):
         def found():
@@ -90,7 +92,7 @@ def test_a_disk_follows_an_update_and_a_drain_and_is_given_up_with_its_node(clus
     old = next_on(first, "2 0\n")
     large = os.urandom(5 << 20)
     (first.data / "alloc" / old["ID"] / "alloc/data/large").write_bytes(large)
-    second = cluster.start_node(server, "second", memory_total_mb=100)  # Bin packing prefers it.
+    second = cluster.start_node(server, "second")
     run("2")
     old = next_on(first, "4 0\n")
 

@@ -13,14 +13,17 @@ from tests.unit.spine.world import World, collect_jobs, profile
 
 
 class Line(World):
-    """One allocation has run on n1, and n2 has come since, which bin packing prefers."""
+    """One allocation has run on n1, and n2 has come since, which the job prefers."""
 
     def __init__(self, disk, **fields):
-        super().__init__(profile("n1", memory_mb=100_000))
+        super().__init__(profile("n1"))
+        fields["Affinities"] = [
+            {"LTarget": "${node.unique.id}", "Operand": "=", "RTarget": "n2", "Weight": 100}
+        ]
         self.run(jobs.job(jobs.group(jobs.shell_task("app", "true"), EphemeralDisk=disk, **fields)))
         (self.first,) = self.live()
         self.report(self.first)
-        self.connect(profile("n2", memory_mb=50))
+        self.connect(profile("n2"))
 
     def replace(self, old, *, ends=True):
         self.decide(stop_allocation, allocation_id=old.key)

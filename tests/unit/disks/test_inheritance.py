@@ -5,7 +5,6 @@ import itertools
 import os
 import shutil
 import stat
-from pathlib import Path
 from types import SimpleNamespace
 
 import msgspec
@@ -259,8 +258,8 @@ def test_a_folder_is_collected_only_once_its_disk_has_been_passed_on(pair):
     node.add("new", "old")
 
     async def collect_until_plain_is_gone():
-        retention = FolderRetention(gc_max_allocs=0)
-        folders = Folders(retention, node.workspace, node.runtime, int, collected.append, node.estates)
+        retention, gone = FolderRetention(gc_max_allocs=0), asyncio.Queue()
+        folders = Folders(retention, node.workspace, node.runtime, int, gone.put_nowait, node.estates)
         refusal = ""
         for key in ("old", "plain"):
             folders.note_ended(key)
@@ -268,12 +267,12 @@ def test_a_folder_is_collected_only_once_its_disk_has_been_passed_on(pair):
             refusal = await folders.collect("old")
         running = asyncio.create_task(folders.run())
         while "plain" not in collected:
-            await asyncio.sleep(0.001)
+            collected.append(await gone.get())
         running.cancel()
         return refusal
 
     assert "has yet to get its ephemeral disk" in asyncio.run(collect_until_plain_is_gone())
-    assert (collected, Path(pair.old).exists()) == (["plain"], True)
+    assert (collected, pair.old.exists()) == (["plain"], True)
     collected.clear()
     node.estates.owners["new"].run.has_inherited = True
     asyncio.run(collect_until_plain_is_gone())
