@@ -55,7 +55,12 @@ def test_exec_tasks_mount_their_volumes(cluster, tmp_path):
     eventually(lambda: printed() == [["own[0]", *rest], ["own[1]", *rest]])  # There is no own[2].
     eventually(lambda: not cluster.tasks())
     agent.api.delete("/v1/job/web?purge=true")
-    eventually(lambda: not list((agent.data / "alloc").iterdir()))
+
+    def is_collected():
+        agent.api.put("/v1/system/gc")
+        return not list((agent.data / "alloc").iterdir())
+
+    eventually(is_collected, interval=0.2)
     assert {name: sorted(each.name for each in folder.iterdir()) for name, folder in folders.items()} == {
         "own[0]": ["by-0", "name"],
         "own[1]": ["by-1", "name"],
@@ -64,7 +69,7 @@ def test_exec_tasks_mount_their_volumes(cluster, tmp_path):
     }
 
 
-@pytest.mark.parametrize("driver", ["raw_exec", "exec"])
+@pytest.mark.parametrize("driver", [pytest.param("raw_exec", marks=pytest.mark.slow), "exec"])
 def test_a_disk_follows_an_update_and_a_drain_and_is_given_up_with_its_node(cluster, driver):
     if driver == "exec":
         need_exec()

@@ -25,9 +25,9 @@ class Folders:
         runtime: Runtime,
         count_running: Callable[[], int],
         on_collected: Callable[[str], None],
-        estates: Estates | None = None,
+        estates: Estates,
     ) -> None:
-        self._estates = estates or Estates()
+        self._estates = estates
         self._retention = retention
         self._workspace = workspace
         self._runtime = runtime
