@@ -64,8 +64,6 @@ def _settle_group(job: Block, group: Block, place: Place) -> None:
     for name, volume in group.get("Volumes", {}).items():
         if volume.get("Type") == "host":
             _settle_host_volume(volume, place.block("volume", name))
-        elif volume.get("Type") == "csi":
-            place.block("volume", name).at("type").report('"csi" is not supported yet')
     own = [each for task in group.get("Tasks", ()) for each in task["Resources"].get("Networks", ())]
     for network in (*group.get("Networks", ()), *own):
         for port in (*network.get("ReservedPorts", ()), *network.get("DynamicPorts", ())):

@@ -66,10 +66,6 @@ def consul_version(operator, value=""):
     [
         ({"job": {"Multiregion": {}}}, "multiregion"),
         ({"group": {"Scaling": {"Max": 2, "Policy": {"a": 1}}}}, f"{GROUP}: scaling.policy"),
-        (
-            with_volume(Type="csi", AccessMode="multi-node-multi-writer"),
-            f'{GROUP}, volume "data": type "csi"',
-        ),
         ({"task": {"Vault": {}}}, f"{TASK}: vault"),
         ({"task": {"Identity": {"ServiceName": "a"}}}, f"{TASK}: identity.service_name"),
         ({"service": {"Connect": {}}}, f"{SERVICE}: connect"),
@@ -100,6 +96,11 @@ def test_blocks_at_their_defaults_change_nothing():
         service={"OnUpdate": "require_healthy"},
     )
     assert admit_job(written).job == admit_job(document(service={})).job
+
+
+def test_a_csi_volume_is_refused_for_its_type_alone():
+    (problem,) = refusal(document(**with_volume(Type="csi", AccessMode="multi-node-multi-writer"))).problems
+    assert 'type "csi" is not supported' in problem
 
 
 def test_a_host_volume_may_name_the_modes_that_it_has_anyway():
