@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from pathlib import Path
 
 import psutil
 import pytest
@@ -58,10 +59,11 @@ def download_errors(agent, name):
 
 
 def fetching(agent):
-    """The ids of the processes that fetch for it, and its allocation's folder."""
+    """The ids of the processes that fetch for it, and their temporary folder."""
     children = psutil.Process(agent.process.pid).children()
     (keeper,) = (each for each in children if "muster.node.artifacts.keeper" in command_of(each))
-    scratch = next(agent.log.parent.rglob(".artifact-*"))
+    held = map(Path.readlink, Path(f"/proc/{keeper.pid}/fd").iterdir())
+    scratch = next(path for path in held if path.name.startswith(".artifact-"))
     return [each.pid for each in (keeper, *keeper.children(recursive=True))], scratch
 
 

@@ -80,9 +80,13 @@ def _environment(source: Source, order: Order, scratch: Path) -> dict[str, str]:
         config["http.sslVerify"] = "false"
     if url.scheme in ("http", "https") and url.username:
         config[f"credential.{url.scheme}://{without_login(url).netloc}.helper"] = _HELPER
-    key.touch(0o600)  # Even an empty one keeps ssh from trying the agent's own.
-    key.write_bytes(source.ssh_key.rstrip() + b"\n")
-    ssh = ["ssh", "-F", os.devnull, "-i", str(key), *(f"-o{option}" for option in _SSH_OPTIONS)]
+    ssh = ["ssh", "-F", os.devnull, *(f"-o{option}" for option in _SSH_OPTIONS)]
+    if source.ssh_key:
+        key.touch(0o600)
+        key.write_bytes(source.ssh_key.rstrip() + b"\n")
+        ssh += ["-i", str(key)]
+    else:  # It would try the agent's own.
+        ssh.append("-oPubkeyAuthentication=no")
     environment = {
         **os.environ,
         "HOME": str(scratch),
