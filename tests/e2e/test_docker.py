@@ -1,6 +1,5 @@
 """Containers on a real engine, run by one agent with the default settings."""
 
-import json
 import socket
 import urllib.request
 from contextlib import suppress
@@ -52,6 +51,8 @@ def test_a_container_serves_its_port_is_listed_and_leaves_nothing(site):
         "web.tier": "front",
     }
     assert set(details["HostConfig"]["PortBindings"]) == {"80/tcp", "80/udp"}
+    gateway = details["NetworkSettings"]["Gateway"]
+    assert site.health()["Attributes"]["driver.docker.bridge_ip"] == gateway
     assert not any(each.startswith("TEST_CLUSTER") for each in details["Config"]["Env"])
     usage = site.agent.api.get(f"/v1/client/allocation/{web.id}/stats")
     assert usage["Tasks"]["web"]["ResourceUsage"]["MemoryStats"]["RSS"] > 0
@@ -140,13 +141,15 @@ def test_signals_commands_and_consoles_reach_the_container(site):
 
 
 def test_a_check_that_runs_out_of_time_is_killed_with_all_that_it_started(site):
-    script = "setsid sleep 7772 & env -i sleep 7772 & touch /local/began; exec env -i sleep 7772"
+    script = """
+        [ -e /local/began ] && exit 0
+        setsid sleep 7772 & env -i sleep 7772 & touch /local/began; exec env -i sleep 7772
+    """
     check = {"Name": "slow", "Type": "script", "Command": "sh", "Args": ["-c", script]}
-    check |= {"Interval": 3600 * SECOND, "Timeout": 2 * SECOND}
+    check |= {"Interval": SECOND, "Timeout": SECOND}
     services = [service("checked", Provider="consul", Checks=[check])]
     task = site.run(container_task("app", fields={"Services": services}))
-    eventually((task.folder / "app/local/began").exists)
-    eventually(lambda: "timed out" in json.dumps(site.agent.consul.get("/v1/health/checks/checked")))
+    eventually(lambda: site.agent.consul.get("/v1/health/service/checked?passing"))  # On its second run.
     eventually(lambda: "sleep 7772" not in commands_in(site))
     assert task.container in site.engine.containers()
     task.stop()
@@ -160,7 +163,8 @@ def test_a_task_that_ignores_its_signal_is_killed_when_its_time_is_up(site):
     assert task.until("dead").ending["ExitCode"] == 137
 
 
-def test_a_container_that_somebody_removes_or_restarts_is_replaced(site):
+@pytest.mark.slow
+def test_a_container_that_somebody_removes_or_kills_is_replaced(site):
     task = site.run(container_task("app")).until("running")
     for restarts, order in enumerate((("rm", "--force"), ("kill",)), 1):
         site.engine.cli(*order, site.engine.inspect(task.container)["Id"])

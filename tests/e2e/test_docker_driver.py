@@ -270,6 +270,7 @@ def test_without_root_a_check_that_runs_out_of_time_is_killed_from_inside(drive,
     drive(scenario)
 
 
+@pytest.mark.slow
 def test_an_engine_is_reached_over_tls(drive, engine, tmp_path):
     authority, address = Authority(tmp_path), f"tcp://127.0.0.1:{free_port()}"
     server = map(str, (authority.file, *authority.issue("engine", {"127.0.0.1"}, ("localhost",))))

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine
+from ipaddress import ip_network
 from typing import Any, TypeVar
 
 import structlog
@@ -120,11 +121,13 @@ class Link:
         bridge = await self.engine.find("GET", "/networks/bridge", timeout_ns=_INFO_TIMEOUT) or {}
         self.cores = info.get("NCPU") or 1
         subnets = (bridge.get("IPAM") or {}).get("Config") or [{}]
+        subnet = subnets[0].get("Subnet")
         found = {
             "version": info.get("ServerVersion"),
             "os_type": info.get("OSType"),
             "runtimes": ",".join(sorted(info.get("Runtimes") or ())),
-            "bridge_ip": subnets[0].get("Gateway"),
+            # At its first start an engine names no gateway, and takes the first address.
+            "bridge_ip": subnets[0].get("Gateway") or (subnet and str(ip_network(subnet, strict=False)[1])),
             "privileged.enabled": self._settings.allow_privileged and "true",
             "volumes.enabled": self._settings.allow_volumes and "true",
         }
