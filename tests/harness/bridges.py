@@ -7,6 +7,9 @@ from muster.node.network.marks import Marks
 from muster.node.network.namespaces import unmount
 from muster.node.network.plugins import find_plugin
 from muster.node.network.settings import USUAL_CNI_PATH
+from tests.harness.api import Api
+from tests.harness.docker import container_task
+from tests.harness.jobs import shell_task
 from tests.harness.programs import require, unavailable
 
 
@@ -33,3 +36,20 @@ def forget_networks(data_folder):
         for namespace in folder.glob("*/namespace"):
             unmount(namespace)
         shutil.rmtree(folder)
+
+
+def serving_task(driver, name="web", port="http", *, text="ok", **config):
+    """Answers "/" and "/health" with the text. Keyword arguments are keys of its config."""
+    script = (
+        f'cd "$NOMAD_TASK_DIR"; echo -n "{text}" | tee health > index.html; '
+        f'trap "exit 0" TERM INT; busybox httpd -f -p $NOMAD_PORT_{port} & wait'
+    )
+    if driver == "docker":
+        return container_task(name, script, **config)
+    require("busybox")
+    return shell_task(name, script, Driver=driver, Resources={"CPU": 20, "MemoryMB": 64})
+
+
+def fetch(instance):
+    """What answers at a service's instance."""
+    return Api(instance["Port"], instance["Address"]).request("GET", "/", timeout=5).text
