@@ -4,7 +4,6 @@ import os
 import random
 import time
 from contextlib import closing
-from pprint import pformat
 
 import pytest
 
@@ -85,15 +84,6 @@ class Rounds:
         if moment == "stopping":
             self.kill_soon()
 
-    def wait_until_nothing_is_left(self):
-        def nothing_is_left():
-            self.agent.api.put("/v1/system/gc")  # Until then an allocation's folder is kept, for its logs.
-            left = self.inventory.added()
-            assert not left, pformat(left)
-            return True
-
-        eventually(nothing_is_left, timeout=120, interval=0.3)
-
 
 def play(folder, count, seed):
     require_cni()
@@ -112,18 +102,18 @@ def play(folder, count, seed):
             rounds.purge("all")
             for number in range(count):
                 rounds.play(f"round{number}")
-            rounds.wait_until_nothing_is_left()
+            rounds.inventory.wait_until_nothing_is_added()
         finally:
             print(log := agent.log.read_text())
     assert "Traceback" not in log
 
 
 def test_nothing_is_left_after_a_few_rounds(tmp_path):
-    on_a_machine_of_its_own(lambda: play(tmp_path, 3, seed=1))
+    on_a_machine_of_its_own(lambda _: play(tmp_path, 3, seed=1))
 
 
 @pytest.mark.slow
 @pytest.mark.timeout(3600)
 def test_nothing_is_left_after_200_rounds(tmp_path):
     print("SEED", seed := int(os.environ.get("SEED") or random.randrange(10**6)))
-    on_a_machine_of_its_own(lambda: play(tmp_path, 200, seed))
+    on_a_machine_of_its_own(lambda _: play(tmp_path, 200, seed))

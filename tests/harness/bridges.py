@@ -1,6 +1,8 @@
 """Bridge networks in tests. Make them only inside `private_network()`, which takes bridge and rules along."""
 
+import ctypes
 import shutil
+from contextlib import contextmanager
 from pathlib import Path
 
 from muster.node.network.marks import Marks
@@ -10,7 +12,10 @@ from muster.node.network.settings import USUAL_CNI_PATH
 from tests.harness.api import Api
 from tests.harness.docker import container_task
 from tests.harness.jobs import shell_task
+from tests.harness.network import Namespace
 from tests.harness.programs import require, unavailable
+
+_libc = ctypes.CDLL(None)
 
 
 def require_cni():
@@ -24,6 +29,27 @@ def require_cni():
 def bridged(**ports):
     """A group's "Networks", with a dynamic port that leads to each of these numbers."""
     return [{"Mode": "bridge", "DynamicPorts": [{"Label": label, "To": to} for label, to in ports.items()]}]
+
+
+@contextmanager
+def inside(path):
+    """The sockets and processes that this thread makes meanwhile are in that network namespace."""
+    with open("/proc/thread-self/ns/net") as before, open(path) as wanted:  # noqa: PTH123
+        assert _libc.setns(wanted.fileno(), 0) == 0
+        try:
+            yield
+        finally:
+            assert _libc.setns(before.fileno(), 0) == 0
+
+
+def add_neighbour(host, own_address, address):
+    """Another machine, at the end of a cable, that routes everything to the host. Close it afterwards."""
+    neighbour = Namespace()
+    cable = f"link add cable type veth peer name cable netns {neighbour.path}\n"
+    setup = "address add {}/24 dev cable\nlink set cable up\n".format
+    host.run("ip", "-batch", "-", script=cable + setup(own_address))
+    neighbour.run("ip", "-batch", "-", script=f"{setup(address)}route add default via {own_address}\n")
+    return neighbour
 
 
 def network_folder(data_folder):

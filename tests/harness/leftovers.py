@@ -8,9 +8,11 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
+from pprint import pformat
 
 from tests.harness.network import private_network
 from tests.harness.programs import require
+from tests.harness.waiting import eventually
 
 _CLONE_NEWNS = 0x20000
 # What the plugins make once for all their users, and nobody may take away. A second copy is a leak.
@@ -33,14 +35,14 @@ _COMMON_RULES = Counter(
 
 
 def on_a_machine_of_its_own(work):
-    """Calls it with its own network, mounts and /run, so that no other test's are mistaken for its own."""
+    """Calls it with a network namespace, in which the mounts and /run are no other test's either."""
 
     def apart():
-        with private_network():
+        with private_network() as host:
             assert ctypes.CDLL(None).unshare(_CLONE_NEWNS) == 0
             _output("mount", "--make-rprivate", "/")
             _output("mount", "-t", "tmpfs", "run", "/run")
-            return work()
+            return work(host)
 
     with ThreadPoolExecutor(1) as thread:  # Which takes the mounts along when it ends.
         return thread.submit(apart).result()
@@ -76,6 +78,14 @@ class Inventory:
         now = self._take()
         found = {kind: sorted((now[kind] - self._before[kind]).elements()) for kind in now}
         return {kind: items for kind, items in found.items() if items}
+
+    def wait_until_nothing_is_added(self):
+        def nothing_is_added():
+            self._agent.api.put("/v1/system/gc")  # Until then an allocation's folder is kept, for its logs.
+            assert not (added := self.added()), pformat(added)
+            return True
+
+        eventually(nothing_is_added, timeout=120, interval=0.3)
 
     def _take(self):
         engine, mounts = self._engine, Path("/proc/thread-self/mountinfo").read_text().splitlines()
