@@ -7,6 +7,7 @@ import socket
 import subprocess
 import threading
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 
 import dnslib
 import pytest
@@ -86,7 +87,7 @@ def site(folder, host, client=None, **settings):
     require_cni()
     with (
         closing(add_neighbour(host, HOST, NEIGHBOUR)) as neighbour,
-        closing(Engine()) as engine,
+        closing(Engine(bip="172.17.0.1/16")) as engine,
         closing(Cluster(folder)) as cluster,
     ):
         client = {"network_interface": "cable", **(client or {})}
@@ -234,8 +235,14 @@ def test_tasks_resolve_what_the_dns_token_may_read_and_other_names_and_nobody_el
                 def look_up(container, name):
                     return engine.cli("exec", container, "sh", "-c", f"nslookup -type=a {name} || true")
 
+                def finds_open(container):
+                    assert "10.1.2.3" in (answer := look_up(container, "open.service.consul")), (
+                        container + answer
+                    )
+                    return True
+
                 for each in (in_bridge, in_dockers):
-                    eventually(lambda each=each: "10.1.2.3" in look_up(each, "open.service.consul"))
+                    eventually(partial(finds_open, each))
                     assert "NXDOMAIN" in look_up(each, "secret.service.consul")
                     assert "10.98.0.77" in look_up(each, "elsewhere.test")
                 with neighbour.entered():

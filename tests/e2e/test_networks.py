@@ -229,6 +229,9 @@ def test_a_damaged_network_is_made_again_with_its_address(host, node):
         host.run("ip", "link", "delete", "muster0")
         assert node.ensure() == first
         assert "muster0" in network_state()["interfaces"]
+        host.run("nft", "flush", "ruleset")
+        assert node.ensure() == first
+        assert any(first.address in each for each in network_state()["firewall"])
         with open(first.path):  # noqa: PTH123 - As a task would, this keeps the old one alive.
             namespaces.unmount(Path(first.path))
             second = node.ensure()
@@ -236,14 +239,41 @@ def test_a_damaged_network_is_made_again_with_its_address(host, node):
             assert len(network_state()["interfaces"]) == 3
 
 
+def test_a_port_is_taken_over_only_when_its_former_network_is_gone(node):
+    ports = [("127.0.0.1", 80, 0)]
+    former = node.ensure("former", ports)
+
+    async def take_over():
+        ensuring = asyncio.create_task(node.networks.ensure(request("next", ports), print))
+        assert not (await asyncio.wait([ensuring], timeout=1))[0]
+        await node.networks.sweep("next".__eq__)
+        return (await ensuring).address
+
+    address = asyncio.run(take_over())
+    rules = str(network_state()["firewall"])
+    assert (f"{address}:80" in rules, f"{former.address}:80" in rules) == (True, False)
+
+
+def test_files_that_outlast_a_reboot_are_no_obstacle(node):
+    with private_network():
+        earlier = Node(node.folder)
+        before = [earlier.ensure(name, [("127.0.0.1", port, 0)]) for name, port in (("a", 80), ("b", 81))]
+    os.close(earlier.networks._builder._programs._lock)  # As the end of its process would.
+    for each in before:
+        subprocess.run(["umount", each.path], check=True)
+    with leaving_nothing(node):
+        assert node.ensure("a", [("127.0.0.1", 80, 0)]).id != before[0].id
+
+
 def test_the_next_agent_waits_for_a_plugin_that_outlives_a_killed_one(node, tmp_path):
     os.mkfifo(gate := tmp_path / "gate")
     (tmp_path / "portmap").write_text(f"#!/bin/sh\nread word <{gate}\nexec {require_cni()}/portmap\n")
     (tmp_path / "portmap").chmod(0o755)
-    script = (
-        "from tests.e2e.test_networks import *\n"
-        f"Node(Path('{tmp_path}'), cni_path=('{tmp_path}', '{require_cni()}')).ensure(ports=[('127.0.0.1', 80, 0)])"
-    )
+    script = f"""
+from tests.e2e.test_networks import *
+node = Node(Path("{tmp_path}"), cni_path=("{tmp_path}", "{require_cni()}"))
+node.ensure(ports=[("127.0.0.1", 80, 0)])
+"""
 
     async def sweep_meanwhile(opened):
         sweeping = asyncio.create_task(node.networks.sweep(lambda _: False))

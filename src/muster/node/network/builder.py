@@ -3,7 +3,6 @@
 Whatever a step makes is in the allocation's record before, or carries the node's mark.
 """
 
-import re
 import secrets
 import socket
 import threading
@@ -18,7 +17,14 @@ from muster.model.network import Dns
 from muster.node.network import bridges, namespaces
 from muster.node.network.bridges import Bridge, gateway_of
 from muster.node.network.conntrack import forget_flows
-from muster.node.network.firewall import Firewall, dns_detour, foreign_forwards, rules_of
+from muster.node.network.firewall import (
+    Firewall,
+    dns_detour,
+    foreign_forwards,
+    has_common_chains,
+    plugins_rules,
+    rules_of,
+)
 from muster.node.network.host_ports import require_free
 from muster.node.network.marks import Marks
 from muster.node.network.networks import SandboxRequest
@@ -27,15 +33,6 @@ from muster.node.network.programs import Programs
 from muster.node.network.records import Place, Record, places_in
 from muster.node.network.resolver import hosts_text, inherited_resolver, resolver_text
 from muster.node.network.settings import NetworkSettings
-
-
-def works(place: Place, record: Record) -> bool:
-    return (
-        record.is_complete
-        and namespaces.is_mounted(place.namespace)
-        and (not record.has_anchor or namespaces.holds(place.namespace, record.anchor_pid))
-        and all(bridges.interface_exists(name) for name in (record.bridge, record.veth) if name)
-    )
 
 
 class Builder:
@@ -49,7 +46,17 @@ class Builder:
         self._shared = threading.Lock()  # For the folder, the bridge, its rules and its addresses.
         # The plugins make their common chains by looking and then adding, which two cannot do at once.
         self._first_add = threading.Lock()
-        self._has_mapped = False
+
+    def works(self, place: Place, record: Record) -> bool:
+        if not namespaces.is_mounted(place.namespace):
+            return False
+        if record.has_anchor and not namespaces.holds(place.namespace, record.anchor_pid):
+            return False
+        if not record.bridge:
+            return True
+        self._claim()
+        has_links = all(bridges.interface_exists(name) for name in (record.bridge, record.veth) if name)
+        return has_links and bool(plugins_rules(self._firewall.read(), record.address))
 
     def announce(self, place: Place, *, has_anchor: bool) -> None:
         self._claim()
@@ -140,10 +147,8 @@ class Builder:
 
     def _connect(self, place: Place, record: Record) -> str:
         with self._first_add:
-            if not self._has_mapped:
-                veth = self._plugins.add(place, record)
-                self._has_mapped = bool(record.ports)
-                return veth
+            if not has_common_chains(self._firewall.read(), for_ports=bool(record.ports)):
+                return self._plugins.add(place, record)
         return self._plugins.add(place, record)
 
     def _disconnect(self, place: Place, record: Record) -> None:
@@ -153,9 +158,8 @@ class Builder:
         if record.veth and bridges.interface_exists(record.veth):  # The mount is gone, but not its tasks.
             self._programs.attempt("ip", "link", "delete", record.veth)
         # The plugins keep quiet about most of what they fail to delete.
-        for _, line in self._firewall.read():
-            if re.match(rf"-A CNI-(FORWARD|DN-).* {re.escape(record.address)}(/32 |:)", line):
-                raise DriverError(f"the CNI plugins have left a firewall rule: {line}", is_recoverable=True)
+        if left := plugins_rules(self._firewall.read(), record.address):
+            raise DriverError(f"the CNI plugins have left a firewall rule: {left[0]}", is_recoverable=True)
         with suppress(OSError):  # A kernel without this interface lets them expire.
             forget_flows(record.address)
 

@@ -15,7 +15,7 @@ from muster.drivers.driver import DriverError, Progress
 from muster.drivers.health import BRIDGE, HealthBoard
 from muster.model.driver import DriverHealth
 from muster.model.network import Sandbox
-from muster.node.network.builder import Builder, works
+from muster.node.network.builder import Builder
 from muster.node.network.marks import Marks
 from muster.node.network.networks import SandboxRequest
 from muster.node.network.readiness import examine
@@ -25,6 +25,7 @@ from muster.node.network.settings import NetworkSettings
 
 MAX_AT_ONCE = 4
 _EXAMINATION_SECONDS = 30
+_PORT_PAUSES = (0.05,) * 20 + (1,) * 59  # In seconds: a minute in all.
 _NO_RESOLVER = (
     "The network has no DNS server, since the host's are on its loopback or IPv6. "
     "Set dns.servers in the network block, or client.task_dns"
@@ -52,7 +53,8 @@ class CniNetworks:
     async def ensure(self, request: SandboxRequest, tell: Progress) -> Sandbox:
         try:
             async with self._turn(request.allocation_id) as place:
-                if works(place, record := place.read()):
+                record = place.read()
+                if record.is_complete and await self._finish(partial(self._builder.works, place, record)):
                     return place.sandbox(record)
                 return await self._build(place, request, tell)
         except OSError as error:
@@ -71,6 +73,7 @@ class CniNetworks:
     async def _build(self, place: Place, request: SandboxRequest, tell: Progress) -> Sandbox:
         if request.has_containers and not self._anchors:
             raise DriverError("this node does not allow the docker driver")
+        await self._wait_for_ports(request)
         async with self._opening:
             await self._finish(partial(self._builder.announce, place, has_anchor=request.has_containers))
         anchor = None
@@ -80,6 +83,27 @@ class CniNetworks:
         if record.address and not read_resolver(place.resolver).servers:
             tell(_NO_RESOLVER)
         return place.sandbox(record)
+
+    async def _wait_for_ports(self, request: SandboxRequest) -> None:
+        """An allocation that has just ended has its ports until it is swept, and its rules come first."""
+        asked = {(port.address, port.value) for port in request.ports}
+
+        def find_holder() -> str:
+            for each in places_in(self._marks.folder):
+                held = ((port.address, port.value) for port in each.read().ports)
+                if each.allocation_id != request.allocation_id and not asked.isdisjoint(held):
+                    return each.allocation_id
+            return ""
+
+        pauses = iter(_PORT_PAUSES)
+        while asked and (holder := await asyncio.to_thread(find_holder)):
+            if (pause := next(pauses, None)) is None:
+                cause = self._complaints.get(holder, "it is yet to be removed")
+                raise DriverError(
+                    f"the network of allocation {holder[:8]} still has one of its ports: {cause}",
+                    is_recoverable=True,
+                )
+            await asyncio.sleep(pause)
 
     async def _anchored(self) -> list[str] | None:
         """None while the engine cannot tell. A reboot takes the records away, and leaves the anchors."""
@@ -113,6 +137,7 @@ class CniNetworks:
                     await self._finish(self._builder.close_if_unused)
             except (DriverError, OSError) as error:
                 return self._complain("", error)
+        self._complaints.pop("", None)
         return True
 
     def _complain(self, allocation_id: str, error: Exception) -> bool:

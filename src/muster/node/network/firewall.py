@@ -12,7 +12,10 @@ from muster.node.network.bridges import Bridge, gateway_of
 from muster.node.network.programs import Programs
 
 ADMIN_CHAIN = "MUSTER-ADMIN"  # The firewall plugin leads forwarded packets through it, before any policy.
-_FORWARD = re.compile(r"-A (\S+)(?:.* -d ([\d.]+)/32)?.* --dport (\d+) .*-j DNAT --to-destination ([\d.]+)")
+_FORWARD = re.compile(r"-A (\S+)(?:.* -d (\S+))?.* --dport (\d+) .*-j DNAT --to-destination ([\d.]+)")
+
+Listing = list[tuple[str, str]]
+"""Each chain and rule as iptables-save writes it, with its table."""
 
 
 class Rule(NamedTuple):
@@ -24,7 +27,7 @@ class Rule(NamedTuple):
 
 class Forward(NamedTuple):
     chain: str
-    address: str  # Empty for all of the host's.
+    addresses: IPv4Network
     port: int
     target: IPv4Address
 
@@ -64,8 +67,7 @@ class Firewall:
     def __init__(self, mark: str, programs: Programs) -> None:
         self._mark, self._programs = mark, programs
 
-    def read(self) -> list[tuple[str, str]]:
-        """Each chain and rule, with its table."""
+    def read(self) -> Listing:
         table, found = "", []
         for line in self._programs.run("iptables-save").splitlines():
             if line.startswith("*"):
@@ -74,7 +76,7 @@ class Firewall:
                 found.append((table, line))
         return found
 
-    def set_rules(self, present: list[tuple[str, str]], needed: list[Rule], optional: list[Rule]) -> None:
+    def set_rules(self, present: Listing, needed: list[Rule], optional: list[Rule]) -> None:
         """The optional ones end at the first that the kernel lacks a module for."""
         wanted = {self._comment(rule) for rule in (*needed, *optional)}
         kept = set()
@@ -103,10 +105,26 @@ class Firewall:
         self._programs.run("iptables", "-w", "-t", table, *words)
 
 
-def foreign_forwards(present: list[tuple[str, str]], own: IPv4Network, mark: str) -> Iterator[Forward]:
+def foreign_forwards(present: Listing, own: IPv4Network, mark: str) -> Iterator[Forward]:
     """The ports that Docker, Nomad or another agent lead elsewhere, with no socket to show for it."""
     for table, line in present:
         if table == "nat" and mark not in line and "! -d" not in line and (found := _FORWARD.match(line)):
-            forward = Forward(found[1], found[2] or "", int(found[3]), IPv4Address(found[4]))
+            forward = Forward(
+                found[1], IPv4Network(found[2] or "0.0.0.0/0"), int(found[3]), IPv4Address(found[4])
+            )
             if forward.target not in own:
                 yield forward
+
+
+def plugins_rules(present: Listing, address: str) -> list[str]:
+    """Those of the firewall and portmap plugins for one namespace."""
+    pattern = re.compile(rf"-A CNI-(FORWARD|DN-).* {re.escape(address)}(/32 |:)")
+    return [line for _, line in present if pattern.match(line)]
+
+
+def has_common_chains(present: Listing, *, for_ports: bool) -> bool:
+    """By the last rule that each plugin adds for all namespaces."""
+    jumps = {(line.split()[1], line.split()[-1]) for _, line in present}
+    return ("CNI-FORWARD", ADMIN_CHAIN) in jumps and (
+        not for_ports or ("OUTPUT", "CNI-HOSTPORT-DNAT") in jumps
+    )

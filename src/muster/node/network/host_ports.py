@@ -4,6 +4,7 @@ import errno
 import socket
 from collections.abc import Iterable
 from contextlib import suppress
+from ipaddress import IPv4Address
 
 import psutil
 
@@ -28,7 +29,7 @@ def _obstacle(port: PortMapping, forwards: list[Forward]) -> str:
         if _is_bound(port, kind):
             return f"{_holder(port, kind)} has it for {protocol}"
     for each in forwards:
-        if each.port == port.value and each.address in ("", port.address):
+        if each.port == port.value and IPv4Address(port.address) in each.addresses:
             return f"the firewall's chain {each.chain} leads it to {each.target}"
     return ""
 
