@@ -7,7 +7,6 @@ import socket
 import subprocess
 import threading
 from contextlib import closing, contextmanager, suppress
-from functools import partial
 
 import dnslib
 import pytest
@@ -103,6 +102,7 @@ def address_of(agent, instance):
     return allocation(agent, instance["AllocID"])["NetworkStatus"]["Address"]
 
 
+@pytest.mark.lengthy
 def test_a_job_finds_its_bridged_group_through_an_update_a_killed_agent_and_a_purge(tmp_path):
     def story(host):
         with site(tmp_path, host) as (agent, engine, inventory, _):
@@ -141,7 +141,7 @@ def test_a_job_finds_its_bridged_group_through_an_update_a_killed_agent_and_a_pu
     on_a_machine_of_its_own(story)
 
 
-@pytest.mark.lengthy
+@pytest.mark.slow
 def test_a_group_stays_together_when_its_anchor_or_the_engine_dies_and_goes_after_a_wipe(tmp_path):
     def story(host):
         with site(tmp_path, host) as (agent, engine, inventory, _):
@@ -232,26 +232,21 @@ def test_tasks_resolve_what_the_dns_token_may_read_and_other_names_and_nobody_el
                 eventually(lambda: len(engine.containers()) == 3)
                 in_bridge, _, in_dockers = engine.containers()
 
-                def look_up(container, name):
-                    return engine.cli("exec", container, "sh", "-c", f"nslookup -type=a {name} || true")
-
-                def finds_open(container):
-                    assert "10.1.2.3" in (answer := look_up(container, "open.service.consul")), (
-                        container + answer
-                    )
-                    return True
-
                 for each in (in_bridge, in_dockers):
-                    eventually(partial(finds_open, each))
-                    assert "NXDOMAIN" in look_up(each, "secret.service.consul")
-                    assert "10.98.0.77" in look_up(each, "elsewhere.test")
+                    expect(engine, each, "open.service.consul", "10.1.2.3")
+                    expect(engine, each, "secret.service.consul", "NXDOMAIN")
+                    expect(engine, each, "elsewhere.test", "10.98.0.77")
                 with neighbour.entered():
                     for address in (HOST, "172.26.80.1", "172.17.0.1"):
                         for kind in (socket.SOCK_STREAM, socket.SOCK_DGRAM):
                             with socket.socket(type=kind) as client, pytest.raises(ConnectionRefusedError):
                                 ask(client, address)
                 agent.kill()
-                assert "10.98.0.77" in look_up(in_bridge, "elsewhere.test")
+                expect(engine, in_bridge, "elsewhere.test", "10.98.0.77")
+
+    def expect(engine, container, name, answer):
+        command = f"nslookup -type=a {name} || true"
+        eventually(lambda: answer in engine.cli("exec", container, "sh", "-c", command))
 
     def ask(client, address):
         client.settimeout(60)

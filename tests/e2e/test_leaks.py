@@ -108,6 +108,7 @@ def play(folder, count, seed):
     assert "Traceback" not in log
 
 
+@pytest.mark.lengthy
 def test_nothing_is_left_after_a_few_rounds(tmp_path):
     on_a_machine_of_its_own(lambda _: play(tmp_path, 3, seed=1))
 

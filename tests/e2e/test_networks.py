@@ -25,6 +25,8 @@ from tests.harness.network import private_network
 from tests.harness.programs import ROOT
 from tests.harness.waiting import eventually
 
+pytestmark = pytest.mark.lengthy
+
 TCP, UDP = socket.SOCK_STREAM, socket.SOCK_DGRAM
 HOST, NEIGHBOUR = "10.98.0.1", "10.98.0.2"
 
