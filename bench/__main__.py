@@ -13,6 +13,7 @@ from bench.acls import acls_table
 from bench.doctor import doctor_table
 from bench.etcd_scale import etcd_scale_table
 from bench.failover import failover_table
+from bench.isolated import exec_table
 from bench.placements import placements_table, scale_table
 from bench.reads import reads_table
 from bench.rollout import rollout_table
@@ -72,6 +73,7 @@ def agents_table(folder):
 def main():
     tables = {
         "agents": agents_table,
+        "exec": exec_table,
         "reads": reads_table,
         "acls": acls_table,
         "doctor": doctor_table,

@@ -23,8 +23,8 @@ class Contender:
 
 
 @contextmanager
-def nomad(folder):
-    with real_nomad(folder) as peer:
+def nomad(folder, **options):
+    with real_nomad(folder, **options) as peer:
         yield Contender(peer.api, peer.process.pid, require_nomad(), folder)
 
 
@@ -37,7 +37,7 @@ def consul(folder):
 
 
 @contextmanager
-def muster(folder, *, has_acls=False):
+def muster(folder, *, has_acls=False, **settings):
     folder.mkdir()
     cluster = Cluster(folder)
     try:
@@ -47,6 +47,7 @@ def muster(folder, *, has_acls=False):
             "min_dynamic_port": 20_000,
             "max_dynamic_port": 32_000,
             "drain_delay": "3s",
+            **settings,
         }
         agent = start_closed(cluster, client=client) if has_acls else cluster.start_agent(**client)
         yield Contender(

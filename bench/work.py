@@ -38,7 +38,7 @@ def _web_job():
 
 
 @contextmanager
-def _submitted(contender, job):
+def submitted(contender, job):
     """Gives the time at which the request was sent."""
     started = time.perf_counter()
     contender.api.post("/v1/jobs", {"Job": job})
@@ -61,7 +61,7 @@ def _median_ms(one_round, contender):
 def submit_to_answer(contender):
     def one_round(contender):
         job, port = _web_job()
-        with _submitted(contender, job) as started:
+        with submitted(contender, job) as started:
             eventually(lambda: Api(port).request("GET", "/"), interval=0.001)
             return time.perf_counter() - started
 
@@ -79,7 +79,7 @@ def _until_unlisted(contender, disturb):
             reply = contender.api.request("GET", f"{path}?index={reply.index}&wait=30s")
         return time.perf_counter()
 
-    with _submitted(contender, job), ThreadPoolExecutor(1) as pool:
+    with submitted(contender, job), ThreadPoolExecutor(1) as pool:
         eventually(lambda: Api(port).request("GET", "/") and contender.api.get(path))
         (pid,) = [
             each.pid
@@ -99,13 +99,15 @@ def crash_to_unlisted(contender):
     )
 
 
-def _overhead_mb(contender):
+def overhead_mb(contender, task_name="sleep"):
     """The proportional set size of the agent and all of its helpers, without the tasks themselves."""
-    agent = psutil.Process(contender.pid)
+    # Muster's supervisor is not the agent's child.
+    pids = [contender.pid, *(int(lock.read_text()) for lock in contender.folder.glob("*/supervisor/lock"))]
+    tops = [psutil.Process(pid) for pid in pids]
     total = 0
-    for process in [agent, *agent.children(recursive=True)]:
+    for process in {each for top in tops for each in (top, *top.children(recursive=True))}:
         with suppress(psutil.NoSuchProcess):
-            if process.name() != "sleep":
+            if process.name() != task_name:
                 total += process.memory_full_info().pss
     return total / 1e6
 
@@ -116,12 +118,12 @@ def start_many(contender):
     ledger.write_text("")
     task = jobs.shell_task("sleep", f"echo >> {ledger}; exec sleep 100000")
     job = jobs.job(jobs.group(task, Count=MANY, Services=[jobs.service("many", Checks=[])]), name="many")
-    idle_mb = _overhead_mb(contender)
-    with _submitted(contender, job) as started:
+    idle_mb = overhead_mb(contender)
+    with submitted(contender, job) as started:
         eventually(lambda: ledger.stat().st_size >= MANY, timeout=_PATIENCE_SECONDS, interval=0.005)
         elapsed = time.perf_counter() - started
         time.sleep(5)
-        return elapsed * 1000, (_overhead_mb(contender) - idle_mb) / MANY, idle_mb
+        return elapsed * 1000, (overhead_mb(contender) - idle_mb) / MANY, idle_mb
 
 
 def cli_commands(contender):
@@ -140,6 +142,6 @@ def cli_commands(contender):
         subprocess.run([contender.cli, *arguments], env=environment, check=True, capture_output=True)
         return time.perf_counter() - started
 
-    with _submitted(contender, job):
+    with submitted(contender, job):
         eventually(lambda: contender.api.get(f"/v1/service/{job['ID']}"))
         return {name: _median_ms(timed, arguments) for name, arguments in commands.items()}

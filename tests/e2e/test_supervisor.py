@@ -162,7 +162,7 @@ def test_the_package_can_be_removed_under_it(rig, tmp_path):
 def test_a_long_folder_and_several_openers_give_one_supervisor(tmp_path):
     with opened_rig(tmp_path / ("é" * 100) / ("x" * 200)) as rig:
         rig.close()
-        drivers = [type(rig.driver)(rig.folder) for _ in range(3)]
+        drivers = [rig.kind.driver(rig.folder.parent) for _ in range(3)]
         for opening in [rig.submit(driver.open(print)) for driver in drivers]:
             assert opening.result() == []
         eventually(lambda: len(processes_in(rig.folder)) == 1)

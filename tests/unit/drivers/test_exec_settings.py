@@ -1,0 +1,95 @@
+"""What exec and java make of their settings and of the machine, without running anything."""
+
+import os
+
+import pytest
+
+from muster.agent.config_loader import ConfigError, load_config
+from muster.drivers.exec.settings import ExecSettings, PluginSettings
+from muster.drivers.health import HealthBoard
+from muster.drivers.supervised import open_supervised
+from muster.drivers.supervisor import limits
+from muster.drivers.supervisor.protocol import Limits
+
+
+def settings_of(folder, text):
+    (folder / "agent.hcl").write_text(text)
+    config, warnings = load_config([str(folder / "agent.hcl")], dev=True)
+    assert warnings == []
+    return config.client.exec
+
+
+def test_every_key_is_read(tmp_path):
+    text = """
+    client {
+      chroot_env { "/opt/My App" = "app" }
+      options = { "user.denylist" = "a, b", "user.checked_drivers" = "raw_exec", "env.denylist" = "KEY" }
+    }
+    plugin "raw_exec" { config { denied_envvars = ["AWS_*"] } }
+    plugin "java" { config { default_ipc_mode = "host" } }
+    plugin "exec" {
+      config {
+        allow_caps       = ["CAP_CHOWN"]
+        denied_host_uids = "0,10-15"
+      }
+    }
+    """
+    settings = settings_of(tmp_path, text)
+    assert settings == ExecSettings(
+        plugins={
+            "raw_exec": PluginSettings(denied_envvars=("AWS_*",)),
+            "exec": PluginSettings(allow_caps=("chown",), denied_host_uids=((0, 0), (10, 15))),
+            "java": PluginSettings(default_ipc_mode="host"),
+        },
+        chroot_env={"/opt/My App": "/app"},
+        hidden_paths=(str(tmp_path / "agent.hcl"),),
+        denied_users=("a", "b"),
+        checked_drivers=("raw_exec",),
+        withheld_variables=("KEY",),
+    )
+    assert settings.inheritable({"KEY": "1", "PATH": "2"}) == {"PATH": "2"}
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('plugin "exec" { config { allow_caps = ["chwon"] } }', 'Did you mean "chown"'),
+        ('plugin "exec" { config { default_pid_mode = "own" } }', 'must be "private" or "host"'),
+        ('plugin "exec" { config { denied_host_gids = "9-1" } }', "ends before it starts"),
+        ('client { chroot_env { "/usr" = "/.." } }', "below the task's root"),
+        ('client { options = { "user.checked_drivers" = "docker" } }', "cannot name docker"),
+    ],
+)
+def test_a_mistake_is_named(tmp_path, text, cause):
+    with pytest.raises(ConfigError, match=cause):
+        settings_of(tmp_path, text)
+
+
+def health(folder):
+    open_supervised(folder, ExecSettings(), board := HealthBoard(), ("exec", "java"))
+    return board.by_name
+
+
+def test_the_board_says_what_is_missing(tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "geteuid", lambda: 1000)
+    monkeypatch.setenv("PATH", str(tmp_path / "jdk/bin"))
+    assert "must run as root" in health(tmp_path)["exec"].trouble
+    assert "no java on the agent's PATH" in health(tmp_path)["java"].trouble
+    (tmp_path / "jdk/bin").mkdir(parents=True)
+    (tmp_path / "jdk/bin/java").touch(0o755)
+    (tmp_path / "jdk/release").write_text('JAVA_VERSION="21.0.1"\n')
+    java = health(tmp_path)["java"]
+    assert (java.attributes, "must run as root" in java.trouble) == ({"driver.java.version": "21.0.1"}, True)
+
+
+def test_limits_in_the_files_of_cgroup_v2(tmp_path):
+    given = Limits(cpu_shares=1024, cores=[0, 2], memory_bytes=0, reserved_bytes=5)
+    files = [limits.settings_of(name, given, is_old=False) for name in ("cpu", "cpuset", "memory")]
+    assert files == [
+        {"cpu.weight": "39"},
+        {"cpuset.cpus": "0,2"},
+        {"memory.max": "max", "memory.low": "5", "memory.swap.max": "0"},
+    ]
+    for kills in (0, 1):
+        (tmp_path / "memory.events").write_text(f"low 0\nmax 9\noom 1\noom_kill {kills}\noom_group_kill 0\n")
+        assert limits.has_killed_for_memory([str(tmp_path)]) == bool(kills)
