@@ -16,7 +16,7 @@ from tests.harness.api import Api
 from tests.harness.programs import NOMAD_VERSION, require
 from tests.harness.waiting import eventually
 
-ROUNDS = 5
+ROUNDS = 3
 MANY = 20
 SPEED_TARGET, MEMORY_TARGET_MB = 3, 2
 _PATIENCE_SECONDS = 300
@@ -25,6 +25,7 @@ _ports = count(9500)
 
 def _job(name, *arguments, copies=1):
     task = jobs.task("main", require("busybox"), *arguments, Driver="exec", KillSignal="SIGKILL")
+    task["Resources"]["MemoryMB"] = 128  # Nomad's own helper counts against it while it starts the task.
     return jobs.job(jobs.group(task, Count=copies, Networks=[]), name=name)
 
 

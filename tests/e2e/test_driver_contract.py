@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+from contextlib import closing
 from pathlib import Path
 
 import msgspec
@@ -12,13 +13,19 @@ from muster.drivers.driver import DriverError
 from muster.model.console import TerminalSize
 from muster.model.process import CommandResult, Exit
 from muster.model.task import LogConfig
+from tests.harness.docker import Engine
+from tests.harness.network import private_network
 from tests.harness.processes import processes_in
 from tests.harness.waiting import consistently, eventually
 from tests.unit.drivers import kinds
 from tests.unit.drivers.rig import HOUR, SECOND, is_running, opened_rig
 
-DRIVERS = ["raw_exec", *(pytest.param(name, marks=pytest.mark.lengthy) for name in ("exec", "java"))]
+DRIVERS = [
+    "raw_exec",
+    *(pytest.param(name, marks=pytest.mark.lengthy) for name in ("exec", "java", "docker")),
+]
 
+TASK = "a/web/3"
 MEGABYTE = 1024 * 1024
 KILLED = Exit(code=137, signal=9)
 WAIT_FOR_GO = "until [ -e go ]; do sleep 0.01; done"
@@ -37,6 +44,11 @@ setsid sleep 903 &
 def driver(request, tmp_path_factory):
     if request.param == "java":
         yield kinds.Java(tmp_path_factory.mktemp("classes"))
+    elif request.param == "docker":
+        with private_network():
+            engine = Engine()
+        with closing(engine):
+            yield kinds.Docker(engine)
     else:
         yield kinds.Exec() if request.param == "exec" else kinds.RawExec()
 
@@ -75,23 +87,23 @@ def test_an_id_is_started_once(rig, name):
 
 
 def test_an_exit_is_kept_until_it_is_forgotten(rig):
-    process = rig.start("task", f"{WAIT_FOR_GO}; echo bye; exit 7")
+    process = rig.start(TASK, f"{WAIT_FOR_GO}; echo bye; exit 7")
     with pytest.raises(DriverError, match="still running"):
-        rig.run(rig.driver.forget("task"))
+        rig.run(rig.driver.forget(TASK))
     rig.close()
     rig.touch("go")
     eventually(lambda: not processes_in(rig.root))
-    assert rig.open() == {"task": msgspec.structs.replace(process, exit=Exit(code=7))}
+    assert rig.open() == {TASK: msgspec.structs.replace(process, exit=Exit(code=7))}
     assert rig.output() == b"bye\n"
     for _ in range(2):
-        rig.run(rig.driver.forget("task"))
+        rig.run(rig.driver.forget(TASK))
     rig.close()
     assert processes_in(rig.root) == []
     assert rig.open() == {}
 
 
 def test_a_failed_start_names_the_cause_and_leaves_nothing(rig, driver):
-    launch = msgspec.structs.replace(rig.launch("task", ""), config=driver.missing_program())
+    launch = msgspec.structs.replace(rig.launch(TASK, ""), config=driver.missing_program())
     with pytest.raises(DriverError, match="no-such-program"):
         rig.run(rig.driver.start(launch))
     rig.close()
@@ -103,70 +115,70 @@ def test_a_task_has_its_environment_and_no_more(rig, monkeypatch):
     monkeypatch.setenv("AGENT_SECRET", "1")
     rig.close()
     rig.open()
-    rig.start("task", 'echo "$GREETING/$AGENT_SECRET"; cat; echo oh >&2', environment={"GREETING": "é\n=x"})
-    assert rig.exit_of("task").code == 0
+    rig.start(TASK, 'echo "$GREETING/$AGENT_SECRET"; cat; echo oh >&2', environment={"GREETING": "é\n=x"})
+    assert rig.exit_of(TASK).code == 0
     assert (rig.output(), rig.output("stderr")) == ("é\n=x/\n".encode(), b"oh\n")
 
 
 def test_stop_signals_once_and_keeps_its_deadline(rig):
-    process = rig.start_ready("task", "trap 'echo term' TERM; trap 'echo hup' HUP")
-    rig.stop("task", "SIGTERM", HOUR)
+    process = rig.start_ready(TASK, "trap 'echo term' TERM; trap 'echo hup' HUP")
+    rig.stop(TASK, "SIGTERM", HOUR)
     eventually(lambda: rig.output() == b"term\n")
     rig.close()
     rig.open()
-    rig.stop("task", "SIGTERM", 0)
-    rig.run(rig.driver.signal("task", "SIGHUP"))
+    rig.stop(TASK, "SIGTERM", 0)
+    rig.run(rig.driver.signal(TASK, "SIGHUP"))
     eventually(lambda: b"hup" in rig.output())
     consistently(lambda: is_running(process.pid) and rig.output() == b"term\nhup\n", 0.2)
 
 
 def test_the_kill_timeout_runs_without_an_agent(rig):
-    rig.start_ready("task", "trap '' TERM; setsid sleep 900 &")
-    rig.stop("task", "SIGTERM", SECOND // 4)
+    rig.start_ready(TASK, "trap '' TERM; setsid sleep 900 &")
+    rig.stop(TASK, "SIGTERM", SECOND // 4)
     rig.close()
     eventually(lambda: not rig.task_processes())
-    assert rig.open()["task"].exit == KILLED
+    assert rig.open()[TASK].exit == KILLED
 
 
 def test_calls_about_what_does_not_run(rig):
-    rig.start("ended", "true")
-    rig.exit_of("ended")
-    for name in ("ended", "unknown"):
+    rig.start("a/ended/0", "true")
+    rig.exit_of("a/ended/0")
+    for name in ("a/ended/0", "a/unknown/0"):
         rig.stop(name)
         with pytest.raises(DriverError, match="not running"):
             rig.run(rig.driver.signal(name, "SIGHUP"))
     with pytest.raises(DriverError, match='Did you mean "SIGHUP"'):
-        rig.run(rig.driver.signal("ended", "SIGHOP"))
+        rig.run(rig.driver.signal("a/ended/0", "SIGHOP"))
 
 
 @pytest.mark.parametrize("ending", ["exit", "stop", "timeout"])
 def test_the_whole_tree_ends_with_the_task(rig, ending):
-    rig.start_ready("task", ESCAPING_CHILDREN + "trap '' USR1", WAIT_FOR_GO)
+    rig.start_ready(TASK, ESCAPING_CHILDREN + "trap '' USR1", WAIT_FOR_GO)
     eventually(lambda: len(rig.sleepers()) == 7)
     if ending == "exit":
         rig.touch("go")
     else:
-        rig.stop("task", *(("SIGTERM", HOUR) if ending == "stop" else ("SIGUSR1", 0)))
-    rig.exit_of("task")
+        rig.stop(TASK, *(("SIGTERM", HOUR) if ending == "stop" else ("SIGUSR1", 0)))
+    rig.exit_of(TASK)
     assert rig.task_processes() == []
 
 
 def test_the_end_of_one_task_spares_the_children_of_another(rig):
-    rig.start_ready("older", "(setsid sleep 910 >/dev/null 2>&1 &)", WAIT_FOR_GO)
-    rig.start_ready("task", ESCAPING_CHILDREN)
+    rig.start_ready("a/older/0", "(setsid sleep 910 >/dev/null 2>&1 &)", WAIT_FOR_GO)
+    rig.start_ready(TASK, ESCAPING_CHILDREN)
     eventually(lambda: len(rig.sleepers()) == 8)
-    rig.start("younger", "sleep 911 &")
+    rig.start("a/younger/0", "sleep 911 &")
     rig.touch("go")
-    rig.exit_of("older")
-    rig.exit_of("younger")
+    rig.exit_of("a/older/0")
+    rig.exit_of("a/younger/0")
     assert rig.sleepers() == [f"90{number}" for number in range(1, 8)]
 
 
 def test_logs_rotate_at_line_ends_and_are_complete_at_the_exit(rig):
-    rig.start("task", "seq 500000", logs=LogConfig(max_file_size_mb=1))
-    rig.exit_of("task")
+    rig.start(TASK, "seq 500000", logs=LogConfig(max_file_size_mb=1))
+    rig.exit_of(TASK)
     expected = "".join(f"{number}\n" for number in range(1, 500001)).encode()
-    assert rig.logs_at_exit["task"] == len(expected)
+    assert rig.logs_at_exit[TASK] == len(expected)
     assert rig.output() == expected
     files = [(rig.log_folder / f"web.stdout.{index}").read_bytes() for index in range(4)]
     assert all(len(content) <= MEGABYTE and content.endswith(b"\n") for content in files)
@@ -174,7 +186,10 @@ def test_logs_rotate_at_line_ends_and_are_complete_at_the_exit(rig):
 
 def test_old_logs_go_and_a_restart_continues_in_the_newest(rig):
     logs = LogConfig(max_files=2, max_file_size_mb=1)
-    for name, script in (("first", f"head -c {11 * MEGABYTE + 5} /dev/zero"), ("second", "echo again")):
+    for name, script in (
+        ("a/first/0", f"head -c {11 * MEGABYTE + 5} /dev/zero"),
+        ("a/second/0", "echo again"),
+    ):
         rig.start(name, script, logs=logs)
         rig.exit_of(name)
     sizes = {path.name: path.stat().st_size for path in rig.log_folder.iterdir()}
@@ -182,35 +197,40 @@ def test_old_logs_go_and_a_restart_continues_in_the_newest(rig):
 
 
 def test_disabled_logs_write_nothing(rig):
-    rig.start("task", f"head -c {MEGABYTE} /dev/zero", logs=LogConfig(disabled=True))
-    assert rig.exit_of("task").code == 0
+    rig.start(TASK, f"head -c {MEGABYTE} /dev/zero", logs=LogConfig(disabled=True))
+    assert rig.exit_of(TASK).code == 0
     assert list(rig.log_folder.iterdir()) == []
 
 
 def test_a_chatty_task_starves_nobody(rig):
-    chatty = rig.launch("chatty", "exec yes", logs=LogConfig(max_files=1, max_file_size_mb=1))
+    chatty = rig.launch("a/chatty/0", "exec yes", logs=LogConfig(max_files=1, max_file_size_mb=1))
     rig.run(rig.driver.start(msgspec.structs.replace(chatty, log_prefix=str(rig.log_folder / "chatty"))))
-    rig.start("quiet", f"head -c {MEGABYTE} /dev/zero")
-    assert rig.exit_of("quiet").code == 0
+    rig.start("a/quiet/0", f"head -c {MEGABYTE} /dev/zero")
+    assert rig.exit_of("a/quiet/0").code == 0
     assert len(rig.output()) == MEGABYTE
 
 
+def execute(rig, *arguments, **options):
+    """As the node does, which does not say which attempt runs."""
+    return rig.execute(*arguments, task="a/web/0", **options)
+
+
 def test_execute_gives_the_code_and_the_end_of_the_output(rig):
-    rig.start("task", "exec sleep 800")
+    rig.start(TASK, "exec sleep 800")
     rig.touch("here")
-    result = rig.execute("ls here; echo $NAME >&2; exit 2", environment={"NAME": "é"}).result()
+    result = execute(rig, "ls here; echo $NAME >&2; exit 2", environment={"NAME": "é"}).result()
     assert result == CommandResult(code=2, output="here\né\n")
-    assert rig.execute("seq 100000").result().output == "".join(f"{n}\n" for n in range(1, 100001))[-4096:]
-    binary = rig.execute(r"head -c 9000 /dev/zero | tr '\0' '\377'").result().output
+    assert execute(rig, "seq 100000").result().output == "".join(f"{n}\n" for n in range(1, 100001))[-4096:]
+    binary = execute(rig, r"head -c 9000 /dev/zero | tr '\0' '\377'").result().output
     assert 4000 < len(binary.encode()) <= 4096
 
 
 @pytest.mark.parametrize("ending", ["exit", "timeout", "cancel", "close"])
 def test_execute_leaves_no_process(rig, ending):
-    rig.start_ready("task", "", "exec sleep 800")
+    rig.start_ready(TASK, "", "exec sleep 800")
     eventually(lambda: any(each.name() == "sleep" for each in rig.task_processes()))
     own = set(rig.task_processes())
-    running = rig.execute(ESCAPING_CHILDREN + WAIT_FOR_GO, SECOND // 2 if ending == "timeout" else HOUR)
+    running = execute(rig, ESCAPING_CHILDREN + WAIT_FOR_GO, SECOND // 2 if ending == "timeout" else HOUR)
     if ending == "timeout":
         assert running.result().code is None
         assert set(rig.task_processes()) == own
@@ -229,9 +249,9 @@ def test_execute_leaves_no_process(rig, ending):
 
 @pytest.mark.parametrize("command", [["no-such-program"], [], ["/bin/echo", "a\0b"]])
 def test_execute_refuses_what_cannot_start(rig, command):
-    rig.start("task", "exec sleep 800")
+    rig.start(TASK, "exec sleep 800")
     with pytest.raises(DriverError, match=r"no-such-program|empty|null byte"):
-        rig.run(rig.driver.execute(rig.launch("task", "true"), command, HOUR))
+        rig.run(rig.driver.execute(rig.launch(TASK, "true"), command, HOUR))
 
 
 def test_tasks_are_found_after_the_data_folder_was_wiped(rig):
@@ -252,9 +272,10 @@ def test_tasks_are_found_after_the_data_folder_was_wiped(rig):
 
 def test_another_nodes_tasks_are_left_alone(rig, driver, tmp_path):
     with opened_rig(tmp_path / "other", driver) as other:
-        theirs = other.start("a/web/0", "exec sleep 900")
+        # Containers have their task's name, which an engine gives out once.
+        theirs = other.start("b/web/0" if driver.name == "docker" else "a/web/0", "exec sleep 900")
         rig.close()
-        shutil.rmtree(rig.folder)
+        shutil.rmtree(rig.folder.parent, ignore_errors=True)
         assert rig.open() == {}
         assert rig.start("a/web/0", "exec sleep 900").pid != theirs.pid
         os.kill(rig.start("a/web/0", "").pid, signal.SIGKILL)
@@ -263,7 +284,7 @@ def test_another_nodes_tasks_are_left_alone(rig, driver, tmp_path):
         assert other.exits == {}
 
 
-async def converse(rig, script, terminal=None, typed=b"", task="task"):
+async def converse(rig, script, terminal=None, typed=b"", task=TASK):
     """What a console's command writes to each stream, and its exit."""
     written = {"stdout": b"", "stderr": b""}
     launch = rig.launch(task, "true", environment={"COLOR": "teal"})
@@ -278,7 +299,7 @@ async def converse(rig, script, terminal=None, typed=b"", task="task"):
 def test_a_console_has_pipes_or_a_terminal_and_leaks_no_descriptor(rig):
     with pytest.raises(DriverError, match="not running"):
         rig.run(converse(rig, "true"))
-    rig.start("task", "exec sleep 900")
+    rig.start(TASK, "exec sleep 900")
     script = "cat; echo $COLOR >&2; test -t 0 && stty size; exit 3"
     piped = rig.run(converse(rig, script, typed=b"in\n"))
     assert piped == (b"in\n", b"teal\n", Exit(code=3))
@@ -289,7 +310,7 @@ def test_a_console_has_pipes_or_a_terminal_and_leaks_no_descriptor(rig):
 
 @pytest.mark.parametrize("end", ["the caller leaves", "the task ends"])
 def test_a_consoles_whole_tree_is_killed(rig, end):
-    rig.start("task", "exec sleep 800")
+    rig.start(TASK, "exec sleep 800")
     talk = rig.submit(converse(rig, "sleep 901 & (setsid sleep 902 &); exec sleep 903"))
     eventually(lambda: rig.sleepers() == ["901", "902", "903"])
     if end == "the caller leaves":
@@ -297,22 +318,22 @@ def test_a_consoles_whole_tree_is_killed(rig, end):
         eventually(lambda: not rig.sleepers())
         assert not rig.exits
     else:
-        rig.stop("task")
+        rig.stop(TASK)
         with pytest.raises(DriverError, match="the task has ended"):
             talk.result(60)
         assert not rig.sleepers()
 
 
 def test_a_tasks_whole_tree_is_measured_and_no_other(rig):
-    rig.start_ready("idle", "", "exec sleep 900")
+    rig.start_ready("a/idle/0", "", "exec sleep 900")
     greedy = f"kept=$(yes | head -c {8 * MEGABYTE}); while :; do :; done"
-    rig.start("busy", f"(setsid sh -c '{greedy}' &); sleep 901 & exec sleep 902")
+    rig.start("a/busy/0", f"(setsid sh -c '{greedy}' &); sleep 901 & exec sleep 902")
     eventually(lambda: rig.sleepers() == ["900", "901", "902"])
 
     def shows_the_orphans_work():
-        readings = rig.run(rig.driver.measure(["idle", "busy", "unknown"]))
-        assert readings.keys() == {"idle", "busy"}
-        assert readings["busy"].resident - 6 * MEGABYTE > readings["idle"].resident > 0
-        return readings["busy"].cpu.user > readings["idle"].cpu.user + SECOND // 20
+        readings = rig.run(rig.driver.measure(["a/idle/0", "a/busy/0", "a/unknown/0"]))
+        assert readings.keys() == {"a/idle/0", "a/busy/0"}
+        assert readings["a/busy/0"].resident - 6 * MEGABYTE > readings["a/idle/0"].resident > 0
+        return readings["a/busy/0"].cpu.user > readings["a/idle/0"].cpu.user + SECOND // 20
 
     eventually(shows_the_orphans_work)

@@ -61,7 +61,10 @@ class Supervised:
         await self._supervisor.signal(process_id, signal_number(signal))
 
     async def execute(self, launch: Launch, command: Sequence[str], timeout_ns: int) -> CommandResult:
-        return await self._supervisor.execute(await self._program(launch, command), timeout_ns)
+        program = await self._program(launch, command)
+        if "within" in program:  # The caller does not know the attempt.
+            program["within"] = self._supervisor.running_attempt(launch.process_id)
+        return await self._supervisor.execute(program, timeout_ns)
 
     @asynccontextmanager
     async def open_console(

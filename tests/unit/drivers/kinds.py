@@ -5,11 +5,16 @@ import shutil
 import subprocess
 from pathlib import Path
 
+from muster.drivers.docker.marks import digest
+from muster.drivers.docker.opening import open_docker
+from muster.drivers.docker.settings import DockerSettings
 from muster.drivers.exec.isolation import isolation_health
 from muster.drivers.exec.settings import ExecSettings
+from muster.drivers.health import HealthBoard
 from muster.drivers.supervised import Supervised
 from muster.model.task import Task
 from muster.node.layout import lay_out, owner_of
+from tests.harness.docker import IMAGE
 from tests.harness.programs import require, unavailable
 
 
@@ -32,6 +37,9 @@ class RawExec:
     def furnish(self, task_folder):
         task = Task(name=task_folder.name, driver=self.name, user=self.user)
         lay_out(task_folder.parent, [task], {task.name: owner_of(task)})
+
+    def clear_up(self, data_folder):
+        """The rig ends what processes are left."""
 
 
 class Exec(RawExec):
@@ -65,3 +73,27 @@ class Java(Exec):
     def furnish(self, task_folder):
         super().furnish(task_folder)
         os.chmod(shutil.copy(self._class, task_folder / "local"), 0o644)  # noqa: PTH101
+
+
+class Docker(RawExec):
+    name, work_folder = "docker", "local"
+
+    def __init__(self, engine):
+        self._engine = engine
+
+    def driver(self, data_folder):
+        settings = DockerSettings(endpoint=self._engine.endpoint, infra_image=IMAGE, removes_images=False)
+        return open_docker(data_folder, settings, HealthBoard(), is_allowed=True)[0]
+
+    def config(self, command):
+        """With an init, since process 1 ignores the signals that it has no handler for."""
+        usual = {"image": IMAGE, "work_dir": "/local", "network_mode": "none", "init": True}
+        return {**super().config(command), **usual}
+
+    def missing_program(self):
+        return {**super().missing_program(), "init": False}
+
+    def clear_up(self, data_folder):
+        own = f"label=muster.owner={digest(str(data_folder / 'docker'))}"
+        if left := self._engine.cli("ps", "--all", "--quiet", "--filter", own).split():
+            self._engine.cli("rm", "--force", *left)

@@ -103,9 +103,9 @@ class Rig:
     def stop(self, name, signal_name="", timeout_ns=HOUR):
         self.run(self.driver.stop(name, signal_name, timeout_ns))
 
-    def execute(self, script, timeout_ns=HOUR, **options):
+    def execute(self, script, timeout_ns=HOUR, task="task", **options):
         """A future, so that the test can act meanwhile."""
-        launch = self.launch("task", "true", **options)
+        launch = self.launch(task, "true", **options)
         return self.submit(self.driver.execute(launch, ["/bin/sh", "-c", script], timeout_ns))
 
     def exit_of(self, name):
@@ -160,6 +160,7 @@ class Rig:
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()
+        self.kind.clear_up(self.folder.parent)
 
         def kill_all(processes):
             for process in processes:

@@ -70,6 +70,12 @@ class SupervisorClient:
     def find(self, process_id: str) -> Process | None:
         return self._processes.get(process_id)
 
+    def running_attempt(self, process_id: str) -> str:
+        """The id of the process of the same task that runs now, or else the id as it is."""
+        task = process_id.rpartition("/")[0]
+        running = (key for key, process in self._processes.items() if process.exit is None)
+        return next((key for key in running if task and key.rpartition("/")[0] == task), process_id)
+
     async def start(self, launch: Launch, program: Program) -> Process:
         process_id = launch.process_id
         self._starting[process_id] += 1
