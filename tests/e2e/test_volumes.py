@@ -7,7 +7,7 @@ import pytest
 
 from muster.drivers.exec.isolation import isolation_health
 from tests.harness import jobs
-from tests.harness.catalog import events, output
+from tests.harness.catalog import events, output, wait_for_status
 from tests.harness.programs import unavailable
 from tests.harness.waiting import eventually
 
@@ -112,3 +112,29 @@ def test_a_disk_follows_an_update_and_a_drain_and_is_given_up_with_its_node(clus
     second.kill()
     server.api.put(f"/v1/node/{moved['NodeID']}/purge")
     assert "Starting with an empty ephemeral disk" in told(next_on(first, "2 0\n"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("victim", ["server", "first", "second"])
+def test_a_migration_outlives_the_death_of_any_agent(cluster, victim):
+    server = cluster.start_server(heartbeat_grace="2m")
+    first = cluster.start_node(server, "first")
+    server.run(jobs.job(jobs.group(jobs.task("web", "/bin/sleep", "1000"), EphemeralDisk={"Migrate": True})))
+    old = wait_for_status(server, "running")
+    large = os.urandom(1 << 20) * 100
+    (first.data / "alloc" / old["ID"] / "alloc/data/large").write_bytes(large)
+    second = cluster.start_node(server, "second")
+
+    server.api.put(f"/v1/node/{old['NodeID']}/drain", {"DrainSpec": {"Deadline": 3600 * jobs.SECOND}})
+    eventually(lambda: list(second.data.glob("alloc/*/disk*/alloc/large")) or has_moved(cluster, old))
+    (agent,) = [each for each in cluster.agents if each.name == victim]
+    agent.kill()
+    agent.start()
+
+    eventually(lambda: has_moved(cluster, old), timeout=180)
+    (arrived,) = second.data.glob("alloc/*/alloc/data/large")
+    assert hashlib.sha256(arrived.read_bytes()).digest() == hashlib.sha256(large).digest()
+
+
+def has_moved(cluster, old):
+    return any(each.allocation_id != old["ID"] for each in cluster.tasks())
