@@ -26,6 +26,7 @@ LISTED = {
     "the mesh": r"(connect|expose|kind) is not supported",
     "Vault": r"vault is not supported|\bVault\b",
     "another driver": r'driver "[^"]+" is not supported',
+    "another source of artifacts": r"artifact \d+ cannot be fetched: .*(own files|not supported)",
 }
 BOTH, NEITHER, ONLY_MUSTER = "accepted by both", "refused by both", "accepted only by Muster"
 UNLISTED = "refused by Muster for another cause"
