@@ -71,7 +71,8 @@ def streams(tmp_path_factory):
             theirs = follow(nomad.api)
         with closing(Cluster(folder)) as cluster:
             capacity = {"cpu_total_compute": 100000, "memory_total_mb": 100000}  # As Nomad's.
-            muster = cluster.add("peer", server={}, client=capacity).start()
+            client = capacity | {"options": {"driver.allowlist": "raw_exec"}}
+            muster = cluster.add("peer", server={}, client=client).start()
             eventually(lambda: muster.api.get("/v1/nodes"))
             return theirs, follow(muster.api)
 

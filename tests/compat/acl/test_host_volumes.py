@@ -13,8 +13,7 @@ _RULES = {
     'host_volume "sh*" { capabilities = ["mount-readwrite"] }': (True, False),
     'host_volume "*" { policy = "write" }\nhost_volume "shared" { policy = "deny" }': (),
 }
-_OPEN_IN_NOMAD = ("plan", "scale up")
-_OPEN = ("validate", "scale down")
+_OPEN = ("validate", "plan", "scale up", "scale down")
 
 
 def _verdicts(api):
@@ -42,9 +41,9 @@ def _verdicts(api):
     return verdicts
 
 
-def _expected(verdicts, open_actions):
+def _expected(verdicts):
     return {
-        (rules, read_only, action): 200 if action in open_actions or read_only in _RULES[rules] else 403
+        (rules, read_only, action): 200 if action in _OPEN or read_only in _RULES[rules] else 403
         for rules, read_only, action in verdicts
     }
 
@@ -52,5 +51,5 @@ def _expected(verdicts, open_actions):
 def test_a_host_volume_needs_its_capability(cluster, tmp_path):
     with private_network(), real_nomad(tmp_path / "nomad", has_acls=True) as nomad:
         theirs = _verdicts(nomad.api)
-    assert theirs == _expected(theirs, _OPEN + _OPEN_IN_NOMAD)
-    assert _verdicts(start_closed(cluster, client=None).api) == _expected(theirs, _OPEN)
+    assert theirs == _expected(theirs)
+    assert _verdicts(start_closed(cluster, client=None).api) == theirs

@@ -87,9 +87,6 @@ async def scale(call: Call) -> Response:
         raise HttpError(400, "missing task group name for scaling action")
     if body.error and body.count is not None:
         raise HttpError(400, "scaling action should not contain count if error is true")
-    job = call.server.working_state.job(job_key(call))
-    if job and (group := job.group(body.target["Group"])) and (body.count or 0) > group.count:
-        require_volumes(call, group)
     event = ScalingEvent(
         group=body.target["Group"],
         count=body.count,

@@ -72,7 +72,6 @@ async def validate(call: Call) -> Response:
 
 async def plan(call: Call) -> Response:
     body, admitted = await _admit(call, *TO_PLAN)
-    require_volumes(call, *admitted.job.task_groups)
     return await answer_plan(call, admitted, with_diff=body.diff)
 
 
