@@ -127,6 +127,13 @@ def test_traffic_passes_in_and_out_under_dockers_policy(host, node):
                 assert client.connect_ex(("127.0.0.1", 80))  # It was asked for on the other address.
 
 
+def test_with_hairpin_mode_a_task_reaches_its_own_port_at_the_hosts_address(host, node):
+    host.run("ip", "address", "add", HOST, "dev", "lo")
+    sandbox = Node(node.folder, has_hairpin=True).ensure(ports=[(HOST, 80, 8080)])
+    with inside(sandbox.path), bound(TCP, "", 8080) as server, socket.socket() as client:
+        assert source_seen(server, client, (HOST, 80)) == "172.26.80.1"
+
+
 def test_a_task_cannot_reach_the_hosts_loopback(node):
     sandbox = node.ensure(ports=[("127.0.0.1", 81, 0)])
     with inside(sandbox.path):

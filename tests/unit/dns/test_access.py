@@ -66,6 +66,16 @@ def test_a_reload_changes_the_token_though_nothing_else_has_changed():
         assert dns.status() == status
 
 
+def test_a_reload_that_one_responder_has_seen_ends_the_others_cached_answers():
+    dns = GuardedDns("secret")
+    dns.grant("secret", READER)
+    responders = (dns.responder, dns.responder.with_recursors(()))
+    for token, status in (("secret", "NOERROR"), ("", "NXDOMAIN")):
+        dns.access.token = token
+        for dns.responder in responders:
+            assert dns.status() == status
+
+
 @pytest.mark.parametrize(("anonymous", "status"), [("", "SERVFAIL"), (READER, "NOERROR")])
 def test_after_its_token_expires_it_gives_what_anybody_may_see_and_denies_nothing(anonymous, status):
     dns = GuardedDns("secret")
