@@ -86,7 +86,7 @@ def site(folder, host, client=None, **settings):
     require_cni()
     with (
         closing(add_neighbour(host, HOST, NEIGHBOUR)) as neighbour,
-        closing(Engine(bip="172.17.0.1/16")) as engine,
+        closing(Engine()) as engine,
         closing(Cluster(folder)) as cluster,
     ):
         client = {"network_interface": "cable", **(client or {})}
