@@ -95,39 +95,39 @@ def templates_see_their_restarts(_hide_restart, _run, _task):
     pass
 
 
-@_replaces(removal, "_tombstones", check="catalog", seed=10)
+@_replaces(removal, "_tombstones", check="catalog", seed=34)
 def deletion_is_undone(_tombstones, *_):
     """As in Consul's catalog, the agent that owns a deleted service reports it again."""
     return []
 
 
-@_replaces(catalog_index, "_note_moves", check="index order", seed=2)
+@_replaces(catalog_index, "_note_moves", check="index order", seed=3)
 def index_misses_a_removal(note_moves, moved, key, old, new):
     """consul#279: a blocking query sleeps through the end of an instance."""
     if new is not None:
         note_moves(moved, key, old, new)
 
 
-@_replaces(watchers.Watchers, "notice", check="missed change", seed=7)
+@_replaces(watchers.Watchers, "notice", check="missed change", seed=6)
 def removal_wakes_nobody(notice, self, committed):
     """A commit that stops an allocation moves the index, and leaves the blocking queries asleep."""
     if not any(each.assignment.stop for changes in committed for each in changes.written(Allocation)):
         notice(self, committed)
 
 
-@_replaces(feed.Feed, "announce", check="settling", seed=10)
+@_replaces(feed.Feed, "announce", check="settling", seed=2)
 def template_stops_following(announce, self):
     """nomad#11558: a new connection is not told what the templates wait for."""
     if self._announcement:
         announce(self)
 
 
-@_replaces(journal.Journal, "written", check="runs twice", seed=84)
+@_replaces(journal.Journal, "written", check="runs twice", seed=248)
 async def start_before_its_record(_written, _self):
     pass
 
 
-@_replaces(committer.Committer, "_drop", check="lost write", seed=0)
+@_replaces(committer.Committer, "_drop", check="lost write", seed=8)
 def failed_write_is_acknowledged(drop, self, error):
     for proposal in self._batch:
         resolve(proposal.done, proposal.commit)
@@ -135,7 +135,7 @@ def failed_write_is_acknowledged(drop, self, error):
     drop(self, error)
 
 
-@_replaces(log.Log, "__init__", check="one history", seed=29)
+@_replaces(log.Log, "__init__", check="one history", seed=333)
 def unfenced_write(initialize, self, etcd, *arguments):
     """A write to the log expects neither the leader's key nor the head."""
 
@@ -148,7 +148,7 @@ def unfenced_write(initialize, self, etcd, *arguments):
     initialize(self, Unfenced(), *arguments)
 
 
-@_replaces(tenure.EtcdTenure, "is_certain", check="stale read", seed=102)
+@_replaces(tenure.EtcdTenure, "is_certain", check="stale read", seed=18)
 def deposed_leader_reads(_is_certain, self):
     """It trusts its lease until etcd says that it is gone."""
     return self._lasts
