@@ -66,8 +66,8 @@ def rig(driver, tmp_path):
 def test_the_exit_is_reported(rig, script, expected):
     if rig.kind.name == "java":  # The shell is not its first process.
         expected = Exit(code=expected.code)
-    elif rig.kind.name == "docker" and expected.code:  # An engine tells only the code.
-        expected = Exit(code=143, signal=15)
+    elif rig.kind.name == "docker":  # An engine tells only the code.
+        expected = Exit(code=expected.code)
     process = rig.start("a/web/0", script)
     assert rig.exit_of("a/web/0") == expected
     assert rig.exits["a/web/0"].pid == process.pid
@@ -138,8 +138,7 @@ def test_the_kill_timeout_outlasts_the_agent(rig):
     rig.start_ready(TASK, "trap '' TERM; setsid /bin/sleep 900 &")
     rig.stop(TASK, "SIGTERM", SECOND // 4)
     rig.close()
-    if rig.kind.name != "docker":  # A container has nobody to kill it until the agent is back.
-        eventually(lambda: not rig.task_processes())
+    eventually(lambda: not rig.task_processes())
     assert (rig.open()[TASK].exit or rig.exit_of(TASK)) == KILLED
 
 
@@ -230,17 +229,17 @@ def test_execute_gives_the_code_and_the_end_of_the_output(rig):
 
 @pytest.mark.parametrize("ending", ["exit", "timeout", "cancel", "close"])
 def test_execute_leaves_no_process(rig, ending):
-    if (rig.kind.name, ending) == ("docker", "close"):
-        pytest.xfail("a script that runs in a container does not end when its driver closes")
+    # In a container, an orphan with a session and an environment of its own looks like one of the task's.
+    children = ESCAPING_CHILDREN.splitlines(keepends=True)[1 : 6 if rig.kind.name == "docker" else None]
     rig.start_ready(TASK, "", "exec /bin/sleep 800")
     eventually(lambda: any(each.name() == "sleep" for each in rig.task_processes()))
     own = set(rig.task_processes())
-    running = execute(rig, ESCAPING_CHILDREN + WAIT_FOR_GO, SECOND // 2 if ending == "timeout" else HOUR)
+    running = execute(rig, "".join(children) + WAIT_FOR_GO, SECOND // 2 if ending == "timeout" else HOUR)
     if ending == "timeout":
         assert running.result().code is None
         assert set(rig.task_processes()) == own
         return
-    eventually(lambda: len(rig.sleepers()) == 7)
+    eventually(lambda: len(rig.sleepers()) == len(children))
     if ending == "exit":
         rig.touch("go")
         assert running.result().code == 0
