@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import pwd
 from pathlib import Path
 
 import psutil
@@ -90,6 +91,16 @@ def test_one_artifact_is_the_command_and_another_the_source_of_a_template(driver
     task = {"Driver": driver, "Config": {"command": f"local/{driver}"}}
     agent.run(batch_job(driver, task={**task, "Artifacts": artifacts, "Templates": templates}))
     assert output_of(agent.api, driver) == f"{driver} read".encode()
+
+
+@pytest.mark.parametrize(("given", "uid"), [("54321", 54321), ("", pwd.getpwnam("nobody").pw_uid)])
+def test_a_user_from_a_variable_runs_the_task_and_gets_its_artifact(given, uid, agent, site):
+    if os.geteuid() != 0:
+        unavailable("the exec driver needs root")
+    site.pages["/a"], config = b"x", {"command": "sh", "args": ["-c", "echo $(id -u; stat -c %u local/a)"]}
+    task = {"Driver": "exec", "Config": config, "User": "${NOMAD_META_user}", "Meta": {"user": given}}
+    run(agent, f"user-{uid}", f"{site.url}/a", {"Chown": True}, **task)
+    assert output_of(agent.api, f"user-{uid}") == f"{uid} {uid}\n".encode()
 
 
 def test_a_wrong_checksum_is_tried_again_and_told_without_secrets(agent, site):

@@ -11,12 +11,8 @@ from muster.text.ranges import Ranges, parse_ranges
 from muster.text.suggest import did_you_mean
 
 _DRIVERS = ("raw_exec", "exec", "java")
-_SECRET_FILES = (
-    "key_file",
-    "password_file",
-    "auth.config",
-    "tls.key",
-)  # How the keys that name such a file end.
+# How the keys that name such a file end.
+_SECRET_FILES = ("key_file", "password_file", "dns_file", "join_file", "auth.config", "tls.key")
 
 
 def _texts(setting: Setting) -> tuple[str, ...]:

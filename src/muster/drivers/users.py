@@ -5,8 +5,8 @@ from contextlib import suppress
 
 from muster.drivers.driver import DriverError
 from muster.drivers.exec.settings import ExecSettings
-from muster.drivers.supervisor.protocol import User
-from muster.host.accounts import Account, find_account
+from muster.drivers.supervisor.protocol import KEEPER_ID, User
+from muster.host.accounts import Account, find_account, foreign_group
 from muster.model.process import Launch
 from muster.text.ranges import Ranges
 
@@ -16,13 +16,19 @@ def permitted_account(launch: Launch, settings: ExecSettings) -> Account:
     try:
         own = Account(os.geteuid(), os.getegid(), tuple(os.getgroups()))
         account = find_account(launch.user) if launch.user else own
+        foreign = foreign_group(account) if launch.user else ""
     except LookupError as error:
         raise DriverError(str(error)) from None
-    if launch.driver in settings.checked_drivers and account.uid in _uids_of(settings.denied_users):
+    denied = _uids_of(settings.denied_users) if launch.driver in settings.checked_drivers else set()
+    if account.uid in denied:
         raise DriverError(f"this node's user.denylist forbids running as {launch.user or account.uid!r}")
     plugin = settings.plugin(launch.driver)
     _refuse_among(plugin.denied_host_uids, "uid", (account.uid,))
     _refuse_among(plugin.denied_host_gids, "gid", (account.gid, *account.groups))
+    if foreign and 0 in denied:  # A group such as root or shadow gives much of what root has.
+        raise DriverError(f"the user {launch.user!r} is not in this node's group {foreign!r}")
+    if account.uid == KEEPER_ID and launch.driver != "raw_exec":
+        raise DriverError(f"the uid {KEEPER_ID} is reserved for process 1 of isolated tasks")
     if own.uid not in (0, account.uid):
         raise DriverError(f"the agent must run as root to run a task as {launch.user!r}")
     return account

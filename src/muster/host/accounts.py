@@ -37,6 +37,16 @@ def find_account(user: str) -> Account:
     return account._replace(gid=gid, groups=(gid,))
 
 
+def foreign_group(account: Account) -> str:
+    """The name of its main group, if the host has that group and its user is no member. May block."""
+    if account.name and account.gid in find_account(account.name).groups:
+        return ""
+    try:
+        return grp.getgrgid(account.gid).gr_name
+    except KeyError:
+        return ""
+
+
 def numeric_ids(user: str) -> tuple[int, int]:
     """The user and the group where they are numbers, and else -1: names mean nothing outside an image."""
     name, _, group = user.partition(":")

@@ -57,15 +57,18 @@ class Context:
 
     def _prepare(self) -> None:
         workspace, allocation_id = self._node.workspace, self.assignment.id
-        workspace.prepare(allocation_id, [replace(each, user=self._user(each)) for each in self._group.tasks])
+        workspace.prepare(allocation_id, list(map(self.with_user, self._group.tasks)))
         for task in self._group.tasks:
             if self._job.payload and task.dispatch_payload and task.dispatch_payload.file:
                 path = f"{task.name}/{task.dispatch_payload.path}"
                 if not workspace.exists(allocation_id, path):  # It does after a restart of the agent.
                     workspace.write(allocation_id, path, self._job.payload, 0o755, (-1, -1))
 
-    def _user(self, task: Task) -> str:
-        return interpolate(task.user, self.variables(task.name)) if "${" in task.user else task.user
+    def with_user(self, task: Task) -> Task:
+        """Its variables filled in. If that leaves nothing, the driver's usual user holds."""
+        if "${" not in task.user:
+            return task
+        return replace(task, user=interpolate(task.user, self.variables(task.name)))
 
     def own_environment(self, task_name: str, *, with_tokens: bool = True) -> dict[str, str]:
         """Without what templates add. "" stands for the group."""
@@ -116,7 +119,7 @@ class Context:
             log_config=task.log_config,
             cores=self.assignment.cores.get(task.name, ()),
             driver=task.driver,
-            user=interpolate(task.effective_user, variables),
+            user=self.with_user(task).effective_user,
             limits=limits_of(assignment, task, profile),
             mounts=mounts_of(assignment, self._group, task, profile, variables),
             ports=mappings_of(assignment, profile, task.name),

@@ -90,6 +90,7 @@ class Preparer:
 
     async def _fetch_artifacts(self, task: Task) -> None:
         fill = partial(interpolate, variables=self._context.variables(task.name))
+        user = self._context.with_user(task).effective_user
         for each in task.artifacts:
             artifact = replace(
                 each,
@@ -98,7 +99,7 @@ class Preparer:
                 getter_headers={name: fill(value) for name, value in each.getter_headers.items()},
             )
             destination = self._context.task_path(task.name, each.relative_dest)
-            await self._node.fetcher.fetch(artifact, self._context.folder, destination, task.effective_user)
+            await self._node.fetcher.fetch(artifact, self._context.folder, destination, user)
 
     def _teller(self, task: Task, event_type: str) -> Callable[[str], None]:
         return lambda message: self._tell(Troubled(task.name, event_type, message))

@@ -4,6 +4,8 @@ import errno
 import os
 import secrets
 import shutil
+import stat
+import subprocess
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Protocol
@@ -78,7 +80,8 @@ class DiskWorkspace:
                     file.flush()
                     if owner != AGENT:
                         os.fchown(descriptor, *owner)
-                    os.fchmod(descriptor, mode)
+                    # A job chooses the content and the owner, so with these it could run as anybody.
+                    os.fchmod(descriptor, mode & ~(stat.S_ISUID | stat.S_ISGID))
                     os.fsync(descriptor)
                 os.replace(temporary, target.name or ".", src_dir_fd=parent, dst_dir_fd=parent)
             except OSError as error:
@@ -110,6 +113,9 @@ def remove_tree(folder: Path) -> None:
         shutil.rmtree(folder)
     except FileNotFoundError:
         return
+    except RecursionError:  # A task can nest folders deeper than Python follows them.
+        if subprocess.run(["rm", "-rf", "--", folder], capture_output=True).returncode:
+            raise
     except PermissionError:
         for parent, names, _ in os.walk(folder):
             for path in (Path(parent, name) for name in names):

@@ -1,15 +1,19 @@
 """What exec and java make of their settings and of the machine, without running anything."""
 
 import os
+import pwd
+from types import SimpleNamespace
 
 import pytest
 
 from muster.agent.config_loader import ConfigError, load_config
+from muster.drivers.driver import DriverError
 from muster.drivers.exec.settings import ExecSettings, PluginSettings
 from muster.drivers.health import HealthBoard
 from muster.drivers.supervised import open_supervised
 from muster.drivers.supervisor import limits
 from muster.drivers.supervisor.protocol import Limits
+from muster.drivers.users import permitted_account
 
 
 def settings_of(folder, text):
@@ -48,6 +52,13 @@ def test_every_key_is_read(tmp_path):
         withheld_variables=("KEY",),
     )
     assert settings.inheritable({"KEY": "1", "PATH": "2"}) == {"PATH": "2"}
+
+
+@pytest.mark.parametrize("key", ["dns_file", "join_file"])
+def test_the_files_of_tokens_are_hidden(tmp_path, key):
+    (file := tmp_path / "token").write_text("0b6c1a52-7d0e-4c3f-9a41-5e8f2d7b6c90")
+    text = f'acl {{\n enabled = true\n tokens {{ {key} = "{file}" }}\n}}'
+    assert str(file) in settings_of(tmp_path, text).hidden_paths
 
 
 @pytest.mark.parametrize(
@@ -93,3 +104,22 @@ def test_limits_in_the_files_of_cgroup_v2(tmp_path):
     for kills in (0, 1):
         (tmp_path / "memory.events").write_text(f"low 0\nmax 9\noom 1\noom_kill {kills}\noom_group_kill 0\n")
         assert limits.has_killed_for_memory([str(tmp_path)]) == bool(kills)
+
+
+def account_for(user, driver="exec", **settings):
+    return permitted_account(SimpleNamespace(user=user, driver=driver), ExecSettings(**settings))
+
+
+def test_a_task_that_may_not_be_root_takes_no_group_of_the_hosts_but_its_own(monkeypatch):
+    monkeypatch.setattr(os, "geteuid", lambda: 0)
+    for user in ("nobody:root", "nobody:0", "54321:0"):
+        with pytest.raises(DriverError, match="is not in this node's group 'root'"):
+            account_for(user)
+    own = pwd.getpwnam("nobody").pw_gid
+    assert [account_for(user).gid for user in (f"nobody:{own}", "nobody:54321")] == [own, 54321]
+    assert account_for("nobody:0", denied_users=()).gid == account_for("nobody:0", "raw_exec").gid == 0
+
+
+def test_no_isolated_task_has_the_user_of_its_process_1():
+    with pytest.raises(DriverError, match="65535 is reserved"):
+        account_for("65535:54321")

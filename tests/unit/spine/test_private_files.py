@@ -148,3 +148,31 @@ def test_no_log_is_written_outside(folder, tmp_path, swapped, created):
     stream.drain_and_close()
     os.close(writing)
     assert len(list((folder / "alloc/logs").iterdir())) == created
+
+
+def test_log_files_that_a_task_made_are_passed_in_one_step(folder, monkeypatch):
+    logs, (reading, writing) = folder / "alloc/logs", os.pipe()
+    stream = LogStream(reading, "stdout", {"prefix": f"{logs}/main", "max_files": 1, "max_file_bytes": 9})
+    stream.create_file()
+    for index in range(50):
+        (logs / f"main.stdout.{index}").write_bytes(bytes(9))
+    listings, listdir = [], os.listdir
+    os.write(writing, b"new")
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "listdir", lambda place: listings.append(place) or listdir(place))
+        stream.drain_and_close()
+    os.close(writing)
+    assert ((logs / "main.stdout.50").read_bytes(), len(listings)) == (b"new", 2)
+
+
+def test_no_file_is_written_setuid_or_setgid(workspace, folder):
+    workspace.write("a", "alloc/data/run", b"", 0o6755, ANYBODY)
+    assert (folder / "alloc/data/run").stat().st_mode & 0o7777 == 0o755
+
+
+def test_folders_of_any_depth_are_removed(workspace, folder):
+    deepest = folder / "alloc/data"
+    for _ in range(1100):
+        (deepest := deepest / "d").mkdir()
+    workspace.remove("a")
+    assert not folder.exists()

@@ -13,12 +13,12 @@ from contextlib import suppress
 from typing import NoReturn
 
 from muster.drivers.supervisor import kernel
-from muster.drivers.supervisor.protocol import Jail, Layer, User
+from muster.drivers.supervisor.protocol import KEEPER_ID, Jail, Layer, User
 
 Step = Callable[[str], None]
 """Names what is tried next, for the message should it fail."""
 
-_KEEPER = User(uid=65535, gid=65535, groups=[], capabilities=0)  # No task's, so that none can trace it.
+_KEEPER = User(uid=KEEPER_ID, gid=KEEPER_ID, groups=[], capabilities=0)
 _SAFE = kernel.NO_SETUID | kernel.NO_DEVICES
 _PLACE = os.O_PATH | os.O_NOFOLLOW
 

@@ -99,8 +99,8 @@ class LogStream:
     def _open_in(self, folder: int, stem: str, settings: LogSettings) -> int:
         endings = [name[len(stem) :] for name in os.listdir(folder) if name.startswith(stem)]
         indexes = [int(ending) for ending in endings if ending.isascii() and ending.isdigit()]
-        if self._index is None:
-            self._index = max(indexes, default=0)
+        # At once, or a task that makes many full files would keep the supervisor from all else.
+        self._index = max([self._index or 0, *indexes])
         for index in indexes:
             if index <= self._index - settings["max_files"]:
                 with suppress(OSError):

@@ -5,6 +5,7 @@ from typing import Any, NotRequired, TypedDict
 
 PROTOCOL_VERSION = 1
 SOCKET_NAME = "socket"
+KEEPER_ID = 65535  # No task's user, since one that could trace process 1 would be on the host's network.
 MAX_REQUEST_BYTES = 8 * 1024 * 1024
 MAX_COMMAND_OUTPUT_BYTES = 4096
 
