@@ -75,6 +75,25 @@ _CONFIG: dict[str, Rule] = {
 }
 PLUGIN_RULES: dict[str, Rule] = {"docker": {"args": no_effect, "config": _CONFIG}}
 
+# Nomad's older `client.options`, each with the key that took its place.
+_OLDER_OPTIONS = {
+    **{key: key for key in ("endpoint", "auth.config", "auth.helper", "tls.ca", "tls.cert", "tls.key")},
+    **{key: key for key in ("volumes.enabled", "volumes.selinuxlabel")},
+    "privileged.enabled": "allow_privileged",
+    "caps.allowlist": "allow_caps",
+    "caps.whitelist": "allow_caps",
+    "cleanup.container": "gc.container",
+    "cleanup.image": "gc.image",
+    "cleanup.image.delay": "gc.image_delay",
+}
+
+
+def _replaced_by(key: str) -> Rule:
+    return lambda settings, setting: settings.warn(setting, f'is not read; set {key} in plugin "docker"')
+
+
+OPTION_RULES: dict[str, Rule] = {f"docker.{old}": _replaced_by(new) for old, new in _OLDER_OPTIONS.items()}
+
 # The other keys have the names of their fields.
 _FIELDS = {
     "auth.config": "auth_file",

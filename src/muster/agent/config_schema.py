@@ -45,6 +45,7 @@ _OPTIONS: dict[str, Rule] = {
     "driver.denylist": last(name_list),
     "driver.blacklist": last(name_list),
     "driver.raw_exec.enable": last(boolean),
+    **config_docker.OPTION_RULES,
     **config_exec.OPTION_RULES,
 }
 

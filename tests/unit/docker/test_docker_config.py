@@ -120,6 +120,15 @@ def test_a_mistake_in_the_plugin_block_is_named(tmp_path, lines, message):
         plugin(tmp_path, lines)
 
 
+def test_an_older_option_grants_nothing_and_its_warning_names_the_new_key(tmp_path):
+    (file := tmp_path / "agent.hcl").write_text(
+        'client { options = { "docker.privileged.enabled" = "true" } }'
+    )
+    config, (warning,) = load_config([str(file)], dev=True)
+    assert config.client.docker == DockerSettings()
+    assert 'docker.privileged.enabled is not read; set allow_privileged in plugin "docker"' in str(warning)
+
+
 def test_the_config_goes_before_the_environment():
     environment = {"DOCKER_HOST": "tcp://127.0.0.1:1", "DOCKER_CERT_PATH": "/c"}
     files = TlsFiles(ca="/c/ca.pem", cert="/c/cert.pem", key="/c/key.pem")

@@ -46,6 +46,11 @@ def request_for(tmp_path):
         ({"pid_mode": "container:other"}, PRIVILEGED),
         ({"cgroupns": "host"}, PRIVILEGED),
         *(
+            ({"network_mode": f"container:{name}"}, PRIVILEGED)
+            for name in ("web-two", "nomad_init_two", "1f")
+        ),
+        ({"security_opt": ["no-new-privileges=false"]}, PRIVILEGED),
+        *(
             ({"security_opt": [option]}, PRIVILEGED)
             for option in ("seccomp=unconfined", "apparmor:unconfined", "label=disable")
         ),
@@ -67,6 +72,13 @@ def test_what_reaches_the_host_needs_the_nodes_permission(request_for, config, p
         request_for(config)
     assert not raised.value.is_recoverable
     assert request_for(config, **permission) != request_for({}, **permission)
+
+
+def test_a_task_may_join_its_own_allocations_network_and_confine_itself(request_for):
+    for mode in ("container:db-one", "container:nomad_init_one", "host"):
+        assert request_for({"network_mode": mode})["NetworkMode"] == mode
+    options = ["no-new-privileges", "no-new-privileges:true", "apparmor=strict"]
+    assert request_for({"security_opt": options})["SecurityOpt"] == options
 
 
 def test_capabilities_stay_within_those_that_are_allowed(request_for):
@@ -107,6 +119,7 @@ def test_a_task_in_the_groups_network_gets_name_files_with_its_own_settings(requ
     [
         ("redis", "docker.io", "redis", "latest"),
         ("team/app:1.2", "docker.io", "team/app", "1.2"),
+        ("Host/app", "Host", "Host/app", "latest"),
         ("host:5000/app", "host:5000", "host:5000/app", "latest"),
         ("r.example/app:1@sha256:ab", "r.example", "r.example/app", "sha256:ab"),
     ],

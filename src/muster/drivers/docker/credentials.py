@@ -19,8 +19,10 @@ Credentials = dict[str, str]
 
 
 def registry_of(image: str) -> str:
+    """As the engine reads it, or one registry would be shown another's password."""
     first, slash, _ = image.partition("/")
-    return _host(first) if slash and ("." in first or ":" in first or first == "localhost") else _HUB
+    is_host = "." in first or ":" in first or first == "localhost" or first != first.lower()
+    return _host(first) if slash and is_host else _HUB
 
 
 async def find_credentials(image: str, own: dict[str, str], settings: DockerSettings) -> Credentials:

@@ -67,7 +67,7 @@ class Docker:
         if self._fleet.find(launch.process_id):
             return
         config, settings = config_of(launch), self._settings
-        check_privileges(config, settings)  # Before a download that would be in vain.
+        check_privileges(launch, config, settings)  # Before a download that would be in vain.
         if archive := config.get("load"):
             path = await asyncio.to_thread(host_path, launch, settings, f"local/{archive}")
             await self._images.load(image_of(config), path, tell)

@@ -9,6 +9,7 @@ from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 import aiohttp
+from aiohttp.http_exceptions import LineTooLong
 
 from muster.drivers.docker.endpoint import Endpoint, locate, read_endpoint
 from muster.drivers.docker.settings import DockerSettings
@@ -87,7 +88,12 @@ class Engine:
     @asynccontextmanager
     async def stream(self, method: str, path: str, **options: Any) -> AsyncIterator[aiohttp.ClientResponse]:
         async with self._answering(None), self._request(method, self._prefix + path, **options) as response:
-            yield response
+            try:
+                yield response
+            except LineTooLong:  # The engine quotes whatever a registry or an archive has said.
+                raise DriverError(
+                    "the Docker engine sent a message that is too long to read", is_recoverable=True
+                ) from None
 
     async def hijack(self, path: str, body: Any) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
         """The bare connection, which aiohttp has no public way to hand over."""

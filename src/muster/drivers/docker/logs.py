@@ -2,7 +2,7 @@
 
 import asyncio
 from contextlib import suppress
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
@@ -67,7 +67,14 @@ class LogCopier:
 
 
 def _message(stamped: bytes) -> Message:
-    return stamped[:_TIME_BYTES].decode(errors="replace"), stamped[_TIME_BYTES + 1 :]
+    """Some logging drivers give the engine's local time, which would not sort when the clocks change."""
+    stamp, _, content = stamped.partition(b" ")
+    time = stamp.decode(errors="replace")
+    if len(time) > _TIME_BYTES:
+        with suppress(ValueError):
+            universal = datetime.fromisoformat(time).astimezone(UTC)
+            time = f"{universal:%Y-%m-%dT%H:%M:%S}{time[time.index('.') : _TIME_BYTES - 1]}Z"
+    return time[:_TIME_BYTES], content
 
 
 def _split_frames(data: bytes) -> tuple[tuple[list[Message], ...], bytes]:

@@ -4,9 +4,11 @@ from pathlib import Path
 from typing import Any
 
 from muster.drivers.docker.config import Config
+from muster.drivers.docker.marks import ANCHOR
 from muster.drivers.docker.settings import DockerSettings
 from muster.drivers.driver import DriverError
 from muster.model.capabilities import CAPABILITIES, USUAL_CAPABILITIES, plain_capability
+from muster.model.process import Launch
 from muster.text.suggest import did_you_mean
 
 # For each kind of namespace: its field, and the modes that share it with nobody.
@@ -23,7 +25,7 @@ def refusal(what: str, setting: str) -> DriverError:
     return DriverError(f'{what} is not allowed on this node; it needs {setting} in plugin "docker"')
 
 
-def check_privileges(config: Config, settings: DockerSettings) -> None:
+def check_privileges(launch: Launch, config: Config, settings: DockerSettings) -> None:
     if not settings.allow_privileged:
         asked = ["privileged"] if config.get("privileged") else []
         asked += [
@@ -32,6 +34,8 @@ def check_privileges(config: Config, settings: DockerSettings) -> None:
             if config.get(key, "") not in own
         ]
         asked += [f'security_opt "{each}"' for each in config.get("security_opt", ()) if not _confines(each)]
+        if _joins_a_stranger(launch, mode := config.get("network_mode", "")):
+            asked.append(f'network_mode = "{mode}", which names no container of this allocation,')
         if asked:
             raise refusal(asked[0], "allow_privileged")
         if config.get("devices") and not settings.allow_volumes:  # The host's disk is a device too.
@@ -41,9 +45,9 @@ def check_privileges(config: Config, settings: DockerSettings) -> None:
     _capabilities(config, settings)
 
 
-def privilege_fields(config: Config, settings: DockerSettings) -> dict[str, Any]:
+def privilege_fields(launch: Launch, config: Config, settings: DockerSettings) -> dict[str, Any]:
     """Of HostConfig."""
-    check_privileges(config, settings)
+    check_privileges(launch, config, settings)
     fields = {field: config.get(key, "") for key, (field, _) in _NAMESPACES.items()}
     if not config.get("privileged"):
         fields |= {"CapDrop": ["ALL"], "CapAdd": [each.upper() for each in _capabilities(config, settings)]}
@@ -62,9 +66,19 @@ def privilege_fields(config: Config, settings: DockerSettings) -> dict[str, Any]
     }
 
 
+def _joins_a_stranger(launch: Launch, network_mode: str) -> bool:
+    """It would reach what that container serves on loopback, and could rewrite its hosts file."""
+    kind, colon, name = network_mode.partition(":")
+    allocation_id = launch.process_id.partition("/")[0]
+    is_own = name == ANCHOR + allocation_id or name.endswith(f"-{allocation_id}")
+    return kind == "container" and bool(colon) and not is_own
+
+
 def _confines(option: str) -> bool:
     name, _, value = option.partition("=" if "=" in option else ":")
-    return name == "no-new-privileges" or (name == "apparmor" and value not in ("", "unconfined"))
+    if name == "no-new-privileges":  # With "false" it lifts the engine's own setting.
+        return value in ("", "true")
+    return name == "apparmor" and value not in ("", "unconfined")
 
 
 def _with_profile(option: str) -> str:

@@ -22,7 +22,7 @@ def creation_request(
     """`folder` is for files of the container's own. Blocks."""
     command = [config["command"]] if config.get("command") else []
     host = {
-        **privilege_fields(config, settings),
+        **privilege_fields(launch, config, settings),
         **_memory(launch, config),
         **_processor(launch, config, engine_cores),
         "PidsLimit": _pids_limit(config.get("pids_limit", 0), settings.pids_limit),
