@@ -64,9 +64,8 @@ def rig(driver, tmp_path):
     [("exit 0", Exit(code=0)), ("exit 143", Exit(code=143)), ("kill -TERM $$", Exit(code=143, signal=15))],
 )
 def test_the_exit_is_reported(rig, script, expected):
-    if rig.kind.name == "java":  # The shell is not its first process.
-        expected = Exit(code=expected.code)
-    elif rig.kind.name == "docker":  # An engine tells only the code.
+    # The shell is not java's first process, and an engine tells only the code.
+    if rig.kind.name in ("java", "docker"):
         expected = Exit(code=expected.code)
     process = rig.start("a/web/0", script)
     assert rig.exit_of("a/web/0") == expected
