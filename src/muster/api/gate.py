@@ -16,7 +16,7 @@ from muster.api.messages import HttpError, Response, Stream
 from muster.api.needs import NO_TOKEN
 from muster.api.parameters import Parameters
 from muster.api.routing import Route
-from muster.api.token_watch import TokenChangedError, watching_token
+from muster.api.token_watch import TokenChangedError, TokenWatch
 from muster.model.token import ANONYMOUS_SECRET
 from muster.rpc.calls import CallError
 from muster.server.authority import Pass
@@ -113,7 +113,7 @@ async def _parked(route: Route, call: Call, face: Face) -> Response:
     with call.agent.parking.place_for(call.request, call.held), suppress(TokenChangedError):
         if not call.held:
             return await _handle(route, call)
-        with watching_token(call) as watch:
+        with TokenWatch(call) as watch:
             return await watch.unless_changed(partial(_handle, route, call))
     call.request, call.is_filtered = with_wait(call.request, 1), False
     call.parameters = Parameters(call.request.target.partition("?")[2])
@@ -125,7 +125,8 @@ async def _while_valid(call: Call, stream: Stream) -> AsyncGenerator[bytes, None
     closers: list[asyncio.Task[None]] = []
     async with aclosing(stream.chunks) as chunks:
         try:
-            with watching_token(call) as watch, suppress(TokenChangedError):
+            with TokenWatch(call) as watch, suppress(TokenChangedError):
+                watch.look_again()  # A stream is watched only from its first read.
                 # Or a client could keep its exec, and type into it, by not reading the output.
                 watch.on_idle_change = lambda: closers.append(asyncio.create_task(stream.aclose()))
                 while (chunk := await watch.unless_changed(lambda: anext(chunks, None))) is not None:

@@ -1,9 +1,9 @@
 """Ends a request that waits or streams, when its token is revoked, expires or is given other rules."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
-from typing import TypeVar
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractContextManager
+from typing import Self, TypeVar
 
 from muster.api.call import Call
 from muster.text.duration import SECOND
@@ -24,8 +24,28 @@ class TokenWatch:
         self._loop = asyncio.get_running_loop()
         self._has_changed = False
         self._waiting: asyncio.Timeout | None = None
-        self.timer: asyncio.TimerHandle | None = None
+        self._pending: asyncio.Handle | None = None
+        self._registration: AbstractContextManager[None] | None = None
         self.on_idle_change: Callable[[], None] | None = None  # For a change while no work is under way.
+
+    def __enter__(self) -> Self:
+        """Nothing can change before the loop turns, and most reads are answered by then, at no cost."""
+        self._pending = self._loop.call_soon(self._begin)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._pending:
+            self._pending.cancel()
+        if self._registration:
+            self._registration.__exit__(None, None, None)
+
+    def _begin(self) -> None:
+        self._registration = self._call.agent.door.watching(
+            self._call.request.token, self._held, self.look_again
+        )
+        self._registration.__enter__()
+        self.look_again()
+        self._mind_expiry()
 
     async def unless_changed(self, work: Callable[[], Awaitable[Result]]) -> Result:
         """Raises TokenChangedError, also if the change came in the same commit as the result."""
@@ -48,10 +68,10 @@ class TokenWatch:
         if now_held is None or now_held.standing != self._held.standing:
             self._end()
 
-    def mind_expiry(self) -> None:
+    def _mind_expiry(self) -> None:
         if expiration_time := self._held.standing.expiration_time:
             if (left := expiration_time - self._call.agent.runtime.wall()) > 0:
-                self.timer = self._loop.call_later(min(left, _LONGEST_NAP) / SECOND, self.mind_expiry)
+                self._pending = self._loop.call_later(min(left, _LONGEST_NAP) / SECOND, self._mind_expiry)
             else:
                 self._end()
 
@@ -61,17 +81,3 @@ class TokenWatch:
         elif self.on_idle_change and not self._has_changed:
             self.on_idle_change()
         self._has_changed = True
-
-
-@contextmanager
-def watching_token(call: Call) -> Iterator[TokenWatch]:
-    assert call.held
-    watch, door = TokenWatch(call), call.agent.door
-    try:
-        with door.watching(call.request.token, call.held, watch.look_again):
-            watch.look_again()  # A stream is watched only from its first read.
-            watch.mind_expiry()
-            yield watch
-    finally:
-        if watch.timer:
-            watch.timer.cancel()
