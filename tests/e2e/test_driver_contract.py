@@ -229,7 +229,9 @@ def test_execute_gives_the_code_and_the_end_of_the_output(rig):
 @pytest.mark.parametrize("ending", ["exit", "timeout", "cancel", "close"])
 def test_execute_leaves_no_process(rig, ending):
     # In a container, an orphan with a session and an environment of its own looks like one of the task's.
-    children = ESCAPING_CHILDREN.splitlines(keepends=True)[1 : 6 if rig.kind.name == "docker" else None]
+    # So it does without cgroups, while an older task runs.
+    is_blind = rig.kind.name == "docker" or os.geteuid() != 0
+    children = ESCAPING_CHILDREN.splitlines(keepends=True)[1 : 6 if is_blind else None]
     rig.start_ready(TASK, "", "exec /bin/sleep 800")
     eventually(lambda: any(each.name() == "sleep" for each in rig.task_processes()))
     own = set(rig.task_processes())

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from muster.control.allocations import evaluations_for
 from muster.control.refusal import RefusedError
@@ -45,6 +45,8 @@ def admit_with_handover(
         job = jobs.get(assignment.version_key)
         if job is None or job.group(assignment.group) is None:
             raise RefusedError(f"allocation {assignment.id} was handed over without its job's group")
+        if min(astuple(assignment.size)) < 0:
+            raise RefusedError(f"allocation {assignment.id} was handed over with a negative size")
         if (known := state.allocations.get(assignment.id)) and known.node_id == node_id:
             was = (known.assignment.job_key, known.assignment.group, state.assigned_job(known).parent_id)
             if was != (assignment.job_key, assignment.group, job.parent_id):
