@@ -35,8 +35,8 @@ def _rates(contender):
     return {
         "Consul's health reads": http(contender.consul, reads.HEALTH),
         "Nomad's service reads": http(contender.api, reads.SERVICE),
-        "Health reads, each one handled": http(contender.consul, f"{reads.HEALTH}&index=1"),
-        "Service reads, each one handled": http(contender.api, f"{reads.SERVICE}?index=1"),
+        "Health reads, as blocking queries": http(contender.consul, f"{reads.HEALTH}&index=1"),
+        "Service reads, as blocking queries": http(contender.api, f"{reads.SERVICE}?index=1"),
         "A job's allocations": http(contender.api, "/v1/job/app/allocations"),
         "DNS, A": lambda: reads.dns_round(contender, "A", SECONDS)[0],
     }
