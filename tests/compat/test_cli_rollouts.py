@@ -11,6 +11,8 @@ from tests.harness.catalog import wait_until_scheduled
 from tests.harness.cli import SERVERS, Cli, running_server
 from tests.harness.waiting import eventually
 
+pytestmark = pytest.mark.lengthy
+
 JOB = """
 variable "id" { type = string }
 variable "type" { default = "service" }

@@ -22,6 +22,8 @@ from tests.harness.programs import MUSTER, ROOT, require
 from tests.harness.servers import insist
 from tests.harness.waiting import eventually
 
+pytestmark = pytest.mark.lengthy
+
 SERVERS = ("server1", "server2", "server3")
 
 

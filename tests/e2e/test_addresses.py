@@ -15,6 +15,8 @@ from tests.harness.programs import require_nomad
 from tests.harness.waiting import eventually
 from tests.unit.placement.support import network
 
+pytestmark = pytest.mark.lengthy
+
 # It answers /who with its allocation's id.
 SERVE = f"echo $NOMAD_ALLOC_ID > /www/who; httpd -p 80 -h /www; {IDLE}"
 

@@ -23,6 +23,8 @@ from tests.harness.consul_face import (
 )
 from tests.harness.waiting import eventually
 
+pytestmark = pytest.mark.lengthy
+
 CATALOG = "/v1/catalog/deregister"
 
 

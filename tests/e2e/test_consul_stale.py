@@ -8,6 +8,8 @@ import pytest
 from tests.harness.consul_face import PASSING_TTL, PATIENT_HEARTBEAT, consul_job, register, settle_in_consul
 from tests.harness.waiting import eventually
 
+pytestmark = pytest.mark.lengthy
+
 PATHS = ("health/service/web?passing", "catalog/service/web?", "catalog/services?", "health/state/any?")
 
 

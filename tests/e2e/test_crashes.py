@@ -17,6 +17,8 @@ from tests.harness.catalog import allocation, events, output, serving, settle, s
 from tests.harness.consul_face import QUICK_HEARTBEAT
 from tests.harness.waiting import consistently, eventually
 
+pytestmark = pytest.mark.lengthy
+
 
 def supervisor_pid(node):
     return int((node.data / "supervisor" / "lock").read_text())

@@ -8,6 +8,8 @@ from tests.harness.events import read_events
 from tests.harness.jobs import group, job, shell_task, web_job
 from tests.harness.waiting import eventually
 
+pytestmark = pytest.mark.lengthy
+
 FROM_NOW_ON = "index=9999999999"
 
 

@@ -21,6 +21,8 @@ from tests.harness.failover import Watcher, Writer, at_work
 from tests.harness.servers import PATIENCE_SECONDS, insist, rpc_address, three_servers
 from tests.harness.waiting import eventually
 
+pytestmark = pytest.mark.lengthy
+
 # A stalled machine must not pass for a lost node or a dead instance. `make chaos` runs with the defaults.
 PATIENT = {"min_heartbeat_ttl": "10m"}
 JOB = jobs.web_job(Count=2, Services=[jobs.service(Checks=[])])

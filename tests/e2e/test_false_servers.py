@@ -16,6 +16,8 @@ from tests.harness.muster import Cluster
 from tests.harness.servers import find_leader, rpc_address
 from tests.harness.waiting import eventually
 
+pytestmark = pytest.mark.lengthy
+
 BOOTSTRAP_SECRET = "0b7f3e0a-5d0c-4a51-9a53-3c1f6f1f2d10"
 
 

@@ -1,7 +1,11 @@
 """What a node follows cannot cost it its connection."""
 
+import pytest
+
 from tests.harness import jobs
 from tests.harness.waiting import eventually
+
+pytestmark = pytest.mark.lengthy
 
 
 def test_a_node_that_follows_more_than_one_frame_holds_gets_it_all(cluster):

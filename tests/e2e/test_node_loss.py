@@ -6,12 +6,16 @@ import signal
 import time
 from datetime import datetime, timedelta
 
+import pytest
+
 from tests.harness.catalog import allocation, endpoints, serving, settle
 from tests.harness.consul_face import QUICK_HEARTBEAT
 from tests.harness.hosts import cluster_of_hosts
 from tests.harness.jobs import SECOND
 from tests.harness.outages import host_job
 from tests.harness.waiting import consistently, eventually
+
+pytestmark = pytest.mark.lengthy
 
 HOUR = 3600 * SECOND
 SHORT_HEARTBEAT = {"min_heartbeat_ttl": "4s", "heartbeat_grace": "4s"}

@@ -11,6 +11,8 @@ from tests.harness.hosts import RPC_PORT, cluster_of_hosts
 from tests.harness.outages import lists_exactly, run_one_on_each, wait_until_whole
 from tests.harness.waiting import consistently, eventually
 
+pytestmark = pytest.mark.lengthy
+
 
 @pytest.fixture(scope="module")
 def hosts(tmp_path_factory):

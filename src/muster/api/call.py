@@ -82,10 +82,6 @@ class Call:
             self.is_filtered = True
         return is_allowed
 
-    def shows(self, namespace: str) -> bool:
-        """Whether a list includes this namespace."""
-        return self.namespace in ("*", namespace)
-
     def body(self, kind: type[T], *, optional: bool = False) -> T:
         body = self.request.body
         if len(body) > MAX_SMALL_BODY_BYTES:
