@@ -140,5 +140,6 @@ class AgentConfig(Struct, frozen=True, kw_only=True):
     acl: AclConfig = AclConfig()
     tls: TlsConfig = TlsConfig()
     audit: AuditConfig = AuditConfig()
+    has_ui: bool = True
     server: ServerConfig | None = None  # None when the role is off.
     client: ClientConfig | None = None

@@ -142,6 +142,7 @@ def _agent(settings: Settings, dev: bool) -> AgentConfig:
         acl=acl_config(settings, data_dir),
         audit=audit_config(settings),
         tls=tls_config(settings),
+        has_ui=settings.get("ui.enabled", True),
         server=server,
         client=client,
         **_given(settings, "", "datacenter", "region", "log_level", "log_json"),

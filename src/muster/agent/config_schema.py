@@ -185,12 +185,16 @@ AGENT: dict[str, Rule] = {
     **DEFINITION_RULES,
     "plugin": open_block(config_exec.PLUGIN_RULES | config_docker.PLUGIN_RULES),
     "acl": ACL_RULES,
+    "ui": {
+        "enabled": last(boolean),
+        **without_effect("consul content_security_policy label show_cli_hints vault"),
+    },
     "tls": TLS_RULES,
     "audit": AUDIT_RULES,
     **without_effect("""
         autopilot disable_anonymous_signature disable_update_check enable_debug enable_syslog eventlog
         http_api_response_headers keyring leave_on_interrupt leave_on_terminate log_file log_include_location
         log_rotate_bytes log_rotate_duration log_rotate_max_files plugin_dir reporting rpc sentinel
-        syslog_facility telemetry ui vault
+        syslog_facility telemetry vault
     """),
 }

@@ -165,6 +165,7 @@ class _Agent:
             data_dir=str(self._folder),
             log_level=config.log_level,
             dev=config.dev,
+            has_ui=config.has_ui,
             http_address=ports.http_address,
             rpc_address=ports.rpc_address,
             servers=(ports.own_server or config.client.servers) if config.client else (),

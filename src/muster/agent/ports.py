@@ -19,6 +19,8 @@ from muster.api.dns.udp import serve_udp
 from muster.api.http_api import HttpApi
 from muster.api.large_bodies import may_send_large
 from muster.api.listener import serve_http
+from muster.api.ui.files import read_build
+from muster.api.ui.serving import page_or_api
 from muster.node.network.marks import Marks
 from muster.rpc import tcp
 from muster.rpc.transport import Connection
@@ -68,9 +70,11 @@ class Ports:
     def serve_http(self, agent: Agent, api: HttpApi) -> None:
         config = self._config
         _allow_many_connections()
+        # Read now: an upgrade may replace the files while this agent runs.
+        with_page = partial(page_or_api, read_build() if config.has_ui else None, api.answer)
         for listener, answer, limit, tls in (
             (self._consul, api.consul.answer, config.consul.max_conns_per_client, lambda: self._tls().consul),
-            (self._http, api.answer, config.limits.http_max_conns_per_client, lambda: self._tls().http),
+            (self._http, with_page, config.limits.http_max_conns_per_client, lambda: self._tls().http),
         ):
             if listener:
                 self._tasks.create_task(

@@ -20,7 +20,7 @@ async def read_self(call: Call) -> Response:
         "Server": {"Enabled": server is not None},
         "Client": {"Enabled": node is not None, "Servers": about.servers},
         "ACL": {"Enabled": call.agent.door.is_closed},
-        "UI": {"Enabled": False, "ShowCLIHints": False},
+        "UI": {"Enabled": about.has_ui, "ShowCLIHints": False},
         "Version": {"Version": __version__},
     }
     stats, member = {}, {"Name": about.name, "Status": "none", "Tags": None}
