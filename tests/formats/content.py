@@ -2,6 +2,7 @@
 
 import json
 
+from muster.history.reading import Past
 from muster.server.replica import Replica
 
 
@@ -15,12 +16,28 @@ def replica_of(index, rows):
     return replica
 
 
-def assert_is_the_shop(replica):
+def assert_is_the_shop(replica, folder):
     state = replica.committed
     assert state.index >= state.key_values.index >= max(each.modify_index for each in state.key_values)
     _assert_jobs(state)
     _assert_catalog(state, replica.catalog)
     _assert_keys(state)
+    if folder.name != "v1":
+        _assert_history(state, replica.catalog)
+
+
+def _assert_history(state, catalog):
+    def steps(*service):
+        past = Past(state, catalog, service, now=0)
+        changes = past.changes_after(0)
+        assert past.instances_before(changes) == [] and past.begins < changes[0].time
+        return [(each.after, each.is_listed, each.node_name, each.cause) for _, _, each in changes]
+
+    assert steps("retail", "shop")[-1] == ("ready", True, "beta", "its tasks run and its checks pass")
+    assert steps("default", "retired") == [
+        ("ready", True, "beta", "it is registered, and no check of it fails"),
+        ("", False, "beta", "it was deregistered from the catalog"),
+    ]
 
 
 def _assert_jobs(state):

@@ -6,6 +6,8 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+import pytest
+
 from muster.node import journal
 from muster.outside import shelf
 from muster.server import reach_store, records
@@ -18,6 +20,17 @@ DATABASES = {
     "node": journal.FORMAT_VERSION,
     "services": shelf.FORMAT_VERSION,
 }
+
+
+def folders_with(name):
+    """A folder has only the formats that reached its version."""
+    found = [each for each in FOLDERS if (each / name).exists()]
+    assert found, f"no folder has {name}"
+    return found
+
+
+def each_version_of(name):
+    return pytest.mark.parametrize("folder", folders_with(name), ids=lambda folder: folder.name)
 
 
 class Notebook:

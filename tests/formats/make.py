@@ -1,6 +1,7 @@
 """Makes the fixtures with real agents: `python -m tests.formats.make FOLDER`, as root.
 
-Those of a version that has been released are never made again.
+The folder is named vN, and gets the formats whose version is N. Those of a version that has been released are
+never made again.
 """
 
 import ctypes
@@ -14,8 +15,14 @@ from types import SimpleNamespace
 
 import msgspec
 
+from muster.doctor.observe.snapshot import FORMAT as SAVED_VERSION
+from muster.doctor.repair.journal import FORMAT as JOURNAL_VERSION
+from muster.drivers.supervisor.records import RECORD_VERSION
 from muster.rpc.link import Link
 from muster.rpc.messages import Message
+from muster.rpc.tcp import PROTOCOL_VERSION
+from muster.store.etcd import layout
+from muster.store.snapshot import FORMAT_VERSION as SNAPSHOT_VERSION
 from muster.store.snapshot import read_snapshot
 from tests.formats import scene
 from tests.formats.etcd_keys import keys_in_etcd
@@ -37,9 +44,25 @@ def main(target):
     with private_network(), in_memory as name, closing(Cluster(Path(name))) as cluster:
         files = _from_agents(cluster, _Censor(name)) | _from_types()
     target.mkdir(exist_ok=True)
-    for name, text in files.items():
+    for name, text in _of_version(files, int(target.name.removeprefix("v"))).items():
         (target / name).write_text(text)
         print(f"{len(text):>8,}  {target / name}")
+
+
+def _of_version(files, version):
+    versions = {
+        **{f"{role}.sql": each for role, each in DATABASES.items()},
+        **{name: PROTOCOL_VERSION for name in files if name.endswith(".frames")},
+        "etcd.keys": layout.FORMAT_VERSION,
+        "snapshot.lines": SNAPSHOT_VERSION,
+        "supervisor.record": RECORD_VERSION,
+        "doctor-journal.jsonl": JOURNAL_VERSION,
+        "doctor-saved.json": SAVED_VERSION,
+    }
+    lines = files.pop("every-field.records").splitlines(keepends=True)
+    records = "".join(line for line in lines if DATABASES[line.partition("/")[0]] == version)
+    kept = {name: text for name, text in files.items() if versions[name] == version}
+    return kept | ({"every-field.records": records} if records else {})
 
 
 class _Censor:

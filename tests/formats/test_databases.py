@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import re
+import time
 
 import msgspec
 import pytest
@@ -19,9 +20,26 @@ from muster.store.sqlite import SqliteStore
 from muster.store.store import Row, StoreError, decode_row
 from tests.formats import scene
 from tests.formats.content import assert_is_the_shop, by_key, replica_of
-from tests.formats.files import DATABASES, FOLDERS, Notebook, open_database, restore_database
+from tests.formats.files import (
+    DATABASES,
+    Notebook,
+    dump_database,
+    each_version_of,
+    folders_with,
+    open_database,
+    restore_database,
+)
 from tests.formats.losses import losses
 from tests.formats.specimens import RECORD_TYPES
+
+each_database = pytest.mark.parametrize(
+    ("folder", "role"),
+    [
+        pytest.param(folder, role, id=f"{folder.name}-{role}")
+        for role in DATABASES
+        for folder in folders_with(f"{role}.sql")
+    ],
+)
 
 
 @pytest.fixture
@@ -29,18 +47,22 @@ def opened(folder, tmp_path):
     return lambda role: open_database(folder, role, tmp_path)
 
 
-def test_the_servers_records(opened):
+@each_version_of("server.sql")
+def test_the_servers_records(folder, opened):
     stored = opened("server")
-    assert_is_the_shop(replica_of(stored.index, stored.rows))
+    assert_is_the_shop(replica_of(stored.index, stored.rows), folder)
 
 
 def test_every_table_of_the_server_has_a_row_in_some_version(tmp_path_factory):
-    databases = [open_database(each, "server", tmp_path_factory.mktemp("db")) for each in FOLDERS]
+    databases = [
+        open_database(each, "server", tmp_path_factory.mktemp("db")) for each in folders_with("server.sql")
+    ]
     stored = {row.table for each in databases for row in each.rows}
     missing = {table.name for table in State().tables.values()} - stored
     assert not missing, "have scene.py store one, and make fixtures as docs/formats.md says"
 
 
+@each_version_of("server.sql")
 def test_stored_tokens_still_open_and_stored_variables_still_decrypt(opened):
     stored, keyring = opened("server"), Keyring(RootKey((scene.ROOT_KEY,)), os.urandom)
     replica = replica_of(stored.index, stored.rows)
@@ -54,6 +76,7 @@ def test_stored_tokens_still_open_and_stored_variables_still_decrypt(opened):
     assert verified_claims(state, keyring.sign(state, {"sub": "a"})) == {"sub": "a"}
 
 
+@each_version_of("reach.sql")
 def test_what_the_server_could_reach(opened):
     stored = opened("server")
     (shop,) = replica_of(stored.index, stored.rows).committed.allocations.by("job", ("retail", "shop"))
@@ -61,6 +84,7 @@ def test_what_the_server_could_reach(opened):
     assert list(reach[shop.key]) == [f"127.0.0.1:{shop.assignment.ports[0].value}"]
 
 
+@each_version_of("node.sql")
 def test_the_nodes_records(opened):
     contents, stored = asyncio.run(Journal(opened("node")).load()), opened("server")
     state = replica_of(stored.index, stored.rows).committed
@@ -73,6 +97,7 @@ def test_the_nodes_records(opened):
     assert [query.key for query in tasks["server"].renders[0].queries] == ["shop/greeting"]
 
 
+@each_version_of("services.sql")
 def test_an_agents_outside_services(opened):
     shelf = Shelf(opened("services"))
     asyncio.run(shelf.load())
@@ -110,7 +135,7 @@ async def copy_services(source, target):
     await Shelf(target).put(shelf.holdings, shelf.results)
 
 
-@pytest.mark.parametrize("role", DATABASES)
+@each_database
 def test_every_row_is_written_again_under_its_key_with_all_its_fields(opened, role):
     copy = {"server": copy_server, "reach": copy_reach, "node": copy_node, "services": copy_services}[role]
     source, target = opened(role), Notebook()
@@ -119,6 +144,7 @@ def test_every_row_is_written_again_under_its_key_with_all_its_fields(opened, ro
     assert losses(by_key(source.rows), by_key(target.rows)) == []
 
 
+@each_version_of("every-field.records")
 def test_no_optional_field_is_lost(folder):
     rows = [line.split("\t") for line in (folder / "every-field.records").read_text().splitlines()]
     assert rows
@@ -127,6 +153,7 @@ def test_no_optional_field_is_lost(folder):
         assert losses(json.loads(value), json.loads(msgspec.json.encode(record)), table) == []
 
 
+@each_version_of("server.sql")
 def test_a_field_that_no_loader_knows_counts_as_lost(opened):
     rows = [
         each._replace(value=each.value.replace(b'"LostAfter"', b'"Patience"'))
@@ -136,8 +163,9 @@ def test_a_field_that_no_loader_knows_counts_as_lost(opened):
     assert loss.endswith("/TaskGroups/0/Disconnect/Patience")
 
 
-@pytest.mark.parametrize(("role", "version"), DATABASES.items())
-def test_a_newer_database_is_refused_by_name_and_left_alone(folder, tmp_path, role, version):
+@each_database
+def test_a_newer_database_is_refused_by_name_and_left_alone(folder, tmp_path, role):
+    version = DATABASES[role]
     dump = f"{(folder / f'{role}.sql').read_text()}PRAGMA user_version = {version + 1};"
     path = restore_database(dump, tmp_path / "muster.db")
     before, store = path.read_bytes(), SqliteStore(path, version)
@@ -148,12 +176,38 @@ def test_a_newer_database_is_refused_by_name_and_left_alone(folder, tmp_path, ro
     assert path.read_bytes() == before
 
 
+@pytest.mark.parametrize("role", DATABASES)
+def test_the_current_version_has_a_fixture(role):
+    assert folders_with(f"{role}.sql")[-1].name == f"v{DATABASES[role]}"
+
+
+def test_an_older_database_takes_the_new_version_with_its_first_write(tmp_path):
+    path = restore_database(
+        (folders_with("server.sql")[0] / "server.sql").read_text(), tmp_path / "muster.db"
+    )
+    store = SqliteStore(path, DATABASES["server"])
+    index, _ = asyncio.run(store.load())
+    assert "user_version = 1;" in dump_database(path)
+    asyncio.run(store.write(index + 1, []))
+    asyncio.run(store.close())
+    assert f"user_version = {DATABASES['server']};" in dump_database(path)
+
+
 @pytest.mark.lengthy
+@each_version_of("server.sql")
 def test_a_server_starts_on_its_old_database(folder, cluster):
     server = cluster.add("alpha", server={})
     (server.data / "server").mkdir(parents=True)
     restore_database((folder / "server.sql").read_text(), server.data / "server/muster.db")
+    upgraded = time.time_ns()
     server.start()
     assert server.api.get("/v1/job/shop?namespace=retail")["Meta"] == {"owner": "Zoë's team"}
     assert server.consul.request("GET", "/v1/kv/shop/greeting?raw").text == "Grüß dich"
     assert [each["ServicePort"] for each in server.consul.get("/v1/catalog/service/postgres")] == [5432]
+    history = server.api.get("/v1/muster/history/postgres")
+    if folder.name == "v1":
+        assert upgraded < history["Begins"] < history["Now"]
+        assert ([each["Port"] for each in history["Instances"]], history["Changes"]) == ([5432], [])
+        assert server.api.get("/v1/muster/history/postgres")["Begins"] == history["Begins"]
+    else:
+        assert history["Begins"] < upgraded

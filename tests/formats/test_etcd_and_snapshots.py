@@ -20,7 +20,7 @@ from muster.store.store import StoreError
 from tests.compat.etcd.tools import VirtualLoop
 from tests.formats.content import assert_is_the_shop, by_key, replica_of
 from tests.formats.etcd_keys import ALPHA, PREFIX, background
-from tests.formats.files import read_labelled
+from tests.formats.files import each_version_of, read_labelled
 from tests.formats.losses import losses
 from tests.sim.etcd import FakeEtcd
 
@@ -50,17 +50,19 @@ def follow(values):
         return runner.run(start())
 
 
+@each_version_of("etcd.keys")
 def test_a_server_follows_what_is_in_etcd(folder):
     values = dict(read_labelled(folder / "etcd.keys"))
     assert any("/checkpoint/" in key for key in values) and any("/part-" in key for key in values)
     council, replica = follow(values)
     assert (council.leader, council.members, council.trouble) == (ALPHA, (ALPHA,), "")
-    assert_is_the_shop(replica)
+    assert_is_the_shop(replica, folder)
     written = snapshot.read_snapshot(snapshot_of(folder)).rows()
     assert losses(by_key(written), by_key(replica.contents()[1])) == []
 
 
 @pytest.mark.parametrize(("ending", "kind"), _VALUE_TYPES.items())
+@each_version_of("etcd.keys")
 def test_no_field_of_etcds_own_values_is_lost(folder, ending, kind):
     values = {key: value for key, value in read_labelled(folder / "etcd.keys") if key.endswith(f"/{ending}")}
     assert values
@@ -69,6 +71,7 @@ def test_no_field_of_etcds_own_values_is_lost(folder, ending, kind):
         assert losses(json.loads(line), json.loads(msgspec.json.encode(layout.decode(key, line, kind)))) == []
 
 
+@each_version_of("etcd.keys")
 def test_a_newer_layout_in_etcd_is_refused_by_name(folder):
     key, newer = f"{PREFIX}/servers/format", layout.FORMAT_VERSION + 1
     values = dict(read_labelled(folder / "etcd.keys"))
@@ -78,16 +81,19 @@ def test_a_newer_layout_in_etcd_is_refused_by_name(folder):
     assert raised.group_contains(StoreError, match=f"{key} has format version {newer}")
 
 
+@each_version_of("snapshot.lines")
 def test_the_snapshot(folder):
     content = snapshot_of(folder)
     read, state = snapshot.read_snapshot(content), snapshots.load(content).state
     replica = replica_of(read.header.index, list(read.rows()))
-    assert_is_the_shop(replica)
+    assert_is_the_shop(replica, folder)
+    assert f"v{read.format_version}" == folder.name
     assert list(state.records()) == list(replica.committed.records())
     assert losses(by_key(read.rows()), by_key(replica.contents()[1])) == []
     assert losses(json.loads(content.split(b"\n")[1]), msgspec.to_builtins(read.header)) == []
 
 
+@each_version_of("snapshot.lines")
 def test_a_newer_snapshot_is_refused_by_name(folder, tmp_path, capsys):
     path, newer = tmp_path / "backup.snap", snapshot.FORMAT_VERSION + 1
     path.write_bytes(re.sub(rb"\d+", b"%d" % newer, snapshot_of(folder), count=1))

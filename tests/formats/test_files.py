@@ -13,6 +13,7 @@ from muster.doctor.repair import journal
 from muster.doctor.report import as_json
 from muster.drivers.supervisor import records
 from muster.drivers.supervisor.protocol import RefusedError
+from tests.formats.files import each_version_of
 from tests.formats.losses import losses
 
 
@@ -23,6 +24,7 @@ def copy_as_version(source, target, version):
     return target
 
 
+@each_version_of("supervisor.record")
 def test_the_supervisors_record(folder, tmp_path, monkeypatch):
     stored = (folder / "supervisor.record").read_text()
     (tmp_path / "task.record").write_text(stored)
@@ -33,6 +35,7 @@ def test_the_supervisors_record(folder, tmp_path, monkeypatch):
     assert losses(json.loads(stored.strip().splitlines()[-1]), record._asdict()) == ["/version"]
 
 
+@each_version_of("supervisor.record")
 def test_a_newer_record_of_the_supervisor_is_refused_by_name(folder, tmp_path, monkeypatch):
     newer = records.RECORD_VERSION + 1
     path = copy_as_version(folder / "supervisor.record", tmp_path / "task.record", newer)
@@ -42,6 +45,7 @@ def test_a_newer_record_of_the_supervisor_is_refused_by_name(folder, tmp_path, m
     assert path.exists()
 
 
+@each_version_of("doctor-journal.jsonl")
 def test_the_doctors_journal(folder):
     path = folder / "doctor-journal.jsonl"
     removals, torn = journal.read_journal(path)
@@ -54,6 +58,7 @@ def test_the_doctors_journal(folder):
     assert losses(stored, json.loads(msgspec.json.encode(removals))) == []
 
 
+@each_version_of("doctor-saved.json")
 def test_what_the_doctor_saved_gives_the_same_diagnosis(folder):
     saved = snapshot.SavedObserver(folder / "doctor-saved.json")
     diagnosis = as_json(Examination(saved, saved.scope, lambda _: None).run())
@@ -66,6 +71,7 @@ def test_what_the_doctor_saved_gives_the_same_diagnosis(folder):
     ]
 
 
+@each_version_of("doctor-saved.json")
 def test_nothing_that_the_doctor_saved_is_lost(folder):
     stored = (folder / "doctor-saved.json").read_bytes()
     again = msgspec.json.encode(msgspec.json.decode(stored, type=snapshot._Snapshot))
@@ -79,6 +85,7 @@ def test_nothing_that_the_doctor_saved_is_lost(folder):
         ("doctor-saved.json", snapshot.FORMAT, snapshot.SavedObserver),
     ],
 )
+@each_version_of("doctor-saved.json")
 def test_a_newer_file_of_the_doctor_is_refused_by_name(folder, tmp_path, name, version, read):
     path = copy_as_version(folder / name, tmp_path / name, version + 1)
     with pytest.raises(

@@ -9,7 +9,7 @@ import pytest
 from muster.rpc.link import Link
 from muster.rpc.tcp import PROTOCOL_VERSION, TcpConnection
 from muster.rpc.transport import LinkError
-from tests.formats.files import read_labelled
+from tests.formats.files import each_version_of, read_labelled
 from tests.formats.losses import losses
 
 
@@ -37,6 +37,7 @@ def conversation(path):
     return {type(each).__name__: each for each in receive(greeting, frames)}
 
 
+@each_version_of("from-node.frames")
 def test_what_a_node_and_its_server_first_say(folder):
     node, server = (conversation(folder / f"from-{side}.frames") for side in ("node", "server"))
     assert (node["Hello"].profile.name, node["Hello"].profile.pool) == ("beta", "front")
@@ -47,6 +48,7 @@ def test_what_a_node_and_its_server_first_say(folder):
     assert server["Acknowledgement"].sequences == {assignment.id: report.sequence}
 
 
+@each_version_of("from-node.frames")
 def test_no_message_or_optional_field_is_lost(folder):
     (_, greeting), *_ = read_labelled(folder / "from-node.frames")
     kinds, frames = zip(*read_labelled(folder / "every-field.frames"), strict=True)
@@ -54,6 +56,7 @@ def test_no_message_or_optional_field_is_lost(folder):
     assert tuple(type(each).__name__ for each in messages) == kinds
 
 
+@each_version_of("from-node.frames")
 def test_a_newer_protocol_is_refused_with_both_versions(folder):
     (_, greeting), *_ = read_labelled(folder / "from-node.frames")
     newer = PROTOCOL_VERSION + 1

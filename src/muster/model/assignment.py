@@ -10,6 +10,8 @@ from muster.model.node import Capacity
 DISMISSED = "the server has given it up"
 ALREADY_ENDED = "it has ended"
 
+JOB_STOPPED = "alloc not needed as its job is stopped"  # Or purged.
+
 
 class AssignedPort(Struct, frozen=True, omit_defaults=True):
     label: str

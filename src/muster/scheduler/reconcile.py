@@ -7,6 +7,7 @@ from math import ceil
 from msgspec.structs import replace
 
 from muster.model.allocation import Allocation
+from muster.model.assignment import JOB_STOPPED
 from muster.model.deployment import GroupRollout
 from muster.model.evaluation import Evaluation
 from muster.model.job import Group, Job
@@ -130,7 +131,7 @@ class Reconciliation:
                 if policy.replace:
                     ledger.plan.wake(node.status_time + policy.lost_after, "max-disconnect-timeout")
         elif seat is None and allocation.is_live and not self._spares(allocation):
-            ledger.stop(allocation, NOT_NEEDED if self._groups else "alloc not needed as its job is stopped")
+            ledger.stop(allocation, NOT_NEEDED if self._groups else JOB_STOPPED)
         elif seat is None and group and allocation.status == "failed" and not assignment.stop:
             ledger.stop(allocation, NOT_NEEDED)  # So that its seat starts afresh if it comes back.
         elif seat and seat.node_id and allocation.is_live and allocation.must_move:

@@ -10,6 +10,7 @@ from muster.control.garbage import collect_nodes, collect_service_marks, collect
 from muster.control.hold import require_unheld
 from muster.control.servers import collect_servers
 from muster.control.sweep import Sweep
+from muster.history.limits import collect_history
 from muster.host.runtime import Runtime, sleep
 from muster.model.retention import RecordCaps, RecordRetention
 from muster.server.committer import Committer
@@ -59,6 +60,7 @@ class Collector:
                 partial(collect_servers, force=force, retention=self._retention),
                 partial(collect_tokens, force=force),
                 partial(collect_service_marks, catalog=committer.catalog),
+                collect_history,
             ):
                 while (await committer.propose(decide)).changes:
                     pass

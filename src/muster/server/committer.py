@@ -7,6 +7,7 @@ from typing import NamedTuple
 import structlog
 from msgspec import Struct
 
+from muster.history.recording import Write, record_history
 from muster.host.runtime import Runtime, wait_and_clear
 from muster.model.moment import Moment
 from muster.server.records import to_rows
@@ -128,9 +129,13 @@ class Committer:
 
     async def _write(self, commits: list[Commit]) -> None:
         index = self.working.index
-        update = self.catalog.prepare(self.working, (commit.changes for commit in commits))
-        commits.append(Commit(index, Changes(update.marks)))
         changes = [commit.changes for commit in commits]
+        update = self.catalog.prepare(self.working, changes)
+        history = record_history(
+            Write(self.committed, self.catalog, self.working, changes, update), self._runtime.wall()
+        )
+        changes.append(Changes([*update.marks, *history.put], history.delete))
+        commits.append(Commit(index, changes[-1]))
         self.working.apply(changes[-1], index)
         try:
             await self._store.write(index, to_rows(self.working, changes))

@@ -13,6 +13,7 @@ from muster.control.drains import DRAINS
 from muster.control.liveness import TICK
 from muster.control.periodic import LAUNCHES
 from muster.control.refusal import RefusedError
+from muster.history.recording import begin_history
 from muster.host.runtime import Runtime, sleep, wait_and_clear
 from muster.model.cluster import HELD
 from muster.rpc.calls import Handler
@@ -70,6 +71,7 @@ class Leadership:
         """Leaves its loops in `tasks`. The committer must be running. Raises StoreError."""
         committer = self.committer
         await committer.propose(found_cluster)
+        await committer.propose(begin_history)
         await committer.propose(partial(name_consul_datacenter, name=self._settings.consul_datacenter))
         if committer.working.cluster.has_acls and not self._settings.has_acls:
             log.warning("ACLs were on, and are off while this server leads: its config does not enable them")

@@ -1,6 +1,6 @@
 """The catalog, kept ready for reads. It always equals a fresh derivation from the state."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import get_args
 
 from msgspec import Struct
@@ -35,6 +35,12 @@ class CatalogIndex:
         """Sorted by id."""
         by_slot = self._by_service.get(key[0], {}).get(key[1], {})
         return [instance for _, instance in sorted(by_slot.items()) if instance.is_in(view)]
+
+    def has_service(self, key: ServiceKey) -> bool:
+        return key[1] in self._by_service.get(key[0], ())
+
+    def of_source(self, source: Source) -> Sequence[Instance]:
+        return self._by_source.get(source, ())
 
     def of_allocation(self, allocation_id: str, view: View) -> list[Instance]:
         return [each for each in self._by_source.get(allocation_id, ()) if each.is_in(view)]

@@ -11,6 +11,7 @@ from muster.model.cluster import Cluster, Namespace, SchedulerConfig
 from muster.model.cluster_key import ClusterKey
 from muster.model.deployment import Deployment
 from muster.model.evaluation import Evaluation
+from muster.model.history import HistoryHead, HistoryPage
 from muster.model.host import Host
 from muster.model.instance import ConsulMark, ServiceMark
 from muster.model.job import Job
@@ -34,6 +35,8 @@ Record = (
     | DeletedKey
     | Deployment
     | Evaluation
+    | HistoryHead
+    | HistoryPage
     | Host
     | Job
     | JobEntry

@@ -11,6 +11,7 @@ from muster.model.cluster import Cluster, Namespace, SchedulerConfig
 from muster.model.cluster_key import ClusterKey
 from muster.model.deployment import Deployment
 from muster.model.evaluation import Evaluation
+from muster.model.history import HistoryHead
 from muster.model.host import Host
 from muster.model.instance import ConsulMark, ServiceKey, ServiceMark
 from muster.model.job import Group, Job, JobKey, VersionKey
@@ -25,6 +26,7 @@ from muster.model.token import Bootstrap, Token
 from muster.model.variable import Variable
 from muster.state.census import Census
 from muster.state.changes import Changes, Record
+from muster.state.history_table import HistoryTable
 from muster.state.table import OrderedTable, Table
 from muster.state.tallies import Tallies
 
@@ -83,6 +85,8 @@ class State:
             "service_marks", ServiceMark, namespace=attrgetter("namespace")
         )
         self.consul_marks = Table[str, ConsulMark]("consul_marks", ConsulMark)
+        self.history = HistoryTable("history")
+        self.history_heads = Table[str, HistoryHead]("history_head", HistoryHead)
         self.hosts = Table[str, Host](
             "hosts",
             Host,

@@ -13,7 +13,7 @@ from msgspec import Meta, Struct
 from muster.store.packing import GZIP, pack
 from muster.store.store import Row
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_FILE_BYTES = 128 << 20
 MAX_UNPACKED_BYTES = 1 << 30
 
@@ -42,6 +42,7 @@ class Snapshot(NamedTuple):
     header: Header
     checksum: str
     packed: memoryview
+    format_version: int
 
     def rows(self) -> Iterator[Row]:
         """Raises SnapshotError."""
@@ -70,7 +71,7 @@ def read_snapshot(content: bytes) -> Snapshot:
     """Checks all but the rows. Raises SnapshotError."""
     require_file_size(len(content))
     first, _, rest = content[:_MAX_HEADER_BYTES].partition(b"\n")
-    _require_format(first, content)
+    version = _require_format(first, content)
     second, line_feed, _ = rest.partition(b"\n")
     if not line_feed and len(content) < _MAX_HEADER_BYTES:
         raise SnapshotError("it is truncated: it ends within its header")
@@ -86,7 +87,7 @@ def read_snapshot(content: bytes) -> Snapshot:
     checksum = hashlib.sha256(whole[:end]).hexdigest()
     if whole[end:] != f"{checksum}\n".encode():
         raise SnapshotError("it is damaged: its checksum does not match")
-    return Snapshot(header, checksum, whole[start:end])
+    return Snapshot(header, checksum, whole[start:end], version)
 
 
 def require_file_size(size: int) -> None:
@@ -99,18 +100,18 @@ def _require_unpacked_size(size: int) -> None:
         raise SnapshotError(f"its records are over the limit of {MAX_UNPACKED_BYTES >> 20} MiB")
 
 
-def _require_format(first_line: bytes, content: bytes) -> None:
+def _require_format(first_line: bytes, content: bytes) -> int:
     if named := re.fullmatch(_NAME + rb" ([1-9][0-9]{0,8})", first_line):
         if int(named[1]) > FORMAT_VERSION:
             raise SnapshotError(f"it has format {int(named[1])}, which only a newer Muster knows")
-    elif (_NAME + b" ").startswith(content):
+        return int(named[1])
+    if (_NAME + b" ").startswith(content):
         raise SnapshotError("it is truncated: it ends within its header" if content else "it is empty")
-    elif content.startswith(b"\x1f\x8b"):
+    if content.startswith(b"\x1f\x8b"):
         raise SnapshotError(
             "it is a gzip file, as Nomad's and Consul's snapshots are, and Muster reads only its own"
         )
-    else:
-        raise SnapshotError("it is not a Muster snapshot")
+    raise SnapshotError("it is not a Muster snapshot")
 
 
 def _within_limit(rows: Iterable[Row]) -> Iterator[Row]:

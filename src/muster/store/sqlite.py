@@ -35,6 +35,7 @@ class SqliteStore:
         self._format_version = format_version
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="store")
         self._connection: sqlite3.Connection | None = None
+        self._is_older = False  # Until the first write, the release that made it can still open it.
 
     async def load(self) -> tuple[int, list[Row]]:
         return await self._run("read", self._load)
@@ -84,6 +85,7 @@ class SqliteStore:
                 f"{self._path} has format version {found}, and this Muster reads up to "
                 f"{self._format_version}; run the newer Muster that wrote it"
             )
+        self._is_older = found < self._format_version
 
     def _write(self, index: int, rows: Sequence[Row]) -> None:
         connection = self._connection
@@ -109,7 +111,10 @@ class SqliteStore:
                         f"DELETE FROM records WHERE collection = ? AND key IN ({marks})", (table, *keys)
                     )
             connection.execute("UPDATE position SET last_index = ?", (index,))
+            if self._is_older:
+                connection.execute(f"PRAGMA user_version = {self._format_version}")
             connection.execute("COMMIT")
+            self._is_older = False
         finally:
             if connection.in_transaction:
                 connection.execute("ROLLBACK")

@@ -76,7 +76,7 @@ def test_no_cut_and_no_changed_byte_goes_unnoticed():
         (b"", "it is empty"),
         (b'job "web" {}', "not a Muster snapshot"),
         (gzip.compress(b"meta.json"), "Nomad's and Consul's"),
-        (b"muster-snapshot 2\n", "format 2, which only a newer Muster knows"),
+        (b"muster-snapshot 99\n", "format 99, which only a newer Muster knows"),
         (sealed(gzip.compress(b"")) + b"\n", "checksum does not match"),
         (sealed(b"", index=2**53), "header is damaged"),
         (sealed(b"plain"), "damaged"),

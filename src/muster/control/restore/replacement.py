@@ -73,8 +73,7 @@ def restore_snapshot(state: State, moment: Moment, saved: Saved, restore_id: str
         ),
     )
     target.apply(Changes([cluster, *_renewed(target, moment)], _outdated(target)), moment.index)
-    # The marks follow the catalog, which is this state's until the commit.
-    target.apply(Changes([*state.service_marks, *state.consul_marks]), moment.index)
+    target.apply(Changes(_following_the_catalog(state)), moment.index)
     carry_nodes(state, target, moment)
     carry_agents(state, target, moment, is_same_cluster=is_same_cluster)
     carry_locks(state, target, moment, is_same_cluster=is_same_cluster)
@@ -96,7 +95,12 @@ def _renewed(target: State, moment: Moment) -> list[Record]:
 
 
 def _outdated(target: State) -> list[Record]:
-    return [*target.silences, *target.service_marks, *target.consul_marks]
+    return [*target.silences, *_following_the_catalog(target)]
+
+
+def _following_the_catalog(state: State) -> list[Record]:
+    """These tell of what a catalog has shown, and until the commit that is not the snapshot's."""
+    return [*state.service_marks, *state.consul_marks, *state.history, *state.history_heads]
 
 
 def _difference(state: State, target: State) -> Changes:

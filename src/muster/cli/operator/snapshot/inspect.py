@@ -13,7 +13,7 @@ from muster.cli.output import fields, records, say, say_json
 def command(as_json: bool, name: str) -> None:
     # Imported here, so that the list of commands loads quickly.
     from muster.cli.operator.snapshot.file import blaming, measure, read_file
-    from muster.store.snapshot import FORMAT_VERSION, read_snapshot
+    from muster.store.snapshot import read_snapshot
 
     with blaming(name):
         content = read_file(Path(name))
@@ -26,7 +26,7 @@ def command(as_json: bool, name: str) -> None:
         "Index": header.index,
         "Time": header.time if as_json else timestamp(header.time),
         "Muster Version": header.muster_version,
-        "Format": FORMAT_VERSION,
+        "Format": snapshot.format_version,
         "Size": len(content) if as_json else byte_size(len(content)),
         "Checksum": snapshot.checksum,
     }

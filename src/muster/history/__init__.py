@@ -1,0 +1,1 @@
+"""The record of what the catalog has shown, and why. No decision and no instance depends on it."""
