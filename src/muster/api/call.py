@@ -10,6 +10,7 @@ from muster.api.answer_cache import AnswerCache
 from muster.api.audit import Audit, NoAudit
 from muster.api.directory import Directory
 from muster.api.door import Door
+from muster.api.explainer import Explainer
 from muster.api.messages import HttpError, Request
 from muster.api.parameters import Parameters
 from muster.api.parking import Parking
@@ -40,6 +41,7 @@ class Agent:
     audit: Audit = field(default_factory=NoAudit)
     parking: Parking = field(default_factory=Parking)
     answers: AnswerCache = field(default_factory=AnswerCache)
+    explainer: Explainer = field(default_factory=Explainer)
 
 
 @dataclass(slots=True)

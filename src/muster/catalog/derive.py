@@ -87,6 +87,23 @@ def derive_instances(
         )
 
 
+def declaration_of(instance: Instance, allocation: Allocation, group: Group) -> Declared:
+    """The service block that one of the allocation's instances is derived from."""
+    assert allocation.report is not None
+    *others, first = reversed(declared_services(group))  # Of two with one id, the catalog keeps the later.
+    for declared in others:
+        service, variables = declared.service, declared.variables_in(allocation.report)
+        name, port_label = interpolate(service.name, variables), interpolate(service.port_label, variables)
+        if _instance_id(allocation, declared, name, port_label) == instance.entry.id:
+            return declared
+    return first
+
+
+def _instance_id(allocation: Allocation, declared: Declared, name: str, port_label: str) -> str:
+    owner = declared.owner or f"group-{allocation.assignment.group}"
+    return f"_nomad-task-{allocation.key}-{owner}-{name}-{port_label}"
+
+
 def _held_entry(
     member: Member, allocation: Allocation, report: Report, declared: Declared, host: HostView
 ) -> Entry | None:
@@ -121,9 +138,8 @@ def _entry(allocation: Allocation, report: Report, declared: Declared, node: Nod
     given = interpolate(service.address, variables)
     address, port = locate(declared, service.address_mode, given, port_label, known)
     tags = (allocation.is_canary and service.canary_tags) or service.tags
-    owner = declared.owner or f"group-{assignment.group}"
     return Member(
-        id=f"_nomad-task-{assignment.id}-{owner}-{name}-{port_label}",
+        id=_instance_id(allocation, declared, name, port_label),
         name=name,
         node_id=node.profile.id,
         datacenter=node.profile.datacenter,

@@ -44,6 +44,10 @@ class HealthCheck(Struct, frozen=True, kw_only=True, omit_defaults=True):
     create_index: int = 0
     modify_index: int = 0
 
+    @property
+    def is_maintenance(self) -> bool:
+        return self.id.startswith(_MAINTENANCE_CHECKS)
+
 
 class Place(Struct, frozen=True, kw_only=True, tag=True):
     """A node."""
@@ -78,7 +82,7 @@ class Entry(Struct, frozen=True, kw_only=True, tag=True):
     @property
     def status(self) -> str:
         """Its health, with maintenance told apart from other failures."""
-        in_maintenance = any(check.id.startswith(_MAINTENANCE_CHECKS) for check in self.checks)
+        in_maintenance = any(check.is_maintenance for check in self.checks)
         return "maintenance" if in_maintenance else self.health
 
     @property

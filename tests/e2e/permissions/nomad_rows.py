@@ -46,6 +46,8 @@ READS = [
     *_list("GET /v1/services", READ_JOB, "shop-api"),
     Row("GET /v1/service/{}", READ_JOB, "shop-api", SHOP, shows="$allocation"),
     Row("GET /v1/muster/history/{}", READ_JOB, "shop-api", SHOP, shows="$allocation"),
+    *_list("GET /v1/muster/services", READ_JOB, "shop-api"),
+    Row("GET /v1/muster/why/{}", READ_JOB, "shop-api", SHOP, shows="$allocation"),
     _of_job("GET /v1/job/{}"),
     _of_job("GET /v1/job/{}/summary"),
     _of_job("GET /v1/job/{}/versions"),

@@ -1,0 +1,101 @@
+"""Works out explanations in slices, only when somebody asks, and once for all who ask the same."""
+
+import asyncio
+from collections import OrderedDict
+from collections.abc import Callable, Generator, Hashable, Iterator
+from typing import NamedTuple
+
+from muster.explain.overview import Overview
+from muster.host.runtime import Runtime
+from muster.server.replica import Replica
+from muster.text.duration import MILLISECOND, SECOND
+
+MAX_KEPT_ANSWERS = 4096
+MAX_KEPT_BYTES = 32 << 20
+
+_STEPS_PER_SLICE = 500
+_SHORTEST_REST, _LONGEST_REST = 100 * MILLISECOND, 2 * SECOND
+_REST_PER_WORK = 4
+
+
+class Question(NamedTuple):
+    key: Hashable  # With all that the reader's permissions decide.
+    stamp: Hashable  # Changes whenever the answer may have.
+    work: Callable[[], Generator[None, None, bytes]]
+
+
+class Answer(NamedTuple):
+    body: bytes
+    at_index: int  # Moves only when the body does.
+    stamp: Hashable
+
+
+class Explainer:
+    def __init__(self) -> None:
+        self.rests_until = 0  # By the steady clock. Watchers wait for it, so that many commits share a look.
+        self._overview: Overview | None = None
+        self._steps: Iterator[None] | None = None  # Left here by a reader that went away.
+        self._lock = asyncio.Lock()
+        self._answers: OrderedDict[Hashable, Answer] = OrderedDict()  # Least recently read first.
+        self._bytes = 0
+
+    @property
+    def looked_at(self) -> int:
+        """The index of the state that the answers are for."""
+        return self._overview.index if self._overview else 0
+
+    async def answer(
+        self, replica: Replica, runtime: Runtime, index: int, ask: Callable[[Overview], Question]
+    ) -> Answer:
+        """It takes in every commit up to `index`."""
+        async with self._lock:
+            if self._overview is None:
+                self._overview = Overview(replica.committed, replica.catalog)
+                replica.on_committed.append(self._overview.notice)
+            overview, start, was_at = self._overview, runtime.steady(), self._overview.index
+            while self._steps or overview.index < index:
+                await self._catch_up(overview)
+            question = ask(overview)
+            known = self._answers.get(question.key)
+            if known and known.stamp == question.stamp:
+                answer = known
+            else:
+                body = await _in_slices(question.work())
+                is_same = known and known.body == body
+                answer = Answer(body, known.at_index if known and is_same else overview.index, question.stamp)
+            self._keep(question.key, answer)
+            if overview.index != was_at:
+                now = runtime.steady()
+                rest = min(max((now - start) * _REST_PER_WORK, _SHORTEST_REST), _LONGEST_REST)
+                self.rests_until = now + rest
+            return answer
+
+    async def _catch_up(self, overview: Overview) -> None:
+        self._steps = self._steps or overview.catch_up()
+        try:
+            for number, _ in enumerate(self._steps, 1):
+                if number % _STEPS_PER_SLICE == 0:
+                    await asyncio.sleep(0)
+        except Exception:
+            overview.start_over()  # What it had yet to look at went with it.
+            self._steps = None
+            raise
+        self._steps = None
+
+    def _keep(self, key: Hashable, answer: Answer) -> None:
+        if former := self._answers.pop(key, None):
+            self._bytes -= len(former.body)
+        self._answers[key] = answer
+        self._bytes += len(answer.body)
+        while len(self._answers) > (1 if self._bytes > MAX_KEPT_BYTES else MAX_KEPT_ANSWERS):
+            self._bytes -= len(self._answers.popitem(last=False)[1].body)
+
+
+async def _in_slices(steps: Generator[None, None, bytes]) -> bytes:
+    try:
+        while True:
+            for _ in range(_STEPS_PER_SLICE):
+                next(steps)
+            await asyncio.sleep(0)
+    except StopIteration as end:
+        return bytes(end.value)
