@@ -6,6 +6,7 @@ import { current, navigate } from "../core/router.js";
 import { session } from "../core/session.js";
 import { icon } from "../parts/icon.js";
 import { accountButton } from "./account.js";
+import { searchButton } from "./search.js";
 import { themeButton } from "./theme.js";
 
 const SECTIONS = { services: "/ui/", jobs: "/ui/jobs", nodes: "/ui/nodes" };
@@ -26,6 +27,7 @@ export function topBar() {
     ),
     h("div.tools", null,
       h("span.pulse", { class: connection.state }, capital(connection.state)),
+      searchButton(),
       namespaceChoice(),
       themeButton(),
       accountButton(),

@@ -83,8 +83,9 @@ function follow(event, address) {
 
 function moveFocus(event) {
   const sibling = { ArrowDown: "nextElementSibling", ArrowUp: "previousElementSibling" }[event.key];
-  const link = sibling && event.target.matches("a") && event.target.closest("tr")[sibling]?.querySelector("a");
-  if (!link) return;
+  const next = sibling && event.target.matches("a, button") && event.target.closest("tr")[sibling];
+  const control = next && next.querySelector("a, button");
+  if (!control) return;
   event.preventDefault();
-  link.focus();
+  control.focus();
 }
