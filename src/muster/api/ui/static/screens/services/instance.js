@@ -7,8 +7,8 @@ import { badge } from "../../parts/badge.js";
 import { command } from "../../parts/controls.js";
 
 /** An outside service's id is unique only on its host, and a missing instance has none. */
-export const keyOf = ({ ID, AllocID, NodeName, JobID, Group }) =>
-  ID ? `${ID} ${AllocID ? "" : NodeName}` : `${JobID} ${Group}`;
+export const keyOf = ({ ID, AllocID, NodeName, JobID, Group, Cause }) =>
+  ID ? `${ID} ${AllocID ? "" : NodeName}` : `${JobID} ${Group} ${AllocID} ${Cause}`;
 
 export const addressOf = ({ Address, Port }) => Address && hostPort(Address, Port);
 export const nameOf = (instance) =>

@@ -47,7 +47,9 @@ export function instancesCard(namespace, why) {
     const rows = matching(all, text);
     const actions = (all.length > FIRST_SHOWN || text) && filterBox("Filter the instances", text, (next) => (text = next));
     const isCut = !showsAll && rows.length > FIRST_SHOWN;
-    return card({ title: "Instances", actions, flush: true },
+    const { Omitted } = why.data;
+    const note = Omitted > 0 && `The ${number(all.length)} most pressing, of ${number(all.length + Omitted)}`;
+    return card({ title: "Instances", note, actions, flush: true },
       rows.length
         ? table({ label: "Instances", columns, rows: isCut ? rows.slice(0, FIRST_SHOWN) : rows, key: keyOf })
         : empty({ icon: "search", title: "No instance matches" }),
@@ -88,6 +90,7 @@ function details(name, instance, namespace, close) {
             ["Listed", instance.Listed ? "Yes" : "No"],
             ["Job", instance.JobID && h("a", { href: to.job(instance.JobID, namespace) }, instance.JobID)],
             ["Group", instance.Group],
+            ["Canary", instance.Canary && "Yes"],
             ["Allocation", allocationLink(instance, namespace)],
             ["Node", nodeLink(instance)],
             ["Tags", instance.Tags.length > 0 && tags(instance.Tags, 50)],
