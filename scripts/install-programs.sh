@@ -53,3 +53,17 @@ for program in nomad consul prometheus traefik; do
         from_conda_forge .programs nomad=1.11.3 consul=1.7.3 prometheus=2.34 traefik=3.7.1
 done
 [ -x .programs/old/bin/nomad ] || from_conda_forge .programs/old nomad=1.6.3
+
+# conda-forge's Prometheus comes without promtool. Debian's is only unpacked, since installing it would start a service.
+if [ ! -x .programs/bin/promtool ] && ! command -v promtool >/dev/null; then
+    command -v apt-get >/dev/null || {
+        echo "Put promtool on the PATH" >&2
+        exit 1
+    }
+    (
+        cd .programs
+        apt-get download -qq prometheus || { apt-get update -qq && apt-get download -qq prometheus; }
+        dpkg-deb --fsys-tarfile prometheus_*.deb | tar -x --strip-components 2 ./usr/bin/promtool
+        rm prometheus_*.deb
+    )
+fi

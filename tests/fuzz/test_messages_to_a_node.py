@@ -98,7 +98,7 @@ async def settle():
 @asynccontextmanager
 async def agent_on(machine):
     """An exception in any of its tasks is raised here."""
-    journal, outbox = Journal(machine.store), Outbox()
+    journal, outbox = Journal(machine.store), Outbox(machine.steady)
     outbox.link = SimpleNamespace(send=as_received)
     settings = NodeSettings(
         profile=PROFILE,

@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from muster.drivers.docker.settings import DockerSettings
 from muster.drivers.exec.settings import ExecSettings
+from muster.metrics.settings import TelemetrySettings
 from muster.model.cluster_key import KeySchedule
 from muster.model.node import Capacity, PortRanges
 from muster.model.outside import Definition
@@ -141,5 +142,6 @@ class AgentConfig(Struct, frozen=True, kw_only=True):
     tls: TlsConfig = TlsConfig()
     audit: AuditConfig = AuditConfig()
     has_ui: bool = True
+    telemetry: TelemetrySettings = TelemetrySettings()
     server: ServerConfig | None = None  # None when the role is off.
     client: ClientConfig | None = None

@@ -30,6 +30,7 @@ from muster.agent.config_secrets import syntax_message
 from muster.agent.config_services import definitions_in
 from muster.agent.config_settings import ConfigError, Setting, Settings
 from muster.agent.config_sockaddr import loopback_interface, private_ip
+from muster.agent.config_telemetry import telemetry_settings
 from muster.agent.config_tls import tls_config
 from muster.agent.config_volumes import host_volumes
 from muster.hcl.errors import HclError
@@ -143,6 +144,7 @@ def _agent(settings: Settings, dev: bool) -> AgentConfig:
         audit=audit_config(settings),
         tls=tls_config(settings),
         has_ui=settings.get("ui.enabled", True),
+        telemetry=telemetry_settings(settings),
         server=server,
         client=client,
         **_given(settings, "", "datacenter", "region", "log_level", "log_json"),

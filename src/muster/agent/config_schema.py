@@ -31,6 +31,7 @@ from muster.agent.config_rules import (
 )
 from muster.agent.config_services import DEFINITION_RULES
 from muster.agent.config_settings import Rule
+from muster.agent.config_telemetry import TELEMETRY_RULES
 from muster.agent.config_tls import TLS_RULES
 from muster.text.duration import MILLISECOND
 
@@ -191,10 +192,11 @@ AGENT: dict[str, Rule] = {
     },
     "tls": TLS_RULES,
     "audit": AUDIT_RULES,
+    "telemetry": TELEMETRY_RULES,
     **without_effect("""
         autopilot disable_anonymous_signature disable_update_check enable_debug enable_syslog eventlog
         http_api_response_headers keyring leave_on_interrupt leave_on_terminate log_file log_include_location
         log_rotate_bytes log_rotate_duration log_rotate_max_files plugin_dir reporting rpc sentinel
-        syslog_facility telemetry vault
+        syslog_facility vault
     """),
 }

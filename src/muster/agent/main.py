@@ -5,6 +5,7 @@ import signal
 import sys
 from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
+from functools import partial
 from pathlib import Path
 
 import structlog
@@ -26,12 +27,15 @@ from muster.api.audit import Audit, NoAudit
 from muster.api.call import Agent
 from muster.api.dns.access import DnsAccess
 from muster.api.dns.responder import Responder
+from muster.api.explainer import Explainer
 from muster.api.http_api import HttpApi
+from muster.api.nomad.metrics import all_services
 from muster.api.parking import Parking
 from muster.control.refusal import RefusedError
 from muster.drivers.driver import DriverError
 from muster.host.fingerprint import FingerprintError
 from muster.host.runtime import SystemRuntime, timeout_without_lag
+from muster.metrics.scraper import Scraper
 from muster.node.node import LocalNode
 from muster.store.store import StoreError
 from muster.text.duration import SECOND
@@ -112,6 +116,12 @@ class _Agent:
         tasks.create_task(reloader.reload_on(self._hung_up))
         audit = self._open_audit(roles)
         parking = Parking(config.limits.max_parked_queries, config.limits.max_parked_queries_per_client)
+        explainer = Explainer()
+        overview = partial(all_services, explainer, runtime)
+        scraper = Scraper(
+            config.telemetry, config.name, server, node, runtime, lambda: reloader.tls.expiries, overview
+        )
+        tasks.create_task(scraper.run())
         agent = Agent(
             about,
             server,
@@ -123,6 +133,8 @@ class _Agent:
             roles.door,
             audit,
             parking,
+            scraper,
+            explainer=explainer,
         )
         api = HttpApi(agent)
         if node:

@@ -30,6 +30,7 @@ class PortsTls(Struct, frozen=True, kw_only=True):
     http: TlsTerms | None = None
     consul: TlsTerms | None = None
     rpc: MutualTls | None = None
+    expiries: dict[str, int] = {}  # Of the "agent"'s certificate, and of the "ca" that lasts longest.
 
 
 def load_tls(config: AgentConfig) -> PortsTls:
@@ -40,8 +41,11 @@ def load_tls(config: AgentConfig) -> PortsTls:
     own = _certificates("cert_file", tls.cert_file)[0]
     _check_dates(own, tls.cert_file)
     authorities = _certificates("ca_file", tls.ca_file) if tls.ca_file else []
-    if authorities and (end := max(each.not_valid_after_utc for each in authorities)) < datetime.now(UTC):
-        raise _fault("ca_file", tls.ca_file, f"expired on {_moment(end)}")
+    ends = {"agent": own.not_valid_after_utc}
+    if authorities:
+        ends["ca"] = max(each.not_valid_after_utc for each in authorities)
+        if ends["ca"] < datetime.now(UTC):
+            raise _fault("ca_file", tls.ca_file, f"expired on {_moment(ends['ca'])}")
     https = TlsTerms(
         context=_context(tls, is_server=True, verifies=tls.verify_https_client),
         handshake_seconds=config.limits.https_handshake_timeout / SECOND,
@@ -50,6 +54,7 @@ def load_tls(config: AgentConfig) -> PortsTls:
         http=https if tls.http else None,
         consul=https if tls.consul else None,
         rpc=_mutual_tls(config, own) if tls.rpc else None,
+        expiries={name: int(end.timestamp()) * SECOND for name, end in ends.items()},
     )
 
 

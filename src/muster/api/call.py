@@ -15,6 +15,7 @@ from muster.api.messages import HttpError, Request
 from muster.api.parameters import Parameters
 from muster.api.parking import Parking
 from muster.host.runtime import Runtime
+from muster.metrics.scraper import Scraper
 from muster.node.node import LocalNode
 from muster.outside.registry import Registry
 from muster.server.authority import Pass
@@ -40,6 +41,7 @@ class Agent:
     door: Door
     audit: Audit = field(default_factory=NoAudit)
     parking: Parking = field(default_factory=Parking)
+    scraper: Scraper | None = None
     answers: AnswerCache = field(default_factory=AnswerCache)
     explainer: Explainer = field(default_factory=Explainer)
 

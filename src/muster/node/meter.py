@@ -1,21 +1,30 @@
 """Measures the machine and its tasks, and only while somebody asks."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
+from muster.drivers.driver import Driver
 from muster.host.runtime import sleep
-from muster.model.usage import AllocationUsage, HostUsage, TaskReading, TaskUsage, share_between
+from muster.model.usage import AllocationUsage, HostReading, HostUsage, TaskReading, TaskUsage, share_between
 from muster.node.facilities import Facilities
 from muster.node.runner import Runner
 from muster.rpc.calls import CallError
-from muster.text.duration import MILLISECOND
+from muster.text.duration import MILLISECOND, MINUTE
 
 WINDOW = 250 * MILLISECOND  # A share of the CPU needs two readings.
+_LONGEST_WINDOW = 5 * MINUTE
 
 Reading = TypeVar("Reading")
 Usage = HostUsage | AllocationUsage
+
+
+class _Readings(NamedTuple):
+    time: int  # By the steady clock.
+    host: HostReading
+    tasks: dict[str, TaskReading]  # By process id.
 
 
 class Meter:
@@ -23,7 +32,8 @@ class Meter:
         self._node = node
         # In the MHz that jobs reserve, which `cpu_total_compute` may have changed.
         self._core_mhz = node.profile.capacity.cpu / int(node.profile.attributes.get("cpu.numcores", 1))
-        self._running: dict[str, asyncio.Task[Usage]] = {}  # By allocation, and "" for the machine.
+        self._running: dict[str, asyncio.Task[Any]] = {}  # By allocation; "" is the machine, and "*" is all.
+        self._last: _Readings | None = None
         # Threads are few, and folders and templates need them too.
         self._host_turn, self._task_turn = asyncio.Lock(), asyncio.Lock()
 
@@ -33,10 +43,14 @@ class Meter:
     async def allocation(self, runner: Runner) -> Usage:
         return await self._shared(runner.run.assignment.id, partial(self._measure_allocation, runner))
 
-    async def _shared(self, key: str, measure: Callable[[], Coroutine[Any, Any, Usage]]) -> Usage:
+    async def since_last_time(self, runners: Sequence[Runner]) -> tuple[HostUsage, dict[str, TaskUsage]]:
+        """The tasks go by process id. A scraper gets averages over its own interval, and misses no burst."""
+        return await self._shared("*", partial(self._measure_all, runners))
+
+    async def _shared(self, key: str, measure: Callable[[], Coroutine[Any, Any, Reading]]) -> Reading:
         """However many ask, each thing is measured at most once in a window."""
 
-        def forget(task: asyncio.Task[Usage]) -> None:
+        def forget(task: asyncio.Task[Any]) -> None:
             del self._running[key]
             if not task.cancelled():
                 task.exception()  # All who asked may have left.
@@ -44,45 +58,87 @@ class Meter:
         if key not in self._running:
             self._running[key] = asyncio.create_task(measure())
             self._running[key].add_done_callback(forget)
-        return await asyncio.shield(self._running[key])
+        return cast(Reading, await asyncio.shield(self._running[key]))
 
     async def _measure_host(self) -> HostUsage:
-        node = self._node
-        before, after = await _twice(partial(node.runtime.offload, node.read_host), self._host_turn)
+        return self._host_usage(*await _twice(self._read_host))
+
+    async def _measure_allocation(self, runner: Runner) -> AllocationUsage:
+        names, drivers = _running_tasks(runner), _drivers_of([runner])
+        before, after = await _twice(partial(self._read_tasks, drivers)) if names else ({}, {})
+        tasks = {names[key]: usage for key, usage in _task_usages(before, after).items()}
+        return AllocationUsage(time=self._node.runtime.wall(), core_mhz=self._core_mhz, tasks=tasks)
+
+    async def _measure_all(self, runners: Sequence[Runner]) -> tuple[HostUsage, dict[str, TaskUsage]]:
+        drivers, steady = _drivers_of(runners), self._node.runtime.steady
+
+        async def read() -> _Readings:
+            return _Readings(steady(), await self._read_host(), await self._read_tasks(drivers))
+
+        before, after = self._last, await read()
+        if before is None or after.time - before.time > _LONGEST_WINDOW:
+            before = after
+        if after.time - before.time < WINDOW or after.tasks.keys() - before.tasks.keys():
+            before = before._replace(tasks=after.tasks | before.tasks)
+            await sleep(WINDOW)
+            after = await read()
+        self._last = after
+        return self._host_usage(before.host, after.host), _task_usages(before.tasks, after.tasks)
+
+    async def _read_host(self) -> HostReading:
+        with _explained():
+            async with self._host_turn:
+                return await self._node.runtime.offload(self._node.read_host)
+
+    async def _read_tasks(self, process_ids: dict[Driver, list[str]]) -> dict[str, TaskReading]:
+        readings: dict[str, TaskReading] = {}
+        with _explained():
+            for driver, own in process_ids.items():
+                async with self._task_turn:
+                    readings |= await driver.measure(own)
+        return readings
+
+    def _host_usage(self, before: HostReading, after: HostReading) -> HostUsage:
         return HostUsage(
-            time=node.runtime.wall(),
+            time=self._node.runtime.wall(),
             core_mhz=self._core_mhz,
             cores=list(map(share_between, before.cores, after.cores)),
             reading=after,
         )
 
-    async def _measure_allocation(self, runner: Runner) -> AllocationUsage:
-        node = self._node
-        names = {runner.process_id(name): name for name, task in runner.run.tasks.items() if task.is_up}
 
-        async def read() -> dict[str, TaskReading]:
-            readings: dict[str, TaskReading] = {}
-            for driver in dict.fromkeys(map(runner.driver, names.values())):
-                readings |= await driver.measure(list(names))
-            return readings
-
-        before, after = await _twice(read, self._task_turn) if names else ({}, {})
-        tasks = {
-            names[key]: TaskUsage(
-                cpu=share_between(before[key].cpu, last.cpu), resident=last.resident, swapped=last.swapped
-            )
-            for key, last in after.items()
-            if key in before
-        }
-        return AllocationUsage(time=node.runtime.wall(), core_mhz=self._core_mhz, tasks=tasks)
+def _running_tasks(runner: Runner) -> dict[str, str]:
+    """Their names, by process id."""
+    return {runner.process_id(name): name for name, task in runner.run.tasks.items() if task.is_up}
 
 
-async def _twice(read: Callable[[], Awaitable[Reading]], turn: asyncio.Lock) -> tuple[Reading, Reading]:
+def _drivers_of(runners: Sequence[Runner]) -> dict[Driver, list[str]]:
+    process_ids: dict[Driver, list[str]] = {}
+    for runner in runners:
+        for key, name in _running_tasks(runner).items():
+            process_ids.setdefault(runner.driver(name), []).append(key)
+    return process_ids
+
+
+def _task_usages(before: dict[str, TaskReading], after: dict[str, TaskReading]) -> dict[str, TaskUsage]:
+    return {
+        key: TaskUsage(
+            cpu=share_between(before[key].cpu, last.cpu), resident=last.resident, swapped=last.swapped
+        )
+        for key, last in after.items()
+        if key in before
+    }
+
+
+async def _twice(read: Callable[[], Awaitable[Reading]]) -> tuple[Reading, Reading]:
+    before = await read()
+    await sleep(WINDOW)
+    return before, await read()
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
     try:
-        async with turn:
-            before = await read()
-        await sleep(WINDOW)
-        async with turn:
-            return before, await read()
+        yield
     except OSError as error:
         raise CallError(500, f"the node cannot take its measurements: {error}") from None

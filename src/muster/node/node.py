@@ -12,7 +12,9 @@ from muster.node.facilities import Facilities, Machine
 from muster.node.feed import Feed
 from muster.node.journal import Identity, Journal
 from muster.node.metadata import Metadata
+from muster.node.meter import Meter
 from muster.node.outbox import Outbox
+from muster.node.runner import Runner
 from muster.node.service_desk import ServiceDesk
 from muster.node.settings import NodeSettings
 from muster.node.uplink import Uplink
@@ -37,7 +39,9 @@ class LocalNode:
         self.task_sockets = facilities.task_sockets
         self._facilities = facilities
         self._allocations = allocations
-        self._desk = ServiceDesk(facilities, allocations)
+        self.report_delays = facilities.outbox.delays
+        self.meter = Meter(facilities)
+        self._desk = ServiceDesk(facilities, allocations, self.meter)
         self._uplink = Uplink(identity, facilities, allocations, dial, self.serve, passenger)
         self._connection = facilities.tasks.create_task(self._uplink.run())
 
@@ -48,6 +52,18 @@ class LocalNode:
     @property
     def is_connected(self) -> bool:
         return self._uplink.calls is not None
+
+    @property
+    def was_welcomed(self) -> bool:
+        return self._uplink.welcomed.is_set()
+
+    @property
+    def is_eligible(self) -> bool:
+        return self._uplink.is_eligible
+
+    @property
+    def runners(self) -> list[Runner]:
+        return list(self._allocations.runners.values())
 
     @property
     def servers(self) -> tuple[str, ...]:
@@ -113,7 +129,7 @@ async def start_node(
     tasks: asyncio.TaskGroup,
 ) -> LocalNode:
     """Adopt what runs, and leave the node's loops running in `tasks`. Raises StoreError or DriverError."""
-    journal, outbox = Journal(store), Outbox()
+    journal, outbox = Journal(store), Outbox(machine.runtime.steady)
     contents = await journal.load()
     tasks.create_task(journal.run())
     known = contents.identity or Identity(id=new_id(machine.runtime.random), secret=settings.new_secret)

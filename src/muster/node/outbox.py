@@ -1,17 +1,20 @@
 """Sends each allocation's latest report until the server has acknowledged it."""
 
 import asyncio
+from collections.abc import Callable
 
 from msgspec.structs import replace
 
 from muster.model.report import Report
+from muster.node.report_delays import ReportDelays
 from muster.rpc.link import Link
 from muster.rpc.messages import Reports
 
 
 class Outbox:
-    def __init__(self) -> None:
+    def __init__(self, steady: Callable[[], int]) -> None:
         self.incarnation = 0
+        self.delays = ReportDelays(steady)
         self.link: Link | None = None
         self.cut_off_since: int | None = None  # When a server was last heard, while none can be.
         self._sequence = 0
@@ -25,6 +28,7 @@ class Outbox:
         self._sequence += 1
         key = report.allocation_id
         self._latest[key] = replace(report, incarnation=self.incarnation, sequence=self._sequence)
+        self.delays.note_change(key, self._sequence)
         if not self._unsent:
             asyncio.get_running_loop().call_soon(self.flush)
         self._unsent[key] = self._unacknowledged[key] = None
@@ -33,6 +37,7 @@ class Outbox:
     def drop(self, allocation_id: str) -> None:
         for holder in (self._latest, self._unsent, self._unacknowledged):
             holder.pop(allocation_id, None)
+        self.delays.drop(allocation_id)
 
     def complete_set(self) -> list[Report]:
         for report in list(self._latest.values()):
@@ -55,6 +60,8 @@ class Outbox:
 
     def acknowledge(self, sequences: dict[str, int]) -> list[Report]:
         """The latest reports that the server now has. An earlier one is of no interest any more."""
+        for key, sequence in sequences.items():
+            self.delays.note_shown(key, sequence)
         reports = [
             report
             for key, sequence in sequences.items()

@@ -79,6 +79,10 @@ class Runner:
         self._preparer = Preparer(self.context, node, lambda: self.run, self.tell)
 
     @property
+    def job(self) -> Job:
+        return self._job(self.run.job_index)
+
+    @property
     def group(self) -> Group:
         return self._group(self.run.job_index)
 

@@ -20,11 +20,11 @@ _STEPS_PER_SLICE = 40
 
 
 class ServiceDesk:
-    def __init__(self, node: Facilities, allocations: Allocations) -> None:
+    def __init__(self, node: Facilities, allocations: Allocations, meter: Meter) -> None:
         self._node = node
         self._allocations = allocations
         self._consoles = Consoles(are_disabled=node.settings.disable_remote_exec)
-        self._meter = Meter(node)
+        self._meter = meter
 
     async def serve(self, request: Request) -> Replies:
         """Raises CallError."""

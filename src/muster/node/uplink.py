@@ -63,6 +63,7 @@ class Uplink:
         self._successor: Contact | None = None  # Found while the last server was still connected.
         self.last_contact = node.runtime.steady()
         self.welcomed = asyncio.Event()
+        self.is_eligible = not node.profile.starts_ineligible  # As it was last told.
 
     @property
     def calls(self) -> Calls | None:
@@ -195,6 +196,7 @@ class Uplink:
                 raise LinkError(f"{link.peer} sent an unexpected {type(message).__name__}")
 
     def _take_beat(self, beat: Heartbeat) -> None:
+        self.is_eligible = not beat.is_ineligible
         was_in_doubt, self._last_beat = self._last_beat.is_in_doubt, beat
         if beat.is_in_doubt != was_in_doubt:
             # Another server may lead, and count on this node to honour `stop_on_client_after`.

@@ -127,6 +127,7 @@ class Heartbeat(Struct, frozen=True, tag=True):
 
     skips: int = 0  # So many may go unanswered before the next answer.
     is_in_doubt: bool = False  # The server cannot tell whether it still leads.
+    is_ineligible: bool = False  # The node is given no work. It needs this only for a label of its metrics.
 
 
 class Watch(Confidential, frozen=True, tag=True):

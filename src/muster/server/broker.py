@@ -39,6 +39,11 @@ class Broker:
         self._retry_time = 0  # By the steady clock.
         committer.on_decided.append(self._notice)
 
+    @property
+    def begun(self) -> list[str]:
+        """The evaluations that need a further pass."""
+        return self._scheduler.unfinished()
+
     def _notice(self, changes: Changes) -> None:
         for record in changes.put:
             # A job may have lowered its priority, and so made way.

@@ -76,6 +76,10 @@ class Fleet:
         self._followers: dict[Session, None] = {}  # Those that follow any query.
         committer.on_committed.append(self._push)
 
+    @property
+    def expected_heartbeats(self) -> int:
+        return len(self._liveness)
+
     async def serve(self, link: Link, hello: Hello, certified: Certified, handler: Handler) -> None:
         """Returns when the connection is over."""
         try:

@@ -15,6 +15,7 @@ from muster.control.periodic import LAUNCHES
 from muster.control.refusal import RefusedError
 from muster.history.recording import begin_history
 from muster.host.runtime import Runtime, sleep, wait_and_clear
+from muster.host.timings import Timings
 from muster.model.cluster import HELD
 from muster.rpc.calls import Handler
 from muster.rpc.link import Link
@@ -33,6 +34,7 @@ from muster.server.lookout import Senses
 from muster.server.replica import Replica
 from muster.server.roll_call import call_the_roll
 from muster.server.settings import ServerSettings
+from muster.server.timed_writer import TimedWriter
 from muster.server.vetting import is_server
 from muster.store.council import Council, Tenure
 from muster.text.duration import MINUTE, SECOND
@@ -54,18 +56,23 @@ class Leadership:
         senses: Senses,
         authority: Authority,
         on_long_doubt: Callable[[], None],
+        commit_timings: Timings,
     ) -> None:
         self._on_long_doubt = on_long_doubt
         self._settings, self._council, self._runtime = settings, council, runtime
         self._links: dict[Link, None] = {}
         self.tenure = tenure
-        self.committer = committer = Committer(replica, tenure, runtime)
+        self.committer = committer = Committer(replica, TimedWriter(tenure, commit_timings, runtime), runtime)
         self._broker = Broker(committer, runtime)
         self.collector = Collector(committer, runtime, settings.retention)
         self.agents = Agents(committer, is_shared=council.is_shared)
         self.fleet = Fleet(committer, self.agents, runtime, settings, senses, council, tenure, authority)
         self._followers = Followers(self.agents, council)
         self.lock_sessions = LockSessions(committer, runtime)
+
+    @property
+    def begun_evaluations(self) -> list[str]:
+        return self._broker.begun
 
     async def start(self, tasks: asyncio.TaskGroup) -> None:
         """Leaves its loops in `tasks`. The committer must be running. Raises StoreError."""

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Iterator, Sequence
 
 from muster.host.runtime import Bell, Runtime
+from muster.host.timings import Timings
 from muster.identity.keyring import Keyring
 from muster.model.moment import Moment
 from muster.rpc.calls import CallError, Handler, Replies
@@ -51,12 +52,21 @@ class Server:
         self.changed = Bell()  # Who leads has changed, or the way to the leader.
         self.liaison = Liaison(council, dial, runtime, self.changed, settings.own_secret)
         self.events = EventLog(replica, runtime)
+        self.commit_timings = Timings()
         self._runtime = runtime
         self._watchers = Watchers()
         self._government = Government(
             council,
             lambda tenure: Leadership(
-                settings, council, tenure, replica, runtime, senses, self.authority, self._watchers.wake_all
+                settings,
+                council,
+                tenure,
+                replica,
+                runtime,
+                senses,
+                self.authority,
+                self._watchers.wake_all,
+                self.commit_timings,
             ),
             self._note_leadership,
         )

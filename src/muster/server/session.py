@@ -127,7 +127,9 @@ class Session:
         else:
             skips = min(len(self._state.nodes) // _NODES_PER_SKIPPED_BEAT, _MOST_BEATS_PER_ANSWER - 1)
             self._beats_to_skip = skips
-            self.link.send(Heartbeat(skips, is_in_doubt=not self._tenure.is_certain))
+            node = self._state.nodes.get(self.node_id)
+            is_ineligible = node is not None and not node.is_eligible
+            self.link.send(Heartbeat(skips, not self._tenure.is_certain, is_ineligible))
         self.answers.try_again()
 
     def _follow(self, queries: list[Watched]) -> None:
