@@ -6,6 +6,7 @@ from typing import Any
 from muster.model.evaluation import Evaluation
 from muster.model.placement import PlacementFailure
 from muster.state.state import State
+from muster.text.placement import placement_reasons
 from muster.wire.values import timestamp, without_empty
 
 MAX_RELATED_EVALUATIONS = 100
@@ -50,6 +51,13 @@ def related_evaluations(state: State, evaluation: Evaluation) -> list[dict[str, 
 
 def failures_to_wire(failures: Mapping[str, PlacementFailure]) -> dict[str, Any] | None:
     return {group: _metrics(failure) for group, failure in failures.items()} or None
+
+
+def failures_in_words(failures: Mapping[str, PlacementFailure]) -> list[dict[str, Any]]:
+    return [
+        {"Group": group, "Count": failure.unplaced, "Reasons": list(placement_reasons(_metrics(failure)))}
+        for group, failure in sorted(failures.items())
+    ]
 
 
 def _stub(evaluation: Evaluation) -> dict[str, Any]:

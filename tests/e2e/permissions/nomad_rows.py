@@ -97,6 +97,11 @@ READS = [
     Row(
         "GET /v1/node/{}/allocations", f"node:read {READ_JOB}", "$node", shows="$allocation", is_filtered=True
     ),
+    Row("GET /v1/muster/nodes", "node:read", shows="$node"),
+    Row("GET /v1/muster/node/{}", "node:read", "$node", shows="$node"),
+    Row("GET /v1/muster/node/{}", f"node:read {READ_JOB}", "$node", shows="$allocation", is_filtered=True),
+    *_list("GET /v1/muster/jobs", f"{LIST_JOBS} {READ_JOB}", "shop-web"),
+    _of_job("GET /v1/muster/job/{}", shows="$allocation"),
     Row("GET /v1/node/pools", "node_pool:read", shows="shop", is_filtered=True),
     Row("GET /v1/node/pool/{}", "node_pool:read", "shop", shows="shop"),
     Row("GET /v1/node/pool/{}/nodes", "node_pool:read node:read", "shop"),

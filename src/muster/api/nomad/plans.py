@@ -18,6 +18,7 @@ from muster.model.job import Job
 from muster.scheduler.evaluate import CHANGES_PER_PASS
 from muster.scheduler.reconcile import Reconciliation
 from muster.state.state import State
+from muster.wire.evaluation import failures_in_words
 from muster.wire.placed import AllocationLinks
 from muster.wire.plan import Preemption, next_launch_to_wire, plan_to_wire, updates_in_words
 
@@ -34,6 +35,8 @@ async def answer_plan(call: Call, admitted: Admitted, *, with_diff: bool) -> Res
     index = old.job_modify_index if old else 0
     answer = plan_to_wire(run.plan, _preemptions(call.state, run), index, admitted.warnings)
     answer["NextPeriodicLaunch"] = next_launch_to_wire(new, call.agent.runtime.wall())
+    if call.parameters.flag("explain"):
+        answer["Unplaced"] = failures_in_words(run.plan.failures)
 
     def annotated_diff() -> dict[str, Any]:
         diff = diff_jobs(old, new, contextual=True)

@@ -34,6 +34,7 @@ from muster.api.nomad import (
     variables,
 )
 from muster.api.nomad.access import READ_JOB, to_change, to_list, where_it_is
+from muster.api.overviews import routes as overviews
 from muster.api.routing import Route
 
 _READ_JOB = in_namespace(READ_JOB)
@@ -134,6 +135,7 @@ ROUTES = (
     *node_changes.ROUTES,
     *node_pools.ROUTES,
     *node_requests.ROUTES,
+    *overviews.ROUTES,
     *snapshots.ROUTES,
     *servers.ROUTES,
     *variables.ROUTES,

@@ -1,0 +1,29 @@
+// The text of one version of a job.
+
+import { h } from "../../core/dom.js";
+import { card } from "../../parts/layout.js";
+import { loaded } from "../../parts/states.js";
+import { once } from "../common/once.js";
+import { spelledOut } from "../common/plain-text.js";
+import { slot } from "../common/slot.js";
+import { readJobText } from "./stored.js";
+
+export function source(page) {
+  const reading = slot(page);
+  const code = (label, text) => h("pre.code", { tabindex: 0, "aria-label": label }, text);
+  return (job) => {
+    const version = /^\d+$/.test(page.parameter("version")) ? Number(page.parameter("version")) : job.Version;
+    const text = reading(version, (part) =>
+      once(part, async () => {
+        const read = await readJobText(job.ID, job.Namespace, version);
+        return { ...read, source: spelledOut(read.source), variables: spelledOut(read.variables) };
+      }),
+    );
+    return loaded(text, "its source", ({ source: written, variables, isOriginal }) => [
+      variables && card({ title: "Variables", flush: true }, code("The variables", variables)),
+      card({ title: `Version ${version}`, note: !isOriginal && "It has no source file, so this is its JSON.", flush: true },
+        code("The source", written),
+      ),
+    ]);
+  };
+}
