@@ -64,10 +64,10 @@ class Explainer:
                 is_same = known and known.body == body
                 answer = Answer(body, known.at_index if known and is_same else overview.index, question.stamp)
             self._keep(question.key, answer)
-            if overview.index != was_at:
+            if overview.index != was_at or answer is not known:
                 now = runtime.steady()
                 rest = min(max((now - start) * _REST_PER_WORK, _SHORTEST_REST), _LONGEST_REST)
-                self.rests_until = now + rest
+                self.rests_until = max(self.rests_until, now + rest)
             return answer
 
     async def _catch_up(self, overview: Overview) -> None:

@@ -2,6 +2,7 @@
 
 from typing import Literal, NamedTuple
 
+from muster.catalog.declared import Declared
 from muster.model.allocation import Allocation
 from muster.model.instance import Instance
 
@@ -63,6 +64,7 @@ class Finding(NamedTuple):
     group: str = ""
     instance: Instance | None = None
     allocation: Allocation | None = None
+    declared: Declared | None = None  # What a workload's instance is derived from.
 
     @property
     def state(self) -> str:

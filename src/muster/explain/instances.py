@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from muster.catalog.declared import Declared
 from muster.catalog.derive import declaration_of
 from muster.explain.finding import Account, Finding
 from muster.explain.tasks import back_off, failed_task, waiting_template
@@ -17,14 +18,23 @@ from muster.state.derivation import Derivation, node_of
 from muster.state.state import State
 
 
-def workload_account(state: State, allocation: Allocation, instance: Instance) -> Account:
+def workload_finding(state: State, allocation: Allocation, instance: Instance) -> Finding:
+    declared = declaration_of(instance, allocation, state.running_group(allocation))
+    account, assignment = _workload_account(state, allocation, instance, declared), allocation.assignment
+    return Finding(
+        instance.entry.name, account, 1, assignment.job_id, assignment.group, instance, allocation, declared
+    )
+
+
+def _workload_account(
+    state: State, allocation: Allocation, instance: Instance, declared: Declared
+) -> Account:
     if instance.state == "ready":
         return Account("ready", instance.reason)
     if instance.state == "suspect":
         return _suspect_workload(state, allocation, instance)
-    report, group = allocation.report, state.running_group(allocation)
+    report = allocation.report
     assert report is not None
-    declared = declaration_of(instance, allocation, group)
     own = [task for name, task in report.tasks.items() if name in declared.tasks]
     if instance.state == "draining":
         is_for_good = allocation.assignment.stop or any(

@@ -4,7 +4,6 @@ from typing import Any
 
 from muster.acl.answers import sees_entry
 from muster.acl.permissions import Permissions
-from muster.catalog.derive import declaration_of
 from muster.explain.finding import Account, Finding
 from muster.explain.wording import node_command
 from muster.model.entry import SERF_CHECK
@@ -29,7 +28,7 @@ def row_of(state: State, finding: Finding, may: Permissions) -> dict[str, Any]:
     node = state.nodes.get(node_id) if allocation else None
     entry = entry if entry and sees_entry(may, entry) else None
     account = _with_node_news(state, finding) if may.nomad.cluster("node", "read") else finding.account
-    checks = _workload_checks(state, finding) + [
+    checks = _workload_checks(finding) + [
         _check(each.name, each.status, each.output or each.notes)
         for each in (entry.checks if entry else ())
         if each.id != SERF_CHECK and not each.id.startswith(("_nomad-check-", "_muster-state:"))
@@ -71,11 +70,10 @@ def _with_node_news(state: State, finding: Finding) -> Account:
     return account if account.next_step else account._replace(next_step=step, command=node_command(node.key))
 
 
-def _workload_checks(state: State, finding: Finding) -> list[dict[str, Any]]:
-    instance, allocation = finding.instance, finding.allocation
-    if not (instance and allocation and allocation.report) or state.allocations.get(allocation.key) is None:
+def _workload_checks(finding: Finding) -> list[dict[str, Any]]:
+    declared, allocation = finding.declared, finding.allocation
+    if not (declared and allocation and allocation.report):
         return []
-    declared = declaration_of(instance, allocation, state.running_group(allocation))
     variables, results = declared.variables_in(allocation.report), allocation.report.checks
     return [
         _check(interpolate(check.name, variables), result.status, result.output, result.status_code)

@@ -29,6 +29,8 @@ def failed_task(allocation: Allocation) -> Account | None:
     fatal = [each for each in tasks[name].events if each.fails_task and each.type not in _ENDS]
     event = fatal[-1] if fatal else _last_event(tasks[name], *_FAILURES)
     reason = f'task "{name}" failed' + (f": {event.message}" if event else "")
+    if (asked := _last_event(tasks[name], "Started", "Restart Signaled")) and asked.type != "Started":
+        reason += f", after {asked.message}"
     if verdict := _last_event(tasks[name], "Not Restarting"):
         reason += f" ({verdict.message})"
     return _failure(allocation, name, event)._replace(reason=reason)

@@ -34,7 +34,7 @@ def explain(overview: Overview, key: ServiceKey, may: Permissions) -> Generator[
     """In small steps, between which the state may move on. The reader may read jobs in the namespace."""
     state, tally = overview.state, Tally()
     kept, notes, rows = list[Finding](), dict[Account, Finding](), 0
-    is_off_consul = False
+    providers: set[str] = set()
     for finding in overview.findings(key):
         if finding:
             tally.add(finding)
@@ -43,7 +43,7 @@ def explain(overview: Overview, key: ServiceKey, may: Permissions) -> Generator[
             else:
                 kept.append(finding)
                 rows += 1
-                is_off_consul |= _is_off_consul(finding)
+                providers.update([finding.declared.service.provider] if finding.declared else ())
             if len(kept) > 2 * MAX_ROWS:
                 kept = sorted(kept, key=_urgency)[:MAX_ROWS]
         yield
@@ -58,8 +58,9 @@ def explain(overview: Overview, key: ServiceKey, may: Permissions) -> Generator[
     if instances or remarks:
         advice = _advice(instances, remarks)
         lowered = key[1].lower()
-        suggestions = sorted(each for each in visible if each[1].lower() == lowered and each != key)
-        asides = _on_faces(key, suggestions, is_off_consul=is_off_consul)
+        namesakes = sorted(each for each in visible if each[1].lower() == lowered and each != key)
+        suggestions = [] if tally.listed else namesakes
+        asides = _on_faces(key, namesakes, providers)
         remarks = remarks[:MAX_NOTES] + [{"JobID": "", **account_to_wire(each)} for each in asides]
     else:
         account, suggestions = yield from absence(key, visible, has_namespace=key[0] in namespaces)
@@ -96,14 +97,9 @@ def _advice(instances: list[Document], notes: list[Document]) -> Document:
     return next((each for each in candidates if each["NextStep"]), account_to_wire(_ALL_IS_WELL))
 
 
-def _is_off_consul(finding: Finding) -> bool:
-    instance = finding.instance
-    return bool(instance and instance.is_listed and not instance.consul and instance.namespace != "default")
-
-
-def _on_faces(key: ServiceKey, namesakes: list[ServiceKey], *, is_off_consul: bool) -> Iterator[Account]:
+def _on_faces(key: ServiceKey, namesakes: list[ServiceKey], providers: set[str]) -> Iterator[Account]:
     """Where Consul's API and DNS answer otherwise than Nomad's API does."""
-    if is_off_consul:
+    if "nomad" in providers and key[0] != "default":
         reason = (
             'Consul\'s API and DNS lack the instances with provider "nomad", outside the default namespace.'
         )

@@ -62,8 +62,9 @@ def _say_why(why: Json, verbose: bool) -> None:
         if note["Reason"] not in why["Summary"] or (note["NextStep"], note["Command"]) != _step_of(why):
             say("\n" + one_line(note["Reason"]))
             _say_indented(*_advice(note, advised))
-    if others := [f"{each['Name']} ({each['Namespace']})" for each in why["Suggestions"]][1:]:
-        say("\n" + one_line(f"Also similar: {', '.join(others)}"))
+    others = [f"{each['Name']} (namespace {each['Namespace']})" for each in why["Suggestions"]]
+    if len(others) > (why["Cause"] == "unknown"):  # Then the summary names the first.
+        say("\n" + one_line(f"Similar: {', '.join(others)}"))
     if last := list(_advice(why, advised)):
         say("\n" + "\n".join(last))
 
