@@ -1,6 +1,6 @@
 """One look at everything: each region of Nomad, each datacenter of Consul, and the ports of workloads."""
 
-import ipaddress
+from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from typing import Literal, NamedTuple, cast
 
 from muster.doctor.diagnose.consul_facts import ConsulFacts
@@ -10,6 +10,9 @@ from muster.doctor.diagnose.nomad_records import Allocation, Node
 from muster.doctor.diagnose.source import Question, Source, UnknownError
 
 Knock = Literal["accepts", "refuses", "silent"]
+
+# Where Nomad, Docker and Podman put their bridges unless they are told otherwise.
+_BRIDGES = (ip_network("172.16.0.0/12"), ip_network("10.88.0.0/16"))
 
 
 class Layout(NamedTuple):
@@ -60,7 +63,10 @@ class Facts:
         # Another machine's loopback is out of reach, and this machine's would answer in its place.
         if not (address and 0 < port < 2**16) or (is_loopback(address) and not is_loopback(node_address)):
             return "silent"
-        return cast(Knock, self.source.ask(Question("port", (address, str(port))), Knock))
+        found = cast(Knock, self.source.ask(Question("port", (address, str(port))), Knock))
+        # Every machine has the same addresses on its bridges, so this machine's may be what refuses.
+        is_elsewhere = address != node_address and _may_be_on_bridge(address)
+        return "silent" if found == "refuses" and is_elsewhere else found
 
 
 def describe_knock(knock: Knock, where: str) -> str:
@@ -69,9 +75,19 @@ def describe_knock(knock: Knock, where: str) -> str:
     return f"{where} did not answer from here" if knock == "silent" else f"{where} {knock} connections"
 
 
-def is_loopback(host: str) -> bool:
+def ip_of(host: str) -> IPv4Address | IPv6Address | None:
+    """The same however it is spelled. None for a name."""
     try:
-        address = ipaddress.ip_address(host)
+        address = ip_address(host)
     except ValueError:
-        return host == "localhost"
-    return address.is_loopback or address.is_unspecified
+        return None
+    return getattr(address, "ipv4_mapped", None) or address
+
+
+def is_loopback(host: str) -> bool:
+    address = ip_of(host)
+    return host == "localhost" if address is None else address.is_loopback or address.is_unspecified
+
+
+def _may_be_on_bridge(host: str) -> bool:
+    return (address := ip_of(host)) is not None and any(address in each for each in _BRIDGES)

@@ -92,7 +92,8 @@ def _weigh(
     # A port may be UDP, or behind a firewall. Only beside a live client does its refusal outweigh a check.
     if knock == "refuses" and not (is_well and (standing.verdict != "gone" or not has_ready_client)):
         return None, f"{sign}."
-    if heir := heir_of_port(facts, clients, service.port, allocation_of(service.id)):
+    address = site.address_of(service)
+    if heir := heir_of_port(facts, clients, address, service.port, allocation_of(service.id)):
         return None, heir
     if site.is_alive and not is_checked and has_ready_client:
         return None, ""  # A live client would have put it back on the agent.

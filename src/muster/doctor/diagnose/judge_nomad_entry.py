@@ -59,7 +59,8 @@ def judge_nomad_entry(facts: Facts, subject: NomadEntry) -> Finding | None:
         return zombie._replace(evidence=f"{standing.evidence} {where} refuses connections.")
     if knock == "silent" and standing.verdict != "redeclared":
         return zombie
-    if node and (heir := heir_of_port(facts, [(subject.region, node)], entry.port, entry.alloc_id)):
+    clients = [(subject.region, node)] if node else []
+    if heir := heir_of_port(facts, clients, entry.address, entry.port, entry.alloc_id):
         return zombie._replace(evidence=f"{standing.evidence} {heir}")
     return zombie._replace(
         kind="unverified",

@@ -130,6 +130,7 @@ class AllocationStub(_AllocationBase, frozen=True):
 
 class Port(Record, frozen=True):
     value: int
+    host_ip: str = ""
 
 
 class SharedResources(Record, frozen=True):
@@ -152,8 +153,8 @@ class Allocation(_AllocationBase, frozen=True):
         return self.job.group(self.task_group) if self.job else None
 
     @property
-    def ports(self) -> list[int]:
-        return [port.value for port in (self.allocated_resources or Resources()).shared.ports or ()]
+    def ports(self) -> tuple[Port, ...]:
+        return (self.allocated_resources or Resources()).shared.ports or ()
 
 
 class NodeStub(Record, frozen=True):

@@ -69,11 +69,14 @@ class Site:
         """Whether DNS hands it out."""
         return not any(each.is_critical for each in self.checks if each.service_id in ("", service_id))
 
+    def address_of(self, service: Service) -> str:
+        return service.address or self.address
+
     def where(self, service: Service) -> str:
-        return join_address(service.address or self.address, service.port)
+        return join_address(self.address_of(service), service.port)
 
     def knock(self, service: Service) -> Knock:
-        return self._facts.knock(service.address or self.address, service.port, self.address)
+        return self._facts.knock(self.address_of(service), service.port, self.address)
 
     def successor_of(self, service: Service) -> str:
         """The live node that has taken over an entry of this one, which has no live agent."""

@@ -49,7 +49,7 @@ class Source(Protocol):
 
 def _wire_name(name: str) -> str:
     return "".join(
-        word.upper() if word in ("id", "http", "json") else word.title() for word in name.split("_")
+        word.upper() if word in ("id", "ip", "http", "json") else word.title() for word in name.split("_")
     )
 
 

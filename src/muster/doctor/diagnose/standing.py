@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
-from muster.doctor.diagnose.facts import Facts
+from muster.doctor.diagnose.facts import Facts, ip_of
 from muster.doctor.diagnose.finding import Owner
 from muster.doctor.diagnose.ids import tail_of
 from muster.doctor.diagnose.nomad_records import Allocation, Node
@@ -63,11 +63,19 @@ def standing_of_gone(allocation_id: str, has_ready_client: bool) -> Standing:
     return Standing("gone", f"Nomad has no allocation {allocation_id[:8]}.", patience)
 
 
-def heir_of_port(facts: Facts, nodes: Iterable[tuple[str, Node]], port: int, allocation_id: str) -> str:
-    """In words, the allocation that has been given the port since, and so is what answers there."""
+def heir_of_port(
+    facts: Facts, nodes: Iterable[tuple[str, Node]], address: str, port: int, allocation_id: str
+) -> str:
+    """In words, the allocation that has been given the port since, and so is what answers there.
+
+    The same number at a container's address, or on another of the host's networks, is another port.
+    """
+    if (ip := ip_of(address)) is None:
+        return ""
     for region, node in nodes:
         for each in facts.nomad(region).node_allocations(node.id) if node.status == "ready" else ():
-            if each.id != allocation_id and each.client_status == "running" and port in each.ports:
+            has_it = any((ip_of(given.host_ip), given.value) == (ip, port) for given in each.ports)
+            if has_it and each.id != allocation_id and each.client_status == "running":
                 return f'Its port now belongs to allocation {each.id[:8]} of job "{each.job_id}".'
     return ""
 
