@@ -84,7 +84,8 @@ def test_a_task_has_its_folders_and_a_system_that_it_cannot_change(rig):
 
 
 @pytest.mark.parametrize("mode", ["private", "host"])
-def test_the_modes_of_namespaces(rig, mode):
+def test_the_modes_of_namespaces(rig_with, mode):
+    rig = rig_with(plugins={"exec": PluginSettings(allow_host_pid_mode=True, allow_host_ipc_mode=True)})
     seen = printed(rig, "cd /proc/self/ns; readlink pid ipc mnt", pid_mode=mode, ipc_mode=mode)
     is_shared = [each == namespace(kind) for each, kind in zip(seen, ("pid", "ipc", "mnt"), strict=True)]
     assert is_shared == [mode == "host", mode == "host", False]
@@ -179,6 +180,8 @@ def test_a_start_that_fails_says_why_and_leaves_nothing(rig_with):
         ({"work_dir": "/private"}, "cannot enter the folder '/private': Permission denied"),
         ({"command": "/etc/passwd"}, "cannot run '/etc/passwd': Permission denied"),
         ({"pid_mode": "shared"}, "pid_mode"),
+        ({"pid_mode": "host"}, 'allow_host_pid_mode = true in plugin "exec"'),
+        ({"ipc_mode": "host"}, 'allow_host_ipc_mode = true in plugin "exec"'),
     ]:
         with pytest.raises(DriverError, match=cause):
             rig.start("task", "", **options)

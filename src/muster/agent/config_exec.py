@@ -70,6 +70,7 @@ _ISOLATED: dict[str, Rule] = {
     "allow_caps": last(_capabilities),
     "default_pid_mode": last(_namespace_mode),
     "default_ipc_mode": last(_namespace_mode),
+    **dict.fromkeys(("allow_host_pid_mode", "allow_host_ipc_mode"), last(boolean)),
     "no_pivot_root": only(boolean, (False,), "a task could leave a mere chroot"),
 }
 PLUGIN_RULES: dict[str, Rule] = {

@@ -8,6 +8,7 @@ import pytest
 
 from muster.agent.config_loader import ConfigError, load_config
 from muster.drivers.driver import DriverError
+from muster.drivers.exec.config import IsolatedConfig, own_namespaces
 from muster.drivers.exec.settings import ExecSettings, PluginSettings
 from muster.drivers.health import HealthBoard
 from muster.drivers.supervised import open_supervised
@@ -74,6 +75,21 @@ def test_the_files_of_tokens_are_hidden(tmp_path, key):
 def test_a_mistake_is_named(tmp_path, text, cause):
     with pytest.raises(ConfigError, match=cause):
         settings_of(tmp_path, text)
+
+
+@pytest.mark.parametrize(("kind", "other"), [("pid", "ipc"), ("ipc", "pid")])
+@pytest.mark.parametrize("line", ["allow_host_{}_mode = true", 'default_{}_mode = "host"'])
+def test_a_namespace_of_the_hosts_takes_the_nodes_leave(tmp_path, kind, other, line):
+    settings = settings_of(tmp_path, f'plugin "java" {{ config {{ {line.format(kind)} }} }}')
+
+    def own(driver, name, mode="host"):
+        return own_namespaces(IsolatedConfig(**{f"{name}_mode": mode}), settings.plugin(driver), driver)
+
+    assert (own("java", kind), own("java", kind, "private")) == ({other}, {kind, other})
+    assert own("java", kind, "") == ({other} if "default" in line else {kind, other})
+    for driver, name in (("java", other), ("exec", kind)):
+        with pytest.raises(DriverError, match=f'allow_host_{name}_mode = true in plugin "{driver}"'):
+            own(driver, name)
 
 
 def health(folder):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from muster.drivers.driver import DriverError
-from muster.drivers.exec.config import ExecConfig, IsolatedConfig, capabilities_of
+from muster.drivers.exec.config import ExecConfig, IsolatedConfig, capabilities_of, own_namespaces
 from muster.drivers.exec.java import JavaConfig, find_java, home_of, java_command
 from muster.drivers.exec.settings import SYSTEM_FOLDERS, ExecSettings
 from muster.drivers.exec.view import layers_of
@@ -92,11 +92,9 @@ def _limits(launch: Launch) -> Limits:
 def _jail(
     launch: Launch, settings: ExecSettings, config: IsolatedConfig, system: dict[str, str], data_folder: Path
 ) -> Jail:
-    plugin, root = settings.plugin(launch.driver), Path(launch.task_folder).resolve()
-    keeper = ""
-    if (config.pid_mode or plugin.default_pid_mode) == "private" and not (
-        keeper := shutil.which("cat") or ""
-    ):
+    own = own_namespaces(config, settings.plugin(launch.driver), launch.driver)
+    root, keeper = Path(launch.task_folder).resolve(), ""
+    if "pid" in own and not (keeper := shutil.which("cat") or ""):
         raise DriverError("there is no cat on the agent's PATH, which holds a task's pid namespace")
     additions = [
         Mount(source=str(root.parent / "alloc"), destination="/alloc"),
@@ -110,7 +108,7 @@ def _jail(
         root=str(root),
         layers=layers_of(system, [data_folder, *map(Path, settings.hidden_paths)], additions),
         keeper=keeper,
-        has_own_ipc=(config.ipc_mode or plugin.default_ipc_mode) == "private",
+        has_own_ipc="ipc" in own,
     )
 
 

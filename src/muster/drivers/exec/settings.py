@@ -16,6 +16,8 @@ SYSTEM_FOLDERS = (
 class PluginSettings(Struct, frozen=True, kw_only=True):
     default_pid_mode: str = "private"
     default_ipc_mode: str = "private"
+    allow_host_pid_mode: bool = False
+    allow_host_ipc_mode: bool = False
     allow_caps: tuple[str, ...] = USUAL_CAPABILITIES
     denied_host_uids: Ranges = ()
     denied_host_gids: Ranges = ()
