@@ -11,7 +11,7 @@ from typing import Any
 
 from muster.drivers.docker.engine import EngineAwayError, RefusalError
 from muster.drivers.docker.host_process import HostProcess
-from muster.drivers.docker.link import Link
+from muster.drivers.docker.link import Link, Setbacks
 from muster.drivers.docker.logs import LogCopier
 from muster.drivers.docker.records import Record, Records
 from muster.drivers.driver import DriverError
@@ -67,6 +67,7 @@ class Container:
 
     async def signal(self, name: str) -> None:
         """Through the engine if it is there, since under some runtimes the pid is that of a sandbox."""
+        setbacks = Setbacks(self._link)
         while not self.ended.is_set():
             if self._link.is_up:
                 try:
@@ -78,8 +79,13 @@ class Container:
                     if error.status not in (404, 409):
                         raise
                     break
-                except EngineAwayError:
-                    pass
+                except EngineAwayError as error:
+                    try:
+                        await setbacks.note(error)
+                    except DriverError:
+                        if self.host and self.host.send(name):
+                            return
+                        raise
             elif self._link.is_down and self.host and self.host.send(name):
                 return
             await sleep(_RETRY_PAUSE)
@@ -121,7 +127,7 @@ class Container:
 
     async def _keep_asking(self) -> Exit:
         while True:
-            with suppress(RefusalError):
+            with suppress(DriverError):
                 if outcome := await self._link.patiently(self._ask):
                     return outcome
             await sleep(_RETRY_PAUSE)

@@ -68,11 +68,11 @@ class Docker:
             return
         config, settings = config_of(launch), self._settings
         check_privileges(launch, config, settings)  # Before a download that would be in vain.
+        timeout = parse_duration(config.get("image_pull_timeout") or "0") or settings.image_pull_timeout
         if archive := config.get("load"):
             path = await asyncio.to_thread(host_path, launch, settings, f"local/{archive}")
-            await self._images.load(image_of(config), path, tell)
+            await self._images.load(image_of(config), path, timeout, tell)
         else:
-            timeout = parse_duration(config.get("image_pull_timeout") or "0") or settings.image_pull_timeout
             await self._images.ensure(image_of(config), config, timeout, tell)
 
     async def start(self, launch: Launch) -> Process:

@@ -132,6 +132,8 @@ class Fleet:
             details = await self._link.patiently(partial(self._bring_up, launch, config))
         except (DriverError, OSError) as error:
             self._records.drop(launch.process_id)
+            if getattr(error, "is_recoverable", False):
+                self._link.spawn(self._link.patiently(partial(self._call_off, launch.process_id)))
             raise DriverError(
                 f"cannot start the container: {error}", is_recoverable=getattr(error, "is_recoverable", False)
             ) from None
@@ -156,6 +158,12 @@ class Fleet:
                 await self._marks.remove(details["Id"])
                 raise
         return await engine.call("GET", f"{path}/json")
+
+    async def _call_off(self, process_id: str) -> None:
+        """The engine may yet carry out a start that it never answered, and the task would run unlisted."""
+        held = await self._marks.holder(process_id)
+        if held and held[0] == process_id and process_id not in self.known():
+            await self._marks.remove(held[1]["Id"])
 
     async def _request(self, launch: Launch, config: Config) -> dict[str, Any]:
         folder = self._records.folder(launch.process_id)

@@ -57,8 +57,8 @@ class Images:
 
         await self._link.patiently(attempt, tell)
 
-    async def load(self, image: str, path: str, tell: Progress) -> None:
-        async def attempt() -> None:
+    async def load(self, image: str, path: str, timeout_ns: int, tell: Progress) -> None:
+        async def send() -> None:
             try:
                 archive = os.fdopen(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb")
             except OSError as error:
@@ -70,6 +70,14 @@ class Images:
                     async for line in response.content:
                         if line.startswith(b"{") and (cause := json.loads(line).get("error")):
                             raise DriverError(f"cannot load {Path(path).name}: {cause}")
+
+        async def attempt() -> None:
+            try:
+                async with asyncio.timeout(timeout_ns / SECOND):
+                    await send()
+            except TimeoutError:
+                cause = f"it took longer than its timeout of {format_duration(timeout_ns)}"
+                raise DriverError(f"cannot load {Path(path).name}: {cause}", is_recoverable=True) from None
 
         before = await self._link.patiently(lambda: self.inspect(image), tell)
         tell("Loading image")

@@ -19,10 +19,30 @@ _PING_INTERVAL = 2 * SECOND
 _PING_TIMEOUT = 5 * SECOND
 _INFO_TIMEOUT = 30 * SECOND
 _RETRY_PAUSE = 100 * MILLISECOND
+_SETBACK_PAUSE = SECOND
+_MAX_SETBACKS = 3
 
 Result = TypeVar("Result")
 
 log = structlog.get_logger()
+
+
+class Setbacks:
+    """The failures in a row of one request, to an engine that answers others. An outage is none."""
+
+    def __init__(self, link: "Link", tell: Progress | None = None) -> None:
+        self._link, self._tell, self._count = link, tell, 0
+
+    async def note(self, error: EngineAwayError) -> None:
+        """Returns when it is time to try again, or raises DriverError."""
+        self._count = self._count + 1 if await self._link.answers() else 0
+        if self._count == _MAX_SETBACKS:
+            cause = f"Docker answers pings, but a request has failed {_MAX_SETBACKS} times: {error}"
+            log.warning("Giving up a request to the Docker engine", cause=str(error))
+            raise DriverError(cause, is_recoverable=True) from None
+        if self._count == 1 and self._tell:
+            self._tell(f"Asking Docker again: {error}")
+        await sleep(_SETBACK_PAUSE if self._count else _RETRY_PAUSE)
 
 
 class Link:
@@ -63,18 +83,26 @@ class Link:
             await self.changed.wait()
 
     async def patiently(self, work: Callable[[], Awaitable[Result]], tell: Progress | None = None) -> Result:
-        """Does it again after an outage, so it must bear being repeated."""
+        """Does it again after an outage, so it must bear being repeated. Only an outage has no limit."""
+        setbacks = Setbacks(self, tell)
         while True:
             await self.until_up(tell)
             try:
                 return await work()
-            except EngineAwayError:
-                pass
+            except EngineAwayError as error:
+                await setbacks.note(error)
             except DriverError as error:
                 # An engine that is shutting down fails what it was doing with all sorts of words.
-                if not error.is_recoverable or await self._answers():
+                if not error.is_recoverable or await self.answers():
                     raise
-            await sleep(_RETRY_PAUSE)
+                await sleep(_RETRY_PAUSE)
+
+    async def answers(self) -> bool:
+        try:
+            await self._ping()
+        except (EngineAwayError, RefusalError):
+            return False
+        return True
 
     async def close(self) -> None:
         while tasks := list(self._tasks):
@@ -87,13 +115,6 @@ class Link:
         self._tasks.discard(task)
         if not task.cancelled() and (error := task.exception()) and not isinstance(error, DriverError):
             log.error("The docker driver failed", exc_info=error)
-
-    async def _answers(self) -> bool:
-        try:
-            await self._ping()
-        except (EngineAwayError, RefusalError):
-            return False
-        return True
 
     async def _keep_watch(self) -> None:
         while True:

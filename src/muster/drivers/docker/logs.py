@@ -37,6 +37,8 @@ class LogCopier:
             except RefusalError as error:
                 if error.status == 501:  # Its logging driver keeps nothing.
                     return
+            except DriverError:  # The engine keeps the output, so a later try loses nothing.
+                pass
             with suppress(TimeoutError):
                 await asyncio.wait_for(ended.wait(), 1)
         with suppress(DriverError):
