@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import aclosing, suppress
 from functools import partial
 
-from muster.drivers.driver import Progress
+from muster.drivers.driver import DriverError, Progress
 from muster.host.runtime import Result, jittered, sleep, timeout_without_lag
 from muster.model.assignment import Assignment
 from muster.model.job import Group
@@ -27,7 +27,10 @@ _PASSING = (409, BUSY, 500, 502, 503, 504)
 
 
 async def inherit_disk(assignment: Assignment, group: Group, node: Facilities, tell: Progress) -> None:
-    """Its own folders are there. It may be cancelled or repeated, and goes on without what it cannot get."""
+    """Its own folders are there. It may be cancelled or repeated, and goes on without what it cannot get.
+
+    Raises DriverError if the disk is here and cannot be put in its place. It then stays for the next heir.
+    """
     await _Heir(assignment, group, node, tell).inherit()
 
 
@@ -44,15 +47,18 @@ class _Heir:
             with suppress(OSError):
                 await self._do(partial(places.discard_partial, self._folder))
             return
-        while True:  # It is all here now, and no task may start with a part of it.
-            try:
-                async with self._node.estates.moving:
-                    parts = places.parts_of(self._task_names)
-                    await self._do(partial(places.unpack, self._folder, parts))
-                return
-            except OSError as error:
-                self._tell(f"Cannot put the ephemeral disk in its place: {error.strerror}")
-                await sleep(STALL)
+        self._first_failures.clear()
+        try:
+            await self._patiently(self._unpack)
+        except CallError as error:  # No task may start with a part of it.
+            raise DriverError(f"the inherited ephemeral disk has arrived, but the node {error}") from None
+
+    async def _unpack(self) -> None:
+        try:
+            async with self._node.estates.moving:
+                await self._do(partial(places.unpack, self._folder, places.parts_of(self._task_names)))
+        except OSError as error:  # A full disk, for one, may pass.
+            raise CallError(500, f"cannot put it in its place: {error.strerror}") from None
 
     async def _obtain(self) -> str:
         """Returns why it could not, or ""."""

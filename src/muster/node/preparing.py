@@ -70,9 +70,10 @@ class Preparer:
     async def _prepare_surroundings(self, group: Group, task: Task) -> Sandbox | None:
         async with self._inheriting:
             if lacks_disk(self._current(), group):
-                await inherit_disk(
-                    self._context.assignment, group, self._node, self._teller(task, "Task Setup")
-                )
+                with _failing_as(_SETUP):
+                    await inherit_disk(
+                        self._context.assignment, group, self._node, self._teller(task, "Task Setup")
+                    )
                 self._tell(DiskInherited())
         if task.artifacts and not self._current().tasks[task.name].has_artifacts:
             self._teller(task, "Downloading Artifacts")("Client is downloading artifacts")

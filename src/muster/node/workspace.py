@@ -7,6 +7,7 @@ import shutil
 import stat
 import subprocess
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
 
@@ -15,6 +16,8 @@ from muster.node.confinement import AGENT, Owner, open_file, open_folder, resolv
 from muster.node.layout import lay_out, owner_of
 
 MAX_READ_BYTES = 4 << 20
+
+_DOOMED = ".deleted"  # Ends the name of a folder while it is being deleted.
 
 
 class Workspace(Protocol):
@@ -31,9 +34,11 @@ class Workspace(Protocol):
     def write(self, allocation_id: str, path: str, content: bytes, mode: int, owner: tuple[int, int]) -> None:
         """Atomic and durable. In a task's folder, -1 in `owner` stands for that task's user or group."""
 
-    def allocation_ids(self) -> list[str]: ...
+    def allocation_ids(self) -> list[str]:
+        """Also those whose removal was cut short."""
 
-    def remove(self, allocation_id: str) -> None: ...
+    def remove(self, allocation_id: str) -> None:
+        """The folder goes all at once, so that no heir can take what is left of it for a disk."""
 
     def usage(self) -> tuple[float, float]:
         """The percentages of the file system's space and of its inodes that are used, as `df` has them."""
@@ -95,11 +100,19 @@ class DiskWorkspace:
         return self._owners.get(allocation_id, {}).get(target.parts[0], AGENT)
 
     def allocation_ids(self) -> list[str]:
-        return [entry.name for entry in self._root.iterdir()] if self._root.exists() else []
+        entries = self._root.iterdir() if self._root.exists() else ()
+        return sorted({entry.name.removesuffix(_DOOMED) for entry in entries})
 
     def remove(self, allocation_id: str) -> None:
         self._owners.pop(allocation_id, None)
-        remove_tree(self.folder(allocation_id))
+        folder, doomed = self.folder(allocation_id), self.folder(allocation_id + _DOOMED)
+        remove_tree(doomed)
+        # Where the disk is too full even for a new name, making room matters more.
+        with suppress(OSError):
+            folder = folder.rename(doomed)
+            with open_folder(self._root, Path()) as root:
+                os.fsync(root)
+        remove_tree(folder)
 
     def usage(self) -> tuple[float, float]:
         disk = os.statvfs(self._root)

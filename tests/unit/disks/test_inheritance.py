@@ -1,15 +1,19 @@
 """A disk changes hands between real folders, whatever breaks on the way."""
 
 import asyncio
+import errno
 import itertools
 import os
 import shutil
 import stat
+from contextlib import contextmanager, suppress
+from functools import partial
 from types import SimpleNamespace
 
 import msgspec
 import pytest
 
+from muster.drivers.driver import DriverError
 from muster.host.runtime import SystemRuntime
 from muster.model.assignment import Assignment
 from muster.model.job import Group
@@ -18,7 +22,7 @@ from muster.model.policy import EphemeralDisk
 from muster.model.retention import FolderRetention
 from muster.model.task import Task
 from muster.node import inheritance
-from muster.node.disks import stream, unpacking
+from muster.node.disks import places, stream, unpacking
 from muster.node.disks.estates import Estates
 from muster.node.disks.sending import send_disk
 from muster.node.folders import Folders
@@ -116,40 +120,96 @@ class Killed(BaseException):
     pass
 
 
+@contextmanager
+def killed_at(fatal, monkeypatch, *names):
+    """At that one of the calls of these functions of `os`. What it yields is empty if there were fewer."""
+    steps, deaths = itertools.count(), []
+
+    def mortal(real, *arguments, **options):
+        if next(steps) == fatal:
+            deaths.append(real)
+            raise Killed
+        return real(*arguments, **options)
+
+    with monkeypatch.context() as patch, suppress(Killed):
+        for name in names:
+            patch.setattr(os, name, partial(mortal, getattr(os, name)))
+        yield deaths
+
+
 @pytest.mark.parametrize("heir", ["new", "next"])
 def test_a_move_that_is_killed_at_any_step_is_finished_by_the_heir_or_by_its_heir(
     tmp_path, monkeypatch, heir
 ):
     for fatal in itertools.count():
-        node, steps = Node(tmp_path / str(fatal)), itertools.count()
+        node = Node(tmp_path / str(fatal))
         disk = fill(node.add("old", has_run=True))
         node.add("new", "old")
-
-        def mortal(real, steps=steps, fatal=fatal):
-            def call(*arguments, **options):
-                if next(steps) == fatal:
-                    raise Killed
-                return real(*arguments, **options)
-
-            return call
-
-        with monkeypatch.context() as patch:
-            for name in ("rename", "mkdir", "rmdir", "fchmod", "fsync"):
-                patch.setattr(os, name, mortal(getattr(os, name)))
-            try:
-                node.inherit("new")
-                was_killed = False
-            except Killed:
-                was_killed = True
+        with killed_at(fatal, monkeypatch, "rename", "mkdir", "rmdir", "fchmod", "fsync") as deaths:
+            node.inherit("new")
         if heir == "next":
             node.estates.owners["new"].run.is_finished = True
             node.add("next", "new")
             node.connect(None, ["new", "old"])
         assert not [each for each in node.inherit(heir) if "empty" in each]
         assert contents(node.workspace.folder(heir)) == disk
-        if not was_killed:
+        if not deaths:
             break
     assert fatal > 10
+
+
+def test_a_deletion_that_is_killed_at_any_step_leaves_the_whole_disk_or_none(tmp_path, monkeypatch):
+    for fatal in itertools.count():
+        node = Node(tmp_path / str(fatal))
+        disk = fill(node.add("old", has_run=True))
+        with killed_at(fatal, monkeypatch, "rename", "unlink", "rmdir") as deaths:
+            node.workspace.remove("old")
+        new = node.add("new", "old")
+        has_it = node.inherit("new") == [TOOK]
+        assert contents(new) == (disk if has_it else {})
+        assert sorted(node.workspace.allocation_ids()) == (["new", "old"] if deaths else ["new"])
+        node.workspace.remove("old")
+        assert list(new.parent.iterdir()) == [new]
+        if not deaths:
+            break
+    assert fatal > 10
+
+
+def test_a_disk_that_is_too_full_for_a_rename_is_still_cleared(pair, monkeypatch):
+    monkeypatch.setattr(os, "rename", failing(errno.ENOSPC))
+    pair.there.workspace.remove("old")
+    assert pair.there.workspace.allocation_ids() == []
+
+
+def failing(number):
+    def call(*_, **__):
+        raise OSError(number, os.strerror(number))
+
+    return call
+
+
+def test_a_disk_that_cannot_be_put_in_its_place_fails_the_task_and_goes_to_the_next(pair, monkeypatch):
+    monkeypatch.setattr(inheritance, "PATIENCE", 0)
+    node = pair.there
+    node.add("new", "old")
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fchown", failing(errno.EPERM))
+        with pytest.raises(DriverError, match="in its place: Operation not permitted") as failure:
+            node.inherit("new")
+    assert not failure.value.is_recoverable
+    node.estates.owners["new"].run.is_finished = True
+    following = node.add("next", "new")
+    node.connect(None, ["new", "old"])
+    assert node.inherit("next") == ["Took over the ephemeral disk of allocation new"]
+    assert contents(following) == pair.disk
+
+
+def test_a_passing_error_in_putting_it_there_is_told_once(pair, monkeypatch):
+    tries = [failing(errno.ENOSPC), failing(errno.ENOSPC), places.unpack]
+    monkeypatch.setattr(places, "unpack", lambda *given: tries.pop(0)(*given))
+    waiting = "Waiting for the ephemeral disk: cannot put it in its place: No space left on device"
+    assert pair.here.inherit("new") == [TOOK, waiting]
+    assert contents(pair.new) == pair.disk
 
 
 def test_a_migration_keeps_what_is_ordinary_and_nothing_else(pair):
