@@ -12,8 +12,9 @@ from pathlib import Path
 import pytest
 
 from muster.drivers.driver import DriverError
-from muster.drivers.health import BRIDGE, HealthBoard
+from muster.drivers.health import HealthBoard
 from muster.model.network import Dns, PortMapping
+from muster.model.node import BRIDGE
 from muster.node.network import namespaces, programs
 from muster.node.network.cni_networks import CniNetworks
 from muster.node.network.marks import Marks

@@ -1,7 +1,7 @@
 """Every handler is reached through `guarded`, on the agent that runs it."""
 
 import asyncio
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Awaitable
 from contextlib import aclosing, suppress
 from functools import partial
 
@@ -30,7 +30,7 @@ async def guarded(route: Route, call: Call, face: Face) -> Response:
         response = await _audited(route, call, face)
     else:
         await _identify(route, call, face)
-        response = await (_parked(route, call, face) if _may_block(call) else _handle(route, call))
+        response = await _read(route, call, face)
     if call.is_filtered:
         response.headers[_FILTERED[face]] = "true"
     if call.held:
@@ -62,8 +62,9 @@ async def _identify(route: Route, call: Call, face: Face) -> None:
         call.held, call.may = held, held.may if is_closed else EVERYTHING
 
 
-def _may_block(call: Call) -> bool:
-    return call.parameters.has("index") or call.parameters.has("hash")
+def _read(route: Route, call: Call, face: Face) -> Awaitable[Response]:
+    may_block = call.parameters.has("index") or call.parameters.has("hash")
+    return _parked(route, call, face) if may_block else _handle(route, call)
 
 
 async def _handle(route: Route, call: Call) -> Response:
@@ -83,8 +84,7 @@ async def _audited(route: Route, call: Call, face: Face) -> Response:
     try:
         if refusal:
             raise refusal
-        is_parked = route.only_reads and _may_block(call)
-        response = await (_parked(route, call, face) if is_parked else _handle(route, call))
+        response = await (_read(route, call, face) if route.only_reads else _handle(route, call))
         status = response.status
         return response
     except Exception as error:

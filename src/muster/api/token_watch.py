@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from contextlib import AbstractContextManager
+from contextlib import ExitStack
 from typing import Self, TypeVar
 
 from muster.api.call import Call
@@ -25,7 +25,7 @@ class TokenWatch:
         self._has_changed = False
         self._waiting: asyncio.Timeout | None = None
         self._pending: asyncio.Handle | None = None
-        self._registration: AbstractContextManager[None] | None = None
+        self._registration = ExitStack()
         self.on_idle_change: Callable[[], None] | None = None  # For a change while no work is under way.
 
     def __enter__(self) -> Self:
@@ -36,14 +36,11 @@ class TokenWatch:
     def __exit__(self, *_: object) -> None:
         if self._pending:
             self._pending.cancel()
-        if self._registration:
-            self._registration.__exit__(None, None, None)
+        self._registration.close()
 
     def _begin(self) -> None:
-        self._registration = self._call.agent.door.watching(
-            self._call.request.token, self._held, self.look_again
-        )
-        self._registration.__enter__()
+        door, token = self._call.agent.door, self._call.request.token
+        self._registration.enter_context(door.watching(token, self._held, self.look_again))
         self.look_again()
         self._mind_expiry()
 

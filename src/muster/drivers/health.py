@@ -3,9 +3,6 @@
 from collections.abc import Callable
 
 from muster.model.driver import DriverHealth
-from muster.model.node import BRIDGE
-
-__all__ = ["BRIDGE", "HealthBoard"]
 
 
 class HealthBoard:

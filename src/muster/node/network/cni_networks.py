@@ -12,9 +12,10 @@ import structlog
 
 from muster.drivers.anchors import Anchors
 from muster.drivers.driver import DriverError, Progress
-from muster.drivers.health import BRIDGE, HealthBoard
+from muster.drivers.health import HealthBoard
 from muster.model.driver import DriverHealth
 from muster.model.network import Sandbox
+from muster.model.node import BRIDGE
 from muster.node.network.builder import Builder
 from muster.node.network.marks import Marks
 from muster.node.network.networks import SandboxRequest
