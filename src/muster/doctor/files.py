@@ -38,9 +38,9 @@ def read_text(path: Path) -> str:
 
 def require_writable(path: Path) -> None:
     """For use before a long wait."""
-    if path.exists() and not path.is_file():
-        raise FileError(f"cannot write {path}: it is not a regular file")
     with explained("write", path):
+        if path.exists() and not path.is_file():
+            raise FileError(f"cannot write {path}: it is not a regular file")
         tempfile.TemporaryFile(dir=path.parent).close()
 
 

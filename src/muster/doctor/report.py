@@ -39,21 +39,25 @@ def as_json(diagnosis: Diagnosis) -> dict[str, Any]:
     return {"Findings": findings, "Blind": diagnosis.blind}
 
 
-def describe_diagnosis(diagnosis: Diagnosis) -> str:
-    by_cause: defaultdict[Cause, list[Finding]] = defaultdict(list)
-    # What takes traffic comes first.
+def by_cause(diagnosis: Diagnosis) -> dict[Cause, list[Finding]]:
+    """What takes traffic comes first."""
+    groups: defaultdict[Cause, list[Finding]] = defaultdict(list)
     for finding in sorted(
         diagnosis.findings, key=lambda each: (each.kind == "unverified", not each.takes_traffic)
     ):
-        by_cause[finding.cause].append(finding)
-    sections = [_describe_group(cause, findings) for cause, findings in by_cause.items()]
+        groups[finding.cause].append(finding)
+    return groups
+
+
+def describe_diagnosis(diagnosis: Diagnosis) -> str:
+    sections = [_describe_group(cause, findings) for cause, findings in by_cause(diagnosis).items()]
     if diagnosis.blind:
         sections.append(
             "\n".join(
                 ["Blind: the doctor could not tell", *(_wrap("  - ", each) for each in diagnosis.blind)]
             )
         )
-    return "\n\n".join([*sections, _summary(diagnosis)])
+    return "\n\n".join([*sections, summary_of(diagnosis)])
 
 
 def describe_plan(steps: list[Finding]) -> str:
@@ -103,7 +107,7 @@ def _headline(finding: Finding) -> str:
     return f"{finding.kind}{name}{namespace} on {finding.node}"
 
 
-def _summary(diagnosis: Diagnosis) -> str:
+def summary_of(diagnosis: Diagnosis) -> str:
     counts = Counter(each.kind for each in diagnosis.findings)
     if not counts:
         return "No drift was found in what could be seen." if diagnosis.blind else "No drift was found."

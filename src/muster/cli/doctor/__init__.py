@@ -11,6 +11,7 @@ from muster.client.nomad import NomadClient
 
 _EXAMPLE = """\
 muster doctor
+muster doctor -html report.html
 muster doctor -fix -job web
 muster doctor -watch -fix -metrics-address 127.0.0.1:9646"""
 
@@ -22,6 +23,7 @@ class _DoctorCommand(ApiCommand):
 
 @click.command(cls=_DoctorCommand, example=_EXAMPLE)
 @json_switch
+@option("-html", "FILE", "Also write the report as one web page.", type=str)
 @option(
     "-settle",
     "DURATION",

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from muster.cli.doctor.page_file import PageFile
 from muster.cli.doctor.request import check_flags, open_clinic, peers_of, scope_of
 from muster.cli.errors import CommandError
 from muster.cli.output import complain, one_line, say, say_json, warn
@@ -35,7 +36,9 @@ def run_doctor(nomad: Settings, given: dict[str, Any]) -> int:
     try:
         if given["saved"]:
             saved = SavedObserver(Path(given["saved"]))
-            return _report(Examination(saved, saved.scope, tell).run(), given)
+            examination = Examination(saved, saved.scope, tell)
+            page = PageFile(given, examination)
+            return _report(examination.run(), page, given)
         peers = peers_of(nomad, given)
         if given["undo"]:
             return _undo(peers, Path(given["undo"]), given["yes"])
@@ -55,31 +58,38 @@ def tell(line: str) -> None:
 def _examine(peers: Peers, given: dict[str, Any]) -> int:
     scope, observer = scope_of(given), LiveObserver(peers, keep_looks=bool(given["save"]))
     examination = Examination(observer, scope, tell)
-    clinic = open_clinic(peers, examination, given)[0] if given["fix"] else None
+    page, clinic = PageFile(given, examination, peers), None
+    if given["fix"]:
+        clinic, journal = open_clinic(peers, examination, given)
+        page.journal = journal.path
     if given["save"]:
         require_writable(Path(given["save"]))
     diagnosis = examination.run()
     if given["save"]:
         save_snapshot(Path(given["save"]), scope, observer.looks)
     if clinic is None or not diagnosis.findings:
-        return _report(diagnosis, given)
+        return _report(diagnosis, page, given)
     if not given["as_json"]:
         say(f"\n{describe_diagnosis(diagnosis)}")
+    page.write(diagnosis, "Repairs were about to begin. This page does not show what came of them.")
     diagnosis = _fix(clinic, diagnosis, given["yes"])
     if given["as_json"]:
         say_json(as_json(diagnosis))
     else:
         say(f"\n{describe_outcomes(diagnosis.findings)}")
+    page.write(diagnosis)
     return diagnosis.exit_code
 
 
-def _report(diagnosis: Diagnosis, given: dict[str, Any]) -> int:
+def _report(diagnosis: Diagnosis, page: PageFile, given: dict[str, Any]) -> int:
+    can_fix = any(each.remedy for each in diagnosis.findings) and not (given["saved"] or diagnosis.veto)
+    hint = "Add -fix for a plan of repairs." if can_fix else ""
     if given["as_json"]:
         say_json(as_json(diagnosis))
     else:
-        can_fix = any(each.remedy for each in diagnosis.findings) and not (given["saved"] or diagnosis.veto)
         complain("")
-        say(describe_diagnosis(diagnosis) + (" Add -fix for a plan of repairs." if can_fix else ""))
+        say(f"{describe_diagnosis(diagnosis)} {hint}".rstrip())
+    page.write(diagnosis, hint)
     return diagnosis.exit_code
 
 

@@ -1,5 +1,6 @@
 """Checks how the doctor's flags combine, and turns them into what the doctor works with."""
 
+import os
 import socket
 from pathlib import Path
 from typing import Any, Literal
@@ -27,7 +28,7 @@ _NEEDS = {
 }
 _EXCLUDES = {
     "saved": ("fix", "watch", "undo", "save", "settle", "local", *_FILTERS),
-    "undo": ("fix", "watch", "save", "settle", "as_json", "local", *_FILTERS),
+    "undo": ("fix", "watch", "save", "settle", "as_json", "html", "local", *_FILTERS),
     "watch": ("save",),
     "local": ("nodes",),
 }
@@ -46,6 +47,9 @@ def check_flags(given: dict[str, Any]) -> None:
     for name, others in _EXCLUDES.items():
         if name in used and (clashing := used.intersection(others)):
             raise CommandError(f"{_flag(name)} and {_flag(min(clashing))} cannot be given together")
+    for name in ("saved", "save", "journal"):
+        if {"html", name} <= used and os.path.realpath(given["html"]) == os.path.realpath(given[name]):
+            raise CommandError(f"-html would overwrite the file of {_flag(name)}")
 
 
 def peers_of(nomad: Settings, given: dict[str, Any]) -> Peers:

@@ -6,11 +6,13 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Any, NoReturn
 
+from muster.cli.doctor.page_file import PageFile
 from muster.cli.doctor.request import open_clinic, scope_of
 from muster.cli.errors import CommandError
-from muster.cli.output import say
+from muster.cli.output import say, warn
 from muster.doctor.diagnose.casebook import Diagnosis
 from muster.doctor.diagnose.examination import Examination
+from muster.doctor.files import FileError
 from muster.doctor.observe.live import LiveObserver
 from muster.doctor.observe.peers import Peers
 from muster.doctor.repair.journal import read_journal
@@ -30,9 +32,10 @@ def watch(peers: Peers, given: dict[str, Any], tell: Callable[[str], None]) -> N
         raise CommandError("-interval must be 1s or more")
     metrics = Metrics()
     examination = Examination(LiveObserver(peers), scope_of(given), tell)
-    repair = None
+    page, repair = PageFile(given, examination, peers), None
     if given["fix"]:
         clinic, journal = open_clinic(peers, examination, given)
+        page.journal = journal.path
         # With a journal that outlives the process, a restart does not renew the ration.
         earlier = read_journal(journal.path)[0] if journal.path.exists() else []
         per_hour = _MAX_REPAIRS if given["max_repairs"] is None else given["max_repairs"]
@@ -40,7 +43,7 @@ def watch(peers: Peers, given: dict[str, Any], tell: Callable[[str], None]) -> N
         repair = partial(repair_within, ration, clinic, metrics, tell)
     if given["metrics_address"] != "none":
         tell(f"Metrics are at http://{_serve(metrics, given['metrics_address'] or _METRICS_ADDRESS)}/metrics")
-    rounds = Rounds(peers, examination, metrics, partial(_publish, given["as_json"]))
+    rounds = Rounds(peers, examination, metrics, partial(_publish, given["as_json"], page))
     rounds.run(given["interval"] or _INTERVAL_SECONDS, repair)
 
 
@@ -56,7 +59,11 @@ def _serve(metrics: Metrics, address: str) -> str:
         ) from None
 
 
-def _publish(is_json: bool, diagnosis: Diagnosis) -> None:
+def _publish(is_json: bool, page: PageFile, diagnosis: Diagnosis) -> None:
+    try:
+        page.write(diagnosis, "While -watch runs, this file is written anew whenever the findings change.")
+    except FileError as error:  # The watch matters more than its page.
+        warn(str(error))
     now = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
     say(
         json.dumps({"Time": now, **as_json(diagnosis)})

@@ -26,11 +26,12 @@ class Observer(Protocol):
 
 class Examination:
     def __init__(self, observer: Observer, scope: Scope, tell: Callable[[str], None]) -> None:
-        self._observer, self._scope, self._tell = observer, scope, tell
+        self._observer, self.scope, self._tell = observer, scope, tell
         self._gaps: list[str] = []
         self._failures: list[tuple[str, str]] = []
         self.casebook = Casebook(scope)
         self.preflight = Preflight()
+        self.remarks: list[str] = []  # What the latest survey covered, in words.
         self.consul_node_count = 0  # Of the largest datacenter.
 
     def run(self) -> Diagnosis:
@@ -49,12 +50,12 @@ class Examination:
     def survey(self) -> list[Subject]:
         source = self._observer.look()
         before = self.preflight
-        self.preflight = preflight = run_preflight(source, self._scope)
+        self.preflight = preflight = run_preflight(source, self.scope)
         if preflight.remarks != before.remarks:
             for remark in preflight.remarks:
                 self._tell(remark)
-        survey = take_survey(Facts(source, preflight.layout), self._scope, preflight)
-        screen = Screen(survey, self._scope, audits_consul=bool(preflight.layout.datacenters))
+        survey = take_survey(Facts(source, preflight.layout), self.scope, preflight)
+        screen = Screen(survey, self.scope, audits_consul=bool(preflight.layout.datacenters))
         suspects = screen.suspects()
         self._gaps = preflight.gaps + survey.gaps
         self._failures = survey.failures + screen.failures
@@ -62,16 +63,18 @@ class Examination:
         self.consul_node_count = max(
             (sum(check.check_id == SERF_CHECK for check in each.checks) for each in catalogs), default=0
         )
-        if preflight.regions and not before.regions:
+        self.remarks = list(preflight.remarks)
+        if preflight.regions:
             entries = sum(map(len, survey.nomad_entries.values())) + sum(
                 len(each.entries) for each in catalogs
             )
-            self._tell(
-                f"Read {counted(len(survey.workloads), 'allocation')} "
-                f"and {counted(entries, 'entry', 'entries')}."
-            )
+            allocations = counted(len(survey.workloads), "allocation")
+            tally = [f"Read {allocations} and {counted(entries, 'entry', 'entries')}."]
             if screen.passed_over:
-                self._tell(f"Not examined: {screen.passed_over:,} in Consul, of other jobs or of none.")
+                tally.append(f"Not examined: {screen.passed_over:,} in Consul, of other jobs or of none.")
+            self.remarks += tally
+            for line in () if before.regions else tally:
+                self._tell(line)
         return suspects
 
     def review(self, suspects: list[Subject], not_before: float = 0) -> float:

@@ -53,10 +53,13 @@ class Finding(NamedTuple):
         return " ".join(filter(None, [self.advice, self.remedy and self.remedy.describe()]))
 
     @property
+    def is_cured(self) -> bool:
+        return self.outcome is not None and self.outcome.result in ("repaired", "gone")
+
+    @property
     def is_drift(self) -> bool:
         """Whether it is known to be wrong, and has not been put right."""
-        is_cured = self.outcome is not None and self.outcome.result in ("repaired", "gone")
-        return self.kind != "unverified" and not is_cured
+        return self.kind != "unverified" and not self.is_cured
 
     def agrees_with(self, other: "Finding | Doubt | None") -> bool:
         return isinstance(other, Finding) and (self.kind, self.mark) == (other.kind, other.mark)

@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Mapping
 from email.utils import parsedate_to_datetime
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from muster.client.errors import ClientError, RefusedError
 from muster.client.http import ConsulClient, HttpClient, Json
@@ -37,6 +37,23 @@ class Peers:
         """Whether this machine's loopback could be the cluster's."""
         url = urlsplit(self._nomad.settings.address)
         return url.scheme == "unix" or is_loopback(url.hostname or "")
+
+    @property
+    def nomad_address(self) -> str:
+        return self._nomad.endpoint.name
+
+    @property
+    def consul_address(self) -> str:
+        return self._consul.endpoint.name
+
+    @property
+    def secrets(self) -> list[str]:
+        """The tokens and passwords that it sends, the longest first."""
+        found: set[str] = set()
+        for each in (self._nomad.settings, self._consul.settings):
+            password = unquote(urlsplit(each.address).password or "")
+            found |= {each.token.strip(), each.http_auth.partition(":")[2], password}
+        return sorted(filter(None, found), key=len, reverse=True)
 
     def hang_up(self) -> None:
         """After a pause, in which a firewall may have dropped the connections without a word."""
