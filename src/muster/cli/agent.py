@@ -1,10 +1,12 @@
 """Run an agent: a server, a node or both."""
 
 import os
+import sys
 from typing import Any
 
 from muster.cli.command import COUNT, key_values, local_command, option, switch
 from muster.cli.errors import CommandError
+from muster.cli.importing import quick_imports
 from muster.cli.output import warn
 
 
@@ -40,7 +42,8 @@ def command(
     dev: bool, paths: tuple[str, ...], join: tuple[str, ...], retry_join: tuple[str, ...], **flags: Any
 ) -> int:
     """Later config files win over earlier ones, and flags win over both."""
-    from muster.agent.config_loader import ConfigError, load_config
+    with quick_imports():
+        from muster.agent.config_loader import ConfigError, load_config
 
     joining = _given(server_join=_given(retry_join=[*join, *retry_join]))
     overrides = _overrides(**flags)
@@ -55,7 +58,10 @@ def command(
         raise CommandError(str(error)) from None
     for warning in warnings:
         warn(warning)
-    from muster.agent.main import run_agent
+    # Where rich is installed, structlog loads it for coloured tracebacks, which the agent never writes.
+    sys.modules.setdefault("rich", None)  # type: ignore[arg-type]
+    with quick_imports():
+        from muster.agent.main import run_agent
 
     return run_agent(config, lambda: load_config(paths, dev=dev, overrides=overrides)[0])
 

@@ -1,6 +1,5 @@
 """Finds the command that was asked for, runs it, and turns every failure into one message."""
 
-import gc
 import io
 import os
 import sys
@@ -9,6 +8,7 @@ from importlib import import_module
 from types import ModuleType
 
 from muster.cli.errors import CommandError
+from muster.cli.importing import quick_imports
 from muster.cli.output import complain, say, table
 from muster.text.suggest import did_you_mean
 
@@ -107,13 +107,8 @@ def _dispatch(arguments: list[str]) -> int:
 
 
 def _load(name: str) -> ModuleType:
-    """Imports are most of a command's time. What they make lives on, so the collector need not look at it."""
-    gc.disable()
-    try:
+    with quick_imports():
         return import_module(".".join(["muster.cli", *name.replace("-", "_").split()]))
-    finally:
-        gc.freeze()
-        gc.enable()
 
 
 def _summary(name: str) -> str:
