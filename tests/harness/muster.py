@@ -15,6 +15,7 @@ import psutil
 from tests.harness.api import Api
 from tests.harness.bridges import forget_networks
 from tests.harness.certificates import Authority, client_context
+from tests.harness.cgroups import remove_muster_cgroups
 from tests.harness.processes import frozen, listening_ports, marked_processes
 from tests.harness.programs import MUSTER, clean_environment
 from tests.harness.waiting import eventually
@@ -227,6 +228,7 @@ class Cluster:
         eventually(nothing_is_left)
         for agent in self.agents:
             forget_networks(agent.data)
+            remove_muster_cgroups(agent.data)
         self._guard.close()
 
 

@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 import psutil
 
 from tests.harness.api import Api
+from tests.harness.cgroups import remove_nomad_cgroups
 from tests.harness.network import free_port
 from tests.harness.programs import clean_environment, require_nomad
 from tests.harness.waiting import eventually
@@ -88,6 +89,7 @@ def real_nomad(folder, *, has_acls=False, edit_config=lambda text: text, tls=Non
     finally:
         _kill(process)
         unmount_below(folder)
+        remove_nomad_cgroups(folder / "data")
 
 
 def _start(config, log):

@@ -12,6 +12,7 @@ from contextlib import contextmanager, suppress
 import psutil
 
 from tests.harness.api import Api
+from tests.harness.cgroups import remove_nomad_cgroups
 from tests.harness.nomad import unmount_below
 from tests.harness.processes import frozen, marked_processes
 from tests.harness.programs import MUSTER, NOMAD_VERSION, clean_environment, require, require_nomad
@@ -244,3 +245,5 @@ def open_ward(folder, **settings):
             if daemon.process:
                 daemon.process.wait()
         unmount_below(folder)
+        for daemon in ward.daemons:
+            remove_nomad_cgroups(daemon.data)
