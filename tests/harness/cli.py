@@ -32,11 +32,7 @@ class Cli:
     def __init__(self, api, folder, job):
         self.api = api
         self.folder = folder
-        # Where bytecode is turned off, compiling would take most of each command's time.
-        bytecode = folder.parent / "bytecode"
-        self.environment = clean_environment(
-            NOMAD_ADDR=api.url, PYTHONDONTWRITEBYTECODE="", PYTHONPYCACHEPREFIX=str(bytecode)
-        )
+        self.environment = clean_environment(NOMAD_ADDR=api.url)
         (folder / "job.hcl").write_text(job)
 
     def run(self, *arguments, code=0, stdin="", program=MUSTER, **environment):
