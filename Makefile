@@ -4,8 +4,8 @@ BIN := $(VENV)/bin
 # Where PYTHONDONTWRITEBYTECODE is set, every start of the CLI would otherwise compile it anew.
 COMPILE := @$(BIN)/python -m compileall -q src
 
-# Without the real programs it is a quick run, and each test needs less of the processor.
-SELECTION := $(if $(wildcard .programs),-n 3 -m 'not slow',-n 4 -m 'not slow and not lengthy')
+# Most tests wait more than they compute, so workers outnumber cores. Without the real programs it is a quick run.
+SELECTION := $(if $(wildcard .programs),-n 8 -m 'not slow',-n 5 -m 'not slow and not lengthy')
 
 .PHONY: run test test-slow fuzz sim lint bench chaos programs clean
 
@@ -13,9 +13,9 @@ run: $(VENV)/.run
 	$(COMPILE)
 	@exec $(BIN)/python examples/demo.py
 
-test: $(VENV)/.dev
+test: $(VENV)/.collected
 	$(COMPILE)
-	$(BIN)/python -m pytest --dist worksteal $(SELECTION) $(TESTS)
+	$(BIN)/python -m pytest --dist loadgroup --no-loadscope-reorder $(SELECTION) $(TESTS)
 
 test-slow: $(VENV)/.dev
 	$(COMPILE)
@@ -57,6 +57,11 @@ $(VENV)/.run: pyproject.toml constraints.txt
 $(VENV)/.dev: pyproject.toml constraints.txt
 	@sh scripts/install.sh $(VENV) '.[dev]'
 	@touch $@ $(VENV)/.run
+
+# Compiles the tests once, which every worker would otherwise do. What fails here fails again in the run.
+$(VENV)/.collected: $(VENV)/.dev
+	@PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest --collect-only -qq >/dev/null || true
+	@touch $@
 
 clean:
 	rm -rf $(VENV) .programs dist

@@ -1,3 +1,4 @@
+import gc
 import signal
 
 import pytest
@@ -5,6 +6,7 @@ from hypothesis import HealthCheck, settings
 from hypothesis.internal.conjecture import providers
 
 from tests.harness.muster import Cluster
+from tests.harness.scheduling import arrange
 
 # A shell starts a background job with SIGINT ignored, and the programs under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -16,6 +18,22 @@ settings.register_profile(
 settings.load_profile("repeatable")
 # It would also draw on the literals of the modules that happen to be imported, which vary with earlier tests.
 pytest.MonkeyPatch().setattr(providers, "_get_local_constants", providers.Constants)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """What collecting makes lives to the end. Each of Python's full collections would go through it all."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+def pytest_collection_modifyitems(config, items):
+    if hasattr(config, "workerinput"):
+        arrange(items)
 
 
 @pytest.fixture

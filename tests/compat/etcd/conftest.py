@@ -50,7 +50,7 @@ def connect(cleanup):
     return connect
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def shared_etcd(tmp_path_factory):
     """For the tests that do it no harm, each under its own `prefix`."""
     with real_etcd(tmp_path_factory.mktemp("shared")) as etcd:
