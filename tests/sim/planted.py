@@ -10,6 +10,8 @@ from msgspec.structs import replace
 from muster.api import token_watch
 from muster.control import liveness, removal
 from muster.control.grants import token_with
+from muster.control.restore import replacement
+from muster.history import recording
 from muster.lifecycle import templates
 from muster.lifecycle.observations import RestartRequested
 from muster.model.allocation import Allocation
@@ -40,8 +42,8 @@ def _replaces(owner, attribute, *, check, seed):
         def call(*arguments, **options):
             return faulty(original, *arguments, **options)
 
-        replacement = property(call) if isinstance(original, property) else call
-        BUGS[faulty.__name__] = Bug(check, seed, lambda: patch.object(owner, attribute, replacement))
+        stand_in = property(call) if isinstance(original, property) else call
+        BUGS[faulty.__name__] = Bug(check, seed, lambda: patch.object(owner, attribute, stand_in))
 
     return register
 
@@ -174,3 +176,15 @@ def parked_query_outlives_its_token(_end, _self):
 @_replaces(identities.Tokens, "watch_key", check="identity", seed=127)
 async def removed_key_is_not_noticed(*_):
     await asyncio.Future()
+
+
+@_replaces(recording, "_pairs", check="past", seed=0)
+def lost_instance_leaves_no_record(pairs, old, new):
+    """What goes with its node is never said to have gone."""
+    return [each for each in pairs(old, new) if each[2] or each[1].state != "suspect"]
+
+
+@_replaces(replacement, "_following_the_catalog", check="past", seed=0)
+def restore_rewinds_the_history(_following, state):
+    """The snapshot's history takes the place of that of the catalog which was shown."""
+    return [*state.service_marks, *state.consul_marks]

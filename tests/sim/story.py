@@ -4,15 +4,19 @@ import asyncio
 import gc
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 from random import Random
 from typing import NamedTuple
 from unittest.mock import patch
 
+from muster.history.recording import record_history
 from muster.host.runtime import sleep
+from muster.server import committer
 from muster.store.etcd import log, upkeep
 from muster.text.duration import SECOND
 from tests.sim import credentials, keys
 from tests.sim.checks.convergence import Convergence
+from tests.sim.checks.history import limits_of
 from tests.sim.faults.base import Storm
 from tests.sim.faults.machines import MachineFaults
 from tests.sim.faults.messages import MessageFaults
@@ -58,6 +62,7 @@ def run_seed(seed, script=None, **fixed):
     try:
         with (
             timeline.taking_the_log(lambda: asyncio.get_running_loop().name),
+            patch.object(committer, "record_history", partial(record_history, limits=limits_of(seed))),
             patch.object(log, "PART_BYTES", plan.part_bytes),
             patch.multiple(upkeep, PART_BYTES=plan.part_bytes, LEAST_LOG_BYTES=plan.log_bytes),
         ):

@@ -24,7 +24,7 @@ _KINDS = (
     "restore in place", "restore of a lost store", "restore confirmed",
     "seed with ACLs", "token created", "token deleted", "refused token", "expired token", "policy deleted",
     "query ended by its token", "join token deleted", "key rotated", "key deleted", "variable written",
-    "identity renewed",
+    "identity renewed", "history read", "history trimmed",
 )  # fmt: skip
 
 

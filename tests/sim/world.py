@@ -4,6 +4,7 @@ from random import Random
 
 from tests.sim.checks.absence import Absences
 from tests.sim.checks.commits import Commits
+from tests.sim.checks.history import Histories
 from tests.sim.checks.tasks import Tasks
 from tests.sim.credentials import Credentials
 from tests.sim.etcd import FakeEtcd
@@ -47,6 +48,7 @@ class World:
         self.credentials = Credentials(self)
         self.keys = Keys(self)
         self.absences = Absences(self)
+        self.histories = Histories(self)
         self.commits = Commits(self)
         self.tasks = Tasks(self)
         self.watch_server = self.commits.watch

@@ -42,7 +42,7 @@ GROUPS = {
     "operator scheduler": ("get-config", "set-config"),
     "operator snapshot": ("confirm", "inspect", "restore", "review", "save"),
     "server": ("force-leave", "members"),
-    "service": ("delete", "deregister", "info", "list", "register", "why"),
+    "service": ("delete", "deregister", "history", "info", "list", "register", "watch", "why"),
     "system": ("gc",),
     "tls": ("ca", "cert"),
     "tls ca": ("create", "info"),

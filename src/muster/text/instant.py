@@ -3,7 +3,7 @@
 import re
 from datetime import UTC, datetime
 
-from muster.text.duration import SECOND, parse_duration
+from muster.text.duration import HOUR, SECOND, parse_duration
 
 _WRITTEN = re.compile(
     r"(?:(?P<date>\d{4}-\d\d-\d\d)(?:[T ](?=\d)|$))?"
@@ -14,12 +14,12 @@ _WRITTEN = re.compile(
 
 
 def parse_age(text: str) -> int | None:
-    """For "10m" or "10m ago". None if it is no duration."""
+    """For "10m", "10m ago" or "2d12h". None if it is no duration."""
+    found = re.fullmatch(r"(?=.)(?:([0-9]{1,4})d)?([0-9.].*)?", text.strip().removesuffix(" ago"))
     try:
-        age = parse_duration(text.strip().removesuffix(" ago"))
+        return int(found[1] or 0) * 24 * HOUR + parse_duration(found[2] or "0") if found else None
     except ValueError:
         return None
-    return age if age >= 0 else None
 
 
 def parse_instant(text: str, today: str = "") -> int | None:
@@ -39,7 +39,9 @@ def parse_instant(text: str, today: str = "") -> int | None:
     return int(written.timestamp()) * SECOND + int((found["fraction"] or "").ljust(9, "0"))
 
 
-def format_instant(time: int) -> str:
+def format_instant(time: int, *, is_local: bool = False) -> str:
     """RFC 3339, rounded up to a millisecond, so that it can be given back as a time that is not earlier."""
     seconds, milliseconds = divmod(-(-time // 10**6), 1000)
-    return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%dT%H:%M:%S}.{milliseconds:03}Z"
+    moment = datetime.fromtimestamp(seconds, UTC).replace(microsecond=milliseconds * 1000)
+    shown = moment.astimezone() if is_local else moment
+    return shown.isoformat(timespec="milliseconds").replace("+00:00", "Z")

@@ -64,8 +64,10 @@ class Commits:
         if state.index > self._highest:
             self._highest = state.index
             self._note_news(machine, state)
+            self._world.histories.sample(machine, server)
             if has_derived:
                 self._check_service_indexes(where, server.catalog)
+        self._world.histories.check(machine, server)
         if machine is self._world.leader:
             if state.index < self._highest:
                 self._fail("index order", f"{where} leads, though index {self._highest} has been shown")
@@ -92,6 +94,7 @@ class Commits:
                 self._stand_ins.add(cluster.former_ids[-1])
                 world.is_closed = False
                 world.orders.note_lost_store()
+                world.histories.note_lost_store()
         if self._is_held and cluster.restore_index == self._restore_index and not cluster.is_held:
             self._is_held = False
             if world.orders.has_confirmed:
