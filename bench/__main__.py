@@ -13,6 +13,7 @@ from bench.acls import acls_table
 from bench.doctor import doctor_table
 from bench.etcd_scale import etcd_scale_table
 from bench.failover import failover_table
+from bench.history import history_table
 from bench.isolated import exec_table
 from bench.placements import placements_table, scale_table
 from bench.reads import reads_table
@@ -80,6 +81,7 @@ def main():
         "placements": placements_table,
         "scale": scale_table,
         "etcd-scale": etcd_scale_table,
+        "history": history_table,
         "rollout": rollout_table,
         "silence": silence_table,
         "failover": failover_table,

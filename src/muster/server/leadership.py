@@ -78,7 +78,7 @@ class Leadership:
         """Leaves its loops in `tasks`. The committer must be running. Raises StoreError."""
         committer = self.committer
         await committer.propose(found_cluster)
-        await committer.propose(begin_history)
+        committer.propose(begin_history)  # It shares the next one's write, and its failure.
         await committer.propose(partial(name_consul_datacenter, name=self._settings.consul_datacenter))
         if committer.working.cluster.has_acls and not self._settings.has_acls:
             log.warning("ACLs were on, and are off while this server leads: its config does not enable them")
