@@ -12,7 +12,7 @@ command -v etcdctl >/dev/null || missing="$missing etcd-client"
 command -v dockerd >/dev/null || missing="$missing docker.io"
 command -v javac >/dev/null || missing="$missing default-jdk-headless"
 [ -x /usr/lib/cni/bridge ] || missing="$missing containernetworking-plugins"
-for program in chromium curl docker-registry iptables dnsperf git openssl wrk; do
+for program in chromium curl docker-registry iptables dnsperf fish git openssl wrk zsh; do
     command -v $program >/dev/null || missing="$missing $program"
 done
 if [ -n "$missing" ]; then

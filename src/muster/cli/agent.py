@@ -16,11 +16,16 @@ from muster.cli.output import warn
     "-config", "PATH", "A config file or a folder of them. May be repeated.", "paths", multiple=True, type=str
 )
 @option("-bind", "ADDRESS", "The address to listen on.", "bind_addr")
-@option("-data-dir", "PATH", "Where to keep state.", type=str)
+@option("-data-dir", "PATH", "Where to keep state.", type=str, completes="FOLDER")
 @option("-node", "NAME", "The agent's name.", "name")
 @option("-dc", "NAME", "The datacenter.", "datacenter")
 @option("-region", "NAME", "The region.")
-@option("-log-level", "LEVEL", "trace, debug, info, warn, error or off.")
+@option(
+    "-log-level",
+    "LEVEL",
+    "trace, debug, info, warn, error or off.",
+    completes="trace|debug|info|warn|error|off",
+)
 @switch("-log-json", "Log in JSON.", default=None)
 @switch("-server", "Be a server.", default=None)
 @option("-bootstrap-expect", "N", "How many servers there are.", type=COUNT)

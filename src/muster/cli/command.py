@@ -51,8 +51,22 @@ def duration_seconds(value: str) -> float:
     return duration / SECOND
 
 
+def is_flag(word: str) -> bool:
+    return word.startswith("-") and word != "-" and not word[1:].isdigit()
+
+
+class Argument(click.Argument):
+    def __init__(self, *names: Any, completes: str = "", **settings: Any) -> None:
+        super().__init__(*names, **settings)
+        self.completes = completes
+
+
 class Flag(click.Option):
     """Switches are options with a value too, which is what lets `-detach=false` work."""
+
+    def __init__(self, *names: Any, completes: str = "", **settings: Any) -> None:
+        super().__init__(*names, **settings)
+        self.completes = completes
 
     @property
     def is_switch(self) -> bool:
@@ -72,14 +86,22 @@ class Command(click.Command):
         self.example = example
         self.error_code = error_code
 
+    @property
+    def flags(self) -> dict[str, Flag]:
+        return {flag.opts[0]: flag for flag in self.params if isinstance(flag, Flag)}
+
+    def parse(self, name: str, arguments: list[str]) -> click.Context | None:
+        """None asks for help."""
+        spelled_out = self._spell_out(arguments)
+        return None if spelled_out is None else self.make_context(name, spelled_out)
+
     def run(self, name: str, arguments: list[str]) -> int:
         """Returns the exit code, or raises `CommandError`."""
         try:
-            spelled_out = self._spell_out(arguments)
-            if spelled_out is None:
+            if (context := self.parse(name, arguments)) is None:
                 say(self.get_help(click.Context(self, info_name=name, max_content_width=110)))
                 return 0
-            with self.make_context(name, spelled_out) as context:
+            with context:
                 return int(self.invoke(context) or 0)
         except click.UsageError as error:
             failure = CommandError(f'{error.format_message()}\nSee "{name} -help".')
@@ -101,7 +123,7 @@ class Command(click.Command):
 
     def _spell_out(self, arguments: list[str]) -> list[str] | None:
         """Rewrite the arguments so that each flag has one dash and a value. None asks for help."""
-        known = {flag.opts[0]: flag for flag in self.params if isinstance(flag, Flag)}
+        known = self.flags
         flags: list[str] = []
         positional: list[str] = []
         remaining = iter(arguments)
@@ -109,7 +131,7 @@ class Command(click.Command):
             name, equals, value = (word[1:] if word.startswith("--") else word).partition("=")
             if word == "--":
                 positional += remaining
-            elif word == "-" or not word.startswith("-") or word[1:].isdigit():
+            elif not is_flag(word):
                 positional.append(word)
             elif name in ("-h", "-help"):
                 return None
@@ -146,9 +168,15 @@ def option(flag: str, metavar: str, help: str, name: str = "", **settings: Any) 
 
 
 def argument(name: str, metavar: str, **settings: Any) -> Decorator[Any]:
-    """A metavar in square brackets makes the argument optional."""
+    """A metavar in square brackets makes the argument optional.
+
+    The metavar also tells a shell what to offer, here and for options. `completes=` overrides it: see
+    completing/parameters.py.
+    """
     settings.setdefault("type", as_text)
-    return click.argument(name, metavar=metavar, required=not metavar.startswith("["), **settings)
+    return click.argument(
+        name, cls=Argument, metavar=metavar, required=not metavar.startswith("["), **settings
+    )
 
 
 def combined(*decorators: Decorator[Any]) -> Decorator[Any]:

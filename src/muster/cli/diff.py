@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from muster.cli.output import one_line, say
 from muster.client.http import Json
+from muster.text import terminal
 
 _MARKERS = {"Added": "+ ", "Deleted": "- ", "Edited": "+/- "}
 _COLORS = {"+": "green", "-": "red", "+/-": "yellow"}
@@ -45,10 +46,11 @@ def _group(group: Json, width: int, verbose: bool) -> Iterator[str]:
 def _members(parent: Json, indent: str, width: int) -> Iterator[str]:
     """Names start in one column whatever their marker, and so do values."""
     fields = _children(parent, "Fields")
-    name_width = max((len(field["Name"]) for field in fields), default=0) + 1
-    for field in fields:
-        label = f"{field['Name']}:".ljust(name_width)
-        yield f"{indent}{_marker(field, width)}{label} {_change(field)}{_notes(field.get('Annotations'))}"
+    labels = [one_line(f"{field['Name']}:") for field in fields]
+    columns = max(map(terminal.width, labels), default=0)
+    for field, label in zip(fields, labels, strict=True):
+        change = _change(field) + _notes(field.get("Annotations"))
+        yield f"{indent}{_marker(field, width)}{terminal.padded(label, columns)} {change}"
     for block in _children(parent, "Objects"):
         yield f"{indent}{_marker(block, width)}{block['Name']} {{"
         yield from _members(block, indent + "  ", _marker_width(_children(block, "Fields", "Objects")))

@@ -53,19 +53,19 @@ def span(nanoseconds: int) -> str:
 
 def command_target(record: Json, verbose: bool) -> str:
     """What names an allocation or a deployment in a command that the user is told to run."""
-    return _in_namespace(record, short_id(record["ID"], verbose))
+    return in_namespace(record, short_id(record["ID"], verbose))
 
 
 def job_target(job: Json) -> str:
-    return _in_namespace(job, job["ID"])
+    return in_namespace(job, job["ID"])
 
 
-def _in_namespace(record: Json, name: str) -> str:
-    import shlex
+def in_namespace(record: Json, name: str) -> str:
+    from muster.cli.shell_words import shell_word
 
     namespace = record.get("Namespace") or "default"
     flags = [] if namespace == "default" else [f"-namespace={namespace}"]
-    return shlex.join([*flags, *(["--"] if name.startswith("-") else []), name])
+    return " ".join(map(shell_word, [*flags, *(["--"] if name.startswith("-") else []), name]))
 
 
 def byte_size(size: float) -> str:

@@ -84,6 +84,30 @@ def find_node_pool(client: NomadClient, prefix: str) -> Json:
     return only_match(None, "node pool", prefix, exact or pools, rows.node_pool)
 
 
+def find_among(
+    client: NomadClient, prefix: str, finders: Mapping[str, Callable[[NomadClient, str], Json]]
+) -> dict[str, Json]:
+    """What the prefix means to each finder, by its noun. The first that has it as a whole id wins."""
+    found, denials = {}, {}
+    for noun, find in finders.items():
+        try:
+            found[noun] = find(client, prefix)
+        except NotFoundError:
+            continue
+        except DeniedError as error:
+            denials[noun] = error
+            continue
+        if found[noun]["ID"] == prefix:
+            return {noun: found[noun]}
+    if not found:
+        if denial := denials.get(next(iter(finders))):
+            raise denial
+        hidden = f"; your token may not look for: {', '.join(denials)}" if denials else ""
+        nouns = " or ".join(", ".join(finders).rsplit(", ", 1))
+        raise NotFoundError(f'no {nouns} matches "{prefix}"{hidden}')
+    return found
+
+
 def only_match(
     searched: NomadClient | None,
     noun: str,
@@ -107,6 +131,11 @@ def only_match(
         + records(map(row, matches[:MAX_CANDIDATES_SHOWN]))
         + (f"\nand {hidden} more" if hidden > 0 else "")
     )
+
+
+def whole_bytes(prefix: str) -> str:
+    """The API takes only whole bytes of an id, so the caller has to match an odd digit."""
+    return (prefix[:-1] if len(prefix.replace("-", "")) % 2 else prefix).rstrip("-")
 
 
 def _job_by_whole_id(client: NomadClient, job_id: str, may_be_hidden: bool) -> Json:
@@ -135,7 +164,5 @@ def _list_by_uuid(client: NomadClient, resource: str, prefix: str) -> list[Json]
     template = "00000000-0000-0000-0000-000000000000"
     if re.sub("[0-9a-f]", "0", prefix) != template[: len(prefix)]:
         return []
-    # The API takes only whole bytes, so an odd digit is matched here.
-    whole_bytes = prefix[:-1] if len(prefix.replace("-", "")) % 2 else prefix
-    listed = client.get(resource, prefix=whole_bytes.rstrip("-")) or []
+    listed = client.get(resource, prefix=whole_bytes(prefix)) or []
     return [entry for entry in listed if entry["ID"].startswith(prefix)]

@@ -9,14 +9,15 @@ from types import ModuleType
 
 from muster.cli.errors import CommandError
 from muster.cli.importing import quick_imports
-from muster.cli.output import complain, say, table
+from muster.cli.output import complain_of, say, table
 from muster.text.suggest import did_you_mean
 
 # Each command is `command` in the module of the same name: "job run" is in muster.cli.job.run.
+# Each group's package has an `EXAMPLE` for its help.
 GROUPS = {
     "": (
-        "acl", "agent", "alloc", "deployment", "doctor", "eval", "job", "kv", "namespace", "node", "operator",
-        "server", "service", "status", "system", "tls", "var", "version",
+        "acl", "agent", "alloc", "completion", "deployment", "doctor", "eval", "job", "kv", "namespace",
+        "node", "operator", "server", "service", "status", "system", "tls", "ui", "var", "version",
     ),
     "acl": ("bootstrap", "policy", "role", "token"),
     "acl policy": ("apply", "delete", "info", "list", "self"),
@@ -61,6 +62,7 @@ SHORT_FORMS = {
     "stop": "job stop",
     "validate": "job validate",
 }
+SETUP_FLAGS = ("-autocomplete-install", "-autocomplete-uninstall")
 _HELP_FLAGS = ("-h", "-help", "--help")
 _VERSION_FLAGS = ("-v", "-version", "--version")
 # What a shell reports for a process that these signals ended.
@@ -75,7 +77,7 @@ def main(arguments: list[str] | None = None) -> int:
     try:
         return _dispatch(sys.argv[1:] if arguments is None else arguments)
     except CommandError as error:
-        complain(f"Error: {error}")
+        complain_of("Error", str(error))
         return error.exit_code
     except KeyboardInterrupt:
         return _EXIT_INTERRUPTED
@@ -89,6 +91,12 @@ def _dispatch(arguments: list[str]) -> int:
     match arguments:
         case [flag] if flag in _VERSION_FLAGS:
             arguments = ["version"]
+        case [flag] if flag.replace("--", "-", 1) in SETUP_FLAGS:
+            arguments = ["completion", flag.lstrip("-").removeprefix("autocomplete")]
+        case ["__complete", *question]:
+            from muster.cli.completing.shells import answer_shell
+
+            return answer_shell(question)
         case ["help", *topic]:
             return _dispatch([*topic, "-help"])
         case [first, *rest] if first in SHORT_FORMS:
@@ -102,28 +110,36 @@ def _dispatch(arguments: list[str]) -> int:
         if word not in GROUPS[name]:
             raise CommandError(_unknown_command(name, word))
         name = f"{name} {word}".strip()
-    exit_code: int = _load(name).command.run(f"muster {name}", arguments)
+    exit_code: int = load(name).command.run(f"muster {name}", arguments)
     return exit_code
 
 
-def _load(name: str) -> ModuleType:
+def load(name: str) -> ModuleType:
     with quick_imports():
-        return import_module(".".join(["muster.cli", *name.replace("-", "_").split()]))
+        return import_module(_module_name(name))
 
 
-def _summary(name: str) -> str:
-    return (_load(name).__doc__ or "").partition("\n")[0]
+def summary(name: str) -> str:
+    """The first line of the module's docstring, read without the import, which lists could not wait for."""
+    from importlib.util import find_spec
+
+    spec = find_spec(_module_name(name))
+    assert spec and spec.origin
+    with open(spec.origin, encoding="utf-8") as file:  # noqa: PTH123 - pathlib is slow to import.
+        return file.readline().strip().removeprefix('"""').removesuffix('"""')
+
+
+def _module_name(name: str) -> str:
+    return ".".join(["muster.cli", *name.replace("-", "_").split()])
 
 
 def _group_help(group: str) -> str:
     prefix = f"muster {group}".strip()
-    commands = table([f"  {word}", _summary(f"{group} {word}")] for word in GROUPS[group])
+    commands = table([f"  {word}", summary(f"{group} {word}")] for word in GROUPS[group])
     sections = [f"Usage: {prefix} COMMAND [options] [arguments]", f"Commands:\n{commands}"]
     if not group:
         sections.append("Short forms:\n" + table([f"  {word}", full] for word, full in SHORT_FORMS.items()))
-        sections.append(
-            "Example:\n  muster agent -dev\n  muster job init\n  muster job run example.nomad.hcl"
-        )
+    sections.append("Example:" + "".join(f"\n  {line}" for line in load(group).EXAMPLE.splitlines()))
     return "\n\n".join([*sections, f'Run "{prefix} COMMAND -help" for a command\'s options and an example.'])
 
 

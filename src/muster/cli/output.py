@@ -1,21 +1,15 @@
 """Writes to the terminal. All text passes through here, so no job or check can send it escape codes."""
 
 import os
-import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 
 from muster.cli.errors import CommandError
+from muster.text.terminal import padded, printable_line, width
+from muster.text.terminal import printable as printable
 
-# Control codes, marks that reverse the direction of text, and halves of surrogate pairs.
-_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _COLORS = {"red": 31, "green": 32, "yellow": 33}
-
-
-def printable(text: str) -> str:
-    """Spell out everything that a terminal would act on, except line feeds and tabs."""
-    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
 
 
 def one_line(value: object) -> str:
@@ -23,7 +17,7 @@ def one_line(value: object) -> str:
         return str(value).lower()
     if value is None or value == "":
         return "<none>"
-    return printable(str(value)).replace("\n", "\\n").replace("\t", "\\t")
+    return _encodable(printable_line(str(value)))
 
 
 def say(text: str = "", color: str | None = None) -> None:
@@ -40,8 +34,16 @@ def say_json(document: object) -> None:
     say(json.dumps(document, indent=4, sort_keys=True))
 
 
+def say_document(text: str) -> None:
+    """What a user once gave as a file. A file or a pipe gets it back unchanged."""
+    if sys.stdout and sys.stdout.isatty():
+        say(text.removesuffix("\n"))
+    else:
+        copy_bytes([text.encode(errors="replace"), b"" if text.endswith("\n") else b"\n"])
+
+
 def say_section(title: str, body: str) -> None:
-    say(f"\n{title}\n{body}")
+    say(f"\n{printable_line(title)}\n{body}")
 
 
 def complain(text: str) -> None:
@@ -50,8 +52,15 @@ def complain(text: str) -> None:
             print(printable(text), file=sys.stderr, flush=True)
 
 
+def complain_of(kind: str, text: str) -> None:
+    """Later lines are indented, so that no name with a line feed in it can pass for another message."""
+    first, *later = printable(text).split("\n")
+    indent = "" if all(line.startswith("  ") for line in later if line) else "  "
+    complain("\n".join([f"{kind}: {first}", *(line and indent + line for line in later)]))
+
+
 def warn(text: str) -> None:
-    complain(f"Warning: {text}")
+    complain_of("Warning", text)
 
 
 def copy_bytes(chunks: Iterable[bytes], *, to_stderr: bool = False) -> None:
@@ -67,13 +76,8 @@ def copy_bytes(chunks: Iterable[bytes], *, to_stderr: bool = False) -> None:
 
 def table(rows: Iterable[Sequence[object]], separator: str = "  ") -> str:
     cells = [[one_line(value) for value in row] for row in rows]
-    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
-    return "\n".join(
-        separator.join(
-            cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)
-        ).rstrip()
-        for row in cells
-    )
+    widths = [max(map(width, column)) for column in zip(*cells, strict=True)]
+    return "\n".join(separator.join(map(padded, row, widths)).rstrip() for row in cells)
 
 
 def records(rows: Iterable[Mapping[str, object]], when_empty: str = "<none>") -> str:
@@ -90,12 +94,10 @@ def sorted_fields(values: Mapping[str, object] | None) -> str:
     return fields(dict(sorted(values.items()))) if values else "<none>"
 
 
-def _width(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    from unicodedata import combining, east_asian_width
-
-    return sum(0 if combining(letter) else 2 if east_asian_width(letter) in "WF" else 1 for letter in text)
+def _encodable(text: str) -> str:
+    """What the terminal's encoding lacks is spelled out before it is measured."""
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    return text if text.isascii() else text.encode(encoding, "backslashreplace").decode(encoding)
 
 
 def _wants_color() -> bool:

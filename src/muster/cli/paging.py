@@ -23,8 +23,8 @@ def read_page(client: NomadClient, *route: str, **query: Any) -> list[Json]:
 
 def note_next_page(answer: Answer) -> None:
     if answer.next_token:
-        import shlex
+        from muster.cli.shell_words import shell_word
 
         complain(
-            f"There are more results. For the next page add: -page-token={shlex.quote(answer.next_token)}"
+            f"There are more results. For the next page add: -page-token={shell_word(answer.next_token)}"
         )

@@ -7,9 +7,10 @@ from collections import Counter
 from muster.cli import rows
 from muster.cli.deployment.display import describe_deployment, progress_by_group
 from muster.cli.formats import command_target, short_id
-from muster.cli.output import say, table
+from muster.cli.output import say, say_section, table
 from muster.cli.polling import poll
 from muster.cli.progress import Board, report
+from muster.cli.service.known import why_commands
 from muster.cli.trouble import all_reasons, is_troubled, say_reasons
 from muster.client.http import Json
 from muster.client.nomad import NomadClient
@@ -30,6 +31,12 @@ def follow_deployment(client: NomadClient, deployment_id: str, *, verbose: bool,
         if deployment["Status"] == "successful":
             report(
                 f"Version {first['JobVersion']} failed, and the job was reverted", heading=True, color="red"
+            )
+    if deployment["Status"] == "failed":
+        scoped = client.scoped(deployment["Namespace"])
+        if commands := why_commands(scoped, deployment["JobID"]):
+            say_section(
+                "For each instance's state and the next step:", "\n".join(f"  {each}" for each in commands)
             )
     return bool(first["Status"] == "successful")
 

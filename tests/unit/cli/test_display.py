@@ -1,3 +1,7 @@
+import io
+import sys
+import textwrap
+
 import pytest
 
 from muster.cli import monitor
@@ -5,7 +9,7 @@ from muster.cli.alloc.fs import unwrap_frames
 from muster.cli.alloc.reading import read_tail
 from muster.cli.alloc.surroundings import say_volumes
 from muster.cli.errors import CommandError
-from muster.cli.output import records
+from muster.cli.output import records, say_document
 from muster.cli.placement import explain_failures
 
 ID = "ab000000-0000-0000-0000-000000000000"
@@ -18,6 +22,26 @@ def test_a_table_spells_out_control_codes_and_lines_up_wide_letters():
         "\\x1b[2J\\n\\x9b\\u202e  true",
         "\u65e5\u672c                 <none>",
     ]
+
+
+@pytest.mark.parametrize(
+    ("text", "columns"),
+    [("e\u0301", 1), ("ｗ😀", 4), ("\u0e17\u0e31\u0e49", 1), ("\u1112\u1161\u11ab", 2), ("a\u200cb", 2)],
+)
+def test_a_letter_takes_the_columns_that_a_terminal_gives_it(text, columns):
+    assert records([{"": text, "B": 1}]).splitlines()[1] == f"{text}{' ' * (8 - columns)}1"
+
+
+def test_a_table_lines_up_what_the_encoding_lacks(monkeypatch):
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "ascii"))
+    assert records([{"A": "é", "B": 1}]) == "A     B\n\\xe9  1"
+
+
+def test_a_source_is_exact_in_a_pipe_and_harmless_on_a_terminal(capsys, monkeypatch):
+    say_document("a\r\n\x1b\n")
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    say_document("a\r\n\x1b\n")
+    assert capsys.readouterr().out == "a\r\n\x1b\n" + "a\n\\x1b\n"
 
 
 @pytest.mark.parametrize(
@@ -77,6 +101,7 @@ def test_a_tasks_volumes_are_shown_with_the_source_of_its_slot(capsys):
 
 
 def test_service_info_explains_instances_that_are_not_ready(muster, agent):
+    agent.answer("/v1/muster/services", b"", 404)
     instance = {"JobID": "j", "Address": "::1", "Port": 80, "NodeID": ID, "AllocID": ID, "Tags": None}
     agent.answer("/v1/services", [])
     agent.answer("/v1/services?all=true", [{"Namespace": "n", "Services": [{"ServiceName": "web"}]}])
@@ -85,7 +110,8 @@ def test_service_info_explains_instances_that_are_not_ready(muster, agent):
     result, everything = muster("service", "info", "web"), muster("service", "info", "-all", "web")
     assert (result.code, result.out, everything.code) == (1, "", 0)
     assert "no ready instance" in result.err
-    assert everything.out in result.err
+    assert "service why" not in result.err  # Which this agent, like Nomad's, could not answer.
+    assert textwrap.indent(everything.out, "  ") in result.err
     assert all(words in everything.out for words in ("[::1]:80", "failing", "503"))
     assert "-all" in muster("service", "list").err
 

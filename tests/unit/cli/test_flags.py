@@ -14,11 +14,11 @@ NAMES = [f"{group} {word}".strip() for group, words in GROUPS.items() for word i
 COMMANDS = [name for name in NAMES if name not in GROUPS]
 
 
-@pytest.mark.parametrize("name", [*COMMANDS, *SHORT_FORMS])
-def test_every_command_has_help_with_an_example(muster, name):
+@pytest.mark.parametrize("name", SHORT_FORMS)
+def test_a_short_form_has_the_help_of_its_command(muster, name):
     result = muster(*name.split(), "-help")
     assert result.code == 0
-    assert f"muster {SHORT_FORMS.get(name, name)}" in result.out.partition("Example:")[2]
+    assert f"muster {SHORT_FORMS[name]}" in result.out.partition("Example:")[2]
 
 
 @pytest.mark.parametrize("name", COMMANDS)

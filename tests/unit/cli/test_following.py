@@ -30,6 +30,7 @@ def publish(agent, status, healthy=0, allocations=(), description="Words"):
     deployment |= {"Status": status, "StatusDescription": description, "TaskGroups": {"g\x1b[2J": group}}
     agent.answer(f"/v1/deployment/allocations/{ID}", list(allocations))
     agent.answer("/v1/deployments", [deployment])
+    agent.answer("/v1/muster/services", b"", 404)
     agent.answer(f"/v1/deployment/{ID}", deployment)
     agent.answer("/v1/job/j/deployments", [deployment])
 

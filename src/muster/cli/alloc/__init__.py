@@ -1,1 +1,3 @@
 """Inspect and control allocations."""
+
+EXAMPLE = "muster alloc status 5d3f\nmuster alloc logs -f -job example"

@@ -12,7 +12,7 @@ from muster.cli.alloc.reading import choose_allocation
 from muster.cli.alloc.tasks import named_task, only_task
 from muster.cli.alloc.terminal import STDIN, STDOUT, Escape, raw_terminal, terminal_size
 from muster.cli.api_command import ApiCommand
-from muster.cli.command import Flag, argument, option, switch
+from muster.cli.command import argument, option, switch
 from muster.cli.errors import CommandError
 from muster.cli.output import complain, copy_bytes
 from muster.client.nomad import NomadClient
@@ -25,16 +25,18 @@ _EXIT_ESCAPED = 0
 
 
 class _ExecCommand(ApiCommand):
-    def run(self, name: str, arguments: list[str]) -> int:
+    allow_interspersed_args = False
+
+    def parse(self, name: str, arguments: list[str]) -> click.Context | None:
         """Options end at the allocation: those after it are the remote command's."""
-        valued = {flag.opts[0][1:] for flag in self.params if isinstance(flag, Flag) and not flag.is_switch}
+        valued = {word[1:] for word, flag in self.flags.items() if not flag.is_switch}
         end = 0
         while end < len(arguments) and arguments[end].startswith("-") and arguments[end] != "--":
             end += 2 if arguments[end].lstrip("-") in valued else 1
         rest = arguments[end:]
         if "--" in rest[:2]:
             rest.remove("--")
-        return super().run(name, [*arguments[:end], *(["--", *rest] if rest else [])])
+        return super().parse(name, [*arguments[:end], *(["--", *rest] if rest else [])])
 
 
 @click.command(

@@ -23,7 +23,7 @@ MAX_FRAME_BYTES = 16 * 1024 * 1024
 @json_switch
 @reading_options
 @argument("prefix", "ALLOCATION")
-@argument("path", "[PATH]", default="/")
+@argument("path", "[PATH]", default="/", completes="ALLOCATION_FILE")
 def command(
     client: NomadClient,
     stat: bool,

@@ -19,7 +19,14 @@ SIGNALS = (
 
 
 @api_command("muster alloc signal -s SIGHUP 5d3f server")
-@option("-s", "SIGNAL", "The signal, by default SIGKILL.", "signal", default="SIGKILL")
+@option(
+    "-s",
+    "SIGNAL",
+    "The signal, by default SIGKILL.",
+    "signal",
+    default="SIGKILL",
+    completes="|".join(SIGNALS),
+)
 @option("-task", "NAME", "The task, instead of TASK.", "task_flag")
 @verbose_switch
 @argument("prefix", "ALLOCATION")

@@ -12,7 +12,12 @@ from muster.client.nomad import NomadClient
 
 @api_command("muster eval list -job example -status blocked")
 @option("-job", "ID", "Only those of this job.")
-@option("-status", "STATUS", "Only those that are pending, blocked, complete, failed or canceled.")
+@option(
+    "-status",
+    "STATUS",
+    "Only those that are pending, blocked, complete, failed or canceled.",
+    completes="pending|blocked|complete|failed|canceled",
+)
 @json_switch
 @verbose_switch
 @paging_options

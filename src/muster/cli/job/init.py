@@ -1,12 +1,12 @@
 """Write an example job file."""
 
 import re
-import shlex
 from pathlib import Path
 
 from muster.cli.command import argument, local_command, switch
 from muster.cli.local_files import write_new
 from muster.cli.output import say
+from muster.cli.shell_words import shell_word
 
 
 @local_command("muster job init\nmuster job run example.nomad.hcl")
@@ -21,4 +21,4 @@ def command(short: bool, path: str) -> None:
         say(text.rstrip())
         return
     write_new(path, text)
-    say(f"Example job file written to {path}\nRun it with: muster job run {shlex.quote(path)}")
+    say(f"Example job file written to {path}\nRun it with: muster job run {shell_word(path)}")

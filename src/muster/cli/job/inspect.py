@@ -5,7 +5,8 @@ from muster.cli.command import COUNT, argument, option, switch
 from muster.cli.errors import CommandError
 from muster.cli.job.history import position_of_version
 from muster.cli.lookup import find_job
-from muster.cli.output import complain, say, say_json
+from muster.cli.output import complain, say_document, say_json
+from muster.cli.shell_words import shell_word
 from muster.client.nomad import NomadClient
 
 
@@ -39,11 +40,9 @@ def command(
         say_json(job if as_json else {"Job": job})
         return
     submission = client.get("job", job["ID"], "submission", version=job["Version"])
-    say(submission["Source"].removesuffix("\n"))
+    say_document(submission["Source"])
     if with_vars:
-        import shlex
-
         for name, value in sorted((submission.get("VariableFlags") or {}).items()):
-            complain(shlex.quote(f"-var={name}={value}"))
+            complain(shell_word(f"-var={name}={value}"))
         if submission.get("Variables"):
             complain(submission["Variables"].strip())

@@ -1,6 +1,5 @@
 """Show what running a job would change, and change nothing."""
 
-import shlex
 from typing import Any
 
 from muster.cli.api_command import api_command
@@ -9,6 +8,7 @@ from muster.cli.diff import say_diff
 from muster.cli.job.dry_run import say_dry_run
 from muster.cli.job_source import job_file_options, load_job
 from muster.cli.output import say, warn
+from muster.cli.shell_words import shell_word
 from muster.client.nomad import NomadClient
 
 _EXIT_ERROR = 255
@@ -56,4 +56,4 @@ def _run_command(client: NomadClient, index: int, job_file: dict[str, Any]) -> s
         words.append("-hcl2-strict=false")
     words += [f"-var={pair}" for pair in job_file["variables"]]
     words += [f"-var-file={path}" for path in job_file["variable_files"]]
-    return shlex.join([*words, job_file["path"]])
+    return " ".join(map(shell_word, [*words, job_file["path"]]))

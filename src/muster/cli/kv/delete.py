@@ -10,7 +10,7 @@ from muster.cli.kv.store import (
     fail,
     modify_index_option,
 )
-from muster.cli.output import say
+from muster.cli.output import one_line, say
 from muster.client.http import ConsulClient
 
 
@@ -33,5 +33,5 @@ def command(
     verb = "delete-tree" if recurse else "delete-cas" if cas else "delete"
     if not change_key(client, datacenter, verb, key, Index=modify_index or 0):
         return fail(f"Error! Did not delete key {key}: CAS failed")
-    say(f"Success! Deleted {'keys with prefix' if recurse else 'key'}: {key}")
+    say(one_line(f"Success! Deleted {'keys with prefix' if recurse else 'key'}: {key}"))
     return 0

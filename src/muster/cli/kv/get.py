@@ -5,8 +5,9 @@ import base64
 from muster.cli.command import argument, option, switch
 from muster.cli.consul_command import consul_command
 from muster.cli.kv.store import datacenter_option, fail, read_keys, stale_switch
-from muster.cli.output import copy_bytes, printable, say
+from muster.cli.output import copy_bytes, say
 from muster.client.http import ConsulClient, Json, Parameter
+from muster.text.terminal import printable_line
 
 _DETAILS = ("CreateIndex", "Flags", "Key", "LockIndex", "ModifyIndex", "Session")
 _LABEL_WIDTH = 17
@@ -37,7 +38,7 @@ def command(
     query: dict[str, Parameter] = {"dc": datacenter, "stale": stale}
     if keys:
         for name in read_keys(client, key, query | {"keys": True, "separator": separator}):
-            say(name)
+            say(printable_line(name))
         return 0
     if not (key or recurse):
         return fail("Error! Missing KEY argument")
@@ -50,10 +51,10 @@ def command(
             say(("\n" if number else "") + _details(each))
             value = b"Value".ljust(_LABEL_WIDTH if value else 0) + value
         elif recurse:
-            value = printable(each["Key"]).encode() + b":" + value
+            value = printable_line(each["Key"]).encode() + b":" + value
         copy_bytes([value + b"\n"])
     return 0
 
 
 def _details(record: Json) -> str:
-    return "\n".join(f"{name:{_LABEL_WIDTH}}{record.get(name, '-')}" for name in _DETAILS)
+    return "\n".join(printable_line(f"{name:{_LABEL_WIDTH}}{record.get(name, '-')}") for name in _DETAILS)

@@ -9,7 +9,7 @@ from muster.cli.command import argument, option
 from muster.cli.consul_command import consul_command
 from muster.cli.errors import CommandError
 from muster.cli.kv.store import change_key, datacenter_option, from_base64, read_data
-from muster.cli.output import say
+from muster.cli.output import one_line, say
 from muster.client.http import MAX_ANSWER_BYTES, ConsulClient, Json
 from muster.model.key_limits import MAX_KEY_BYTES, MAX_UNSIGNED, MAX_VALUE_BYTES
 
@@ -17,7 +17,7 @@ from muster.model.key_limits import MAX_KEY_BYTES, MAX_UNSIGNED, MAX_VALUE_BYTES
 @consul_command("muster kv import @app.json")
 @option("-prefix", "PREFIX", "A folder to put the keys in.", default="")
 @datacenter_option
-@argument("data", "DATA", type=str)
+@argument("data", "DATA", type=str, completes="@FILE")
 def command(client: ConsulClient, prefix: str, datacenter: str, data: str) -> None:
     """DATA is the JSON, - for standard input, or @PATH. All of it is checked before any key is written."""
     try:
@@ -30,7 +30,7 @@ def command(client: ConsulClient, prefix: str, datacenter: str, data: str) -> No
     entries = [_entry(each, folder, f"entry {number}") for number, each in enumerate(document, 1)]
     for key, flags, value in entries:
         change_key(client, datacenter, "set", key, Flags=flags, Value=base64.b64encode(value).decode())
-        say(f"Imported: {key}")
+        say(one_line(f"Imported: {key}"))
 
 
 def _entry(given: Json, folder: str, where: str) -> tuple[str, int, bytes]:

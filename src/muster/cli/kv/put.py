@@ -17,7 +17,7 @@ from muster.cli.kv.store import (
     modify_index_option,
     read_data,
 )
-from muster.cli.output import say
+from muster.cli.output import one_line, say
 from muster.client.http import ConsulClient
 
 _MAX_DATA_BYTES = 1 << 20  # Room for the largest value in base64.
@@ -35,7 +35,7 @@ _FAILURE = {"lock": "Did not acquire lock", "unlock": "Did not release lock"}
 @option("-flags", "NUMBER", "An unsigned number to keep with the key.", type=UNSIGNED, default=0)
 @datacenter_option
 @argument("key", "KEY")
-@argument("data", "[DATA]", type=str, default="")
+@argument("data", "[DATA]", type=str, default="", completes="@FILE")
 def command(
     client: ConsulClient,
     acquire: bool,
@@ -62,5 +62,5 @@ def command(
     fields = {"Value": base64.b64encode(value).decode(), "Flags": flags, "Session": session}
     if not change_key(client, datacenter, verb, key, Index=modify_index or 0, **fields):
         return fail("Error! " + _FAILURE.get(verb, f"Did not write to {key}: CAS failed"))
-    say(f"Success! {_SUCCESS.get(verb, 'Data written to')}: {key}")
+    say(one_line(f"Success! {_SUCCESS.get(verb, 'Data written to')}: {key}"))
     return 0

@@ -11,7 +11,7 @@ import click
 
 from muster.cli.command import option, switch
 from muster.cli.errors import CommandError
-from muster.cli.output import complain
+from muster.cli.output import complain, one_line
 from muster.client.errors import DeniedError, RefusedError
 from muster.client.http import ConsulClient, Json, Parameter
 
@@ -81,5 +81,5 @@ def cas_mistake(cas: bool, modify_index: int | None) -> str:
 
 def fail(message: str) -> int:
     """In Consul's own words, which scripts look for."""
-    complain(message)
+    complain(one_line(message))
     return 1

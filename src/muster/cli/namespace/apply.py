@@ -18,7 +18,7 @@ _FIELDS = {"name": "Name", "description": "Description", "meta": "Meta"}
 @api_command('muster namespace apply -description "Before production" staging')
 @option("-description", "TEXT", "What the namespace is for.")
 @switch("-json", "INPUT is a JSON file. It is recognised without this too.", "is_json")
-@argument("source", "INPUT", type=str)
+@argument("source", "INPUT", type=str, completes="FILE")
 def command(client: NomadClient, description: str | None, is_json: bool, source: str) -> None:
     """INPUT is a name, or an HCL or JSON file with name, description and meta, or - for standard input."""
     if is_json or source == "-" or _is_file(source):

@@ -2,7 +2,7 @@
 
 from muster.cli.api_command import api_command
 from muster.cli.command import argument, switch
-from muster.cli.output import say
+from muster.cli.output import one_line, say
 from muster.client.nomad import NomadClient
 
 
@@ -12,4 +12,4 @@ from muster.client.nomad import NomadClient
 def command(client: NomadClient, prune: bool, name: str) -> None:
     """SERVER is a name from "server members". If its agent starts again, it is a member again."""
     client.put("agent", "force-leave", node=name, prune="1" if prune else None)
-    say(f'Server "{name}" has left')
+    say(one_line(f'Server "{name}" has left'))

@@ -9,6 +9,7 @@ from muster.cli.formats import host_port, short_id
 from muster.cli.lookup import only_match
 from muster.cli.output import fields, records, say, say_json
 from muster.cli.paging import paging_options, read_page
+from muster.cli.service.known import why_pointer
 from muster.cli.service.list import flatten, service_row
 from muster.client.http import Json
 from muster.client.nomad import NomadClient
@@ -24,13 +25,17 @@ def command(
     client: NomadClient, unready_too: bool, as_json: bool, verbose: bool, prefix: str, **paging: Any
 ) -> None:
     """Exits with 1 when no instance is ready, and shows why the others are not."""
-    service = _find_service(client, prefix)
+    try:
+        service = find_service(client, prefix, flatten(client.get("services", all=True)))
+    except NotFoundError as error:
+        raise NotFoundError(f"{error}{why_pointer(client, prefix)}") from None
     client, name = client.scoped(service["Namespace"]), service["ServiceName"]
     instances = read_page(client, "service", name, all=unready_too, **paging)
     if not instances and not unready_too:
         others = client.get("service", name, all=True, filter=paging["filter"]) or ()
         if unready := [each for each in others if each.get("State", "ready") != "ready"]:
-            raise NotFoundError(f'service "{name}" has no ready instance:\n\n{records(map(_row, unready))}')
+            reasons = records(map(_row, unready)) + why_pointer(client, name)
+            raise NotFoundError(f'service "{name}" has no ready instance:\n\n{reasons}')
     if as_json:
         say_json(instances)
     elif verbose and instances:
@@ -39,10 +44,9 @@ def command(
         say(records(map(_row, instances), "No service registrations found"))
 
 
-def _find_service(client: NomadClient, prefix: str) -> Json:
+def find_service(client: NomadClient, prefix: str, services: list[Json]) -> Json:
     if not prefix:
         raise CommandError("the service's name is empty")
-    services = flatten(client.get("services", all=True))
     matches = [service for service in services if service["ServiceName"].startswith(prefix)]
     exact = [service for service in matches if service["ServiceName"] == prefix]
     names = (service["ServiceName"] for service in services)

@@ -1,1 +1,3 @@
 """Clean up the cluster."""
+
+EXAMPLE = "muster system gc"

@@ -1,1 +1,3 @@
 """Make certificates for TLS."""
+
+EXAMPLE = "muster tls ca create\nmuster tls cert create -server"

@@ -13,7 +13,7 @@ from muster.text.suggest import did_you_mean
 @api_command("muster var get nomad/jobs/web\nmuster var get -item password nomad/jobs/web")
 @option("-item", "KEY", "Print only this item's value, byte for byte and with no line feed after it.")
 @out_option("hcl", "json", "none", "table", on_terminal="table")
-@argument("path", "PATH")
+@argument("path", "PATH", completes="VARIABLE")
 def command(client: NomadClient, item: str | None, out: str, path: str) -> None:
     """What it prints as HCL or JSON can be edited and given to "var put"."""
     variable = client.get(*variable_route(client, path))

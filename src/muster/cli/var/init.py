@@ -1,13 +1,13 @@
 """Write an example variable file."""
 
 import json
-import shlex
 
 import click
 
 from muster.cli.command import argument, local_command, option, switch
 from muster.cli.local_files import write_new
 from muster.cli.output import say
+from muster.cli.shell_words import shell_word
 
 _VARIABLE = {"Path": "nomad/jobs/example", "Items": {"user": "app", "password": "change me"}}
 _HCL = """\
@@ -34,4 +34,4 @@ def command(out: str, quiet: bool, path: str | None) -> None:
     write_new(path, _HCL if out == "hcl" else json.dumps(_VARIABLE, indent=2) + "\n", mode=0o600)
     if not quiet:
         say(f"Example variable specification written to {path}")
-        say(f"Store it with: muster var put {shlex.quote(f'@{path}')}")
+        say(f"Store it with: muster var put {shell_word(f'@{path}')}")

@@ -14,7 +14,7 @@ from muster.client.nomad import NomadClient
 @api_command("muster var list\nmuster var list -namespace '*' nomad/jobs")
 @out_option("json", "table", "terse", on_terminal="table")
 @paging_options
-@argument("prefix", "[PREFIX]")
+@argument("prefix", "[PREFIX]", completes="VARIABLE")
 def command(client: NomadClient, out: str, prefix: str | None, **paging: Any) -> None:
     """With -per-page, the JSON has the list as Data, and the next page's token as QueryMeta.NextToken."""
     answer = client.request("GET", ["vars"], {"prefix": prefix, **paging})

@@ -36,7 +36,7 @@ MAX_VARIABLE_FILE_BYTES = 1024 * 1024
 )
 @out_option("hcl", "json", "none", "table", on_terminal="none")
 @switch("-verbose", "Say on standard error what is written.")
-@argument("words", "[PATH] [@FILE] [KEY=VALUE...]", nargs=-1, type=str)
+@argument("words", "[PATH] [@FILE] [KEY=VALUE...]", nargs=-1, type=str, completes="VARIABLE+@FILE @FILE...")
 def command(
     client: NomadClient,
     check_index: int | None,

@@ -21,7 +21,7 @@ MAX_POLICY_FILE_BYTES = 1024 * 1024
 @option("-job", "JOB", "With -namespace, give the policy to this job's tasks.", default="")
 @option("-group", "NAME", "With -job, only to the tasks of this group.", default="")
 @option("-task", "NAME", "With -group, only to this task.", default="")
-@argument("name", "NAME", type=not_empty)
+@argument("name", "NAME", type=not_empty, completes="POLICY")
 @argument("path", "PATH", type=str)
 def command(
     client: NomadClient, description: str, job: str, group: str, task: str, name: str, path: str

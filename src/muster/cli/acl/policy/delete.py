@@ -7,7 +7,7 @@ from muster.client.nomad import NomadClient
 
 
 @api_command("muster acl policy delete readers")
-@argument("name", "NAME", type=not_empty)
+@argument("name", "NAME", type=not_empty, completes="POLICY")
 def command(client: NomadClient, name: str) -> None:
     client.delete("acl", "policy", name)
     say(one_line(f"Successfully deleted {name} policy!"))

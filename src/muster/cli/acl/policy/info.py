@@ -8,7 +8,7 @@ from muster.client.nomad import NomadClient
 
 @api_command("muster acl policy info readers")
 @json_switch
-@argument("name", "NAME", type=not_empty)
+@argument("name", "NAME", type=not_empty, completes="POLICY")
 def command(client: NomadClient, as_json: bool, name: str) -> None:
     policy = client.get("acl", "policy", name)
     if as_json:

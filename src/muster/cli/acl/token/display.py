@@ -19,8 +19,12 @@ token_options = combined(
         type=click.Choice(["client", "management"]),
     ),
     option("-policy", "NAME", "A policy of the token. May be repeated.", "policies", multiple=True),
-    option("-role-id", "ID", "A role of the token. May be repeated.", "role_ids", multiple=True),
-    option("-role-name", "NAME", "The same, by its name.", "role_names", multiple=True),
+    option(
+        "-role-id", "ID", "A role of the token. May be repeated.", "role_ids", multiple=True, completes="ROLE"
+    ),
+    option(
+        "-role-name", "NAME", "The same, by its name.", "role_names", multiple=True, completes="ROLE_NAME"
+    ),
     json_switch,
 )
 

@@ -1,1 +1,3 @@
 """Launch periodic jobs by hand."""
+
+EXAMPLE = "muster job periodic force backup"

@@ -1,1 +1,3 @@
 """Let new nodes join."""
+
+EXAMPLE = "muster node intro create -node-name worker-7"

@@ -1,13 +1,13 @@
 """Write an example node pool file."""
 
 import json
-import shlex
 
 import click
 
 from muster.cli.command import argument, local_command, option, switch
 from muster.cli.local_files import write_new
 from muster.cli.output import say
+from muster.cli.shell_words import shell_word
 
 _POOL = {"Name": "example", "Description": "Machines that are set aside", "Meta": {"owner": "platform"}}
 _HCL = """\
@@ -32,4 +32,4 @@ def command(out: str, quiet: bool, path: str | None) -> None:
     path = path or f"pool.nomad.{out}"
     write_new(path, _HCL if out == "hcl" else json.dumps(_POOL, indent=2) + "\n")
     if not quiet:
-        say(f"Example node pool written to {path}\nApply it with: muster node pool apply {shlex.quote(path)}")
+        say(f"Example node pool written to {path}\nApply it with: muster node pool apply {shell_word(path)}")

@@ -12,7 +12,7 @@ _WHOLE_ID_CHARACTERS = 36
 
 @api_command("muster operator root keyring remove d93f4d58")
 @switch("-force", "Even if variables or identities still depend on it.")
-@argument("key_id", "KEY", type=not_empty)
+@argument("key_id", "KEY", type=not_empty, completes="ROOT_KEY")
 def command(client: NomadClient, force: bool, key_id: str) -> None:
     """KEY is its id, or the start of it."""
     if len(key_id) < _WHOLE_ID_CHARACTERS:

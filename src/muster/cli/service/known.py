@@ -1,0 +1,42 @@
+"""The services that an agent knows of, and the command that explains one."""
+
+from muster.cli.formats import in_namespace
+from muster.cli.service.list import flatten
+from muster.client.errors import ClientError
+from muster.client.http import Json
+from muster.client.nomad import NomadClient
+
+_MOST_POINTERS = 3
+
+
+def declared_services(client: NomadClient) -> list[Json] | None:
+    """Also those without an instance. None where the agent cannot tell, as Nomad's cannot."""
+    try:
+        return list(client.get("muster", "services"))
+    except ClientError:
+        return None
+
+
+def known_services(client: NomadClient) -> list[Json]:
+    """As `flatten` gives them, with those that only Muster would know."""
+    if (declared := declared_services(client)) is None:
+        return flatten(client.get("services", all=True))
+    return [each | {"ServiceName": each["Name"]} for each in declared]
+
+
+def why_pointer(client: NomadClient, name: str) -> str:
+    """A paragraph for the end of a message, or "" if the agent could not answer that command."""
+    if declared_services(client) is None:
+        return ""
+    return f"\n\nTo learn why: {_command(client.settings.namespace, name)}"
+
+
+def why_commands(client: NomadClient, job_id: str) -> list[str]:
+    """For the first few of a job's services, the healthy ones last."""
+    services = [each for each in declared_services(client) or () if job_id in each["JobIDs"]]
+    services.sort(key=lambda each: each["Verdict"] == "healthy")
+    return [_command(each["Namespace"], each["Name"]) for each in services[:_MOST_POINTERS]]
+
+
+def _command(namespace: str, name: str) -> str:
+    return f"muster service why {in_namespace({'Namespace': namespace}, name)}"
