@@ -6,6 +6,8 @@ from contextlib import suppress
 
 import structlog
 
+from muster.text.terminal import printable
+
 _LEVELS = {
     "trace": logging.DEBUG,
     "debug": logging.DEBUG,
@@ -20,7 +22,7 @@ class _Output:
 
     def msg(self, line: str) -> None:
         with suppress(OSError, ValueError):
-            print(line, file=sys.stderr, flush=True)
+            print(printable(line), file=sys.stderr, flush=True)
 
     debug = info = warning = error = critical = exception = msg
 

@@ -1,4 +1,5 @@
 import io
+import subprocess
 import sys
 import textwrap
 
@@ -35,6 +36,15 @@ def test_a_letter_takes_the_columns_that_a_terminal_gives_it(text, columns):
 def test_a_table_lines_up_what_the_encoding_lacks(monkeypatch):
     monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "ascii"))
     assert records([{"A": "é", "B": 1}]) == "A     B\n\\xe9  1"
+
+
+def test_the_agents_log_spells_out_control_codes():
+    script = (
+        "import structlog; from muster.agent.logs import configure_logs\n"
+        "configure_logs('info', as_json=False); structlog.get_logger().info('seen', key='\\x1b[2J')"
+    )
+    logged = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr
+    assert logged.endswith("seen key=\\x1b[2J\n")
 
 
 def test_a_source_is_exact_in_a_pipe_and_harmless_on_a_terminal(capsys, monkeypatch):
