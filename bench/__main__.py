@@ -15,6 +15,7 @@ from bench.etcd_scale import etcd_scale_table
 from bench.failover import failover_table
 from bench.history import history_table
 from bench.isolated import exec_table
+from bench.metrics import metrics_table
 from bench.placements import placements_table, scale_table
 from bench.reads import reads_table
 from bench.rollout import rollout_table
@@ -78,6 +79,7 @@ def main():
         "reads": reads_table,
         "acls": acls_table,
         "doctor": doctor_table,
+        "metrics": metrics_table,
         "placements": placements_table,
         "scale": scale_table,
         "etcd-scale": etcd_scale_table,

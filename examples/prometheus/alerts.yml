@@ -11,7 +11,7 @@ groups:
           summary: Service {{ $labels.service }} in namespace {{ $labels.namespace }} has no ready instance. "muster service why" gives the reason.
 
       - alert: MusterServiceDegraded
-        expr: max without (instance, verdict) (muster_service_verdict{verdict!="healthy"}) unless max without (instance, verdict) (muster_service_verdict{verdict="down"})
+        expr: max without (instance, verdict) (muster_service_verdict{verdict=~"degraded|starting"})
         for: 15m
         labels: {severity: warning}
         annotations:

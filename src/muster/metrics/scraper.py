@@ -58,6 +58,8 @@ class Scraper:
         self._turn = asyncio.Lock()
         self._waiting: set[asyncio.Task[Scrape]] = set()
         self._sheet: Sheet | None = None
+        self._sheet_leads = False  # It has the cluster's series.
+        self._expiry: asyncio.TimerHandle | None = None
         self._bodies: dict[tuple[type[Format], frozenset[str]], bytes] = {}
         self._worked = 0  # For how long the latest turn has held the loop.
 
@@ -76,6 +78,8 @@ class Scraper:
     async def _scrape(self, form: type[Format], may_read: Callable[[str], bool]) -> Scrape:
         async with self._turn:
             self._worked = 0
+            if self._sheet_leads != bool(self._server and self._server.leads):
+                self._forget()
             is_new = self._sheet is None
             sheet = self._sheet or await self._collect()
             namespaces = frozenset(filter(may_read, sheet.namespaces))
@@ -84,13 +88,15 @@ class Scraper:
             if is_new:
                 self._sheet = sheet
                 lifetime = max(self.settings.collection_interval, _REST_PER_WORK * self._worked)
-                asyncio.get_running_loop().call_later(lifetime / SECOND, self._forget)
+                self._expiry = asyncio.get_running_loop().call_later(lifetime / SECOND, self._forget)
             if self._sheet and len(self._bodies) < _KEPT_BODIES:
                 self._bodies[form, namespaces] = body
             return Scrape(body, namespaces != sheet.namespaces)
 
     def _forget(self) -> None:
-        self._sheet, self._bodies = None, {}
+        self._sheet, self._bodies, self._sheet_leads = None, {}, False
+        if self._expiry:
+            self._expiry.cancel()
 
     async def _render(self, sheet: Sheet, form: type[Format], namespaces: frozenset[str]) -> bytes:
         writer = form()
@@ -108,7 +114,8 @@ class Scraper:
             start, overview = runtime.steady(), await self._overview(server)
             self._worked += runtime.steady() - start
             await self._pour(cluster_rows(server, leadership, overview, self.settings, sheet.time), sheet.add)
-            if server.leadership is not leadership:
+            self._sheet_leads = server.leadership is leadership
+            if not self._sheet_leads:
                 sheet = Sheet(self.settings, host, sheet.time)
         own += of_agent.server_rows(server) if server else ()
         own += of_agent.agent_rows(self._name, self._lag, self._expiries())

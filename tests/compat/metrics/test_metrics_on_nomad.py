@@ -51,7 +51,7 @@ def run_jobs(api):
     run("greedy", resources={"CPU": 900_000, "MemoryMB": 40})
     run("flaky", "[ -e local/ran ] && exec sleep 900; touch local/ran; exit 1")
     run("broken", "exit 1", group_fields=once_more, Type="batch")
-    run("everywhere", Type="system")
+    run("everywhere", "while sleep 0.05; do :; done", Type="system")
     run("done", "true", Type="sysbatch")
     run("asked", Type="batch", ParameterizedJob={})
     run("yearly", Type="batch", Periodic={"Enabled": True, "SpecType": "cron", "Spec": "0 0 1 7 *"})
@@ -110,6 +110,7 @@ def test_nomads_names_have_nomads_labels_and_values(tmp_path):
             busy = {name for (name, _), value in ours.items() if value}
             return busy >= {
                 *("nomad_nomad_broker_total_waiting", "nomad_client_allocs_restart"),
+                *("nomad_client_allocs_cpu_total_percent", "nomad_client_host_cpu_total_percent"),
                 *("nomad_nomad_blocked_evals_cpu", "nomad_nomad_blocked_evals_job_memory"),
                 *(f"nomad_nomad_job_summary_{each}" for each in ("queued", "running", "complete", "failed")),
             }
