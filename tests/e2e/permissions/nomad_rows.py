@@ -159,7 +159,7 @@ READS = [
     Row("GET /v1/agent/servers", "agent:read"),
     Row("GET /v1/agent/members", "node:read", shows="Members"),
     Row("GET /v1/agent/health", OPEN),
-    Row("GET /v1/metrics", READ_JOB, shows="shop", is_filtered=True),
+    Row("GET /v1/metrics", READ_JOB, shows='"namespace":"shop', is_filtered=True),
     Row("GET /v1/status/leader", OPEN),
     Row("GET /v1/status/peers", OPEN),
     Row("GET /v1/regions", OPEN, shows="global"),
