@@ -97,7 +97,7 @@ def templates_see_their_restarts(_hide_restart, _run, _task):
     pass
 
 
-@_replaces(removal, "_tombstones", check="catalog", seed=34)
+@_replaces(removal, "_tombstones", check="catalog", seed=49)
 def deletion_is_undone(_tombstones, *_):
     """As in Consul's catalog, the agent that owns a deleted service reports it again."""
     return []
@@ -124,7 +124,7 @@ def template_stops_following(announce, self):
         announce(self)
 
 
-@_replaces(journal.Journal, "written", check="runs twice", seed=248)
+@_replaces(journal.Journal, "written", check="runs twice", seed=555)
 async def start_before_its_record(_written, _self):
     pass
 
@@ -178,13 +178,13 @@ async def removed_key_is_not_noticed(*_):
     await asyncio.Future()
 
 
-@_replaces(recording, "_pairs", check="past", seed=0)
+@_replaces(recording, "_pairs", check="past", seed=13)
 def lost_instance_leaves_no_record(pairs, old, new):
     """What goes with its node is never said to have gone."""
     return [each for each in pairs(old, new) if each[2] or each[1].state != "suspect"]
 
 
-@_replaces(replacement, "_following_the_catalog", check="past", seed=0)
+@_replaces(replacement, "_following_the_catalog", check="past", seed=2)
 def restore_rewinds_the_history(_following, state):
     """The snapshot's history takes the place of that of the catalog which was shown."""
     return [*state.service_marks, *state.consul_marks]
