@@ -1,8 +1,10 @@
 """An allocation as one row of the web page's lists."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from muster.model.allocation import Allocation
+from muster.model.instance import Instance
 from muster.state.state import State
 
 # Those that need attention come first.
@@ -30,7 +32,9 @@ def allocation_text(state: State, allocation: Allocation) -> str:
     return f"{allocation.key} {allocation.assignment.name} {node.profile.name if node else ''}"
 
 
-def allocation_row(state: State, allocation: Allocation) -> dict[str, Any]:
+def allocation_row(state: State, allocation: Allocation, instances: Iterable[Instance]) -> dict[str, Any]:
+    """`instances` are its own. One that runs and does not serve must not look well."""
+    troubled = next((each for each in instances if each.state in ("failing", "suspect")), None)
     assignment, trial, job = allocation.assignment, allocation.trial, state.assigned_job(allocation)
     tasks = allocation.report.tasks.values() if allocation.report else ()
     latest = max((task.events[-1] for task in tasks if task.events), key=lambda each: each.time, default=None)
@@ -43,7 +47,8 @@ def allocation_row(state: State, allocation: Allocation) -> dict[str, Any]:
         "NodeID": allocation.node_id,
         "NodeName": state.nodes[allocation.node_id].profile.name,
         "Status": shown_status(allocation),
-        "Note": assignment.stop_reason or (latest.message if latest else ""),
+        "Trouble": troubled.state if troubled else "",
+        "Note": troubled.reason if troubled else assignment.stop_reason or (latest.message if latest else ""),
         "Canary": allocation.is_canary,
         "Healthy": trial.is_healthy if trial else None,
         "Restarts": sum(task.restarts for task in tasks),

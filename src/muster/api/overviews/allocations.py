@@ -1,6 +1,7 @@
 """The allocations of a job or a node."""
 
 from functools import partial
+from typing import Any
 
 from muster.api.call import Call
 from muster.api.overviews.window import Listing, Window
@@ -15,12 +16,17 @@ from muster.wire.allocation_overview import (
 
 
 def allocations_window(call: Call) -> Window[Allocation]:
-    state = call.state
-    listing: Listing[Allocation] = Listing(
+    state, catalog = call.state, call.server.catalog
+
+    def to_wire(allocation: Allocation) -> dict[str, Any] | None:
+        now = state.allocations.get(allocation.key)
+        return allocation_row(state, now, catalog.of_allocation(now.key, "all")) if now else None
+
+    listing = Listing(
         statuses=ALLOCATION_STATUSES,
         status_of=shown_status,
         text_of=partial(allocation_text, state),
         order_of=allocation_order,
-        to_wire=lambda each: allocation_row(state, now) if (now := state.allocations.get(each.key)) else None,
+        to_wire=to_wire,
     )
     return Window(call, listing)

@@ -8,6 +8,7 @@ from muster.api.overviews.allocations import allocations_window
 from muster.api.overviews.window import Listing, Window
 from muster.model.allocation import Allocation
 from muster.model.node import Node
+from muster.model.silence import Silence
 from muster.wire.node import node_to_wire
 from muster.wire.node_overview import NODE_STATUSES, drain_progress, node_row, node_status, node_text
 
@@ -29,11 +30,12 @@ async def list_nodes(call: Call) -> Response:
 async def read_node(call: Call) -> Response:
     state, window = call.state, allocations_window(call)
 
-    def witness() -> tuple[Node | None, list[Allocation]]:
-        return state.nodes.get(call.subject), list(state.allocations.by("node", call.subject))
+    def witness() -> tuple[Node | None, list[Allocation], Silence | None]:
+        own = list(state.allocations.by("node", call.subject))
+        return state.nodes.get(call.subject), own, state.silences.get(call.subject)
 
-    index = await block_on_tables(call, Node, Allocation, witness=witness)
-    node, allocations = witness()
+    index = await block_on_tables(call, Node, Allocation, Silence, witness=witness)
+    node, allocations, _ = witness()
     if node is None or node.is_purged:
         raise not_found("node not found", index)
     is_readable = listed_namespaces(call, asked="*")

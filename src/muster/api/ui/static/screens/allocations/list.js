@@ -2,7 +2,8 @@
 
 import { to } from "../../core/address.js";
 import { h } from "../../core/dom.js";
-import { number, shortId } from "../../core/format.js";
+import { capital, number, shortId } from "../../core/format.js";
+import { toneOf } from "../../parts/badge.js";
 import { ago } from "../../parts/time.js";
 import { status } from "../common/status.js";
 
@@ -26,9 +27,9 @@ export function allocationsLayout(owner) {
   return { columns, key: (each) => each.ID, href };
 }
 
-export function marks({ Canary: isCanary, Healthy: isHealthy }) {
+export function marks({ Canary: isCanary, Healthy: isHealthy, Trouble: trouble }) {
   return [
     isCanary && [" ", h("span.badge.accent", null, "Canary")],
-    isHealthy === false && [" ", h("span.badge.bad", null, "Unhealthy")],
+    (trouble || isHealthy === false) && [" ", h("span.badge", { class: toneOf(trouble || "failed") }, capital(trouble || "unhealthy"))],
   ];
 }

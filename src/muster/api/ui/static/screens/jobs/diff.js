@@ -6,7 +6,7 @@ import { spelledOut } from "../common/plain-text.js";
 
 const MOST_LINES = 1500;
 const CONTEXT_LINES = 2;
-const MARKS = { Added: "+", Deleted: "−", Edited: "~", None: "" };
+const MARKS = { Added: "+", Deleted: "−", Edited: "", None: "" };
 const IDENTIFYING = ["Name", "Label", "DestPath"];
 const DURATION_FIELD = /(Interval|Timeout|Deadline|Delay|HealthyTime|Stagger|Splay|Grace|TTL|LostAfter)$/;
 const DURATION_UNITS = [["h", 3600e9], ["m", 60e9], ["s", 1e9], ["ms", 1e6]];

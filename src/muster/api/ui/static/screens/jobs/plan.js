@@ -16,7 +16,7 @@ const EFFECTS = [
   ["InPlaceUpdate", "to update in place", "busy"],
   ["Migrate", "to move", "busy"],
   ["Stop", "to stop", "bad"],
-  ["Ignore", "left alone", "neutral"],
+  ["Ignore", "unchanged for now", "neutral"],
 ];
 
 /** `namespace` is for a job that names none. */

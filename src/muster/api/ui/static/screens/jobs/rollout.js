@@ -37,7 +37,7 @@ function stage(deployment, waiting, isReady) {
 function progress(name, group, isRunning) {
   const { DesiredTotal: total, PlacedAllocs: placed, HealthyAllocs: healthy, UnhealthyAllocs: unhealthy } = group;
   const trying = Math.max(placed - healthy - unhealthy, 0);
-  const parts = [["good", healthy], ["busy", trying], ["bad", unhealthy], ["absent", total - placed]];
+  const parts = [["good", healthy], ["busy", trying], ["bad", unhealthy], ["unfilled", total - placed]];
   // The deadline holds only while the group waits for an allocation to turn healthy.
   const isTimed = isRunning && healthy < (awaitsPromotion(group) ? group.DesiredCanaries : total);
   const canaries = share(group.PlacedCanaries?.length ?? 0, group.DesiredCanaries);

@@ -13,11 +13,12 @@ export function runningBar(groups) {
     ["busy", pending, "starting"],
     ["warn", queued, "waiting for room"],
     ["neutral", done, "complete"],
-    ["absent", absent, "not running"],
+    ["unfilled", absent, "not running"],
   ];
   const words = parts.filter(([, amount]) => amount).map(([, amount, word]) => `${number(amount)} ${word}`);
+  const share = desired ? `${number(running)}/${number(desired)}` : number(running);
   return h("div.meter.running", null,
     stackedBar(parts, words.join(", ") || "none running"),
-    h("span.meter-text", null, desired ? `${number(running)}/${number(desired)}` : number(running)),
+    h("span.meter-text", null, done && !running ? `${number(done)} done` : share),
   );
 }

@@ -21,7 +21,7 @@ export function drainProgress(overview) {
   const words = `${count(remaining, "allocation")} left`;
   return card({ title: "Drain", note: words, actions: button("Cancel drain", { onclick: () => cancel(overview) }) },
     h("div.progress", null,
-      stackedBar([["busy", gone], ["absent", remaining]], words),
+      stackedBar([["busy", gone], ["unfilled", remaining]], words),
       facts([
         ["Gone", `${number(gone)} of ${number(gone + remaining)}`],
         ["Began", ago(strategy.StartedAt)],
