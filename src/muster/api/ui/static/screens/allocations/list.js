@@ -20,7 +20,7 @@ export function allocationsLayout(owner) {
       ? { title: "Node", width: "14%", class: "wide", cell: (each) => h("a", { href: to.node(each.NodeID) }, each.NodeName) }
       : { title: "Job", width: "14%", class: "wide", cell: (each) => h("a", { href: to.job(each.JobID, each.Namespace) }, each.JobID) },
     { title: "Latest", width: "24%", class: "widest muted", cell: (each) => h("span", { title: each.Note }, each.Note) },
-    { title: "Version", width: "68px", class: "muted number", cell: (each) => each.JobVersion },
+    { title: "Version", width: "68px", class: owner === "job" ? "muted number" : "wide muted number", cell: (each) => each.JobVersion },
     { title: "Restarts", width: "76px", class: "widest muted number", cell: (each) => number(each.Restarts) },
     { title: "Created", width: "96px", class: "wide muted number", cell: (each) => ago(each.CreateTime) },
   ];

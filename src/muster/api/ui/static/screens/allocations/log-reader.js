@@ -15,6 +15,7 @@ const TAIL_BYTES = 256 * 1024;
 const SHORT_TAIL_BYTES = 8 * 1024; // Enough to catch up with most logs.
 const RETRY_MS = 2000;
 const SILENCE_MS = 10_000; // The node sends a frame each second.
+const BEGINNING = { file: 0, offset: 0 };
 const FRAME = /\s*\{[^"}]*(?:"[^"\\]*(?:\\.[^"\\]*)*"[^"}]*)*\}/y;
 
 export class LogReader {
@@ -55,26 +56,27 @@ export class LogReader {
 
   /** False if a short tail did not reach back to what was seen. */
   async #read(tail, follow, signal) {
-    let isFirst = true;
-    let known = this.#seen;
+    let known = this.#seen; // Until this answer has come that far.
+    let last = null;
     for await (const frame of frames(this.#address, { ...this.#query, origin: "end", offset: tail, follow }, signal)) {
       if (frame.Data) {
         const bytes = decoded(frame.Data);
         const end = { file: Number(frame.File.split(".").at(-1)), offset: frame.Offset };
         const start = { file: end.file, offset: end.offset - bytes.length };
-        const hasGap = isFirst && isAfter(start, known ?? { file: 0, offset: 0 });
-        if (hasGap && tail === SHORT_TAIL_BYTES) return false;
+        // Within an answer, there is a gap only if rotation has outrun the reader.
+        const hasGap = last ? start.file > last.file + 1 : isAfter(start, known ?? BEGINNING);
+        if (hasGap && !last && tail === SHORT_TAIL_BYTES) return false;
         if (hasGap) this.text.addAfterGap(bytes);
-        else if (!known) this.text.add(bytes);
-        else if (isAfter(end, known)) this.text.add(bytes.subarray(end.file === known.file ? Math.max(known.offset - start.offset, 0) : 0));
-        if (known && !isAfter(known, end)) known = null;
-        if (!known) this.#seen = end;
-        isFirst = false;
+        else if (!known || isAfter(start, known)) this.text.add(bytes);
+        else if (isAfter(end, known)) this.text.add(bytes.subarray(known.offset - start.offset));
+        if (!known || !isAfter(known, end)) [known, this.#seen] = [null, end];
+        last = end;
       } else {
-        known = null; // The node has sent all it has. If that was less than was seen, the file was emptied.
+        [known, this.#seen] = [null, last]; // The node has no more. If that is less than was seen, it emptied the file.
       }
       this.#answered();
     }
+    this.#seen = last;
     this.#answered();
     return true;
   }

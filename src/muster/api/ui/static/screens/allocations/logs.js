@@ -91,8 +91,10 @@ function log(page, task, type) {
       : error ? [badge("disconnected", { label: "Reconnecting", plain: true }), error.message]
       : isGrowing ? badge("running", { label: "Live", plain: true })
       : badge("ended", { label: "The task has ended", plain: true });
+    // The browser keeps a line in place as older ones go, which at the end would look like a move upwards.
+    const anchoring = isAtEnd ? "none" : "auto";
     return [
-      h("div.log", { class: wraps && "wraps", tabindex: 0, role: "log", "aria-live": "off", "aria-label": `${type} of ${task}`, onscroll, onupdate: stayAtEnd },
+      h("div.log", { class: wraps && "wraps", style: { "overflow-anchor": anchoring }, tabindex: 0, role: "log", "aria-live": "off", "aria-label": `${type} of ${task}`, onscroll, onupdate: stayAtEnd },
         text.isCut && h("div.log-note", null, "Earlier output is in the download."),
         h("div.log-lines", { unmanaged: true, onupdate: sync }),
         h("div.log-lines", null, text.lastLine),

@@ -80,7 +80,7 @@ function taskTable(page, allocation, tasks, usage) {
 }
 
 const stateOf = (task) => (task.State !== "dead" ? task.State : task.Failed ? "failed" : "complete");
-const hook = (lifecycle) => lifecycle && [" ", h("span.tag", null, lifecycle.Sidecar ? "sidecar" : lifecycle.Hook)];
+const hook = (lifecycle) => lifecycle && [" ", h("span.tag.wide", null, lifecycle.Sidecar ? "sidecar" : lifecycle.Hook)];
 
 function addresses({ AllocatedResources: { Shared: shared, Tasks: tasks }, NetworkStatus: network }) {
   const ofTasks = Object.values(tasks)
@@ -99,7 +99,7 @@ function services(allocation, instances, checks) {
   const instanceRow = (each) =>
     h("div.inline", null, badge(each.State), h("span.mono", null, hostPort(each.Address, each.Port)), each.State !== "ready" && h("span.muted", null, each.Reason));
   const checkRow = (check) =>
-    h("div.check", null,
+    h("div.probe", null,
       h("div.inline", null, badge(CHECK_WORDS[check.Status], { plain: true }), check.Check, check.StatusCode && h("span.tag", null, `HTTP ${check.StatusCode}`)),
       check.Status !== "success" && check.Output && h("pre", null, check.Output),
     );

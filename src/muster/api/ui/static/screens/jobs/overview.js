@@ -25,6 +25,8 @@ const GROUP_COLUMNS = [
 export function overview(page, allocations) {
   const launches = longList(page, "/v1/muster/jobs", { namespace: page.namespace, parent: page.id }, "launch-");
   return (job) => [
+    unplaced(job.Unplaced),
+    rollout(page, job),
     card({}, facts([
       ["Type", kindOf(job)],
       ["Version", job.Version],
@@ -35,8 +37,6 @@ export function overview(page, allocations) {
       ["Datacenters", job.Datacenters.map((name) => (name === "*" ? "Any" : name)).join(", ")],
       ["Priority", job.Priority],
     ])),
-    unplaced(job.Unplaced),
-    rollout(page, job),
     job.Launch ? launched(job, launches) : placed(job, allocations),
   ];
 }

@@ -53,7 +53,7 @@ export function planView({ id, namespace, answer, changes }) {
     h("dl.effects", null, Object.entries(groups).map(effects)),
     unplaced(answer.Unplaced),
     preempted && callout("warn", preemptions(preempted)),
-    answer.Warnings && callout("warn", h("strong", null, "Warnings"), h("ul.reasons", null, warnings(answer.Warnings))),
+    answer.Warnings && callout("warn", h("strong", null, "Warnings"), h("ul.causes", null, warnings(answer.Warnings))),
     answer.Diff.Type !== "None" && h("div.framed", null, changes),
   ];
 }

@@ -7,7 +7,7 @@ export function unplaced(groups) {
   return groups.map(({ Group: group, Count: amount, Reasons: reasons }) =>
     callout("warn",
       h("strong", null, `${count(amount, "allocation")} of group “${group}” cannot be placed`),
-      h("ul.reasons", null, reasons.map((reason) => h("li", null, reason))),
+      h("ul.causes", null, reasons.map((reason) => h("li", null, reason))),
     ),
   );
 }

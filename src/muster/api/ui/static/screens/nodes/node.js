@@ -43,8 +43,8 @@ export default function nodeScreen(page) {
       page.title = node.Name;
       return [
         heading({ title: h("bdi", null, node.Name), trail: [["Nodes", "/ui/nodes"]], status: status(overview.Status), actions: actions(overview) }),
-        card({}, about(node)),
         overview.Drain && drainProgress(overview),
+        card({}, about(node)),
         loadOf(overview),
         tabs(page, TABS),
         h("div.stack", { key: chosen }, content[chosen]()),

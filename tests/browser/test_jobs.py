@@ -1,0 +1,177 @@
+"""The screens of jobs, compared with Nomad's routes and with the processes that run."""
+
+import json
+
+from playwright.sync_api import expect
+
+from tests.harness.jobs import group, job, shell_task
+from tests.harness.screens import expect_status, fact, follow, order, press, region, rows
+from tests.harness.waiting import eventually
+
+# A version's allocations start once the file of its release exists.
+SHOP = """
+variable "gates" {}
+variable "release" {}
+
+job "shop" {
+  group "web" {
+    count = 2
+    update {
+      canary           = 1
+      max_parallel     = 2
+      min_healthy_time = "10ms"
+    }
+    network {
+      port "http" {}
+    }
+    service {
+      name     = "shop"
+      provider = "nomad"
+      port     = "http"
+    }
+    task "gate" {
+      driver = "raw_exec"
+      lifecycle { hook = "prestart" }
+      config {
+        command = "/bin/sh"
+        args    = ["-c", "until [ -e ${var.gates}/${var.release} ]; do sleep 0.05; done"]
+      }
+    }
+    task "main" {
+      driver = "raw_exec"
+      env { RELEASE = var.release }
+      config {
+        command = "/bin/sleep"
+        args    = ["999"]
+      }
+    }
+  }
+}
+"""
+
+
+def expect_shop(page, cluster, agent, *releases):
+    """These run, and the page shows what the API does."""
+
+    def agree():
+        tasks = [each for _, each in cluster.processes() if each.get("NOMAD_TASK_NAME") == "main"]
+        assert sorted(each["RELEASE"] for each in tasks) == sorted(releases)
+        listed = agent.api.get("/v1/job/shop/allocations")
+        assert sorted(rows(page, "Allocations", "ID", "Status", "Version")) == sorted(
+            (each["ID"][:8], each["ClientStatus"].title(), str(each["JobVersion"])) for each in listed
+        )
+        ready = len(agent.api.get("/v1/service/shop"))
+        assert rows(page, "Services of the job", "Ready") == [(f"{ready}/{ready}" if ready else "0",)]
+        return ready == len(releases)
+
+    eventually(agree, interval=0.1)
+
+
+def test_a_job_is_run_updated_promoted_reverted_stopped_and_started(browser, cluster, agent, tmp_path):
+    browser.allow_statuses(400, 404)
+    (tmp_path / "one").touch()
+    page = browser.open(agent, "/ui/jobs")
+    plan, variables = region(page, "Plan"), page.get_by_role("textbox", name="Variables")
+
+    follow(page, "Run a job")
+    page.get_by_label("Open a file").set_input_files(
+        {
+            "name": "shop.hcl",
+            "mimeType": "text/plain",
+            "buffer": SHOP.replace("\n", "\r\n").encode("utf-8-sig"),
+        }
+    )
+    expect(page.get_by_label("Text of the job file")).to_have_value(SHOP)
+    press(page, "Plan")
+    expect(plan.get_by_role("alert")).to_contain_text('"gates"')
+    variables.fill(f'gates = "{tmp_path}"\nrelease = "one"')
+    variables.press("Control+Enter")
+    expect(plan).to_contain_text("2 to start")
+    assert agent.api.get("/v1/jobs") == []
+    press(page, "Run this plan")
+    expect_status(page, "Running")
+    expect_shop(page, cluster, agent, "one", "one")
+    expect(fact(page, "Rollout")).to_have_text("Successful")
+
+    follow(page, "Edit")
+    expect(page.get_by_label("Text of the job file")).to_have_value(SHOP)
+    variables.fill(variables.input_value().replace('"one"', '"two"'))
+    press(page, "Plan")
+    expect(plan).to_contain_text("1 canary")
+    expect(plan).to_contain_text('Env[RELEASE]: "one" → "two"')
+    press(page, "Run this plan")
+    rollout = region(page, "Rollout of version 1")
+    for label, text in {"Canaries": "1 of 1", "Placed": "1 of 2", "Healthy": "0 of 2"}.items():
+        expect(fact(rollout, label)).to_have_text(text)
+    deadline = agent.api.get("/v1/job/shop/deployment")["TaskGroups"]["web"]["RequireProgressBy"]
+    assert fact(rollout, "Progress deadline").locator("time").get_attribute("datetime")[:16] == deadline[:16]
+
+    press(page, "Promote")
+    press(page, "Promote canaries")
+    expect(page.get_by_role("dialog")).to_contain_text('Task group "web" has 0/1 healthy allocations')
+    page.keyboard.press("Escape")
+    (tmp_path / "two").touch()
+    expect(rollout).to_contain_text("Waiting for promotion")
+    expect_shop(page, cluster, agent, "one", "one", "two")
+    order(page, "Promote", "Promote canaries")
+    expect_shop(page, cluster, agent, "two", "two")
+    expect(fact(page, "Rollout")).to_have_text("Successful")
+
+    follow(page, "Versions")
+    expect(region(page, "Version 1")).to_contain_text('Env[RELEASE]: "one" → "two"')
+    order(page, "Revert", "Revert job")
+    expect(region(page, "Version 2")).to_contain_text('Env[RELEASE]: "two" → "one"')
+    follow(page, "Overview")
+    expect_shop(page, cluster, agent, "one", "two", "two")
+
+    order(page, "Stop", "Stop job")
+    expect_status(page, "Stopped")
+    expect_shop(page, cluster, agent)
+    order(page, "Start", "Start job")
+    expect_shop(page, cluster, agent, "one", "one")
+    follow(page, "Source")
+    assert region(page, "Version 4").locator("pre").text_content() == SHOP
+
+
+def test_a_plan_says_what_has_no_room_and_is_not_run_once_it_is_outdated(browser, agent):
+    browser.allow_statuses(404, 409)
+    task = shell_task("main", "sleep 999", Resources={"MemoryMB": 20_000, "MemoryMaxMB": 30_000})
+    beyond_a_float = 2**62 + 1
+    document = job(group(task, RestartPolicy={"Interval": beyond_a_float}), name="large")
+    agent.run(document)
+    page = browser.open(agent, "/ui/run?job=large")
+    plan, text = region(page, "Plan"), page.get_by_label("Text of the job file")
+
+    text.fill(text.input_value().replace('"Count": 1', '"Count": 2'))
+    press(page, "Plan")
+    expect(plan).to_contain_text("2 allocations of group “app” cannot be placed")
+    expect(plan).to_contain_text("memory_max has no effect")
+    agent.run(document | {"Priority": 60})
+    press(page, "Run this plan")
+    expect(plan.get_by_role("alert")).to_contain_text("has changed since this plan was made")
+    assert agent.api.get("/v1/job/large")["TaskGroups"][0]["Count"] == 1
+
+    press(page, "Plan")
+    expect(plan).to_contain_text("The plan may undo that change")
+    expect(plan).to_contain_text("Priority: 60 → 50")
+    press(page, "Run this plan")
+    expect_status(page, "Pending")
+    expect(page.locator("main")).to_contain_text("Not enough free memory on 1 node (20000 MB wanted)")
+    (stored,) = agent.api.get("/v1/job/large")["TaskGroups"]
+    assert (stored["Count"], stored["RestartPolicy"]["Interval"]) == (2, beyond_a_float)
+
+    # A long list comes a window at a time, and its address leads back to the same rows.
+    names = [f"idle-{number:02}" for number in range(60)]
+    for name in names:
+        agent.run(job(group(shell_task("main", "true")), name=name, Type="batch", ParameterizedJob={}))
+    with page.expect_response("**/v1/muster/jobs?*") as answer:
+        page.goto("/ui/jobs")
+    assert len(json.loads(answer.value.body())["Rows"]) == 50
+    press(page, "Next")
+    eventually(lambda: rows(page, "Jobs", "Job") == [(name,) for name in names[49:]])
+    page.get_by_label("Filter jobs").press_sequentially("idle-0")
+    expect(page).to_have_url(f"{agent.api.url}/ui/jobs?search=idle-0")
+    page.reload()
+    eventually(lambda: rows(page, "Jobs", "Job") == [(name,) for name in names[:10]])
+    agent.api.delete("/v1/job/idle-00?purge=true")
+    eventually(lambda: rows(page, "Jobs", "Job") == [(name,) for name in names[1:10]])
