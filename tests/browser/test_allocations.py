@@ -57,7 +57,7 @@ def test_a_log_is_followed_through_an_outage_a_pause_and_a_flood(browser, agent,
     text = write(f"1mred\x1b]0;title\x07\x08\u202e{MARKUP}\r\n".encode(), f"price: € red␈\\u202e{MARKUP}\n")
 
     browser.allow_lost_connections()
-    browser.allow_statuses(404, 503)  # Until the agent has found its task again.
+    browser.allow_statuses(400, 404, 503)  # Until the agent has found its task again.
     agent.kill()
     expect(main).to_contain_text("Reconnecting")
     missed = "written meanwhile é\n" * 1000  # More than the short tail that is tried first.

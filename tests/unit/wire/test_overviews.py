@@ -21,7 +21,7 @@ from tests.unit.spine.world import World, profile
 ROUTER = Router(ROUTES)
 
 
-def read(world, target):
+async def answer(world, target):
     path, _, query = f"/v1/muster/{target}".partition("?")
     route, subject = ROUTER.find("GET", path)
     server = SimpleNamespace(state=world.state, catalog=world.catalog)
@@ -29,7 +29,11 @@ def read(world, target):
     call = Call(
         agent, Request(method="GET", target=target, headers={}), Parameters(query), subject, EVERYTHING
     )
-    return json.loads(asyncio.run(route.handler(call)).body)
+    return await route.handler(call)
+
+
+def read(world, target):
+    return json.loads(asyncio.run(answer(world, target)).body)
 
 
 def column(window, field):

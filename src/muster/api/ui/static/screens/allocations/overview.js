@@ -57,7 +57,7 @@ function taskTable(page, allocation, tasks, usage) {
   const given = (task) => allocation.AllocatedResources.Tasks[task.Name];
   const used = (task) => usage && Object.hasOwn(usage.Tasks, task.Name) && usage.Tasks[task.Name].ResourceUsage;
   const gauge = (label, value, max, show) =>
-    value == null ? h("span.meter-text", null, `${show(max)} reserved`) : meter({ label, value, max, text: `${show(value)} of ${show(max)}` });
+    value == null ? h("span.meter-text", null, `Asks for ${show(max)}`) : meter({ label, value, max, text: `${show(value)} of ${show(max)}` });
   const cpu = (task) => gauge("CPU", used(task)?.CpuStats?.TotalTicks, given(task).Cpu.CpuShares, megahertz);
   const memory = (task) => gauge("Memory", used(task)?.MemoryStats?.RSS, given(task).Memory.MemoryMB * MEBIBYTE, bytes);
   const columns = [

@@ -19,9 +19,14 @@ import { readJobText } from "./stored.js";
 const MOST_FILE_BYTES = 4 * 2 ** 20;
 const NEW_JOB = { source: "", variables: "" };
 
-// What was typed outlasts a look at another screen, and the change to a token that may run it.
+// What was typed outlasts a look at another screen, a change of token and a token's expiry, but no signing out.
 const drafts = new Map();
-apiEvents.addEventListener("token", () => token.get() || drafts.clear());
+let hasExpired = false;
+apiEvents.addEventListener("refused", () => (hasExpired = true), { capture: true });
+apiEvents.addEventListener("token", () => {
+  if (!token.get() && !hasExpired) drafts.clear();
+  hasExpired = false;
+});
 
 // A text field has no other line ends.
 const asTyped = (text) => text.replace(/\r\n?/g, "\n");
@@ -132,7 +137,7 @@ function form(page, id, namespace, original) {
             h("label.button.file-button", null, "Open a file", h("input.unseen", { type: "file", onchange: openFile })),
           ],
         },
-        editor({ label: "Text of the job file", placeholder: "Paste a job, in HCL or JSON", rows: 22, value: draft.source, onChange: (source) => change({ source }) }),
+        editor({ label: "Text of the job file", placeholder: "Paste a job, in HCL or JSON", rows: 18, value: draft.source, onChange: (source) => change({ source }) }),
         h("h3", null, "Variables"),
         editor({ label: "Variables", placeholder: 'name = "value"', rows: 3, value: draft.variables, onChange: (variables) => change({ variables }) }),
         h("div.toolbar", null,

@@ -1,6 +1,7 @@
 // The text of one version of a job.
 
 import { h } from "../../core/dom.js";
+import { button } from "../../parts/controls.js";
 import { card } from "../../parts/layout.js";
 import { loaded } from "../../parts/states.js";
 import { once } from "../common/once.js";
@@ -19,9 +20,10 @@ export function source(page) {
         return { ...read, source: spelledOut(read.source), variables: spelledOut(read.variables) };
       }),
     );
+    const actions = version !== job.Version && button("Show the current version", { href: page.address({ version: "" }) });
     return loaded(text, "its source", ({ source: written, variables, isOriginal }) => [
       variables && card({ title: "Variables", flush: true }, code("The variables", variables)),
-      card({ title: `Version ${version}`, note: !isOriginal && "It has no source file, so this is its JSON.", flush: true },
+      card({ title: `Version ${version}`, note: !isOriginal && "It has no source file, so this is its JSON.", actions, flush: true },
         code("The source", written),
       ),
     ]);
