@@ -25,12 +25,13 @@ HARM = "\x1b]0;title\x07\x1b[2J\x9b2J\r\u202e\u200f\u200b日本\nFORGED"
 # Muster refuses control codes in the names of jobs, groups and tasks, but the command also talks to agents
 # that may not. So there the agent holds this mark, and the `muster` fixture swaps the two on the way.
 MARK = "HARMFUL"
-JOB, GROUP, TASK = f"bad{HARM}", f"group{HARM}", f"task{HARM}"
+JOB, GROUP, TASK = f"odd{HARM}", f"group{HARM}", f"task{HARM}"
 # Each starts with letters that no other does. A job's id may hold no space, so they are keys.
 KEYS = [
     "a1 two 'single' \"double\" back\\slash:colon=equals@at café日本",
     "b1$(touch ran)`touch ran`(touch ran);touch ran !! *?[x]{a,b}#&|<>~'",
 ]
+TWINS = ["i1$(touch ran)`touch ran` a", "i1$(touch ran)`touch ran`$b"]
 ESCAPE_KEY = "f1\x1b]0;title\x07"
 
 
@@ -42,9 +43,9 @@ def site(tmp_path_factory):
         script = 'printf %s "$HARM"; printf %s "$HARM" > "local/$HARM"; exec sleep 600'
         check = {"Name": HARM, "Type": "script", "Interval": jobs.SECOND, "Timeout": 10 * jobs.SECOND}
         check |= {"Command": "/bin/sh", "Args": ["-c", 'printf %s "$HARM"; exit 2']}
-        service = jobs.service("bad", Provider="consul", Tags=[HARM], Checks=[check])
+        service = jobs.service("odd", Provider="consul", Tags=[HARM], Checks=[check])
         task = jobs.shell_task(f"task{MARK}", script, Env={"HARM": HARM}, Services=[service])
-        job = jobs.job(jobs.group(task, name=f"group{MARK}"), name=f"bad{MARK}", Meta={"note": HARM})
+        job = jobs.job(jobs.group(task, name=f"group{MARK}"), name=f"odd{MARK}", Meta={"note": HARM})
         agent.run(job)
         agent.run(jobs.job(jobs.group(jobs.shell_task("t", "true"), Count=0), name="-purge"))
         agent.api.post("/v1/namespace/other", {"Name": "other", "Description": HARM})
@@ -52,10 +53,10 @@ def site(tmp_path_factory):
         agent.run(jobs.job(idle, name="elsewhere", Namespace="other"))
         agent.api.put("/v1/var/app/db/login", {"Items": {HARM: HARM}})
         value = base64.b64encode(b"v").decode()
-        keys = [*KEYS, ESCAPE_KEY, "e1:colon=equals@at", "g1\u202e", "h1/inner", "i1 a", "i1$b", f"z{HARM}"]
+        keys = [*KEYS, ESCAPE_KEY, "e1:colon=equals@at", "g1\u202e", "h1/inner", *TWINS, f"z{HARM}"]
         agent.consul.put("/v1/txn", [{"KV": {"Verb": "set", "Key": key, "Value": value}} for key in keys])
         [allocation] = eventually(lambda: agent.api.get("/v1/allocations"))
-        eventually(lambda: "FORGED" in agent.consul.get("/v1/health/checks/bad")[0]["Output"])
+        eventually(lambda: "FORGED" in agent.consul.get("/v1/health/checks/odd")[0]["Output"])
         eventually(lambda: agent.api.get(f"/v1/client/fs/ls/{allocation['ID']}?path=task{MARK}/local"))
         yield SimpleNamespace(
             agent=agent,
@@ -82,7 +83,7 @@ def muster(site, monkeypatch, capsysbinary, tmp_path):
         return content.replace(MARK.encode(), json.dumps(HARM)[1:-1].encode()), headers
 
     def swapped_target(*request):
-        return re.sub(f"(bad|task|rolled){quote(HARM, safe='')}", rf"\1{MARK}", target(*request))
+        return re.sub(f"(odd|task|rolled){quote(HARM, safe='')}", rf"\1{MARK}", target(*request))
 
     monkeypatch.setattr(NomadClient, "fetch", swapped_answer)
     monkeypatch.setattr(NomadClient, "_target", swapped_target)
@@ -103,15 +104,15 @@ def assert_is_only_text(output):
     "line",
     [
         "job status",
-        "job status -verbose -evals bad",
-        "job allocs bad",
-        "job deployments -latest bad",
-        "job history bad -full",
-        "job inspect bad",
-        "job scale bad nothing 1",
-        "job restart -yes -group nothing{HARM} bad",
+        "job status -verbose -evals odd",
+        "job allocs odd",
+        "job deployments -latest odd",
+        "job history odd -full",
+        "job inspect odd",
+        "job scale odd nothing 1",
+        "job restart -yes -group nothing{HARM} odd",
         "job stop nothing{HARM}",
-        "status bad",
+        "status odd",
         "alloc status -verbose -stats {allocation}",
         "alloc checks {allocation}",
         "alloc logs {allocation} nothing",
@@ -125,10 +126,12 @@ def assert_is_only_text(output):
         "node pool jobs default",
         "namespace list",
         "service list -all",
-        "service info bad",
-        "service why bad",
-        "service why -verbose bad",
-        "service info -all -verbose bad",
+        "service info odd",
+        "service why odd",
+        "service why nothing{HARM}",
+        "service history odd",
+        "service why -verbose odd",
+        "service info -all -verbose odd",
         "var get -out table app/db/login",
         "var get -out hcl app/db/login",
         "var get -item nothing{HARM} app/db/login",
@@ -168,7 +171,7 @@ def test_so_do_a_plan_and_a_rollout_that_fails(site, muster, tmp_path):
 
 
 def test_service_info_points_to_why_when_it_has_nothing_to_list(muster):
-    for name in ("bad", "absent"):
+    for name in ("odd", "absent"):
         assert muster("service", "info", name).endswith(f"To learn why: muster service why {name}\n")
 
 
@@ -192,8 +195,8 @@ def test_ui_links_to_what_is_named(site, muster, monkeypatch, tmp_path):
     for words, link in [
         ([], ""),
         ([JOB], f"jobs/{quote(JOB, safe='')}?namespace=default"),
-        (["bad"], "services/bad?namespace=default"),
-        (["-service", "ba"], "services/bad?namespace=default"),
+        (["odd"], "services/odd?namespace=default"),
+        (["-service", "od"], "services/odd?namespace=default"),
         (["-namespace=*", "else"], "jobs/elsewhere?namespace=other"),
         ([site.allocation[:8]], f"allocations/{site.allocation}?namespace=default"),
         ([site.node[:8]], f"nodes/{site.node}"),
@@ -205,8 +208,8 @@ def test_ui_links_to_what_is_named(site, muster, monkeypatch, tmp_path):
     browser.write_text('#!/bin/sh\nprintf %s "$1" > opened')
     browser.chmod(0o755)
     monkeypatch.setenv("BROWSER", str(browser))
-    assert site.agent.cli("ui", "bad", cwd=tmp_path).stderr == ""
-    assert (tmp_path / "opened").read_text() == f"{page}services/bad?namespace=default"
+    assert site.agent.cli("ui", "odd", cwd=tmp_path).stderr == ""
+    assert (tmp_path / "opened").read_text() == f"{page}services/odd?namespace=default"
 
 
 @pytest.mark.parametrize(
@@ -219,28 +222,30 @@ def test_ui_links_to_what_is_named(site, muster, monkeypatch, tmp_path):
         ("job status --namespace=* e", ["elsewhere"]),
         ("job status -namespace=", ["default", "other"]),
         ("job status -region ", ["global"]),
-        ("job scale bad ", [GROUP]),
-        ("job revert bad ", ["0"]),
-        ("job restart bad -task ", [TASK]),
-        ("eval list -job b", [JOB]),
+        ("job scale odd ", [GROUP]),
+        ("job revert odd ", ["0"]),
+        ("job restart odd -task ", [TASK]),
+        ("eval list -job o", [JOB]),
         ("alloc status ", ["{allocation}"]),
         ("alloc status {allocation:.3}", ["{allocation}"]),
         ("alloc logs {allocation:.4} ", [TASK]),
-        ("logs -job b", [JOB]),
-        ("logs -job bad ", [TASK]),
+        ("logs -job o", [JOB]),
+        ("logs -job odd ", [TASK]),
         ("fs {allocation} al", ["alloc/"]),
-        ("fs -job bad alloc/l", ["alloc/logs/"]),
+        ("fs -job odd alloc/l", ["alloc/logs/"]),
         ("node drain -enable ", ["{node}"]),
         ("node meta read -node-id=", ["{node}"]),
         ("node pool info d", ["default"]),
         ("doctor -node ", ["agent"]),
         ("server force-leave ", ["agent.global"]),
-        ("service info ", ["bad"]),
-        ("service why ", ["bad"]),
+        ("service info ", ["odd"]),
+        ("service why ", ["odd"]),
+        ("service history -since 1h ", ["odd"]),
+        ("service watch o", ["odd"]),
         ("var get ", ["app/"]),
         ("var put app/db/l", ["app/db/login"]),
         ("kv get h", ["h1/"]),
-        ("ui ba", [JOB, "bad"]),
+        ("ui od", [JOB, "odd"]),
         ("acl policy info ", []),
     ],
 )
@@ -254,7 +259,7 @@ def test_names_are_offered_from_the_cluster(site, muster, line, expected):
     [
         ("deployment promote ", "deployments", "ID"),
         ("eval status ", "evaluations", "ID"),
-        ("service delete bad ", "service/bad?all=true", "ID"),
+        ("service delete odd ", "service/odd?all=true", "ID"),
         ("operator root keyring remove ", "operator/keyring/keys", "KeyID"),
     ],
 )
@@ -310,7 +315,13 @@ def test_a_shell_spells_out_control_codes_or_leaves_the_name_out(shell):
 
 def test_a_shell_goes_on_within_a_name(shell):
     assert shell("muster kv get e1:colon=e\t")[-1] == "e1:colon=equals@at"
-    assert shell("muster kv get i1\\$\t")[-1] == "i1$b"
+    dollar = "$" if shell.name == "zsh" else "\\$"  # Zsh also inserts the backslash that the two share.
+    assert shell(f"muster kv get i\t{dollar}\t")[-1] == TWINS[1]
+
+
+@pytest.mark.lengthy
+def test_more_tabs_do_not_expand_what_was_inserted(shell):
+    assert shell("muster kv get i\t\t\t\t ")[2].startswith(TWINS[1].removesuffix("$b"))
 
 
 def test_a_shell_lists_names_with_what_they_are(shell):

@@ -10,7 +10,7 @@ from muster.cli.formats import command_target, short_id
 from muster.cli.output import say, say_section, table
 from muster.cli.polling import poll
 from muster.cli.progress import Board, report
-from muster.cli.service.known import why_commands
+from muster.cli.service.known import commands_about_job
 from muster.cli.trouble import all_reasons, is_troubled, say_reasons
 from muster.client.http import Json
 from muster.client.nomad import NomadClient
@@ -32,13 +32,16 @@ def follow_deployment(client: NomadClient, deployment_id: str, *, verbose: bool,
             report(
                 f"Version {first['JobVersion']} failed, and the job was reverted", heading=True, color="red"
             )
-    if deployment["Status"] == "failed":
-        scoped = client.scoped(deployment["Namespace"])
-        if commands := why_commands(scoped, deployment["JobID"]):
-            say_section(
-                "For each instance's state and the next step:", "\n".join(f"  {each}" for each in commands)
-            )
+    if first["Status"] == "failed":
+        _point_to_services(client, deployment)
     return bool(first["Status"] == "successful")
+
+
+def _point_to_services(client: NomadClient, last: Json) -> None:
+    """After a revert that succeeded, only the history still has what went wrong."""
+    verb = "history" if last["Status"] == "successful" else "why"
+    if commands := commands_about_job(client.scoped(last["Namespace"]), last["JobID"], verb):
+        say_section("To see what became of its services:", "\n".join(f"  {each}" for each in commands))
 
 
 def _await_revert(client: NomadClient, failed: Json) -> Json:

@@ -12,6 +12,8 @@ import pytest
 from muster.cli import polling, rollout
 from muster.cli.job import restart
 from muster.client.errors import RefusedError, UnreachableError
+from muster.client.nomad import NomadClient
+from muster.client.settings import Settings
 from tests.harness.programs import MUSTER
 from tests.harness.waiting import eventually
 
@@ -134,3 +136,14 @@ def test_polling_outlasts_a_short_outage_but_not_a_refusal_or_a_long_one(monkeyp
     monkeypatch.setattr(polling, "MAX_OUTAGE_SECONDS", -1)
     with pytest.raises(UnreachableError):
         polled(UnreachableError("away"), "back")
+
+
+def test_a_rollout_that_was_reverted_points_to_the_history(agent, capsys):
+    services = [
+        {"Namespace": "default", "Name": name, "JobIDs": [job], "Verdict": "healthy"}
+        for name, job in (("a b", "j"), ("other", "k"))
+    ]
+    agent.answer("/v1/muster/services", services)
+    client = NomadClient(Settings(os.environ["NOMAD_ADDR"]))
+    rollout._point_to_services(client, {"Status": "successful", "Namespace": "default", "JobID": "j"})
+    assert capsys.readouterr().out.endswith(":\n  muster service history 'a b'\n")

@@ -3,6 +3,7 @@
 The answer's first line says how to treat the others. No text in it holds a line feed.
 """
 
+import os
 from collections.abc import Iterator
 
 from muster.cli.completing import Candidate, Offer
@@ -12,7 +13,8 @@ from muster.cli.output import copy_bytes
 from muster.cli.shell_words import continuation, read_line
 from muster.text.terminal import is_unsafe, padded, printable_line, width
 
-_BASH_ONLY_LISTS = str(ord("?"))  # The COMP_TYPE of a second Tab.
+# The COMP_TYPE of a first Tab, and of a second.
+_BASH_ONLY_INSERTS, _BASH_ONLY_LISTS = str(ord("\t")), str(ord("?"))
 _BASH_OPTIONS = {"files": "default", "folders": "dirnames"}
 _LONGEST_DESCRIPTION = 70
 
@@ -41,8 +43,13 @@ def _bash(line: str, replaced: str, kind: str) -> Iterator[str]:
         yield from _labels(candidates)
         return
     words, quote = read_line(line.removesuffix(replaced))
-    for each in candidates:
-        reply = continuation((offer.lead + each.text).removeprefix(words[-1]), quote)
+    texts = [(offer.lead + each.text).removeprefix(words[-1]) for each in candidates]
+    if kind == _BASH_ONLY_INSERTS and len(texts) > 1:
+        # It inserts what the replies share, and that must not end within an escape.
+        shared = os.path.commonprefix(texts)  # noqa: RUF071 - by letters, as is meant.
+        texts = [f"{shared}1", f"{shared}2"]
+    for text in texts:
+        reply = continuation(text, quote)
         # Readline drops the opening quote before a reply that starts with one, and closes none that ends so.
         if mark := quote[-1:]:
             reply = mark * reply.startswith(mark) + reply + mark * reply.endswith(mark)

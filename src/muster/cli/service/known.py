@@ -1,4 +1,4 @@
-"""The services that an agent knows of, and the command that explains one."""
+"""The services that an agent knows of, and the commands that explain one."""
 
 from muster.cli.formats import in_namespace
 from muster.cli.service.list import flatten
@@ -28,15 +28,15 @@ def why_pointer(client: NomadClient, name: str) -> str:
     """A paragraph for the end of a message, or "" if the agent could not answer that command."""
     if declared_services(client) is None:
         return ""
-    return f"\n\nTo learn why: {_command(client.settings.namespace, name)}"
+    return f"\n\nTo learn why: {_command('why', client.settings.namespace, name)}"
 
 
-def why_commands(client: NomadClient, job_id: str) -> list[str]:
-    """For the first few of a job's services, the healthy ones last."""
+def commands_about_job(client: NomadClient, job_id: str, verb: str) -> list[str]:
+    """`muster service VERB` for the first few of a job's services, the healthy ones last."""
     services = [each for each in declared_services(client) or () if job_id in each["JobIDs"]]
     services.sort(key=lambda each: each["Verdict"] == "healthy")
-    return [_command(each["Namespace"], each["Name"]) for each in services[:_MOST_POINTERS]]
+    return [_command(verb, each["Namespace"], each["Name"]) for each in services[:_MOST_POINTERS]]
 
 
-def _command(namespace: str, name: str) -> str:
-    return f"muster service why {in_namespace({'Namespace': namespace}, name)}"
+def _command(verb: str, namespace: str, name: str) -> str:
+    return f"muster service {verb} {in_namespace({'Namespace': namespace}, name)}"
