@@ -10,8 +10,11 @@ const INTERVAL_MS = 3000;
 const RETRY_MS = 1000;
 const PATIENCE_MS = 5000;
 
-/** `state` is "live", "stale" (the agent answers, but knows of no working leader) or "lost". */
-export const connection = { state: "live", cause: "", currentAt: Date.now() };
+/**
+ * `state` is "live", "stale" (the agent answers, but knows of no working leader) or "lost". `currentAt` is
+ * when it was last found live, or 0.
+ */
+export const connection = { state: "live", cause: "", currentAt: 0 };
 export const connectionChanged = new Bell();
 const doubted = new Bell();
 

@@ -15,6 +15,9 @@ export function redraw() {
   });
 }
 
+/** For what must be there before the next key arrives. */
+export const drawNow = () => draw();
+
 export function mount(root, view) {
   root.replaceChildren();
   draw = () => patch(root, view());

@@ -8,10 +8,13 @@ const REFRESH_MS = 30_000;
 let self, namespaces;
 
 export const session = {
-  /** Whether the sign-in form was asked for, and why, if not by the user. */
-  isAsking: false,
+  /** The path at which the sign-in form was asked for, and why, if not by the user. */
+  askedAt: "",
   notice: "",
 
+  get isAsking() {
+    return this.askedAt === location.pathname;
+  },
   get hasToken() {
     return Boolean(token.get());
   },
@@ -43,12 +46,12 @@ function identify() {
   namespaces?.stop();
   self = live("/v1/acl/token/self", {}, { every: REFRESH_MS });
   namespaces = live("/v1/namespaces", {}, { every: REFRESH_MS });
-  Object.assign(session, { isAsking: false, notice: "" });
+  Object.assign(session, { askedAt: "", notice: "" });
   redraw();
 }
 
 export function askForToken(notice = "") {
-  Object.assign(session, { isAsking: true, notice });
+  Object.assign(session, { askedAt: location.pathname, notice });
   redraw();
 }
 

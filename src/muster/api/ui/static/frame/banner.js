@@ -5,7 +5,7 @@ import { icon } from "../parts/icon.js";
 
 export function banner() {
   const { state, cause, currentAt } = connection;
-  const since = `What you see is from ${clock(currentAt * 1e6)}.`;
+  const since = currentAt ? `What you see was last current at ${clock(currentAt * 1e6)}.` : "";
   const [tone, title, text] =
     state === "lost"
       ? ["bad", "Connection lost.", `The agent does not answer. ${since} The page keeps trying.`]

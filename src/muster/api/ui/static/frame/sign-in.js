@@ -19,7 +19,7 @@ export function signInForm() {
       h("input", { type: "password", required: true, autocomplete: "off", placeholder: "Secret ID" }),
     ),
     button("Sign in", { type: "submit", kind: "primary" }),
-    !session.seesNothing && button("Not now", { kind: "quiet", onclick: () => (session.isAsking = false) }),
+    !session.seesNothing && button("Not now", { kind: "quiet", onclick: () => (session.askedAt = "") }),
     h("p.muted.small", null,
       "The token stays in this browser until you sign out. A new cluster gets its first from ",
       h("code", null, "muster acl bootstrap"),

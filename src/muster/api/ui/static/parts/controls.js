@@ -42,7 +42,9 @@ export function segments(label, choices, chosen, onChange) {
 }
 
 export function command(text) {
-  return h("div.command", null, h("code", null, text), iconButton("copy", "Copy the command", copy));
+  // A line may break between words, but not at the dash of a flag.
+  const words = text.split(/( +)/).map((word, index) => (index % 2 ? word : h("span", null, word)));
+  return h("div.command", null, h("code", null, words), iconButton("copy", "Copy the command", copy));
 }
 
 async function copy({ currentTarget }) {

@@ -1,7 +1,7 @@
 // One modal dialog at a time. The browser keeps the focus inside it, and gives it back afterwards.
 
 import { h } from "../core/dom.js";
-import { redraw } from "../core/redraw.js";
+import { drawNow, redraw } from "../core/redraw.js";
 import { current } from "../core/router.js";
 import { button } from "./controls.js";
 import { callout } from "./layout.js";
@@ -27,7 +27,7 @@ export function openDialog({ label, kind }, view) {
     }
     signal.addEventListener("abort", leave);
     shown = dialog;
-    redraw();
+    drawNow();
   });
 }
 

@@ -28,7 +28,7 @@ export function replay({ Begins, Instances, Changes }) {
   const start = Math.min(Begins, Changes[0]?.Time ?? Begins);
   for (const instance of Instances) enter(instance, start, instance.State, "");
   for (const change of Changes) enter(change, change.Time, change.To, change.Cause);
-  return { lanes: [...lanes.values()].filter((lane) => lane.spans.length), steps };
+  return { begins: start, lanes: [...lanes.values()].filter((lane) => lane.spans.length), steps };
 }
 
 /** At most `most` of the lanes that reach past `start`: those in trouble, then those that changed last. */

@@ -21,7 +21,7 @@ const LEAST_WIDTH = 3; // A failure of one second must show in a day's picture.
 const TICK_WIDTH = 110;
 const TICK_SECONDS = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21_600, 43_200, 86_400, 604_800];
 
-export function picture({ steps, lanes, start, end, width }) {
+export function picture({ steps, begins, lanes, start, end, width }) {
   const left = width < 560 ? 112 : 210;
   const x = (time) => left + ((Math.min(Math.max(time, start), end) - start) / (end - start)) * (width - left);
   const lanesTop = TOP + COUNTS_HEIGHT + 12;
@@ -38,6 +38,15 @@ export function picture({ steps, lanes, start, end, width }) {
     ),
     counts(steps, x, left, width),
     lanes.map((each, index) => lane(each, lanesTop + index * LANE_HEIGHT, x, left, width)),
+    x(begins) > left && unrecorded(left, x(begins), bottom),
+  );
+}
+
+/** Or it would look like a time without instances. */
+function unrecorded(from, to, bottom) {
+  return h("g.unrecorded", null,
+    h("rect", { x: from + 0.5, y: TOP, width: Math.max(to - from - LEAST_WIDTH, 0), height: bottom - TOP - 4, rx: 3 }),
+    to - from > 90 && h("text", { x: (from + to) / 2, y: (TOP + bottom) / 2 + 2, "text-anchor": "middle" }, "Not recorded"),
   );
 }
 

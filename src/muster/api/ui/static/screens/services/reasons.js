@@ -19,7 +19,7 @@ export function reasonsCard(namespace) {
     if (!groups.length && !Notes.length) return null;
     const isCut = Omitted > 0 && Instances.at(-1).State !== "ready";
     const rest = groups.length - MOST_REASONS;
-    return card({ title: "Why", flush: true },
+    return card({ key: "reasons", title: groups.length || !Instances.length ? "Why" : "Notes", flush: true },
       h("ul.entries.reasons", null,
         groups.slice(0, MOST_REASONS).map((group) => reason(group, namespace, isCut)),
         Notes.map((each) => note(each, namespace)),

@@ -2,7 +2,7 @@
 
 import { connection } from "../../core/connection.js";
 import { h } from "../../core/dom.js";
-import { capital, number } from "../../core/format.js";
+import { capital, moment, number } from "../../core/format.js";
 import { memo } from "../../core/memo.js";
 import { redraw } from "../../core/redraw.js";
 import { segments } from "../../parts/controls.js";
@@ -31,6 +31,7 @@ export function timelineCard(page, history) {
 
   function body(answer) {
     const past = read(answer);
+    if (!past.lanes.length) return h("p.muted", null, `It has had no instance since ${moment(answer.Begins)}.`);
     // Of the time since the connection failed, nothing is known.
     const known = (connection.state === "live" ? Date.now() : connection.currentAt) * 1e6 + past.skew;
     const end = Math.max(Math.ceil(known / SECOND) * SECOND, answer.Now);
@@ -48,7 +49,7 @@ function draw(past, length, end, width) {
   const start = length ? end - length : Math.min(past.steps[0]?.time ?? end, end - SHORTEST);
   const { lanes, total } = notableLanes(past.lanes, start, MOST_LANES);
   return [
-    picture({ steps: past.steps, lanes, start, end, width }),
+    picture({ steps: past.steps, begins: past.begins, lanes, start, end, width }),
     h("div.legend", null,
       DRAWN_STATES.map((state) => h("span", null, swatch(state), capital(state))),
       total > lanes.length &&
