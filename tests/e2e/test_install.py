@@ -14,6 +14,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from muster.api.ui.files import read_build
 from tests.harness.api import Api
 from tests.harness.network import private_network
 from tests.harness.programs import ROOT
@@ -95,6 +96,9 @@ def test_a_wheel_runs_an_agent_and_a_job_outside_the_checkout(cluster, tmp_path)
         command = [python, "-m", "muster", *agent.command()[1:]]
         agent.process = subprocess.Popen(command, stdout=log, stderr=log, **options)
     eventually(lambda: agent.api.get("/v1/nodes"), timeout=60)
+    page, build = agent.api.request("GET", "/ui/"), read_build()  # The same build has the same files.
+    assert (page.body, page.headers["X-Content-Type-Options"]) == (build.document.body, "nosniff")
+    assert agent.api.request("GET", f"/ui/static/{build.id}/main.js").body == build.files["main.js"].body
     run("-m", "muster", "job", "init")
     run("-m", "muster", "job", "run", "example.nomad.hcl")
     (name,) = eventually(
