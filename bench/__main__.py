@@ -20,6 +20,7 @@ from bench.placements import placements_table, scale_table
 from bench.reads import reads_table
 from bench.rollout import rollout_table
 from bench.silence import silence_table
+from bench.ui import ui_table
 from tests.harness.network import private_network
 from tests.harness.programs import NOMAD_VERSION, require, require_nomad
 
@@ -87,6 +88,7 @@ def main():
         "rollout": rollout_table,
         "silence": silence_table,
         "failover": failover_table,
+        "ui": ui_table,
     }
     chosen = sys.argv[1:] or list(tables)
     if not set(chosen) <= tables.keys():

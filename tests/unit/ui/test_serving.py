@@ -78,7 +78,7 @@ def test_the_config_turns_it_off(tmp_path):
 def test_every_file_that_is_named_exists_and_every_file_is_named():
     named = set(re.findall(rf'"/ui/static/{BUILD.id}/([^"]+)"', BUILD.document.body.decode()))
     for name, file in BUILD.files.items():
-        for target in re.findall(r'(?:from |import\()"([^"]+)"', file.body.decode()):
+        for target in re.findall(r'(?:} from |import\()"([^"]+)"', file.body.decode()):
             named.add(posixpath.normpath(posixpath.join(posixpath.dirname(name), target)))
     assert named == BUILD.files.keys()
 

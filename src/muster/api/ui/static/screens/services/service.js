@@ -19,7 +19,7 @@ const MOST_JOBS = 5;
 export default function service(page) {
   const { id: name, namespace } = page;
   const why = page.live(path`/v1/muster/why/${name}`, { namespace });
-  const history = page.live(path`/v1/muster/history/${name}`, { namespace });
+  const history = namespace === "*" ? {} : page.live(path`/v1/muster/history/${name}`, { namespace });
   const [reasons, instances] = [reasonsCard(namespace), instancesCard(namespace, why)];
   const [timeline, changes] = [timelineCard(page, history), changesCard(namespace, history)];
 
