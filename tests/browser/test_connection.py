@@ -23,6 +23,12 @@ def test_a_hung_agent_a_dead_one_and_a_node_without_servers(cluster, browser):
     browser.allow_lost_connections()
     browser.allow_statuses(503)
 
+    page.route("**/v1/muster/services*", lambda route: route.fulfill(status=503, body="too busy"))
+    server.run(jobs.web_job("first", Count=2))
+    expect(banner).to_contain_text("Answers are stale. Too busy.")
+    page.unroute_all()
+    expect(banner).to_be_empty()
+
     with server.frozen():
         expect(banner).to_contain_text("Connection lost")
     expect(banner).to_be_empty()

@@ -46,7 +46,7 @@ def test_the_page_shows_what_its_token_may_see_for_as_long_as_that_lasts(cluster
     expect(page.get_by_text("Your token may not see this service")).to_be_visible()
     page.get_by_role("link", name="Muster").click()
     list_agrees(page, agent.api.with_token(reader["SecretID"]), cart="down")
-    expect(page.get_by_text("Your token does not see them all")).to_be_visible()
+    expect(page.get_by_text("Your token does not see every namespace")).to_be_visible()
     page.keyboard.press("/")
     expect(page.get_by_role("listbox").locator("bdi")).to_have_text(["cart", "cart"])
 

@@ -15,9 +15,13 @@ const MOST_GAP_MS = 1000;
 const REST_PER_WORK = 4; // An answer that is slow to come is asked for less often.
 
 const mayPark = []; // Oldest first.
+const behind = new Set(); // Those that keep failing although the agent is well.
 const news = new Bell();
 const wrote = new Bell();
 apiEvents.addEventListener("wrote", () => wrote.ring());
+
+/** Why an answer on the page is no longer kept current, or "". */
+export const causeOfLag = () => [...behind].find((each) => each.data !== undefined)?.error.message ?? "";
 
 /**
  * Returns { data, error, isFiltered, stop() }, and keeps it current until `signal` aborts. `data` is undefined
@@ -31,6 +35,7 @@ export function live(address, query, { signal, every } = {}) {
     mayPark.push(result);
     stopped.addEventListener("abort", () => mayPark.splice(mayPark.indexOf(result), 1));
   }
+  stopped.addEventListener("abort", () => behind.delete(result));
   follow(result, address, query, stopped, every);
   return result;
 }
@@ -64,13 +69,16 @@ async function follow(result, address, query, stopped, every) {
       if (text !== lastText || result.error) {
         if (text !== lastText) result.data = JSON.parse(text);
         [result.error, lastText] = [null, text];
+        behind.delete(result);
         if (blocks) news.ring();
         redraw();
       }
       result.isFiltered = headers.has("X-Nomad-Results-Filtered-By-ACLs");
     } catch (error) {
       index = null; // The agent that answers next may be a new one, whose indexes start again.
-      if (error.name === "AbortError") continue;
+      if (error.name === "AbortError" || stopped.aborted) continue;
+      if (result.error && !every && connection.state === "live") behind.add(result);
+      else behind.delete(result);
       result.error = error instanceof ApiError ? error : new ApiError(502, "The answer is not JSON.");
       if (isRefusal(result.error)) [result.data, lastText] = [undefined, null];
       else doubtConnection();

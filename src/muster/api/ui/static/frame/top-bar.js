@@ -1,11 +1,11 @@
 import { withQuery } from "../core/address.js";
-import { connection } from "../core/connection.js";
 import { h } from "../core/dom.js";
 import { capital } from "../core/format.js";
 import { current, navigate } from "../core/router.js";
 import { session } from "../core/session.js";
 import { icon } from "../parts/icon.js";
 import { accountButton } from "./account.js";
+import { freshness } from "./banner.js";
 import { searchButton } from "./search.js";
 import { themeButton } from "./theme.js";
 
@@ -16,7 +16,7 @@ const listOf = (section, scope) => withQuery(SECTIONS[section], { namespace: sco
 
 export function topBar() {
   return h("header.top-bar", null,
-    h("a.brand", { href: "/ui/" }, h("img", { src: MARK, alt: "", width: 24, height: 24 }), "Muster"),
+    h("a.brand", { href: "/ui/", "aria-label": "Muster" }, h("img", { src: MARK, alt: "", width: 24, height: 24 }), h("span", null, "Muster")),
     h("nav.sections", { "aria-label": "Main" },
       Object.keys(SECTIONS).map((section) =>
         h("a", { href: listOf(section, current.scope), "aria-current": section === current.section ? "page" : null },
@@ -26,7 +26,7 @@ export function topBar() {
       ),
     ),
     h("div.tools", null,
-      h("span.pulse", { class: connection.state }, capital(connection.state)),
+      h("span.pulse", { class: freshness() }, capital(freshness())),
       searchButton(),
       namespaceChoice(),
       themeButton(),

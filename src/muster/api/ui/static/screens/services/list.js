@@ -50,7 +50,7 @@ export default function services(page) {
   return () => [
     heading({
       title: "Services",
-      note: list.data?.length > 0 && [overview(list.data), list.isFiltered && " Your token does not see them all."],
+      note: list.data?.length > 0 && [overview(list.data), list.isFiltered && " Your token does not see every namespace."],
     }),
     loaded(list, "the services", body),
   ];
