@@ -9,7 +9,8 @@ from playwright.sync_api import expect
 from tests.harness.acl import new_token, start_closed
 from tests.harness.browser import PHONE
 from tests.harness.jobs import group, job, service, shell_task, web_task
-from tests.harness.screens import expect_status, fact, follow, order, press, region, rows
+from tests.harness.pages import faint_text, sideways_scroll
+from tests.harness.screens import columns, expect_status, fact, follow, order, press, region
 from tests.harness.waiting import eventually
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -55,6 +56,13 @@ def test_a_log_is_followed_through_an_outage_a_pause_and_a_flood(browser, agent,
     write(b"price: \xe2\x82", "price: ")
     write(b"\xac \x1b[3", "price: € ␛[3")
     text = write(f"1mred\x1b]0;title\x07\x08\u202e{MARKUP}\r\n".encode(), f"price: € red␈\\u202e{MARKUP}\n")
+
+    # Another tab takes over the open connections, and this one asks from time to time.
+    with page.expect_request("**/fs/logs/*follow=false*"):
+        page.context.new_page().goto("/ui/nodes")
+    text = write(b"polled\n", f"{text}polled\n")
+    with page.expect_request("**/fs/logs/*follow=true*"):
+        log.click()
 
     browser.allow_lost_connections()
     browser.allow_statuses(400, 404, 503)  # Until the agent has found its task again.
@@ -113,7 +121,7 @@ def test_names_and_files_stay_text_on_a_phone(browser, cluster, agent):
         for text in texts:
             expect(main).to_contain_text(text)
         assert main.locator("img, script, b").count() == 0
-        assert page.evaluate("document.documentElement.scrollWidth") <= PHONE[0]
+        assert (sideways_scroll(page), faint_text(page)) == (0, [])
 
     page.get_by_role("link", name=name).press("Enter")
     expect(page.locator("h1")).to_have_text(name)
@@ -127,7 +135,7 @@ def test_names_and_files_stay_text_on_a_phone(browser, cluster, agent):
     expect_text(f"Failing{MARKUP}HTTP 500", "MiB of 20 MiB")
 
     order(page, "Restart", "Restart tasks")
-    eventually(lambda: rows(page, "Tasks", "State", "Restarts") == [("Running", "1")])
+    eventually(lambda: columns(page, "Tasks", "State", "Restarts") == [("Running", "1")])
     assert [each.pid for each in cluster.tasks()] not in ([], [process.pid])
     events = agent.api.get(f"/v1/allocation/{allocation}")["TaskStates"]["web"]["Events"]
     expect(region(page, "Events").locator("strong")).to_have_text([each["Type"] for each in events[::-1]])
@@ -138,7 +146,7 @@ def test_names_and_files_stay_text_on_a_phone(browser, cluster, agent):
     page.go_back()
     follow(page, "local")
     names = sorted(each.name for each in local.iterdir())
-    eventually(lambda: rows(page, "Files", "Name") == [(each,) for each in names])
+    eventually(lambda: columns(page, "Files", "Name") == [(each,) for each in names])
     follow(page, f"{MARKUP}&#%.html")
     expect_text(document)
     assert downloaded(page)[1] == document.encode()

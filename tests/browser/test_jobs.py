@@ -5,7 +5,7 @@ import json
 from playwright.sync_api import expect
 
 from tests.harness.jobs import group, job, shell_task
-from tests.harness.screens import expect_status, fact, follow, order, press, region, rows
+from tests.harness.screens import columns, expect_status, fact, follow, order, press, region
 from tests.harness.waiting import eventually
 
 # A version's allocations start once the file of its release exists.
@@ -57,11 +57,11 @@ def expect_shop(page, cluster, agent, *releases):
         tasks = [each for _, each in cluster.processes() if each.get("NOMAD_TASK_NAME") == "main"]
         assert sorted(each["RELEASE"] for each in tasks) == sorted(releases)
         listed = agent.api.get("/v1/job/shop/allocations")
-        assert sorted(rows(page, "Allocations", "ID", "Status", "Version")) == sorted(
+        assert sorted(columns(page, "Allocations", "ID", "Status", "Version")) == sorted(
             (each["ID"][:8], each["ClientStatus"].title(), str(each["JobVersion"])) for each in listed
         )
         ready = len(agent.api.get("/v1/service/shop"))
-        assert rows(page, "Services of the job", "Ready") == [(f"{ready}/{ready}" if ready else "0",)]
+        assert columns(page, "Services of the job", "Ready") == [(f"{ready}/{ready}" if ready else "0",)]
         return ready == len(releases)
 
     eventually(agree, interval=0.1)
@@ -168,10 +168,10 @@ def test_a_plan_says_what_has_no_room_and_is_not_run_once_it_is_outdated(browser
         page.goto("/ui/jobs")
     assert len(json.loads(answer.value.body())["Rows"]) == 50
     press(page, "Next")
-    eventually(lambda: rows(page, "Jobs", "Job") == [(name,) for name in names[49:]])
+    eventually(lambda: columns(page, "Jobs", "Job") == [(name,) for name in names[49:]])
     page.get_by_label("Filter jobs").press_sequentially("idle-0")
     expect(page).to_have_url(f"{agent.api.url}/ui/jobs?search=idle-0")
     page.reload()
-    eventually(lambda: rows(page, "Jobs", "Job") == [(name,) for name in names[:10]])
+    eventually(lambda: columns(page, "Jobs", "Job") == [(name,) for name in names[:10]])
     agent.api.delete("/v1/job/idle-00?purge=true")
-    eventually(lambda: rows(page, "Jobs", "Job") == [(name,) for name in names[1:10]])
+    eventually(lambda: columns(page, "Jobs", "Job") == [(name,) for name in names[1:10]])

@@ -3,7 +3,7 @@
 from playwright.sync_api import expect
 
 from tests.harness.jobs import MILLISECOND, SECOND, group, job, shell_task
-from tests.harness.screens import expect_status, fact, follow, order, press, region, rows
+from tests.harness.screens import columns, expect_status, fact, follow, order, press, region
 from tests.harness.waiting import eventually
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -26,7 +26,7 @@ def test_a_node_is_drained(browser, cluster):
 
     def expect_nodes(*expected):
         eventually(
-            lambda: rows(page, "Nodes", "Node", "Status", "CPU", "Memory", "Allocations") == [*expected]
+            lambda: columns(page, "Nodes", "Node", "Status", "CPU", "Memory", "Allocations") == [*expected]
         )
 
     expect_nodes(("agent", "Ready", "20%", "40%", "3"), ("spare", "Ready", "0%", "0%", "1"))
@@ -47,7 +47,7 @@ def test_a_node_is_drained(browser, cluster):
     expect(fact(drain, "Gone")).to_have_text("1 of 2")
     assert node()["DrainStrategy"].items() >= {"Deadline": 5400 * SECOND, "IgnoreSystemJobs": True}.items()
     expected = [("batch", "Running"), ("system", "Running"), ("service", "Complete")]
-    eventually(lambda: rows(page, "Allocations", "Job", "Status") == expected)
+    eventually(lambda: columns(page, "Allocations", "Job", "Status") == expected)
 
     order(page, "Cancel drain", "End drain")
     expect_status(page, "Ready")

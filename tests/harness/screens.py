@@ -2,11 +2,7 @@
 
 from playwright.sync_api import expect
 
-_ROWS = """(tables) => tables.flatMap((table) => {
-  const titles = [...table.tHead.rows[0].cells].map((cell) => cell.textContent);
-  return [...table.tBodies[0].rows].map((row) =>
-    Object.fromEntries([...row.cells].map((cell, index) => [titles[index], cell.textContent])));
-})"""
+from tests.harness import pages
 
 
 def press(scope, name):
@@ -28,10 +24,9 @@ def region(page, name):
     return page.get_by_role("region", name=name, exact=True)
 
 
-def rows(page, table, *columns):
+def columns(page, table, *titles):
     """The text of these columns."""
-    found = page.get_by_role("table", name=table, exact=True).evaluate_all(_ROWS)
-    return [tuple(row[column] for column in columns) for row in found]
+    return [tuple(row[title] for title in titles) for row in pages.rows(page, table)]
 
 
 def fact(scope, label):
