@@ -1,3 +1,4 @@
+import resource
 import socket
 import subprocess
 import sys
@@ -152,6 +153,32 @@ def test_installing_twice_and_uninstalling_leaves_what_was_there(muster, home):
     assert (home / ".bashrc").is_symlink()
     assert ((home / "dotfile").read_bytes(), (home / "dotfile").stat().st_mode & 0o777) == (original, 0o640)
     assert muster("completion", "-uninstall").out == "Completion was not installed.\n"
+
+
+def test_a_line_that_the_user_has_changed(muster, home):
+    muster("completion", "-install", "bash")
+    startup = home / ".bashrc"
+    line = startup.read_text()
+    startup.write_text(f"# {line}")
+    muster("completion", "-install", "bash")
+    assert startup.read_text() == f"# {line}{line}"
+
+    startup.write_text(edited := f"if true; then\n  {line}fi\nalias a=b; {line}")
+    muster("completion", "-uninstall")
+    assert startup.read_text() == edited
+
+
+def test_a_start_up_file_gets_no_half_line(home):
+    (home / ".bashrc").write_text(original := "# Filler\n" * 1000)
+    room = len(original) + 10
+    result = subprocess.run(
+        [sys.executable, "-B", "-m", "muster", "completion", "-install", "bash"],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)),
+        capture_output=True,
+        text=True,
+    )
+    assert "File too large" in result.stderr
+    assert (home / ".bashrc").read_text() == original
 
 
 def test_installing_says_what_is_in_the_way(muster, home, monkeypatch):

@@ -9,7 +9,7 @@ from pathlib import Path
 from muster.cli.completing import SHELLS
 from muster.cli.errors import CommandError
 
-_MARK = b" # muster completion"
+_LINE_START, _LINE_END = b"if [ -r ", b"; fi # muster completion"
 
 
 def script(shell: str) -> str:
@@ -28,6 +28,8 @@ def shells_in_use() -> list[str]:
 def install(shell: str) -> Path:
     """The script is saved, so that no shell has to start Python when it opens. Returns what loads it."""
     saved, startup = _saved_script(shell), _startup_file(shell)
+    if "\n" in str(saved):
+        raise CommandError(f"cannot install in {str(saved.parent)!r}: the name has a line feed")
     with _explained():
         saved.parent.mkdir(parents=True, exist_ok=True)
         saved.write_text(script(shell), encoding="utf-8")
@@ -35,10 +37,9 @@ def install(shell: str) -> Path:
             return saved
         content = startup.read_bytes() if startup.exists() else b""
         path = os.fsencode(shlex.quote(str(saved)))
-        line = b"if [ -r %b ]; then . %b; fi%b\n" % (path, path, _MARK)
-        if line not in content:
-            with startup.open("ab") as file:
-                file.write((b"\n" if content and not content.endswith(b"\n") else b"") + line)
+        line = b"%b%b ]; then . %b%b" % (_LINE_START, path, path, _LINE_END)
+        if line not in (each.strip() for each in content.splitlines()):
+            _append(startup, (b"\n" if content and not content.endswith(b"\n") else b"") + line + b"\n")
     return startup
 
 
@@ -47,12 +48,27 @@ def uninstall(shell: str) -> bool:
     saved, startup = _saved_script(shell), _startup_file(shell)
     with _explained():
         lines = startup.read_bytes().splitlines(keepends=True) if startup.exists() else []
-        kept = [line for line in lines if not line.rstrip().endswith(b"; fi" + _MARK)]
+        # One that the user has indented may be all that a block holds. Without the script it does nothing.
+        kept = [
+            line for line in lines if not (line.startswith(_LINE_START) and line.rstrip().endswith(_LINE_END))
+        ]
         if kept != lines:
             _replace(startup.resolve(), b"".join(kept))
         was_saved = saved.exists()
         saved.unlink(missing_ok=True)
     return was_saved or kept != lines
+
+
+def _append(path: Path, addition: bytes) -> None:
+    """All or nothing, since half a line would be a syntax error in every new shell."""
+    size = path.stat().st_size if path.exists() else 0
+    file = path.open("ab")
+    try:
+        with file:
+            file.write(addition)
+    except OSError:
+        os.truncate(path, size)
+        raise
 
 
 def _replace(path: Path, content: bytes) -> None:
