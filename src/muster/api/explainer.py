@@ -26,7 +26,7 @@ class Question(NamedTuple):
 
 class Answer(NamedTuple):
     body: bytes
-    at_index: int  # Moves only when the body does.
+    at_index: int  # Moves when the body does, or a reader comes with a later one.
     stamp: Hashable
 
 
@@ -45,9 +45,14 @@ class Explainer:
         return self._overview.index if self._overview else 0
 
     async def answer(
-        self, replica: Replica, runtime: Runtime, index: int, ask: Callable[[Overview], Question]
+        self,
+        replica: Replica,
+        runtime: Runtime,
+        index: int,
+        ask: Callable[[Overview], Question],
+        seen: int = 0,
     ) -> Answer:
-        """It takes in every commit up to `index`."""
+        """It takes in every commit up to `index`. `seen` is the index of the answer that the reader has."""
         async with self._lock:
             if self._overview is None:
                 self._overview = Overview(replica.committed, replica.catalog)
@@ -63,6 +68,9 @@ class Explainer:
                 body = await _in_slices(question.work())
                 is_same = known and known.body == body
                 answer = Answer(body, known.at_index if known and is_same else overview.index, question.stamp)
+            if answer.at_index < seen <= overview.index:
+                # Another server gave that, and may have told of a change that came and went unseen here.
+                answer = answer._replace(at_index=overview.index)
             self._keep(question.key, answer)
             if overview.index != was_at or answer is not known:
                 now = runtime.steady()

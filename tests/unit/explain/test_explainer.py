@@ -38,3 +38,28 @@ def test_a_reader_that_leaves_loses_nothing_and_the_others_share_one_answer(monk
     first, *others = asyncio.run(scenario())
     assert json.loads(first.body)[0]["Counts"]["missing"] == 20
     assert all(each is first for each in others) and worked == [world.shown.index]
+
+
+def test_a_reader_from_another_server_learns_that_all_is_as_before():
+    world, explainer = World(profile()), Explainer()
+    replica = SimpleNamespace(committed=world.shown, catalog=world.catalog, on_committed=[])
+
+    def work():
+        yield
+        return b"healthy"
+
+    async def index_for(seen):
+        question = Question("key", "stamp", work)
+        answer = await explainer.answer(replica, SystemRuntime(), world.shown.index, lambda _: question, seen)
+        return answer.at_index
+
+    async def scenario():
+        await index_for(0)
+        world.connect(profile("n2"))
+        elsewhere = world.shown.index  # Where the other server said "down".
+        world.connect(profile("n3"))
+        assert (told := await index_for(elsewhere)) > elsewhere
+        world.connect(profile("n4"))
+        assert await index_for(told) == told
+
+    asyncio.run(scenario())

@@ -59,12 +59,12 @@ async def _watched(call: Call, ask: Callable[[Overview], Question]) -> Response:
         index = state.index
         if known and explainer.looked_at < index:
             await sleep(max(min(explainer.rests_until, deadline) - runtime.steady(), 0))
-        answer = await explainer.answer(server.replica, runtime, index, ask)
-        left, seen = deadline - runtime.steady(), explainer.looked_at
+        answer = await explainer.answer(server.replica, runtime, index, ask, known)
+        left, looked_at = deadline - runtime.steady(), explainer.looked_at
         if answer.at_index > known or left <= 0 or standing != (server.leads, server.stale_reason):
             break
-        await server.wait(BEARING_RECORDS, partial(has_moved_past, seen), left)
-        if not has_moved_past(seen):
+        await server.wait(BEARING_RECORDS, partial(has_moved_past, looked_at), left)
+        if not has_moved_past(looked_at):
             break  # The time is up, or this server's part has changed.
     return read_response(answer.body, answer.at_index)
 
