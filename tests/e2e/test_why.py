@@ -10,6 +10,7 @@ from urllib.parse import quote
 
 import pytest
 
+from muster.cli.main import main
 from muster.wire.values import timestamp
 from tests.harness import jobs
 from tests.harness.acl import new_token, start_closed
@@ -97,6 +98,17 @@ def test_no_such_service_and_a_token_that_may_not_see(shared):
     assert (refused.returncode, refused.stdout) == (1, "")
     assert "this needs namespace:read-job" in refused.stderr
     assert {each["Namespace"] for each in reader.get("/v1/muster/services?namespace=*")} == {"default"}
+
+
+def test_namesakes_in_two_namespaces(shared, monkeypatch, capsys):
+    for namespace in ("default", "shop"):
+        shared.run(job_of("twin", Count=0, job_fields={"Namespace": namespace}))
+    ask = ["service", "why", f"-address={shared.api.url}", f"-token={shared.token}"]
+    monkeypatch.setenv("NOMAD_NAMESPACE", "shop")
+    assert main([*ask, "-namespace=*", "twin"]) == 1
+    assert "name one: default, shop" in capsys.readouterr().err
+    assert main([*ask, "-namespace=default", "twin"]) == 2
+    assert " NOMAD_NAMESPACE=default muster job scale twin app 1\n" in capsys.readouterr().out
 
 
 def test_no_room(site, shared):

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from muster.catalog.condition import Condition, quote_output
-from muster.model.entry import SERF_CHECK, Entry, HealthCheck, Offer, Place
+from muster.model.entry import SERF_CHECK, STATE_CHECK, Entry, HealthCheck, Offer, Place
 from muster.model.host import AgentProfile, Host
 from muster.model.instance import Instance
 from muster.model.node import Node
@@ -75,7 +75,7 @@ def view_host(host: Host, node: Node | None, outside: Iterable[OutsideCheck], da
 def state_check(service_id: str, condition: Condition, create_index: int, modify_index: int) -> HealthCheck:
     """Tells Consul's face that an instance is not ready, when no check of its own does."""
     return HealthCheck(
-        id=f"_muster-state:{service_id}",
+        id=STATE_CHECK + service_id,
         name="Instance state",
         status="critical",
         service_id=service_id,

@@ -7,7 +7,16 @@ from muster.catalog.condition import Condition
 from muster.catalog.declared import Declared
 from muster.catalog.hosts import HostView, state_check
 from muster.model.allocation import Allocation
-from muster.model.entry import Entry, Health, HealthCheck, Offer, TaggedAddress, Weights, worst_of
+from muster.model.entry import (
+    WORKLOAD_CHECK,
+    Entry,
+    Health,
+    HealthCheck,
+    Offer,
+    TaggedAddress,
+    Weights,
+    worst_of,
+)
 from muster.model.interpolation import interpolate
 from muster.model.query import Member
 from muster.model.report import CheckResult, Report
@@ -50,7 +59,7 @@ def workload_entry(
     for key, each in declared.checks.items():
         result = report.checks.get(key, _NO_RESULT)
         status = "critical" if result.status == "pending" else result.status
-        name, check_id = interpolate(each.name, variables), f"_nomad-check-{allocation.key[:8]}{key}"
+        name, check_id = interpolate(each.name, variables), f"{WORKLOAD_CHECK}{allocation.key[:8]}{key}"
         checks += (check(check_id, name, each.type, status, _output(result), each.notes),)
     if condition.state != "ready" and worst_of(checks) != "critical":
         checks += (state_check(member.id, condition, created, modified),)

@@ -21,11 +21,15 @@ def absence(
     namespace, name = key
     summary = f'There is no service "{name}" in namespace "{namespace}".'
     if namespace == "*":
-        summary = f'No single namespace has a service "{name}".'
+        summary = f'No namespace has a service "{name}".'
     elif not has_namespace:
         summary = f'There is no namespace "{namespace}".'
     nearest_first = sorted(visible, key=lambda each: (each[0] != namespace, each))
     if found := [each for each in nearest_first if each[1] == name]:
+        if namespace == "*":
+            reason = f'{len(found):,} namespaces have a service "{name}".'
+            account = Account("ambiguous", reason, "Name one of them.", _asking_for(found[0], namespace))
+            return account, found[:MAX_SUGGESTIONS]
         hint = f'Namespace "{found[0][0]}" has it.'
     elif found := [each for each in nearest_first if each[1].lower() == name.lower()]:
         hint = (
@@ -41,11 +45,20 @@ def absence(
         )
     elif found := (yield from _resembling(name, nearest_first)):
         hint = f"Did you mean {_named(found[0], namespace)}?"
+    elif namespace != "*" and not has_namespace:
+        return Account("unknown", summary, "See which there are.", command("namespace list")), []
     else:
         step = "Run a job that declares it, or register it with an agent."
         return Account("unknown", summary, step, command("job status", namespace=namespace)), []
-    why = command("service why", found[0][1], namespace=found[0][0])
+    why = _asking_for(found[0], namespace)
     return Account("unknown", f"{summary} {hint}", "Ask for that one.", why), found[:MAX_SUGGESTIONS]
+
+
+def _asking_for(key: ServiceKey, asked_namespace: str) -> str:
+    """Who asked in another namespace may have it in NOMAD_NAMESPACE, so then the default is named too."""
+    if key[0] == "default" != asked_namespace:
+        return command("service why -namespace=default", key[1])
+    return command("service why", key[1], namespace=key[0])
 
 
 def _named(key: ServiceKey, namespace: str) -> str:

@@ -12,6 +12,7 @@ from muster.model.entry import HealthCheck
 from muster.model.instance import Instance
 from muster.model.node import Node
 from muster.model.report import Report
+from muster.model.task_phrases import WAITS_FOR_TASK
 from muster.scheduler.absence import disconnect_policy
 from muster.state.catalog_index import CatalogIndex
 from muster.state.derivation import Derivation, node_of
@@ -47,16 +48,23 @@ def _workload_account(
         return Account("stopping", instance.reason)
     if any(each.state == "pending" or each.backing_off for each in own):
         return _not_running(allocation, report, instance, declared.tasks)
-    results = [report.checks.get(key) for key in declared.checks]
+    is_critical = any(
+        report.checks[key].status == "critical" for key in declared.checks if key in report.checks
+    )
     checks = allocation_command("alloc checks", allocation)
     if instance.state == "starting":
+        if is_critical and allocation.trial and allocation.trial.is_healthy is False:
+            reason = f"{instance.reason}; its deployment has found it unhealthy"
+            step = "See whether the task listens on the port and path that the check asks."
+            return Account("check", reason, step, checks)
         step = "If that lasts, see whether the task listens on the port and path that the check asks."
         return Account("check-pending", instance.reason, step, checks)
-    if any(each and each.status == "critical" for each in results):
+    if is_critical:
         step = "Fix what the check's output names. The instance is listed again once the check passes."
         return Account("check", instance.reason, step, checks)
     host = state.host_of_agent(allocation.node_id)
-    if host and (objection := _objection(state, host.key, instance)):
+    is_well_defined = instance.consul and not declared.is_overfilled(report)  # The catalog asks that first.
+    if host and is_well_defined and (objection := _objection(state, host.key, instance)):
         return objection
     step = "Correct the service block's address_mode, address or variables."
     return Account("definition", instance.reason, step, allocation_command("alloc status", allocation))
@@ -77,12 +85,14 @@ def outside_findings(state: State, catalog: CatalogIndex, host_key: str) -> Iter
 
 def _not_running(allocation: Allocation, report: Report, instance: Instance, own: tuple[str, ...]) -> Account:
     """The trouble may be with a task that the service's own tasks wait for."""
-    is_in_line = any("waits for task" in task.reason for name, task in report.tasks.items() if name in own)
+    is_in_line = any(
+        report.tasks[name].reason.startswith(WAITS_FOR_TASK) for name in own if name in report.tasks
+    )
     for name in (*own, *(report.tasks if is_in_line else ())):
         if (task := report.tasks.get(name)) is None:
             continue
-        waiting = waiting_template(allocation, name, task)
-        if account := (back_off(allocation, name, task) if task.backing_off else waiting):
+        account = waiting_template(allocation, name, task)
+        if account := account or (back_off(allocation, name, task) if task.backing_off else None):
             return account if name in own else account._replace(reason=f"{instance.reason}; {account.reason}")
     step = "Give it time. If that lasts, its events say how far it has come."
     return Account("preparing", instance.reason, step, allocation_command("alloc status", allocation))

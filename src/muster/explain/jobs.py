@@ -157,10 +157,10 @@ class _GroupSurvey:
 
     def _note_rollout(self) -> None:
         job, vacancies = self._job, self._vacancies
-        if note := notes.rollout_note(job, self._group, vacancies.deployment):
-            self._note_for(sorted(self._names), note)
+        if vacancies.rollout_note:
+            self._note_for(sorted(self._names), vacancies.rollout_note)
         if vacancies.failure and not self._has_vacancy:
-            reason = f'Version {job.version} of job "{job.id}" waits, since {vacancies.no_room.reason}.'
+            reason = f'A new allocation of job "{job.id}" waits, since {vacancies.no_room.reason}.'
             self._note_for(sorted(self._names), vacancies.no_room._replace(reason=reason))
 
     def _count_unplaced(self, slot: int, count: int = 1) -> None:

@@ -1,7 +1,5 @@
 """The names that a group's services have or will have, where those hold a ${...}."""
 
-from fnmatch import fnmatchcase
-
 from muster.catalog.declared import Declared
 from muster.lifecycle.variables import environment_of
 from muster.model.allocation import Allocation
@@ -59,8 +57,15 @@ def fit_each_other(one: str, other: str) -> bool:
 
 
 def _could_become(written: str, name: str) -> bool:
+    """With no regular expression, since Python would keep one for each name that was ever asked for."""
     if "${" not in written or len(written) > _LONGEST_PATTERN:
         return False
-    literal = written.replace("[", "[[]").replace("*", "[*]").replace("?", "[?]")
-    pattern = interpolate(literal, dict.fromkeys(references(literal), "*"))
-    return bool(pattern.strip("*")) and fnmatchcase(name, pattern)
+    first, *parts = interpolate(written, dict.fromkeys(references(written), "\0")).split("\0")
+    if not (parts and any((first, *parts)) and name.startswith(first)):
+        return False
+    rest = name.removeprefix(first)
+    for part in filter(None, parts[:-1]):
+        _, found, rest = rest.partition(part)
+        if not found:
+            return False
+    return rest.endswith(parts[-1])

@@ -1,11 +1,15 @@
 """What is so about a job as a whole: that it is not meant to run, or that its rollout waits."""
 
+from muster.control.deployment_steps import missing_canaries
 from muster.explain.finding import Account
 from muster.explain.wording import command
 from muster.model.allocation import Allocation
 from muster.model.deployment import Deployment
 from muster.model.job import Group, Job
+from muster.state.state import State
 from muster.text.counting import counted
+
+ROLLOUT_CAUSES = ("deployment-failed", "deployment-paused", "promotion", "no-room")
 
 
 def idleness(job: Job, group: Group) -> Account | None:
@@ -14,17 +18,20 @@ def idleness(job: Job, group: Group) -> Account | None:
     if job.stop:
         start = command("job start", job.id, namespace=namespace)
         return Account("stopped", f"{subject} is stopped.", "Start the job again.", start)
-    if job.periodic:
-        schedule = ", ".join(job.periodic.lines) if job.periodic.enabled else "turned off"
-        reason = f"{subject} is periodic ({schedule}), and has the service only while a launch runs."
-        force = command("job periodic force", job.id, namespace=namespace)
-        return Account("periodic", reason, "Wait for the next launch, or force one.", force)
-    if job.is_parent:
+    if job.parameterized_job and not job.dispatched:
         reason = f"{subject} is parameterized, and has the service only while a dispatch runs."
         dispatch = command("job dispatch", job.id, namespace=namespace)
         return Account(
             "parameterized", reason, "Dispatch the job, with the meta and payload it needs.", dispatch
         )
+    if job.periodic and not job.periodic.enabled:
+        reason = f"{subject} is periodic, and its schedule is turned off."
+        return Account("periodic", reason, "Run it with enabled = true in its periodic block.")
+    if job.periodic:
+        schedule = ", ".join(job.periodic.lines)
+        reason = f"{subject} is periodic ({schedule}), and has the service only while a launch runs."
+        force = command("job periodic force", job.id, namespace=namespace)
+        return Account("periodic", reason, "Wait for the next launch, or force one.", force)
     if not group.count:
         scale = command("job scale", job.id, group.name, "1", namespace=namespace)
         reason = f'Group "{group.name}" of job "{job.id}" is scaled to 0.'
@@ -44,10 +51,9 @@ def finished_task(job: Job, task: str) -> Account:
     return Account("finished", reason, step, command("job status", job.id, namespace=job.namespace))
 
 
-def rollout_note(job: Job, group: Group, deployment: Deployment | None) -> Account | None:
-    if deployment is None or deployment.job_index != job.job_modify_index:
-        return None
-    if (rollout := deployment.groups.get(group.name)) is None:
+def rollout_note(state: State, job: Job, group: Group, deployment: Deployment | None) -> Account | None:
+    """`deployment` is that of this version."""
+    if deployment is None or (rollout := deployment.groups.get(group.name)) is None:
         return None
     subject = f'version {job.version} of job "{job.id}"'
 
@@ -60,11 +66,14 @@ def rollout_note(job: Job, group: Group, deployment: Deployment | None) -> Accou
         return Account("deployment-failed", reason, step, order("status"))
     if deployment.status == "paused":
         return Account(
-            "deployment-paused", f"The deployment of {subject} is paused.", "Resume it.", order("resume")
+            "deployment-paused",
+            f"The deployment of {subject} is paused.",
+            "Resume the deployment.",
+            order("resume"),
         )
     is_manual = not all(each.auto_promote for each in deployment.groups.values() if each.awaits_promotion)
-    is_proven = rollout.healthy >= rollout.desired_canaries
-    if deployment.is_active and rollout.awaits_promotion and is_manual and is_proven:
+    is_waiting = deployment.is_active and rollout.awaits_promotion and is_manual
+    if is_waiting and not any(missing_canaries(state, deployment).values()):  # Or it would be refused.
         canaries = counted(rollout.desired_canaries, "healthy canary", "healthy canaries")
         reason = f"The deployment of {subject} has {canaries}, and waits for promotion."
         return Account("promotion", reason, "Promote the deployment, or fail it.", order("promote"))

@@ -6,7 +6,7 @@ from muster.acl.answers import sees_entry
 from muster.acl.permissions import Permissions
 from muster.explain.finding import Account, Finding
 from muster.explain.wording import node_command
-from muster.model.entry import SERF_CHECK
+from muster.model.entry import DERIVED_CHECKS, SERF_CHECK
 from muster.model.interpolation import interpolate
 from muster.model.report import CheckResult
 from muster.state.state import State
@@ -31,7 +31,7 @@ def row_of(state: State, finding: Finding, may: Permissions) -> dict[str, Any]:
     checks = _workload_checks(finding) + [
         _check(each.name, each.status, each.output or each.notes)
         for each in (entry.checks if entry else ())
-        if each.id != SERF_CHECK and not each.id.startswith(("_nomad-check-", "_muster-state:"))
+        if each.id != SERF_CHECK and not each.id.startswith(DERIVED_CHECKS)
     ]
     return {
         "ID": member.id if member else "",

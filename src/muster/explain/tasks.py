@@ -4,8 +4,8 @@ from muster.explain.finding import Account
 from muster.explain.wording import LATEST_TIME, allocation_command, clock_time
 from muster.model.allocation import Allocation
 from muster.model.report import TaskEvent, TaskReport
+from muster.model.task_phrases import CANNOT_PULL, DENIED, MISSING, WAITS_FOR_TEMPLATES
 
-_MISSING = "Missing: "
 _ENDS = ("Not Restarting", "Killed")  # They say that it is over, and not what went wrong.
 _FAILURES = ("Terminated", "Driver Failure", "Setup Failure", "Failed Artifact Download")
 
@@ -37,15 +37,19 @@ def failed_task(allocation: Allocation) -> Account | None:
 
 
 def waiting_template(allocation: Allocation, name: str, task: TaskReport) -> Account | None:
-    event = _last_event(task, "Template") if task.state == "pending" and "template" in task.reason else None
-    if event is None or not event.message.startswith(_MISSING):
+    # A task keeps the reason of its back-off until it starts, though it may have got past that trouble.
+    if task.backing_off and not task.started_at:
+        event = _last_event(task, "Template", "Restarting")
+    else:
+        event = _last_event(task, "Template") if task.reason == WAITS_FOR_TEMPLATES else None
+    if event is None or not event.message.startswith(MISSING):
         return None
-    missing = event.message.removeprefix(_MISSING)
-    if "Permission denied" in missing:
+    missing = event.message.removeprefix(MISSING)
+    if DENIED in missing:
         step = "Bind a policy to the job that lets its tasks read that. The task then starts by itself."
-    elif missing.startswith("nomad.var."):
+    elif missing.startswith("nomad.var.block("):
         step = 'Create the variable with "muster var put". The task then starts by itself.'
-    elif missing.startswith("kv."):
+    elif missing.startswith("kv.block("):
         step = 'Create the key with "muster kv put". The task then starts by itself.'
     else:
         step = "The task starts once its node has that answer from a server."
@@ -59,7 +63,7 @@ def _failure(allocation: Allocation, name: str, event: TaskEvent | None) -> Acco
     if event and event.type == "Failed Artifact Download":
         step = "Check the artifact's source and checksum, and that the node can reach it."
         return Account("artifact", "", step, status)
-    if event and event.type == "Driver Failure" and "cannot pull " in event.message:
+    if event and event.type == "Driver Failure" and event.message.startswith(CANNOT_PULL):
         step = "Check the image's name and tag, its credentials, and that the node can reach the registry."
         return Account("image", "", step, status)
     if event and event.type != "Terminated":

@@ -3,6 +3,7 @@
 from functools import cached_property
 
 from muster.explain.finding import Account
+from muster.explain.notes import rollout_note
 from muster.explain.tasks import failed_task
 from muster.explain.wording import LATEST_TIME, allocation_command, clock_time, command, node_command
 from muster.model.allocation import Allocation
@@ -32,7 +33,7 @@ class Vacancies:
     def __init__(self, state: State, job: Job, group: Group) -> None:
         self._state, self._job, self._group = state, job, group
         self._rollout = Rollout(state, job)
-        self.deployment = self._rollout.deployment
+        self.rollout_note = rollout_note(state, job, group, self._rollout.deployment)
         self._renewed_index = state.jobs[job.key].renewed_index
         waiting = [each for each in state.evaluations.by("job", job.key) if each.is_open]
         self._wake_time = min((each.wait_until for each in waiting if each.wait_until), default=0)
@@ -43,16 +44,15 @@ class Vacancies:
     @cached_property
     def unplaced(self) -> Account:
         """For a place that the scheduler would fill now, if it could."""
-        job, deployment = self._job, self.deployment
+        job, note = self._job, self.rollout_note
         if self._state.cluster.is_held:
             return _HELD
         if self._state.scheduler_config.pause_eval_broker:
             return _PAUSED
         if self.failure:
             return self.no_room
-        if deployment and deployment.status == "paused" and self._rollout.of(self._group.name):
-            resume = command("deployment resume", deployment.id[:8], namespace=job.namespace)
-            return Account("deployment-stuck", "its deployment is paused", "Resume the deployment.", resume)
+        if note and note.cause == "deployment-paused":
+            return note._replace(cause="deployment-stuck", reason="its deployment is paused")
         status = command("job status", job.id, namespace=job.namespace)
         return Account("scheduling", "the scheduler has not placed it yet", "Give it a moment.", status)
 
@@ -80,11 +80,16 @@ class Vacancies:
 
     def outdated(self) -> Account:
         """For an allocation of an earlier version, which lacks the service."""
-        job, status = self._job, self._rollout.status
+        job, note = self._job, self.rollout_note
         reason = f"the service is new in version {job.version}, and these allocations run an earlier one"
-        cause = "deployment-stuck" if status in ("failed", "paused") or self.failure else "old-version"
-        step = "It appears as the deployment goes on."
-        return Account(cause, reason, step, command("job status", job.id, namespace=job.namespace))
+        if note and note.cause != "promotion":
+            return note._replace(cause="deployment-stuck", reason=reason)
+        if self.failure:
+            return self.no_room._replace(cause="deployment-stuck", reason=reason)
+        if note:
+            return note._replace(cause="old-version", reason=reason)
+        step = "It appears as they are updated."
+        return Account("old-version", reason, step, command("job status", job.id, namespace=job.namespace))
 
     def after(self, ended: Allocation) -> Account | None:
         """For the place of one that has ended or is stopped. None if nothing of it is worth telling."""
@@ -134,7 +139,7 @@ class Vacancies:
                 return self._following(failure.reason)
             reason = f"{failure.reason}; it is rescheduled at {clock_time(due)}"
             return failure._replace(cause="rescheduling", reason=reason, retry_time=due)
-        step = f'{failure.next_step} Then run a corrected job, or "muster job eval -force-reschedule".'
+        step = f'{failure.next_step} Then run a corrected job, or give "job eval" its -force-reschedule flag.'
         return failure._replace(cause="given-up", reason=f"{failure.reason}; {end}", next_step=step)
 
     def _following(self, event: str) -> Account:

@@ -6,6 +6,7 @@ from typing import Any
 from muster.acl.permissions import Permissions
 from muster.explain.absence import MAX_SUGGESTIONS, absence
 from muster.explain.finding import CAUSES, Account, Finding
+from muster.explain.notes import ROLLOUT_CAUSES
 from muster.explain.overview import Overview
 from muster.explain.rows import account_to_wire, row_of
 from muster.explain.tally import Tally
@@ -90,8 +91,8 @@ def _urgency(finding: Finding) -> tuple[int, str, str, int, str]:
 def _advice(instances: list[Document], notes: list[Document]) -> Document:
     """What is broken comes first, then what waits for a person, and then what only takes time."""
     broken = [each for each in instances if CAUSES[each["Cause"]].outlook == "broken"]
+    waiting = [each for each in notes if each["Cause"] in ROLLOUT_CAUSES]
     # A stopped job is no news about a service that another job runs.
-    waiting = [each for each in notes if each["Cause"].startswith(("deployment", "promotion", "no-room"))]
     is_served = any(each["Cause"] != "stopping" for each in instances)
     candidates = (*broken, *waiting, *instances, *(() if is_served else notes))
     return next((each for each in candidates if each["NextStep"]), account_to_wire(_ALL_IS_WELL))

@@ -7,6 +7,7 @@ from muster.lifecycle.run import AllocationRun, TaskRun
 from muster.model.job import Group
 from muster.model.report import Report, ReportStatus, TaskReport
 from muster.model.task import Task
+from muster.model.task_phrases import WAITS_FOR_TASK, WAITS_FOR_TEMPLATES
 
 
 def describe(run: AllocationRun, group: Group, obstacle: str = "") -> Report:
@@ -54,7 +55,7 @@ def _what_it_waits_for(run: AllocationRun, group: Group, spec: Task, task: TaskR
     if not run.is_admitted:
         return obstacle
     if awaited := awaited_task(run, group, spec):
-        return f'it waits for task "{awaited}"'
+        return f'{WAITS_FOR_TASK}"{awaited}"'
     if lacks_surroundings(run, group, spec):
         return "its disk, artifacts or network are being prepared"
     if names := lacking(task, spec):
@@ -63,4 +64,4 @@ def _what_it_waits_for(run: AllocationRun, group: Group, spec: Task, task: TaskR
         return "its image is being fetched"
     if task.tokens and not spec.templates:
         return "it waits for a token to be renewed"
-    return "its templates have not rendered yet"
+    return WAITS_FOR_TEMPLATES

@@ -6,6 +6,7 @@ from muster.lifecycle.observations import Notified, Rendered, RenderFailed, Rend
 from muster.lifecycle.run import AllocationRun, TaskRun
 from muster.lifecycle.tasks import ask_to_restart, ask_to_stop
 from muster.model.task import Task
+from muster.model.task_phrases import MISSING
 
 
 def note_render(task: TaskRun, spec: Task, rendered: Rendered, now: Circumstances) -> None:
@@ -36,7 +37,7 @@ def note_render_failure(task: TaskRun, spec: Task, failure: RenderFailed, now: C
 
 def note_wait(run: AllocationRun, wait: RenderWaits, now: Circumstances) -> None:
     """The cause of an outdated file is put back whenever later events have pushed it out."""
-    task, message = run.tasks[wait.task], f"Missing: {wait.missing}"
+    task, message = run.tasks[wait.task], MISSING + wait.missing
     if not (wait.is_reminder and has_event(task, message)):
         record_event(task, now, "Template", message)
     if wait.is_disowned and run.is_dismissed and task.phase == "waiting":

@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 Health = Literal["passing", "warning", "critical"]
+WORKLOAD_CHECK, STATE_CHECK = DERIVED_CHECKS = ("_nomad-check-", "_muster-state:")  # How their ids begin.
 SERF_CHECK = "serfHealth"
 _MAINTENANCE_CHECKS = ("_node_maintenance", "_service_maintenance:")
 

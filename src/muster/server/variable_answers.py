@@ -6,6 +6,7 @@ from muster.acl.permissions import Permissions
 from muster.identity.keyring import Keyring, KeyringError
 from muster.model.query import Answer, TooLarge
 from muster.model.secret_query import Withheld
+from muster.model.task_phrases import DENIED
 from muster.model.variable import Variable
 from muster.model.variable_query import (
     MAX_LISTED_VARIABLES,
@@ -25,9 +26,7 @@ def answer_variables(state: State, keyring: Keyring, may: Permissions, query: An
     if isinstance(query, StillAllowedQuery):
         return _still_allowed(may, query)
     if not may.nomad.variable(query.namespace, query.path, "read"):
-        return (
-            Withheld("Permission denied: no policy that is bound to this task lets it read the variable"),
-        )
+        return (Withheld(f"{DENIED}: no policy that is bound to this task lets it read the variable"),)
     if (variable := state.variables.get((query.namespace, query.path))) is None:
         return ()
     if isinstance(query, VariableExistsQuery):
@@ -46,7 +45,7 @@ def _still_allowed(may: Permissions, query: StillAllowedQuery) -> Answer:
         else:
             is_allowed = may.consul.allows(kind, name, "read")
         if not is_allowed:
-            return (Withheld(f'Permission denied: this task may no longer see the {kind} "{name}"'),)
+            return (Withheld(f'{DENIED}: this task may no longer see the {kind} "{name}"'),)
     return ()
 
 

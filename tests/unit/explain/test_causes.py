@@ -6,10 +6,13 @@ import pytest
 from msgspec.structs import replace
 
 from muster.acl.permissions import NOTHING
+from muster.catalog.declared import MAX_FILLED_IN_CHARACTERS
 from muster.control.allocations import accept_reports
+from muster.control.deployment_orders import fail_deployment, pause_deployment
 from muster.control.jobs import register_job, stop_job
 from muster.control.nodes import mark_down
 from muster.explain import why as why_module
+from muster.explain.names import fit_each_other
 from muster.explain.wording import clock_time, command
 from muster.jobspec.admit import admit_job
 from muster.model.cluster import Namespace, Restore
@@ -17,27 +20,12 @@ from muster.model.report import TaskEvent, TaskReport
 from muster.state.changes import Changes
 from tests.harness import jobs
 from tests.harness.jobs import SECOND
-from tests.unit.explain.asking import why
+from tests.unit.explain.asking import job, why, world_with
 from tests.unit.spine.draining import DrainingWorld, web
 from tests.unit.spine.rollouts import Rollouts, version
 from tests.unit.spine.world import World, profile
 
 WEB = ("default", "web")
-
-
-def job(*tasks, service="web", job_fields=None, **group_fields):
-    services = [jobs.service(service, Checks=[])]
-    group = jobs.group(*(tasks or [jobs.web_task()]), **{"Services": services, **group_fields})
-    return jobs.job(group, **(job_fields or {}))
-
-
-def world_with(document, nodes=1, status="running"):
-    world = World(*(profile(f"n{number + 1}") for number in range(nodes)))
-    world.run(document)
-    for each in world.live() if status else ():
-        world.report(each, status)
-    world.schedule()
-    return world
 
 
 def rows(world, name="web"):
@@ -85,6 +73,13 @@ def test_from_submission_to_a_listed_instance_and_its_stop():
         ),
         (
             job(job_fields={"Type": "batch", "ParameterizedJob": {}}),
+            "parameterized",
+            "muster job dispatch web",
+        ),
+        # Neither of these can be forced.
+        (job(job_fields={"Type": "batch", "Periodic": {"Spec": "@daily", "Enabled": False}}), "periodic", ""),
+        (
+            job(job_fields={"Type": "batch", "ParameterizedJob": {}, "Periodic": {"Spec": "@daily"}}),
             "parameterized",
             "muster job dispatch web",
         ),
@@ -227,7 +222,7 @@ def test_a_canary_that_waits_and_a_deployment_that_fails():
 
     world.run(version("bad", HealthyDeadline=20 * SECOND, ProgressDeadline=25 * SECOND))
     world.settle()
-    assert why(world)["Cause"] == "deployment-failed"
+    assert [each["Cause"] for each in (why(world), *why(world)["Notes"])] == ["check", "deployment-failed"]
     assert 'The deployment of version 2 of job "web" has failed' in why(world)["Summary"]
 
 
@@ -236,7 +231,78 @@ def test_an_update_without_room_and_a_service_that_only_the_update_has():
     world.run(job(jobs.web_task(Resources={"MemoryMB": 5000}), service="new"))
     assert rows(world) == [("ready", "ready", 1)]
     assert rows(world, "new") == [("missing", "deployment-stuck", 1)]
+    assert why(world, "new")["NextStep"].startswith("Free or add capacity")
     assert "waits, since no node can take it: not enough free memory" in why(world, "new")["Summary"]
+
+
+def test_a_new_service_waits_for_the_update_and_for_whoever_holds_that_up():
+    world = world_with(job(Count=3))
+    world.run(job(jobs.web_task(Env={"V": "2"}), service="new", Count=3))
+    assert rows(world, "new") == [("missing", "unreported", 1), ("missing", "old-version", 2)]
+    key = world.state.latest_deployment(WEB).id
+    world.decide(pause_deployment, deployment_id=key, is_paused=True)
+    assert rows(world, "new")[0] == ("missing", "deployment-stuck", 2)
+    assert why(world, "new")["Command"] == f"muster deployment resume {key[:8]}"
+    world.decide(fail_deployment, deployment_id=key)
+    assert why(world, "new")["NextStep"].startswith("Run a corrected job")
+
+
+def test_a_paused_deployment_places_nothing():
+    world = world_with(job(), nodes=0)
+    world.decide(pause_deployment, deployment_id=world.state.latest_deployment(WEB).id, is_paused=True)
+    world.connect(profile())
+    world.schedule()
+    assert (rows(world), reason(world)) == ([("missing", "deployment-stuck", 1)], "its deployment is paused")
+    assert [each["Cause"] for each in why(world)["Notes"]] == ["deployment-paused"]
+
+
+def test_a_check_that_has_missed_its_deadline_is_not_on_its_way():
+    world = Rollouts(profile())
+    world.run(version("bad", count=1, HealthyDeadline=20 * SECOND, ProgressDeadline=25 * SECOND))
+    world.obey()
+    assert (why(world)["Verdict"], rows(world)) == ("starting", [("starting", "check-pending", 1)])
+    world.settle()
+    assert (why(world)["Verdict"], rows(world)) == ("down", [("starting", "check", 1)])
+
+
+def test_no_promotion_is_advised_that_would_be_refused():
+    world = Rollouts(profile())
+    world.establish(version("a"))
+    world.run(version("b", Canary=1))
+    world.settle()
+    world.report(*(each for each in world.live() if each.is_canary), "failed")
+    assert why(world)["Notes"] == []
+
+
+def test_an_eviction():
+    world = world_with(job(jobs.web_task(Resources={"MemoryMB": 900})))
+    urgent = {"name": "urgent", "Type": "system", "Priority": 90}
+    world.run(job(jobs.web_task(Resources={"MemoryMB": 900}), service="urgent", job_fields=urgent))
+    assert rows(world) == [("missing", "no-room", 1), ("draining", "stopping", 1)]
+    assert reason(world).startswith("its allocation was evicted for a job of higher priority, and no node")
+
+
+def test_a_node_that_is_known_only_from_a_snapshot():
+    world = world_with(job())
+    put(world, replace(world.state.nodes["n1"], is_unheard=True))
+    assert (rows(world), why(world)["Command"]) == ([("suspect", "node-unheard", 1)], "muster node status n1")
+
+
+def test_a_service_block_that_cannot_be_filled_in():
+    world = world_with(job(Services=[jobs.service(Checks=[], Tags=["${big}"])]), status=None)
+    variables = {"": {"big": "x" * (MAX_FILLED_IN_CHARACTERS + 1)}}
+    report = replace(world.report_of(*world.live()), variables=variables)
+    world.decide(accept_reports, node_id="n1", reports=[report])
+    assert (why(world)["Verdict"], rows(world)) == ("down", [("failing", "definition", 1)])
+
+
+@pytest.mark.parametrize(
+    ("written", "fitting", "other"),
+    [("a-${x}", "a-1", "b-1"), ("${x}-a-${y}${z}.*", "1-a-2.*", "1-a-2.b"), ("ab${x}bc", "abbc", "abc")],
+)
+def test_what_a_name_could_become(written, fitting, other):
+    assert fit_each_other(fitting, written)
+    assert not fit_each_other(other, written) and not fit_each_other(fitting, "${x}")
 
 
 def test_names_with_variables_are_filled_in_as_far_as_they_can_be():
@@ -271,6 +337,8 @@ def test_where_consuls_face_differs():
     assert why(world, "till", "shop")["Notes"] == []
     assert "stands for the agents" in why(world, "nomad-client")["Summary"]
     assert why(world, "cart", "shpo")["Summary"] == 'There is no namespace "shpo". Namespace "shop" has it.'
+    assert why(world, "zzz", "shpo")["Command"] == "muster namespace list"
+    assert why(world, "web", "shop")["Command"] == "muster service why -namespace=default web"
 
 
 def test_rows_beyond_the_limit_are_counted_and_are_the_least_pressing(monkeypatch):

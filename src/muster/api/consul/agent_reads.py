@@ -14,14 +14,13 @@ from muster.api.waiting import requested_wait
 from muster.catalog.hosts import OUTSIDE_NAMESPACE
 from muster.control.catalog_rights import service_right
 from muster.host.runtime import wait_and_clear
-from muster.model.entry import SERF_CHECK, HealthCheck, Offer, worst_of
+from muster.model.entry import DERIVED_CHECKS, SERF_CHECK, HealthCheck, Offer, worst_of
 from muster.model.host import Host
 from muster.rpc.calls import CallError
 from muster.text.duration import SECOND
 from muster.wire.consul.entries import Document, check_to_wire, content_hash, member_to_wire, offer_to_wire
 from muster.wire.decode import printable
 
-_DERIVED_CHECKS = ("_nomad-check-", "_muster-state:")
 _STATUS_CODES = {"passing": 200, "warning": 429, "critical": 503, "maintenance": 503}
 
 
@@ -184,7 +183,7 @@ async def _local(call: Call) -> _Local:
         # As in Consul, the servers' own entry is only in the catalog.
         if registry.derives(entry.offer.id) and entry.offer.id != "consul":
             offers[entry.offer.id], namespaces[entry.offer.id] = entry.offer, entry.namespace
-            checks |= {each.id: each for each in entry.own_checks if each.id.startswith(_DERIVED_CHECKS)}
+            checks |= {each.id: each for each in entry.own_checks if each.id.startswith(DERIVED_CHECKS)}
     offers |= {key: each.offer for key, each in registry.holdings.services.items()}
     checks |= registry.checks()
     shown = {

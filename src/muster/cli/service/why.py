@@ -1,5 +1,6 @@
 """Say why a service is or is not listed, and what to do next."""
 
+import os
 from collections.abc import Iterator
 
 from muster.cli.api_command import api_command
@@ -32,12 +33,18 @@ def command(client: NomadClient, verbose: bool, as_json: bool, name: str) -> int
     why = client.get("muster", "why", name)
     if as_json:
         say_json(why)
-    else:
+    if why["Cause"] == "ambiguous":
+        namespaces = ", ".join(each["Namespace"] for each in why["Suggestions"])
+        raise CommandError(f'several namespaces have a service "{name}"; name one: {namespaces}')
+    if not as_json:
         _say_why(why, verbose)
     return 0 if why["Listed"] else NOTHING_LISTED
 
 
 def _say_why(why: Json, verbose: bool) -> None:
+    if why["Namespace"] == "default" and os.environ.get("NOMAD_NAMESPACE", "") not in ("", "default"):
+        for part in (why, *why["Instances"], *why["Notes"]):  # Pasted, they would act on a namesake there.
+            part["Command"] = part["Command"] and f"NOMAD_NAMESPACE=default {part['Command']}"
     where = "" if why["Namespace"] in ("default", "*") else f' in namespace "{why["Namespace"]}"'
     say(
         one_line(f'Service "{why["Name"]}"{where} is {why["Verdict"]}.'),

@@ -9,6 +9,7 @@ from typing import Any
 from muster.drivers.docker.credentials import Credentials
 from muster.drivers.docker.engine import Engine, RefusalError
 from muster.drivers.driver import DriverError, Progress
+from muster.model.task_phrases import CANNOT_PULL
 from muster.text.duration import SECOND, format_duration
 
 _FIRST_PROGRESS = 10 * SECOND  # Each later event takes three times as long, since a task keeps only ten.
@@ -54,7 +55,7 @@ class Pull:
         for key in ("password", "identitytoken"):  # A registry's words are passed on, whatever they are.
             if secret := self._credentials.get(key):
                 cause = cause.replace(secret, "(hidden)")
-        return DriverError(f"cannot pull {self._image}: {cause[:1000]}", is_recoverable=is_recoverable)
+        return DriverError(f"{CANNOT_PULL}{self._image}: {cause[:1000]}", is_recoverable=is_recoverable)
 
     def _note(self, news: dict[str, Any]) -> None:
         if cause := news.get("error") or news.get("errorDetail", {}).get("message"):

@@ -1,0 +1,10 @@
+"""Phrases in a task's report that its node writes and the server's explanations recognise.
+
+Reports are stored and come from nodes of other releases, so rewording one costs those their explanation.
+"""
+
+WAITS_FOR_TASK = "it waits for task "  # Begins a `reason`.
+WAITS_FOR_TEMPLATES = "its templates have not rendered yet"  # A whole `reason`.
+MISSING = "Missing: "  # Begins the message of a "Template" event, as in Nomad.
+DENIED = "Permission denied"  # Within such a "Template" event, if a policy would end the wait.
+CANNOT_PULL = "cannot pull "  # Begins the message of a "Driver Failure" event.
