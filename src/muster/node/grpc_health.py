@@ -22,7 +22,7 @@ _PREFIX_BYTES = 5  # Whether the message is compressed, and its length.
 _FIXED_WIDTHS = {1: 8, 5: 4}  # By protobuf's wire type.
 
 
-class GrpcError(Exception):
+class GrpcError(ValueError):
     """The call gave no status. The message says why."""
 
 

@@ -16,7 +16,6 @@ from muster.lifecycle.checks import MAX_OUTPUT_CHARACTERS
 from muster.lifecycle.observations import Probed
 from muster.model.service import Check
 from muster.model.silence import Outcome
-from muster.node.grpc_health import SERVING, GrpcError, serving_status
 from muster.text.address import host_of, join_address
 from muster.text.duration import format_duration
 
@@ -51,6 +50,8 @@ class NetworkProber:
                 if check.type == "http":
                     return await self._request(check_id, check, host, port)
                 if check.type == "grpc":
+                    from muster.node.grpc_health import SERVING, serving_status  # Few checks need HTTP/2.
+
                     if (status := await serving_status(check, host, port)) == SERVING:
                         return Probed(check_id, "passing", "nomad: grpc ok")
                     return Probed(check_id, "critical", f"{target}: {status}")
@@ -61,7 +62,7 @@ class NetworkProber:
                 return Probed(check_id, "passing", "nomad: tcp ok")
         except TimeoutError:
             cause = f"no answer within {format_duration(check.timeout)}"
-        except (aiohttp.ClientError, GrpcError, OSError, ValueError, OverflowError) as error:
+        except (aiohttp.ClientError, OSError, ValueError, OverflowError) as error:
             is_plain = isinstance(error, OSError) and not isinstance(
                 error, aiohttp.ClientSSLError | ssl.SSLError
             )
