@@ -128,7 +128,10 @@ class Histories(RuleBasedStateMachine):
 
     @invariant()
     def the_index_equals_a_fresh_derivation_from_the_stored_rows(self):
-        assert self.read(CatalogIndex(reloaded(self.world.state))) == self.read(self.world.catalog)
+        self.assert_same_answers(CatalogIndex(reloaded(self.world.state)))
+
+    def assert_same_answers(self, fresh):
+        assert self.read(fresh) == self.read(self.world.catalog)
 
     @invariant()
     def an_index_advances_exactly_when_its_answer_changes(self):

@@ -18,8 +18,7 @@ from muster.model.entry import HealthCheck, Offer
 from muster.model.host import AgentProfile, Host
 from muster.model.instance import WHOLE_CATALOG
 from muster.model.outside import AgentReport, OutsideCheck, OutsideService
-from muster.state.catalog_index import CatalogIndex
-from tests.unit.spine.histories import NODES, PICK, Histories, reloaded
+from tests.unit.spine.histories import NODES, PICK, Histories
 
 AGENTS = st.sampled_from(["n1", "n2", "server"])
 HOST_NAMES = st.sampled_from(["n1", "N1", "n2", "far"])
@@ -203,10 +202,9 @@ class ConsulHistories(Histories):
             else:
                 assert index == before[key][0], key
 
-    @invariant()
-    def consuls_index_equals_a_fresh_derivation_from_the_stored_rows(self):
-        fresh = CatalogIndex(reloaded(self.world.state)).consul
-        assert answers_of(fresh) == answers_of(self.world.catalog.consul)
+    def assert_same_answers(self, fresh):
+        super().assert_same_answers(fresh)
+        assert answers_of(fresh.consul) == answers_of(self.world.catalog.consul)
 
     @invariant()
     def nothing_deleted_comes_back_and_nothing_outlives_what_it_is_on(self):
