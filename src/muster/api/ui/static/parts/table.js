@@ -6,6 +6,7 @@ import { navigate } from "../core/router.js";
 
 const MOST_DRAWN_WHOLE = 80;
 const MARGIN_ROWS = 8;
+const STEP_ROWS = 5; // The rows change in steps, so most frames of a scroll need no layout.
 const places = new Map(); // By label: { body, rowHeight, first, focusedKey }.
 
 /**
@@ -45,9 +46,9 @@ export function table({ label, columns, rows, key, href }) {
 
 function indexesToDraw(place, rows, key) {
   if (rows.length <= MOST_DRAWN_WHOLE) return rows.keys();
-  const size = Math.ceil(innerHeight / place.rowHeight) + 2 * MARGIN_ROWS;
+  const size = Math.ceil(innerHeight / place.rowHeight) + 2 * MARGIN_ROWS + STEP_ROWS;
   place.first = firstInSight(place);
-  const first = Math.max(0, Math.min(place.first - MARGIN_ROWS, rows.length - size));
+  const first = Math.max(0, Math.min(place.first - (place.first % STEP_ROWS) - MARGIN_ROWS, rows.length - size));
   const indexes = new Set(Array.from({ length: size }, (_, offset) => first + offset));
   if (place.body?.contains(document.activeElement)) {
     // The focused row stays wherever it moves to, with the neighbours that a key leads to.
