@@ -46,8 +46,11 @@ export function longList(page, address, query, prefix = "") {
   }
 
   function pager({ Offset: offset, Total: total }) {
-    const step = (label, to, isOn) =>
-      button(label, { "aria-disabled": !isOn, onclick: () => isOn && choose("offset", Math.max(to, 0) || "") });
+    function turn({ currentTarget }, to) {
+      choose("offset", Math.max(to, 0) || "");
+      currentTarget.closest(".card").scrollIntoView();
+    }
+    const step = (label, to, isOn) => button(label, { "aria-disabled": !isOn, onclick: (event) => isOn && turn(event, to) });
     return h("nav.pager", { "aria-label": "Pages" },
       h("span.muted", null, `${number(offset + 1)}–${number(Math.min(offset + ROWS, total))} of ${number(total)}`),
       h("div.actions", null, step("Previous", offset - ROWS, offset > 0), step("Next", offset + ROWS, offset + ROWS < total)),

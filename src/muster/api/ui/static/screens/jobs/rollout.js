@@ -20,7 +20,7 @@ export function rollout(page, job) {
   const waiting = groups.map(([, group]) => group).filter(awaitsPromotion);
   const isReady = waiting.every((group) => group.HealthyAllocs >= group.DesiredCanaries);
   const actions = hasFailed
-    ? button("Choose a version to revert to", { icon: "revert", href: page.address({ tab: "versions" }) })
+    ? job.Version > 0 && button("Choose a version to revert to", { icon: "revert", href: page.address({ tab: "versions" }) })
     : waiting.length > 0 && button("Promote", { kind: isReady ? "primary" : null, onclick: () => promote(deployment) });
   return card({ title: `Rollout of version ${deployment.JobVersion}`, note: stage(deployment, waiting, isReady), actions },
     hasFailed && h("p", null, deployment.StatusDescription),

@@ -16,7 +16,7 @@ export function runningBar(groups) {
     ["unfilled", absent, "not running"],
   ];
   const words = parts.filter(([, amount]) => amount).map(([, amount, word]) => `${number(amount)} ${word}`);
-  const share = desired ? `${number(running)}/${number(desired)}` : number(running);
+  const share = desired ? [`${number(running)}/`, h("wbr"), number(desired)] : number(running);
   return h("div.meter.running", null,
     stackedBar(parts, words.join(", ") || "none running"),
     h("span.meter-text", null, done && !running ? `${number(done)} done` : share),
