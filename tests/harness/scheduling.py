@@ -2,10 +2,15 @@
 
 import pytest
 
-# These only compute. With one worker for each folder, they cannot crowd out the tests that run agents.
-_COMPUTING = ("tests/sim/", "tests/fuzz/")
+# Each of these has one worker. Several of their tests at once would take the processor from all others.
+_GREEDY = (
+    "tests/sim/",
+    "tests/fuzz/",
+    "tests/compat/doctor/test_healthy_states.py",
+    "tests/compat/test_no_lost_requests.py",
+)
 # The doctor's tests are the longest and mostly wait, which leaves the processor to those.
-_FIRST = (*_COMPUTING, "tests/compat/doctor/")
+_FIRST = (*_GREEDY, "tests/compat/doctor/")
 
 
 def arrange(items):
@@ -16,13 +21,13 @@ def arrange(items):
 
 
 def _rank(item):
-    return next((rank for rank, folder in enumerate(_FIRST) if item.nodeid.startswith(folder)), len(_FIRST))
+    return next((rank for rank, path in enumerate(_FIRST) if item.nodeid.startswith(path)), len(_FIRST))
 
 
 def _group_of(item):
     file = item.nodeid.partition("::")[0]
-    if file.startswith(_COMPUTING):
-        return item.path.parent.name
+    if file.startswith(_GREEDY):
+        return next(filter(file.startswith, _GREEDY))
     # Unit tests are too short to be handed out one by one.
     return file if file.startswith("tests/unit/") or _shares_a_fixture(item) else None
 
