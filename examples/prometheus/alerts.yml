@@ -104,12 +104,13 @@ groups:
         annotations:
           summary: Node {{ $labels.instance }} reaches no server.
 
+      # Not a quantile: however long a stall lasts, it is a single sample.
       - alert: MusterLoopLagging
-        expr: histogram_quantile(0.9, rate(muster_loop_lag_seconds_bucket[5m])) > 0.1
+        expr: rate(muster_loop_lag_seconds_sum[5m]) > 0.25
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: Agent {{ $labels.instance }} is often more than 100 ms late. It is short of CPU.
+          summary: Agent {{ $labels.instance }} is held up for more than a quarter of the time. It is short of CPU or memory.
 
       - alert: MusterCertificateExpiring
         expr: muster_certificate_expiry_timestamp_seconds - time() < 14 * 86400

@@ -10,6 +10,7 @@ import pytest
 from tests.harness.docker import IDLE, SERVE, container_task
 from tests.harness.docker_site import ONCE, docker_site
 from tests.harness.jobs import MILLISECOND, SECOND, service
+from tests.harness.metrics import scrape
 from tests.harness.waiting import eventually
 
 pytestmark = pytest.mark.lengthy
@@ -17,7 +18,8 @@ pytestmark = pytest.mark.lengthy
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
-    with docker_site(tmp_path_factory.mktemp("docker"), extra_labels=["job_*", "task_name"]) as site:
+    folder, telemetry = tmp_path_factory.mktemp("docker"), {"publish_allocation_metrics": True}
+    with docker_site(folder, telemetry=telemetry, extra_labels=["job_*", "task_name"]) as site:
         yield site
 
 
@@ -56,6 +58,10 @@ def test_a_container_serves_its_port_is_listed_and_leaves_nothing(site):
     assert not any(each.startswith("TEST_CLUSTER") for each in details["Config"]["Env"])
     usage = site.agent.api.get(f"/v1/client/allocation/{web.id}/stats")
     assert usage["Tasks"]["web"]["ResourceUsage"]["MemoryStats"]["RSS"] > 0
+    (resident,) = eventually(
+        lambda: scrape(site.agent.api).find("nomad_client_allocs_memory_rss", alloc_id=web.id)
+    )
+    assert 0 < resident.value < 64 << 20
     web.stop()
     assert not web.until("dead").state["Failed"]
     eventually(lambda: web.container not in site.engine.containers("--all"))

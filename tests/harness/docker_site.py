@@ -87,12 +87,11 @@ class Placed:
 
 
 @contextmanager
-def docker_site(folder, daemon=None, **plugin):
-    """`daemon` has the engine's settings, and the other keywords are those of the plugin block."""
+def docker_site(folder, daemon=None, telemetry=None, **plugin):
+    """`daemon` has the engine's settings. Keywords after `telemetry` are those of the plugin block."""
     with private_network(), closing(Engine(**daemon or {})) as engine, closing(Cluster(folder)) as cluster:
-        site = Site(
-            cluster, engine, engine.equip(cluster.add("agent", server={}, client={}), **plugin).start()
-        )
+        agent = cluster.add("agent", server={}, client={}, telemetry=telemetry or {})
+        site = Site(cluster, engine, engine.equip(agent, **plugin).start())
         eventually(lambda: site.health()["Healthy"])
         yield site
     for agent in cluster.agents:

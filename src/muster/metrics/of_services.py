@@ -52,11 +52,15 @@ def check_rows(state: State, catalog: CatalogIndex) -> Iterator[Row]:
     """The state may change between two rows."""
     counts: defaultdict[ServiceKey, Counter[str]] = defaultdict(Counter)
     for known in list(state.allocations):
-        for instance in catalog.of_allocation(known.key, "all"):
+        if instances := catalog.of_allocation(known.key, "all"):
             allocation = state.allocations[known.key]
-            if allocation.report and instance.state != "draining":
-                for key in declaration_of(instance, allocation, state.running_group(allocation)).checks:
-                    counts[instance.service_key][allocation.report.checks.get(key, _NO_RESULT).status] += 1
+            group = state.running_group(allocation)
+            results = allocation.report.checks if allocation.report else {}
+            for instance in instances:
+                if instance.state != "draining":
+                    for key in declaration_of(instance, allocation, group).checks:
+                        counts[instance.service_key][results.get(key, _NO_RESULT).status] += 1
+                yield Row()
         yield Row()
     for outside in list(state.outside_services):
         for instance in catalog.of_outside_service(outside.key):

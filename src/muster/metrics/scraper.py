@@ -3,13 +3,9 @@
 import asyncio
 import socket
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
-from contextlib import suppress
 from typing import NamedTuple
 
-import structlog
-
-from muster.drivers.driver import DriverError
-from muster.host.runtime import Runtime, sleep, timeout_without_lag
+from muster.host.runtime import Runtime, sleep
 from muster.host.timings import Timings
 from muster.metrics import of_agent, of_node
 from muster.metrics.formats import Format
@@ -18,7 +14,8 @@ from muster.metrics.of_tasks import task_rows
 from muster.metrics.series import Row
 from muster.metrics.settings import TelemetrySettings
 from muster.metrics.sheet import Sheet
-from muster.model.usage import TaskUsage
+from muster.metrics.usage import measure_usage
+from muster.node.meter import processes_by_driver
 from muster.node.node import LocalNode
 from muster.rpc.calls import CallError
 from muster.server.server import Server
@@ -29,9 +26,6 @@ _KEPT_BODIES = 4
 _SLICE = 5 * MILLISECOND
 _BREATH = MILLISECOND  # A read takes several turns of the loop.
 _REST_PER_WORK = 4
-_MEASURING_PATIENCE = 4 * SECOND  # Prometheus gives up after ten.
-
-log = structlog.get_logger()
 
 
 class Scrape(NamedTuple):
@@ -123,15 +117,9 @@ class Scraper:
         return sheet
 
     async def _node_rows(self, node: LocalNode) -> Iterator[Row]:
-        settings, host = self.settings, None
-        usages: dict[str, TaskUsage] = {}
-        if settings.publish_node_metrics or settings.publish_allocation_metrics:
-            measured = node.runners if settings.publish_allocation_metrics else []
-            with suppress(CallError, DriverError, TimeoutError):
-                async with timeout_without_lag(_MEASURING_PATIENCE):
-                    host, usages = await node.meter.since_last_time(measured)
-            if host is None:
-                log.warning("A scrape lacks the machine's and the tasks' usage, which could not be measured")
+        settings = self.settings
+        processes = processes_by_driver(node.runners) if settings.publish_allocation_metrics else {}
+        host, usages = await measure_usage(node.meter, processes, with_host=settings.publish_node_metrics)
 
         def rows() -> Iterator[Row]:
             yield from of_node.connection_rows(node)
@@ -139,7 +127,7 @@ class Scraper:
                 labels = of_node.node_labels(node)
                 yield from of_node.allocation_rows(node.profile, node.runners, labels)
                 yield from of_node.host_rows(host, labels) if host else ()
-            yield from task_rows(node.runners, usages, host.core_mhz if host else 0, settings.meta_keys)
+            yield from task_rows(node.runners, usages, node.meter.core_mhz, settings.meta_keys)
 
         return rows()
 

@@ -1,10 +1,11 @@
 """Measures the machine and its tasks, and only while somebody asks."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Coroutine, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Coroutine, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 from muster.drivers.driver import Driver
 from muster.host.runtime import sleep
@@ -21,21 +22,17 @@ Reading = TypeVar("Reading")
 Usage = HostUsage | AllocationUsage
 
 
-class _Readings(NamedTuple):
-    time: int  # By the steady clock.
-    host: HostReading
-    tasks: dict[str, TaskReading]  # By process id.
-
-
 class Meter:
     def __init__(self, node: Facilities) -> None:
         self._node = node
         # In the MHz that jobs reserve, which `cpu_total_compute` may have changed.
-        self._core_mhz = node.profile.capacity.cpu / int(node.profile.attributes.get("cpu.numcores", 1))
-        self._running: dict[str, asyncio.Task[Any]] = {}  # By allocation; "" is the machine, and "*" is all.
-        self._last: _Readings | None = None
+        self.core_mhz = node.profile.capacity.cpu / int(node.profile.attributes.get("cpu.numcores", 1))
+        # By allocation; "" is the machine. A scrape's go by driver, and "*" is its machine.
+        self._running: dict[Hashable, asyncio.Task[Any]] = {}
+        self._scraped: dict[Hashable, tuple[int, dict[str, Any]]] = {}  # The latest readings, and their time.
         # Threads are few, and folders and templates need them too.
-        self._host_turn, self._task_turn = asyncio.Lock(), asyncio.Lock()
+        self._host_turn = asyncio.Lock()
+        self._driver_turns: defaultdict[Driver, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def host(self) -> Usage:
         return await self._shared("", self._measure_host)
@@ -43,11 +40,21 @@ class Meter:
     async def allocation(self, runner: Runner) -> Usage:
         return await self._shared(runner.run.assignment.id, partial(self._measure_allocation, runner))
 
-    async def since_last_time(self, runners: Sequence[Runner]) -> tuple[HostUsage, dict[str, TaskUsage]]:
-        """The tasks go by process id. A scraper gets averages over its own interval, and misses no burst."""
-        return await self._shared("*", partial(self._measure_all, runners))
+    async def host_since_last_time(self) -> HostUsage:
+        """A scraper gets averages over its own interval, and misses no burst."""
 
-    async def _shared(self, key: str, measure: Callable[[], Coroutine[Any, Any, Reading]]) -> Reading:
+        async def read() -> dict[str, HostReading]:
+            return {"": await self._read_host()}
+
+        before, after = await self._since_last_time("*", read)
+        return self._host_usage(before[""], after[""])
+
+    async def tasks_since_last_time(self, driver: Driver, process_ids: list[str]) -> dict[str, TaskUsage]:
+        """By process id. Each driver is asked on its own, so one that hangs costs only its own tasks."""
+        read = partial(self._read_tasks, {driver: process_ids})
+        return _task_usages(*await self._since_last_time(driver, read))
+
+    async def _shared(self, key: Hashable, measure: Callable[[], Coroutine[Any, Any, Reading]]) -> Reading:
         """However many ask, each thing is measured at most once in a window."""
 
         def forget(task: asyncio.Task[Any]) -> None:
@@ -64,26 +71,30 @@ class Meter:
         return self._host_usage(*await _twice(self._read_host))
 
     async def _measure_allocation(self, runner: Runner) -> AllocationUsage:
-        names, drivers = _running_tasks(runner), _drivers_of([runner])
+        names, drivers = _running_tasks(runner), processes_by_driver([runner])
         before, after = await _twice(partial(self._read_tasks, drivers)) if names else ({}, {})
         tasks = {names[key]: usage for key, usage in _task_usages(before, after).items()}
-        return AllocationUsage(time=self._node.runtime.wall(), core_mhz=self._core_mhz, tasks=tasks)
+        return AllocationUsage(time=self._node.runtime.wall(), core_mhz=self.core_mhz, tasks=tasks)
 
-    async def _measure_all(self, runners: Sequence[Runner]) -> tuple[HostUsage, dict[str, TaskUsage]]:
-        drivers, steady = _drivers_of(runners), self._node.runtime.steady
+    async def _since_last_time(
+        self, key: Hashable, read: Callable[[], Awaitable[dict[str, Reading]]]
+    ) -> tuple[dict[str, Reading], dict[str, Reading]]:
+        """What has no earlier reading, or one too near or too far, is read twice."""
+        steady = self._node.runtime.steady
 
-        async def read() -> _Readings:
-            return _Readings(steady(), await self._read_host(), await self._read_tasks(drivers))
-
-        before, after = self._last, await read()
-        if before is None or after.time - before.time > _LONGEST_WINDOW:
-            before = after
-        if after.time - before.time < WINDOW or after.tasks.keys() - before.tasks.keys():
-            before = before._replace(tasks=after.tasks | before.tasks)
-            await sleep(WINDOW)
+        async def measure() -> tuple[dict[str, Reading], dict[str, Reading]]:
             after = await read()
-        self._last = after
-        return self._host_usage(before.host, after.host), _task_usages(before.tasks, after.tasks)
+            time, before = self._scraped.get(key, (0, {}))
+            if (age := steady() - time) > _LONGEST_WINDOW:
+                before = {}
+            if age < WINDOW or after.keys() - before.keys():
+                before = after | before
+                await sleep(WINDOW)
+                after = await read()
+            self._scraped[key] = (steady(), after)
+            return before, after
+
+        return await self._shared(key, measure)
 
     async def _read_host(self) -> HostReading:
         with _explained():
@@ -94,14 +105,14 @@ class Meter:
         readings: dict[str, TaskReading] = {}
         with _explained():
             for driver, own in process_ids.items():
-                async with self._task_turn:
+                async with self._driver_turns[driver]:
                     readings |= await driver.measure(own)
         return readings
 
     def _host_usage(self, before: HostReading, after: HostReading) -> HostUsage:
         return HostUsage(
             time=self._node.runtime.wall(),
-            core_mhz=self._core_mhz,
+            core_mhz=self.core_mhz,
             cores=list(map(share_between, before.cores, after.cores)),
             reading=after,
         )
@@ -112,7 +123,7 @@ def _running_tasks(runner: Runner) -> dict[str, str]:
     return {runner.process_id(name): name for name, task in runner.run.tasks.items() if task.is_up}
 
 
-def _drivers_of(runners: Sequence[Runner]) -> dict[Driver, list[str]]:
+def processes_by_driver(runners: Sequence[Runner]) -> dict[Driver, list[str]]:
     process_ids: dict[Driver, list[str]] = {}
     for runner in runners:
         for key, name in _running_tasks(runner).items():

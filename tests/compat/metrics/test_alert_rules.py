@@ -43,6 +43,7 @@ def gauge(series, minute, bad, good, labels=A):
 
 
 _DOWN = f'muster_services{{{A},verdict="down"}}'
+_LAG = f"muster_loop_lag_seconds_sum{{{A}}}"
 _LEADS = "muster_server_is_leader{%s}"
 _HELD, _PAUSED = f"muster_scheduling_is_held{{{A}}}", f"muster_scheduling_is_paused{{{A}}}"
 _NODES = f'muster_nodes{{{A},status="%s"}}'
@@ -97,7 +98,7 @@ CASES = {
         [{_NODES % "ready": "3x5", _NODES % "down": "0x5"}],
     ),
     "MusterNodeCutOff": gauge(f"muster_node_is_connected{{{A}}}", 2, 0, 1),
-    "MusterLoopLagging": slowness("muster_loop_lag_seconds", "0.1", "0.25"),
+    "MusterLoopLagging": Case(20, {_LAG: "0+20x30"}, A, [{_LAG: "0+5x30"}]),
     "MusterCertificateExpiring": gauge(
         f'muster_certificate_expiry_timestamp_seconds{{{A},certificate="ca"}}',
         2,

@@ -50,3 +50,18 @@ def test_records_may_go_between_two_rows():
     found = Scrape(written(PrometheusText, [*begun, *jobs, *checks]))
     assert found.by("job", "nomad_nomad_job_summary_running") == {"a": 1}
     assert found.by("service", "muster_service_checks") == {"a": 1}
+
+
+def test_a_dispatched_job_can_go_without_a_summary_and_is_still_counted():
+    world = World()
+    for name in ("plain", "work/dispatch-1-a"):
+        world.run(web_job("x") | {"ID": name})
+    child = replace(world.state.job(("default", "work/dispatch-1-a")), dispatched=True, parent_id="work")
+    world.decide(lambda *_: Changes([child]))
+    whole, less = (
+        Scrape(written(PrometheusText, job_rows(world.state, with_dispatched=each))) for each in (True, False)
+    )
+    queued = "nomad_nomad_job_summary_queued"
+    assert whole.find(queued, job=child.id, parent_id="work", dispatch_id="1-a")
+    assert [each.labels["job"] for each in less.find(queued)] == ["plain"]
+    assert less.value("nomad_nomad_job_status_pending") == 2
