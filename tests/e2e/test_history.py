@@ -98,6 +98,8 @@ def test_a_time_before_the_history_is_not_guessed_at(agent):
         agent.api.request("GET", f"/v1/muster/history/db?at={at}").status for at in (begins - 1, begins)
     ]
     assert statuses == [410, 200]
+    soon = history(agent, "db", f"at={history(agent, 'db')['Now'] + 59 * jobs.SECOND}")
+    assert soon["At"] <= soon["Now"]
 
 
 @pytest.mark.parametrize(
@@ -167,6 +169,17 @@ def test_watch_misses_and_repeats_nothing_when_its_agent_is_killed(agent):
         assert "Connected again" in remarks() and "missing" not in remarks()
     after = history(agent, "queue")
     assert (after["Begins"], after["Changes"]) == (before["Begins"], changes())
+
+
+@pytest.mark.slow
+def test_watch_notices_an_agent_that_falls_silent(agent):
+    register(agent, "mute", 1)
+    with watching(agent, "mute") as (_, changes, remarks):
+        eventually(changes)
+        with frozen(agent.process):
+            eventually(lambda: "did not answer within 10 s" in remarks())
+        register(agent, "mute", 2)
+        eventually(lambda: [each["Port"] for each in changes()] == [1, 2])
 
 
 @pytest.mark.lengthy

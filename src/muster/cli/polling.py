@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import TypeVar
 
 from muster.cli.output import warn
-from muster.client.errors import ClientError, RefusedError
+from muster.client.errors import ClientError
 
 POLL_SECONDS = 0.25
 MAX_OUTAGE_SECONDS = 60
@@ -24,7 +24,7 @@ def poll(
         try:
             reading = read()
         except ClientError as error:
-            if isinstance(error, RefusedError) and error.status < 500 and error.status != 429:
+            if error.is_lasting:
                 raise
             if failing_since is None:
                 failing_since = started

@@ -4,7 +4,7 @@ import re
 
 
 class ClientError(Exception):
-    pass
+    is_lasting = False  # Asking again cannot cure it.
 
 
 class UnreachableError(ClientError):
@@ -17,6 +17,7 @@ class RefusedError(ClientError):
     def __init__(self, status: int, message: str, retry_after: str = "", content: bytes = b"") -> None:
         super().__init__(message)
         self.status = status
+        self.is_lasting = status < 500 and status != 429
         self.retry_after = retry_after  # The header, as it came.
         self.content = content  # The body, of which the message may hold only the start.
 

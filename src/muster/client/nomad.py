@@ -50,9 +50,14 @@ class NomadClient(HttpClient):
         return self.request("DELETE", route, query).body
 
     def request(
-        self, method: str, route: Sequence[str], query: Mapping[str, Parameter], body: Json = None
+        self,
+        method: str,
+        route: Sequence[str],
+        query: Mapping[str, Parameter],
+        body: Json = None,
+        timeout: float | None = None,
     ) -> Answer:
-        content, headers = self.fetch(method, route, query, body)
+        content, headers = self.fetch(method, route, query, body, timeout)
         try:
             document = json.loads(content) if content or method == "GET" else None
             index = int(headers.get("x-nomad-index") or 0)

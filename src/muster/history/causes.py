@@ -7,6 +7,7 @@ from muster.model.assignment import JOB_STOPPED
 from muster.model.host import Host
 from muster.model.instance import Instance
 from muster.model.report import TaskReport
+from muster.model.task_phrases import START_FAILURES
 from muster.state.derivation import Source
 from muster.state.state import State
 
@@ -30,7 +31,9 @@ def _of_workload(before: State, after: State, gone: Instance, new: Sequence[Inst
     reported = allocation.report.tasks
     tasks = {name: reported[name] for name in _tasks_of(before, gone) if name in reported}
     if not allocation.is_finished and any(task.state != "dead" for task in tasks.values()):
-        return _updated(allocation, gone, new)
+        former = before.allocations[allocation.key].report
+        is_update = former is None or former.job_index != allocation.report.job_index
+        return _updated(allocation, gone, new) if is_update else _filled_in_anew(gone, new)
     # Those that failed come first, as the others may only have been stopped for them.
     names = sorted(tasks, key=lambda name: not tasks[name].failed)[:_NAMED_TASKS]
     names += [name for name, task in reported.items() if task.failed and name not in tasks][:1]
@@ -44,16 +47,27 @@ def _tasks_of(state: State, instance: Instance) -> list[str]:
     tasks = state.running_group(state.allocations[entry.allocation_id]).tasks
     rest = entry.id.partition(f"{entry.allocation_id}-")[2]
     owners = [task.name for task in tasks if rest.startswith(f"{task.name}-{entry.name}-")]
-    return owners[:1] or [task.name for task in tasks if task.hook == "main"]
+    return [max(owners, key=len)] if owners else [task.name for task in tasks if task.hook == "main"]
 
 
 def _updated(allocation: Allocation, gone: Instance, new: Sequence[Instance]) -> str:
     update = f'an update of job "{allocation.assignment.job_id}"'
     if any(each.entry.name == gone.entry.name for each in new):
         return f"{update} gave it another port or task, and so another id"
-    if heir := next((each for each in new if each.entry.port == gone.entry.port), None):
+    if heir := _heir(gone, new):
         return f'{update} renamed it to "{heir.entry.name}"'
     return f"{update} removed the service"
+
+
+def _filled_in_anew(gone: Instance, new: Sequence[Instance]) -> str:
+    """As when a template sets the environment."""
+    heir = _heir(gone, new)
+    renamed = f', so it is now "{heir.entry.name}"' if heir and heir.entry.name != gone.entry.name else ""
+    return f"a variable in its name or port has a new value{renamed}"
+
+
+def _heir(gone: Instance, new: Sequence[Instance]) -> Instance | None:
+    return next((each for each in new if each.entry.port == gone.entry.port), None)
 
 
 def _why_stopped(state: State, allocation: Allocation) -> str:
@@ -74,7 +88,7 @@ def _ending(task: TaskReport) -> str:
     for event in task.events:
         if event.type == "Terminated":
             ending = _exit(event.details)
-        elif event.type in ("Driver Failure", "Setup Failure", "Failed Artifact Download"):
+        elif event.type in START_FAILURES:
             ending = f"could not be started: {event.message}"
         elif event.fails_task and event.type != "Killed":
             verdict = event.message

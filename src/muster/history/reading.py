@@ -43,14 +43,14 @@ class Past:
         head = state.history_heads.get(HistoryHead.key) or HistoryHead(
             start=unknown, forgotten=unknown, latest=unknown
         )
-        self._start = head.start
+        self._start, self._gap = head.start, head.gap
         self._lost = lost = pages[0].previous if pages else head.forgotten
         self.begins = (lost if lost.sequence > head.start.sequence else head.start).time
         self.sequence = head.latest.sequence
         self.now = max(now, head.latest.time)
 
     def lacks_any_after(self, sequence: int) -> bool:
-        return sequence < self._lost.sequence
+        return sequence < max(self._lost.sequence, self._gap)
 
     def changes_after(self, sequence: int) -> list[Dated]:
         found = self._latest(lambda page: page.end.sequence > sequence)

@@ -16,7 +16,7 @@ from muster.state.changes import Changes
 from muster.state.derivation import Source
 from muster.state.state import State
 from muster.text.address import join_address
-from muster.text.duration import MICROSECOND, MINUTE
+from muster.text.duration import MINUTE
 
 MAX_CAUSE_CHARACTERS = 400
 # A clock that is set back by less is waited for. By more, times would be wrong for as long.
@@ -38,20 +38,20 @@ class _Move(NamedTuple):
     source: Source
     old: Instance | None
     new: Instance | None
+    gained: Sequence[Instance]  # All that the source gains in this write.
 
 
 def begin_history(state: State, moment: Moment) -> Changes:
     """For a store from before there was one."""
-    return Changes() if HistoryHead.key in state.history_heads else Changes([_first_head(moment.time)])
+    return Changes() if HistoryHead.key in state.history_heads else Changes([HistoryHead.first(moment.time)])
 
 
 def record_history(write: Write, now: int, limits: Limits = LIMITS) -> Changes:
-    after, moves = write.after, _moves(write)
-    emptied = {each.name for changes in write.changes for each in changes.delete if type(each) is Namespace}
+    after, moves, emptied = write.after, _moves(write), _deleted_namespaces(write)
     head = after.history_heads.get(HistoryHead.key)
     if head and not moves and not emptied:
         return Changes()
-    head = head or _first_head(now)
+    head = head or HistoryHead.first(now)
     sequence, time = head.latest.sequence, max(now, head.latest.time + 1)
     if time - now > CLOCK_TOLERANCE:
         head, time = replace(head, start=Point(sequence, now)), now
@@ -77,16 +77,22 @@ def record_history(write: Write, now: int, limits: Limits = LIMITS) -> Changes:
     return trimming.changes()
 
 
+def record_gap(write: Write, now: int) -> Changes:
+    """For a write that could not be recorded: no earlier time is answered, and watchers are told."""
+    head = write.after.history_heads.get(HistoryHead.key) or HistoryHead.first(now)
+    emptied = _deleted_namespaces(write)
+    pages = [each for each in write.after.history if each.namespace in emptied] if emptied else []
+    return Changes([head.after_gap(now)], pages)
+
+
 def node_name_of(state: State, instance: Instance) -> str:
     if not instance.entry.allocation_id and instance.consul:
         return instance.consul.place.name
     return state.nodes[instance.entry.node_id].profile.name
 
 
-def _first_head(now: int) -> HistoryHead:
-    """Counting from the clock puts it past any sequence that a lost store has given out."""
-    start = Point(now // MICROSECOND, now)
-    return HistoryHead(start=start, forgotten=start, latest=start)
+def _deleted_namespaces(write: Write) -> set[str]:
+    return {each.name for changes in write.changes for each in changes.delete if type(each) is Namespace}
 
 
 def _page(service: ServiceKey, previous: Point, end: Point, changes: tuple[Change, ...]) -> HistoryPage:
@@ -100,9 +106,12 @@ def _page(service: ServiceKey, previous: Point, end: Point, changes: tuple[Chang
 def _moves(write: Write) -> dict[ServiceKey, list[_Move]]:
     moves: dict[ServiceKey, list[_Move]] = {}
     for source, derived in write.update.instances.items():
+        gained: list[Instance] = []
         for service, old, new in _pairs(write.catalog.of_source(source), derived):
+            if new and not old:
+                gained.append(new)
             if old is None or new is None or _recorded(old) != _recorded(new):
-                moves.setdefault(service, []).append(_Move(source, old, new))
+                moves.setdefault(service, []).append(_Move(source, old, new, gained))
     return moves
 
 
@@ -121,7 +130,7 @@ def _recorded(instance: Instance) -> object:
 
 
 def _change(write: Write, move: _Move) -> Change:
-    _, old, new = move
+    _, old, new, _ = move
     instance = new or old
     assert instance is not None
     entry, cause = instance.entry, _cause(write, move)
@@ -144,15 +153,13 @@ def _change(write: Write, move: _Move) -> Change:
 
 
 def _cause(write: Write, move: _Move) -> str:
-    source, old, new = move
+    source, old, new, gained = move
     was = write.before.clusters.get(Cluster.key)
     is_restore = was is not None and was.restore_index != write.after.cluster.restore_index
     if new is None:
         assert old is not None
         if is_restore:
             return f"{_RESTORED} in which it does not exist"
-        known = {each.entry.id for each in write.catalog.of_source(source)}
-        gained = [each for each in write.update.instances[source] if each.entry.id not in known]
         return why_gone(write.before, write.after, source, old, gained)
     cause = new.reason
     if old and old.state == new.state:

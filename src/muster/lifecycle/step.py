@@ -16,6 +16,7 @@ from muster.lifecycle.withdrawal import advance_withdrawal
 from muster.model.assignment import ALREADY_ENDED, DISMISSED, Assignment
 from muster.model.job import Group
 from muster.model.task import Task
+from muster.model.task_phrases import DRIVER_FAILURE
 
 
 def new_run(assignment: Assignment, group: Group) -> AllocationRun:
@@ -98,7 +99,7 @@ def _observe_task(run: AllocationRun, spec: Task, observation: Observation, now:
             tasks.note_started(task, observation.variables, now)
             task.network = observation.network
         case observations.StartFailed(attempt=task.attempt, cause=cause) if task.phase == "starting":
-            record_event(task, now, "Driver Failure", cause, driver_error=cause)
+            record_event(task, now, DRIVER_FAILURE, cause, driver_error=cause)
             tasks.note_failed_start(task, spec, cause, now, is_recoverable=observation.is_recoverable)
         case observations.Exited(attempt=task.attempt) if task.is_up or task.phase == "starting":
             if task.phase == "starting":

@@ -2,9 +2,11 @@
 
 from typing import ClassVar, Literal
 
+import msgspec
 from msgspec import Struct
 
 from muster.model.instance import InstanceState, ServiceKey
+from muster.text.duration import MICROSECOND
 
 _BYTES_PER_WEIGHT = 1024
 
@@ -56,15 +58,26 @@ class HistoryPage(Struct, frozen=True, kw_only=True, gc=False):
         return (self.namespace, self.name)
 
 
-class HistoryHead(Struct, frozen=True, kw_only=True):
+class HistoryHead(Struct, frozen=True, kw_only=True, omit_defaults=True):
     key: ClassVar[str] = "history"
 
-    start: Point  # Where the record began, or where the clock last went far back.
+    start: Point  # Where the record began, went on after a gap, or the clock last went far back.
     forgotten: Point  # No service without a page has had a later change.
     latest: Point
+    gap: int = 0  # Before this sequence, any service may have had changes that went unrecorded.
+
+    @classmethod
+    def first(cls, now: int) -> "HistoryHead":
+        """Counting from the clock puts it past any sequence that a lost store has given out."""
+        start = Point(now // MICROSECOND, now)
+        return cls(start=start, forgotten=start, latest=start)
+
+    def after_gap(self, now: int) -> "HistoryHead":
+        start = Point(max(self.latest.sequence + 1, now // MICROSECOND), now)
+        return HistoryHead(start=start, forgotten=self.forgotten, latest=start, gap=start.sequence)
 
 
 def weight_of(name: str, change: Change) -> int:
-    """Outside programs choose ids and names, so counting changes alone would bound no memory."""
-    texts = (name, change.id, change.job_id, change.node_name, change.address, change.cause)
-    return 1 + sum(map(len, texts)) // _BYTES_PER_WEIGHT
+    """Outside programs choose ids, names and output, so counting changes alone would bound no bytes."""
+    # A page has its service's name twice: in its key too.
+    return 1 + len(msgspec.json.encode((name, name, change))) // _BYTES_PER_WEIGHT

@@ -8,3 +8,9 @@ WAITS_FOR_TEMPLATES = "its templates have not rendered yet"  # A whole `reason`.
 MISSING = "Missing: "  # Begins the message of a "Template" event, as in Nomad.
 DENIED = "Permission denied"  # Within such a "Template" event, if a policy would end the wait.
 CANNOT_PULL = "cannot pull "  # Begins the message of a "Driver Failure" event.
+
+# Nomad's types of the events that say why a task could not be started.
+SETUP_FAILURE = "Setup Failure"
+DOWNLOAD_FAILURE = "Failed Artifact Download"
+DRIVER_FAILURE = "Driver Failure"
+START_FAILURES = (SETUP_FAILURE, DOWNLOAD_FAILURE, DRIVER_FAILURE)

@@ -16,14 +16,15 @@ from muster.model.interpolation import interpolate
 from muster.model.job import Group
 from muster.model.network import Sandbox
 from muster.model.task import Task
+from muster.model.task_phrases import DOWNLOAD_FAILURE, DRIVER_FAILURE, SETUP_FAILURE
 from muster.node.context import Context
 from muster.node.facilities import Facilities
 from muster.node.inheritance import inherit_disk
 
 # Nomad's type of event, and the detail in which its clients look for the cause.
-_SETUP = ("Setup Failure", "setup_error")
-_DOWNLOAD = ("Failed Artifact Download", "download_error")
-_DRIVER = ("Driver Failure", "driver_error")
+_SETUP = (SETUP_FAILURE, "setup_error")
+_DOWNLOAD = (DOWNLOAD_FAILURE, "download_error")
+_DRIVER = (DRIVER_FAILURE, "driver_error")
 
 
 class _StageError(Exception):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import structlog
 from msgspec import Struct
 
-from muster.history.recording import Write, record_history
+from muster.history.recording import Write, record_gap, record_history
 from muster.host.runtime import Runtime, wait_and_clear
 from muster.model.moment import Moment
 from muster.server.records import to_rows
@@ -131,9 +131,7 @@ class Committer:
         index = self.working.index
         changes = [commit.changes for commit in commits]
         update = self.catalog.prepare(self.working, changes)
-        history = record_history(
-            Write(self.committed, self.catalog, self.working, changes, update), self._runtime.wall()
-        )
+        history = self._history_of(Write(self.committed, self.catalog, self.working, changes, update))
         changes.append(Changes([*update.marks, *history.put], history.delete))
         commits.append(Commit(index, changes[-1]))
         self.working.apply(changes[-1], index)
@@ -150,6 +148,15 @@ class Committer:
             self.failure, self.works_since = "", self._runtime.wall()
         for listener in (*self._replica.on_committed, *self.on_committed):
             listener(changes)
+
+    def _history_of(self, write: Write) -> Changes:
+        """It is only a record. A fault in it would otherwise end each leader that makes this write."""
+        now = self._runtime.wall()
+        try:
+            return record_history(write, now)
+        except Exception:
+            log.exception("A write is missing from the history of services, which begins anew")
+            return record_gap(write, now)
 
     def _drop(self, error: StoreError) -> None:
         """Later decisions were built on those that were being written, so they go too."""

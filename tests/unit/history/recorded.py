@@ -16,8 +16,8 @@ from tests.unit.spine.world import profile
 class Recorded(Restoring):
     limits = LIMITS
 
-    def __init__(self, limits=LIMITS):
-        super().__init__(profile("n1"))
+    def __init__(self, limits=LIMITS, cluster_id="old"):
+        super().__init__(profile("n1"), cluster_id=cluster_id)
         self.limits = limits
 
     def decide(self, decision, **arguments):

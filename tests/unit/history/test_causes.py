@@ -72,6 +72,27 @@ def test_a_tasks_own_service_goes_while_its_sibling_runs(world):
     assert [each.after for each in world.changes("a")] == ["ready"]
 
 
+def test_a_task_is_not_taken_for_one_whose_name_begins_alike(world):
+    second = jobs.web_task("web-web", Services=[jobs.service("web", Checks=[])])
+    world.run(jobs.job(jobs.group(jobs.web_task("web"), second)))
+    (allocation,) = world.live()
+    world.report(allocation)
+    report = world.report_of(allocation)
+    tasks = report.tasks | {"web-web": TaskReport(state="dead", started_at=1)}
+    world.decide(accept_reports, node_id="n1", reports=[replace(report, tasks=tasks)])
+    assert world.why_gone() == 'task "web-web" ended'
+
+
+def test_a_variable_renames_it_without_any_update(world):
+    allocation = world.start("${ROLE}")
+    for role in ("replica", "primary"):
+        report = replace(world.report_of(allocation), variables={"": {"ROLE": role}})
+        world.decide(accept_reports, node_id="n1", reports=[report])
+    assert (
+        world.why_gone("replica") == 'a variable in its name or port has a new value, so it is now "primary"'
+    )
+
+
 @pytest.mark.parametrize(("purge", "word"), [(False, "stopped"), (True, "purged")])
 def test_its_job_ends(world, purge, word):
     allocation = world.start()

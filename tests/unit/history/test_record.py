@@ -10,6 +10,7 @@ from muster.control.cluster import delete_namespace, found_cluster, put_namespac
 from muster.control.external import Registration, register_external
 from muster.control.jobs import stop_job
 from muster.control.removal import remove_host, remove_service
+from muster.history import recording
 from muster.history.limits import LIMITS, Limits, collect_history
 from muster.history.reading import Past
 from muster.host.runtime import SystemRuntime
@@ -87,10 +88,11 @@ def test_names_that_come_and_go_leave_the_living_their_history():
     assert world.past("db").begins < first_left <= world.past("0").begins
 
 
-def test_a_long_id_counts_for_more():
+@pytest.mark.parametrize("key", ["x" * 3000, "🦉" * 750, "\x01" * 500], ids=["plain", "wide", "escaped"])
+def test_a_long_id_counts_for_the_bytes_that_are_stored(key):
     world = Recorded()
-    world.register(key="x" * 3000)
-    assert kept(world) == {"db": 3}
+    world.register(key=key)
+    assert kept(world) == {"db": 4}
 
 
 def test_of_one_huge_write_the_last_changes_stay_and_the_rest_is_said_to_be_missing():
@@ -179,6 +181,54 @@ def test_the_catalog_never_reads_the_history():
     assert catalog.names("default", "listed") == []
 
 
+def registering(port):
+    host = Host(name="far", id="", address="192.0.2.9", create_index=0, modify_index=0)
+    registration = Registration(host=host, offer=Offer(id="db", name="db", port=port))
+    return partial(register_external, registration=registration)
+
+
+def test_a_fault_in_the_history_fails_no_write_and_is_not_hidden(monkeypatch):
+    leader, follower = Replica(), Replica()
+
+    class Store:
+        async def write(self, index, rows):
+            follower.advance(index, rows)
+
+    async def run():
+        committer = Committer(leader, Store(), SystemRuntime())
+        writer = asyncio.create_task(committer.run())
+        await committer.propose(found_cluster)
+        await committer.propose(registering(1))
+        with monkeypatch.context() as patched:
+            patched.setattr(recording, "_cause", lambda *_: {}["fault"])
+            await asyncio.wait([writer, committer.propose(registering(2))], return_when="FIRST_COMPLETED")
+        assert not writer.done()
+        await committer.propose(registering(3))
+        writer.cancel()
+
+    asyncio.run(run())
+    past = Past(follower.committed, follower.catalog, ("default", "db"), 0)
+    first, last = past.changes_after(0)
+    assert (first.change.port, last.change.port, first.time < past.begins < last.time) == (1, 3, True)
+    assert past.lacks_any_after(first.sequence) and not past.lacks_any_after(last.sequence - 1)
+    assert [each.port for each in past.instances_before(past.changes_since(past.begins + 1))] == [2]
+
+
+def test_an_empty_cluster_takes_the_snapshots_history_and_admits_to_the_gap():
+    lost = Recorded()
+    lost.flap("db", 2)
+    saved = lost.save()
+    lost.register()
+    world = Recorded(cluster_id="new")
+    world.time = lost.time
+    world.register("own")
+    past = world.restore(saved).past("db")
+    assert [each.after for each in world.changes("db")] == ["ready", "failing", "failing"]
+    assert past.begins > lost.time and past.lacks_any_after(lost.past("db").sequence)
+    assert not past.lacks_any_after(past.sequence)
+    assert [each.state for each in world.at(world.time + 1, "db")] == ["failing"]
+
+
 def test_a_write_that_fails_leaves_no_trace_and_a_follower_has_the_rest():
     leader, follower = Replica(), Replica()
 
@@ -189,11 +239,6 @@ def test_a_write_that_fails_leaves_no_trace_and_a_follower_has_the_rest():
             if self.is_full:
                 raise StoreError("the disk is full")
             follower.advance(index, rows)
-
-    def registering(port):
-        host = Host(name="far", id="", address="192.0.2.9", create_index=0, modify_index=0)
-        registration = Registration(host=host, offer=Offer(id="db", name="db", port=port))
-        return partial(register_external, registration=registration)
 
     async def run():
         store = Store()

@@ -41,6 +41,7 @@ async def read_history(call: Call) -> Response:
         is_trimmed = past.lacks_any_after(after) if after else since is not None and since <= past.begins
     if at is not None:
         _require_known(call, past, at, index)
+        at = min(at, past.now)  # A reader's clock may be ahead, and the answer says for when it holds.
         changes = past.changes_since(at + 1)
     else:
         changes = past.changes_after(after) if since is None else past.changes_since(since)

@@ -45,5 +45,8 @@ def _changes(history: Json, *, is_all: bool) -> str:
     else:
         body = f'No change: "{name}" has had no instance in namespace "{one_line(history["Namespace"])}".'
     if is_all or history["Trimmed"]:
-        return f"The history begins at {local_time(history['Begins'])}.\n\n{body}"
+        begins = local_time(history["Begins"])
+        if any(each["Time"] < history["Begins"] for each in history["Changes"]):
+            return f"The history is whole only from {begins} on.\n\n{body}"
+        return f"The history begins at {begins}.\n\n{body}"
     return body

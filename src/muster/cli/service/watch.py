@@ -9,11 +9,12 @@ from muster.cli.command import argument, option, switch
 from muster.cli.output import complain, records, say, table, warn
 from muster.cli.polling import POLL_SECONDS
 from muster.cli.service.past import TIME_FORMS, change_row, instance_row, local_time, route_of, time_parameter
-from muster.client.errors import ClientError, RefusedError
+from muster.client.errors import ClientError
 from muster.client.http import Json
 from muster.client.nomad import Answer, NomadClient
 
-_WAIT = "10s"
+_WAIT = "5s"
+_SILENCE_SECONDS = 10  # An agent answers each wait, so this long without one is a lost connection.
 _LEAST_SECONDS_PER_READ = 0.1  # Nothing is missed meanwhile, and a busy service's changes come together.
 
 
@@ -45,9 +46,9 @@ def _follow(client: NomadClient, route: tuple[str, ...], answer: Answer) -> Iter
         index = None if is_lost else answer.last_index
         query = {"after": answer.body["Sequence"], "instances": "false", "index": index, "wait": _WAIT}
         try:
-            answer = client.request("GET", route, query)
+            answer = client.request("GET", route, query, timeout=_SILENCE_SECONDS)
         except ClientError as error:
-            if isinstance(error, RefusedError) and error.status < 500 and error.status != 429:
+            if error.is_lasting:
                 raise
             if not is_lost:
                 warn(f"the connection is lost, and is being tried again: {error}")

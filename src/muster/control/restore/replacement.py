@@ -15,6 +15,7 @@ from muster.control.restore.carrying import (
 )
 from muster.model.cluster import Restore
 from muster.model.cluster_key import ClusterKey
+from muster.model.history import HistoryHead
 from muster.model.key_value import KeyFloor
 from muster.model.moment import Moment
 from muster.state.changes import Changes, Record
@@ -72,8 +73,12 @@ def restore_snapshot(state: State, moment: Moment, saved: Saved, restore_id: str
             held_since=earlier.start_of_hold if earlier and earlier.is_held else 0,
         ),
     )
+    inherited = [] if is_same_cluster or len(state.jobs) else _interrupted_history(target, moment)
     target.apply(Changes([cluster, *_renewed(target, moment)], _outdated(target)), moment.index)
     target.apply(Changes(_following_the_catalog(state)), moment.index)
+    if inherited:
+        target.apply(Changes(delete=list(target.history)), moment.index)
+        target.apply(Changes(inherited), moment.index)
     carry_nodes(state, target, moment)
     carry_agents(state, target, moment, is_same_cluster=is_same_cluster)
     carry_locks(state, target, moment, is_same_cluster=is_same_cluster)
@@ -101,6 +106,12 @@ def _outdated(target: State) -> list[Record]:
 def _following_the_catalog(state: State) -> list[Record]:
     """These tell of what a catalog has shown, and until the commit that is not the snapshot's."""
     return [*state.service_marks, *state.consul_marks, *state.history, *state.history_heads]
+
+
+def _interrupted_history(target: State, moment: Moment) -> list[Record]:
+    """For an empty cluster that stands in for a lost one. What happened since the snapshot is not known."""
+    head = target.history_heads.get(HistoryHead.key)
+    return [*target.history, head.after_gap(moment.time)] if head else []
 
 
 def _difference(state: State, target: State) -> Changes:
