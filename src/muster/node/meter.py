@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Coroutine, Hashable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeVar, cast
@@ -28,8 +28,8 @@ class Meter:
         # In the MHz that jobs reserve, which `cpu_total_compute` may have changed.
         self.core_mhz = node.profile.capacity.cpu / int(node.profile.attributes.get("cpu.numcores", 1))
         # By allocation; "" is the machine. A scrape's go by driver, and "*" is its machine.
-        self._running: dict[Hashable, asyncio.Task[Any]] = {}
-        self._scraped: dict[Hashable, tuple[int, dict[str, Any]]] = {}  # The latest readings, and their time.
+        self._running: dict[object, asyncio.Task[Any]] = {}
+        self._scraped: dict[object, tuple[int, dict[str, Any]]] = {}  # The latest readings, and their time.
         # Threads are few, and folders and templates need them too.
         self._host_turn = asyncio.Lock()
         self._driver_turns: defaultdict[Driver, asyncio.Lock] = defaultdict(asyncio.Lock)
@@ -54,7 +54,7 @@ class Meter:
         read = partial(self._read_tasks, {driver: process_ids})
         return _task_usages(*await self._since_last_time(driver, read))
 
-    async def _shared(self, key: Hashable, measure: Callable[[], Coroutine[Any, Any, Reading]]) -> Reading:
+    async def _shared(self, key: object, measure: Callable[[], Coroutine[Any, Any, Reading]]) -> Reading:
         """However many ask, each thing is measured at most once in a window."""
 
         def forget(task: asyncio.Task[Any]) -> None:
@@ -77,7 +77,7 @@ class Meter:
         return AllocationUsage(time=self._node.runtime.wall(), core_mhz=self.core_mhz, tasks=tasks)
 
     async def _since_last_time(
-        self, key: Hashable, read: Callable[[], Awaitable[dict[str, Reading]]]
+        self, key: object, read: Callable[[], Awaitable[dict[str, Reading]]]
     ) -> tuple[dict[str, Reading], dict[str, Reading]]:
         """What has no earlier reading, or one too near or too far, is read twice."""
         steady = self._node.runtime.steady
