@@ -29,6 +29,8 @@ from tests.harness.network import private_network
 from tests.harness.programs import require
 from tests.harness.waiting import consistently, eventually
 
+pytestmark = pytest.mark.lengthy
+
 
 def start(cluster, count=1, **server_settings):
     server = cluster.start_server(**(server_settings or PATIENT_HEARTBEAT))

@@ -16,6 +16,8 @@ from muster.node.probes import NetworkProber
 from tests.harness.consul_face import PATIENT_HEARTBEAT, checks, register
 from tests.harness.waiting import eventually
 
+pytestmark = pytest.mark.lengthy
+
 
 def test_a_name_that_tls_cannot_take_is_refused_and_cannot_end_a_prober(agent):
     check = {"HTTP": "https://127.0.0.1:1", "TLSServerName": "a\0", "Interval": "1s"}

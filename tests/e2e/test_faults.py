@@ -23,6 +23,8 @@ from tests.harness.catalog import (
 from tests.harness.consul_face import PATIENT_HEARTBEAT, QUICK_HEARTBEAT
 from tests.harness.waiting import consistently, eventually
 
+pytestmark = pytest.mark.lengthy
+
 NO_SECOND_CHANCE = {
     "RestartPolicy": jobs.restart_policy(Attempts=0),
     "ReschedulePolicy": {"Attempts": 0, "Unlimited": False},

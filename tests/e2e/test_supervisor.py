@@ -443,6 +443,7 @@ def test_the_suite_passes_without_root_and_so_without_cgroups():
         run_suite_again([require("setpriv"), *user, *reading], folder, "not log and not protocol")
 
 
+@pytest.mark.lengthy
 def test_the_suite_passes_without_clone3_and_pidfds(tmp_path):
     selection = "tree or successor or wiped or stranger or (random_moments and 0)"
     run_suite_again([sys.executable, "-c", WITHOUT_NEW_SYSTEM_CALLS], tmp_path, selection)

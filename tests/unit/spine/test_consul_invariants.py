@@ -4,6 +4,7 @@ import itertools
 from contextlib import suppress
 from unittest.mock import patch
 
+import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import invariant, rule
@@ -19,6 +20,8 @@ from muster.model.host import AgentProfile, Host
 from muster.model.instance import WHOLE_CATALOG
 from muster.model.outside import AgentReport, OutsideCheck, OutsideService
 from tests.unit.spine.histories import NODES, PICK, Histories
+
+pytestmark = pytest.mark.lengthy
 
 AGENTS = st.sampled_from(["n1", "n2", "server"])
 HOST_NAMES = st.sampled_from(["n1", "N1", "n2", "far"])
