@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from muster.bridge.settings import BridgeSettings
 from muster.drivers.docker.settings import DockerSettings
 from muster.drivers.exec.settings import ExecSettings
 from muster.metrics.settings import TelemetrySettings
@@ -122,6 +123,7 @@ class ConsulConfig(Struct, frozen=True, kw_only=True):
     node_meta: dict[str, str] = {}
     definitions: tuple[Definition, ...] = ()
     dns: DnsSettings = DnsSettings()
+    bridge: BridgeSettings | None = None  # Only on a server.
 
 
 class AgentConfig(Struct, frozen=True, kw_only=True):

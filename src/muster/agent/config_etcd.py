@@ -18,7 +18,7 @@ ETCD_PORT = 2379
 MAX_ENDPOINTS = 16
 MAX_PREFIX_CHARACTERS = 256
 _BLOCK = "server.etcd"
-_TLS_FILES = ("ca_file", "cert_file", "key_file")
+TLS_FILES = ("ca_file", "cert_file", "key_file")
 
 
 def _endpoint(written: str) -> str:
@@ -42,7 +42,7 @@ def _prefix(setting: Setting) -> str:
     return written.rstrip("/")
 
 
-def _password(setting: Setting) -> str:
+def quoted_text(setting: Setting) -> str:
     if not isinstance(setting.value, str):  # As a number, 007 would become "7".
         raise setting.error("must be a string, in quotes")
     return text(setting)
@@ -51,9 +51,9 @@ def _password(setting: Setting) -> str:
 _KEYS: dict[str, Rule] = {
     "endpoints": last(address_list(_endpoint, "https://10.0.0.1:2379")),
     "prefix": last(_prefix),
-    **dict.fromkeys((*_TLS_FILES, "password_file"), last(text)),
+    **dict.fromkeys((*TLS_FILES, "password_file"), last(text)),
     "username": last(plain_name),
-    "password": last(_password),
+    "password": last(quoted_text),
     "compact": last(boolean),
 }
 
@@ -80,7 +80,7 @@ def etcd_settings(settings: Settings, dev: bool) -> EtcdSettings | None:
         raise given["endpoints"].error(f"has more than {MAX_ENDPOINTS} members")
     if len({endpoint.partition(":")[0] for endpoint in endpoints}) > 1:
         raise given["endpoints"].error("mixes http:// and https://")
-    _check_tls_files(given, uses_tls=endpoints[0].startswith("https:"))
+    check_tls_files(given, uses_tls=endpoints[0].startswith("https:"))
     values = {name: setting.value for name, setting in given.items() if name != "password_file"}
     values.update(endpoints=endpoints, password=_given_password(given))
     return EtcdSettings(**values)
@@ -89,7 +89,7 @@ def etcd_settings(settings: Settings, dev: bool) -> EtcdSettings | None:
 def warn_if_unreachable(settings: Settings, etcd: EtcdSettings, rpc: Listener) -> None:
     """Unlike Nomad, an agent binds to loopback by default."""
     own = host_of(rpc.advertise) or rpc.host
-    if _is_loopback(own) and not all(_is_loopback(urlsplit(each).hostname or "") for each in etcd.endpoints):
+    if is_loopback(own) and not all(is_loopback(urlsplit(each).hostname or "") for each in etcd.endpoints):
         settings.warn(
             settings.by_key[_BLOCK],
             f"is on other hosts, but this server advertises {own}, which their servers and nodes cannot "
@@ -97,7 +97,7 @@ def warn_if_unreachable(settings: Settings, etcd: EtcdSettings, rpc: Listener) -
         )
 
 
-def _is_loopback(host: str) -> bool:
+def is_loopback(host: str) -> bool:
     return host in ("localhost", "::1") or host.startswith("127.")
 
 
@@ -113,8 +113,8 @@ def _refuse_other_servers(settings: Settings) -> None:
         raise others.error(reason)
 
 
-def _check_tls_files(given: dict[str, Setting], *, uses_tls: bool) -> None:
-    for name in _TLS_FILES:
+def check_tls_files(given: dict[str, Setting], *, uses_tls: bool) -> None:
+    for name in TLS_FILES:
         if name in given:
             if not uses_tls:
                 raise given[name].error("would not be used: the endpoints start with http://, not https://")
@@ -152,13 +152,18 @@ def _given_password(given: dict[str, Setting]) -> str:
         raise given["username"].error("needs password or password_file too")
     if not source or "password" in given:
         return source.value if source else ""
+    return only_line(source, "password")
+
+
+def only_line(source: Setting, what: str) -> str:
+    """Of the file that the setting names."""
     try:
-        password = decode(_read(source), source.value).rstrip("\r\n")
+        line = decode(_read(source), source.value).rstrip("\r\n")
     except EncodingError:
         raise source.error(f"is wrong: {source.value} is not text") from None
-    if not re.fullmatch(f"[^\r\n]{{1,{MAX_TEXT_CHARACTERS}}}", password):
-        raise source.error(f"is wrong: {source.value} must hold the password as its only line")
-    return password
+    if not re.fullmatch(f"[^\r\n]{{1,{MAX_TEXT_CHARACTERS}}}", line):
+        raise source.error(f"is wrong: {source.value} must hold the {what} as its only line")
+    return line
 
 
 def _read(setting: Setting) -> bytes:

@@ -19,6 +19,7 @@ from muster.agent.config_acl import acl_config, check_exposure
 from muster.agent.config_addresses import RPC_PORT, is_wildcard, split_host_port
 from muster.agent.config_artifact import artifact_settings
 from muster.agent.config_audit import audit_config
+from muster.agent.config_bridge import bridge_settings
 from muster.agent.config_dns import dns_settings
 from muster.agent.config_docker import docker_settings
 from muster.agent.config_etcd import etcd_settings, warn_if_unreachable
@@ -130,15 +131,17 @@ def _agent(settings: Settings, dev: bool) -> AgentConfig:
     if server and server.etcd and rpc:
         warn_if_unreachable(settings, server.etcd, rpc)
     data_dir = _data_dir(settings, dev)
+    consul_http = _listener(settings, "consul", CONSUL_PORT, is_optional=True)
+    dns = _listener(settings, "dns", DNS_PORT, is_optional=True)
     return AgentConfig(
         name=settings.get("name") or socket.gethostname(),
         data_dir=data_dir,
         dev=dev,
         http=http,
         rpc=rpc,
-        consul_http=_listener(settings, "consul", CONSUL_PORT, is_optional=True),
-        dns=_listener(settings, "dns", DNS_PORT, is_optional=True),
-        consul=_consul(settings),
+        consul_http=consul_http,
+        dns=dns,
+        consul=_consul(settings, consul_http, dns),
         limits=Limits(**settings.below("limits")),
         acl=acl_config(settings, data_dir),
         audit=audit_config(settings),
@@ -197,7 +200,7 @@ def _advertised(setting: Setting, bound_host: str, bound_port: int) -> str:
     return ""
 
 
-def _consul(settings: Settings) -> ConsulConfig:
+def _consul(settings: Settings, http: Listener | None, dns: Listener | None) -> ConsulConfig:
     allow_scripts = settings.get("consul.enable_script_checks", False)
     in_files = allow_scripts or settings.get("consul.enable_local_script_checks", False)
     own = re.sub("[^a-z0-9_-]", "-", settings.get("datacenter", "dc1").lower())[:63]
@@ -210,6 +213,7 @@ def _consul(settings: Settings) -> ConsulConfig:
         node_meta=settings.below("consul.node_meta"),
         definitions=definitions_in(settings, allow_scripts=in_files),
         dns=dns_settings(settings),
+        bridge=bridge_settings(settings, http, dns),
     )
 
 

@@ -4,6 +4,7 @@ from muster.agent import config_artifact, config_docker, config_exec, config_net
 from muster.agent.config_acl import ACL_RULES
 from muster.agent.config_addresses import bind_address
 from muster.agent.config_audit import AUDIT_RULES
+from muster.agent.config_bridge import bridge_block
 from muster.agent.config_dns import domain_name, recursor_address
 from muster.agent.config_etcd import etcd_block
 from muster.agent.config_machine import MACHINE_RULES
@@ -144,6 +145,7 @@ _CONSUL: dict[str, Rule] = {
     "alt_domain": last(one_address(domain_name)),
     "recursors": more(address_list(recursor_address, "10.0.0.2:53")),
     "dns_config": _DNS,
+    "bridge": bridge_block,
     # How Nomad reaches a Consul, and what it writes there.
     **without_effect("""
         address allow_unauthenticated auth auto_advertise ca_file ca_path cert_file checks_use_advertise

@@ -18,6 +18,8 @@ from muster.agent.root_key import load_root_key
 from muster.api.about import AgentInfo
 from muster.api.directory import Directory, NodeDirectory, ServerDirectory
 from muster.api.door import Door, NodeDoor, ServerDoor
+from muster.bridge.http_consul import HttpConsul
+from muster.client.errors import ClientError
 from muster.control.grants import token_with
 from muster.host.runtime import Runtime
 from muster.model.peer import Peer
@@ -104,6 +106,7 @@ class RoleStarter:
             heartbeat_grace=config.heartbeat_grace,
             handshake_timeout=self._config.limits.rpc_handshake_timeout,
             retention=config.retention,
+            bridge=self._config.consul.bridge,
             has_acls=acl.enabled,
             token_lifetimes=(acl.token_min_expiration_ttl, acl.token_max_expiration_ttl),
             root_key=load_root_key(config, self._folder),
@@ -112,9 +115,20 @@ class RoleStarter:
             own_secret=self._own_secret,
         )
         senses = Senses(prober, self._open_store("reach", reach_store.FORMAT_VERSION))
-        server = Server(settings, self._open_council(config, about), self._runtime, senses, self._dial)
+        council = self._open_council(config, about)
+        server = Server(settings, council, self._runtime, senses, self._dial, self._open_consul())
         await server.start(self._tasks)
         return server
+
+    def _open_consul(self) -> HttpConsul | None:
+        if (bridge := self._config.consul.bridge) is None:
+            return None
+        try:
+            consul = HttpConsul(bridge)
+        except ClientError as error:
+            raise StartError(f"consul.bridge: {error}") from None
+        self._stack.push_async_callback(consul.close)
+        return consul
 
     def _open_council(self, config: ServerConfig, about: AgentInfo) -> Council:
         own = Peer(

@@ -6,6 +6,7 @@ from functools import partial
 
 import structlog
 
+from muster.bridge.consul import Consul
 from muster.control.cluster import declare_acls, found_cluster, name_consul_datacenter
 from muster.control.deployments import DEPLOYMENTS
 from muster.control.disconnection import AWAITED_NODES, restart_waits
@@ -24,6 +25,7 @@ from muster.rpc.transport import Certified, LinkError
 from muster.server.agents import Agents
 from muster.server.attendant import Attendant
 from muster.server.authority import Authority
+from muster.server.bridge import Bridge
 from muster.server.broker import Broker
 from muster.server.collector import Collector
 from muster.server.committer import Committer
@@ -57,6 +59,7 @@ class Leadership:
         authority: Authority,
         on_long_doubt: Callable[[], None],
         commit_timings: Timings,
+        consul: Consul | None,
     ) -> None:
         self._on_long_doubt = on_long_doubt
         self._settings, self._council, self._runtime = settings, council, runtime
@@ -69,6 +72,9 @@ class Leadership:
         self.fleet = Fleet(committer, self.agents, runtime, settings, senses, council, tenure, authority)
         self._followers = Followers(self.agents, council)
         self.lock_sessions = LockSessions(committer, runtime)
+        self.bridge: Bridge | None = None
+        if settings.bridge and consul:
+            self.bridge = Bridge(settings.bridge, consul, committer, replica, tenure, runtime)
 
     @property
     def begun_evaluations(self) -> list[str]:
@@ -86,6 +92,8 @@ class Leadership:
         await committer.propose(restart_waits)  # Before the scheduler can find that one is over.
         await self.fleet.start(tasks)
         tasks.create_task(self.lock_sessions.run())
+        if self.bridge:
+            self.bridge.start(tasks)
         if committer.committed.cluster.is_held:
             tasks.create_task(self._wait_for_confirmation(tasks))
         else:

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Iterator, Sequence
 
+from muster.bridge.consul import Consul
 from muster.host.runtime import Bell, Runtime
 from muster.host.timings import Timings
 from muster.identity.keyring import Keyring
@@ -38,8 +39,15 @@ _CURRENT_WITHIN = 2 * SECOND  # A follower looks twice a second.
 
 class Server:
     def __init__(
-        self, settings: ServerSettings, council: Council, runtime: Runtime, senses: Senses, dial: Dialer
+        self,
+        settings: ServerSettings,
+        council: Council,
+        runtime: Runtime,
+        senses: Senses,
+        dial: Dialer,
+        consul: Consul | None = None,
     ) -> None:
+        """`consul` is the real one that `settings.bridge` names."""
         self.settings = settings
         self.council = council
         self.replica = replica = Replica()
@@ -67,6 +75,7 @@ class Server:
                 self.authority,
                 self._watchers.wake_all,
                 self.commit_timings,
+                consul,
             ),
             self._note_leadership,
         )

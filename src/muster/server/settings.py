@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from muster.bridge.settings import BridgeSettings
 from muster.identity import ciphers
 from muster.identity.root_key import NO_ROOT_KEY, RootKey
 from muster.model.cluster_key import KeySchedule
@@ -17,6 +18,7 @@ class ServerSettings(Confidential, frozen=True, kw_only=True):
     heartbeat_grace: int
     handshake_timeout: int  # 0 is none.
     retention: RecordRetention = RecordRetention()
+    bridge: BridgeSettings | None = None
     has_acls: bool = False
     token_lifetimes: tuple[int, int] = (MINUTE, 24 * HOUR)  # The shortest and the longest, if one expires.
     root_key: RootKey = NO_ROOT_KEY

@@ -17,6 +17,7 @@ from muster.api.leader import ask_leader
 from muster.api.messages import HttpError, Request, Response, made_pretty
 from muster.api.parameters import Parameters
 from muster.api.routing import Route, Router
+from muster.model.bridge_marks import BRIDGE_AGENT
 from muster.model.token import ANONYMOUS_ACCESSOR
 from muster.rpc.calls import CallError
 from muster.wire.consul.fields import MAX_NAME_CHARACTERS
@@ -38,6 +39,8 @@ class ConsulFace:
             return replace(response, status=500) if response.status == 503 else response
 
     async def _dispatch(self, request: Request) -> Response:
+        if request.headers.get("user-agent", "").startswith(BRIDGE_AGENT):
+            raise HttpError(421, "this is Muster's own Consul port, and a bridge needs a real Consul")
         if "near=_agent" in request.target:
             request = self._with_own_name(request)
         path, _, query = request.target.partition("?")
