@@ -10,6 +10,7 @@ command -v dig >/dev/null || missing="$missing bind9-dnsutils"
 command -v etcd >/dev/null || missing="$missing etcd-server"
 command -v etcdctl >/dev/null || missing="$missing etcd-client"
 command -v dockerd >/dev/null || missing="$missing docker.io"
+command -v systemd-analyze >/dev/null || missing="$missing systemd" # Without systemd-sysv, it replaces no init.
 command -v javac >/dev/null || missing="$missing default-jdk-headless"
 [ -x /usr/lib/cni/bridge ] || missing="$missing containernetworking-plugins"
 for program in chromium curl docker-registry iptables dnsperf fish git openssl wrk zsh; do

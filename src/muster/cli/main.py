@@ -37,7 +37,7 @@ GROUPS = {
     "node intro": ("create",),
     "node meta": ("apply", "read"),
     "node pool": ("apply", "delete", "info", "init", "jobs", "list", "nodes"),
-    "operator": ("metrics", "root", "scheduler", "snapshot"),
+    "operator": ("metrics", "root", "scheduler", "snapshot", "unit"),
     "operator root": ("keygen", "keyring"),
     "operator root keyring": ("list", "remove", "rotate"),
     "operator scheduler": ("get-config", "set-config"),
