@@ -266,7 +266,7 @@ def test_tasks_are_found_after_the_data_folder_was_wiped(rig):
     started = {name: rig.start(name, script) for name in ("a/web/0", "a/" + "w" * 250 + "/0")}
     eventually(lambda: len(rig.sleepers()) == 2)
     rig.close()
-    shutil.rmtree(rig.folder.parent)
+    eventually(lambda: shutil.rmtree(rig.folder.parent) is None)  # A file may be written there meanwhile.
     eventually(lambda: not processes_in(rig.folder))
     rig.touch("go")
     assert rig.open() == started
