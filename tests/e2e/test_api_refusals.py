@@ -165,6 +165,7 @@ def test_what_muster_cannot_honour_is_refused_by_name(server):
 
 
 @pytest.mark.lengthy
+@pytest.mark.timeout(900)
 def test_no_malformed_request_to_any_route_is_the_agents_fault(agent):
     evaluation_id = agent.run(web_job())["EvalID"]
     (instance,) = eventually(lambda: agent.api.get("/v1/service/web"))
