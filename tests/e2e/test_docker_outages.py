@@ -184,6 +184,6 @@ def test_an_engine_without_live_restore_and_then_a_wiped_node_end_in_a_true_cata
         assert web.pid not in site.engine.pids()
 
         site.agent.kill()
-        shutil.rmtree(site.agent.data)
+        eventually(lambda: shutil.rmtree(site.agent.data) is None)  # Logs may be written there meanwhile.
         site.agent.start()
         eventually(lambda: not site.engine.containers("--all") and not site.engine.pids())
