@@ -1,8 +1,8 @@
 """What the bridge needs of a real Consul. It is handed in, so that it can be simulated."""
 
 from collections.abc import Mapping
-from types import MappingProxyType
-from typing import Protocol, TypeVar
+from types import MappingProxyType, UnionType
+from typing import Any, Protocol, TypeVar, overload
 
 import msgspec
 
@@ -28,7 +28,11 @@ class Answer(msgspec.Struct, frozen=True):
     index: int = 0  # It can go backwards, after a restore. 0 if the answer has none.
     is_filtered: bool = False  # ACLs hid a part of it. Consul says so from 1.11 on.
 
-    def decoded(self, shape: type[Shape]) -> Shape:
+    @overload
+    def decoded(self, shape: type[Shape]) -> Shape: ...
+    @overload
+    def decoded(self, shape: UnionType) -> Any: ...
+    def decoded(self, shape: Any) -> Any:
         """Raises ConsulError."""
         try:
             return msgspec.json.decode(self.body, type=shape)
