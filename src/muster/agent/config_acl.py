@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 
 from muster.agent.config import AclConfig, AgentConfig
+from muster.agent.config_elsewhere import is_for_another_machine
 from muster.agent.config_rules import MAX_TEXT_CHARACTERS, boolean, duration_from, last, text, without_effect
 from muster.agent.config_settings import ConfigError, Rule, Setting, Settings
 from muster.text.address import join_address
@@ -82,6 +83,8 @@ def _join_token(settings: Settings, data_dir: str) -> str:
 
 def _token_in(file: Setting) -> str:
     """The path is never shown: it might be the token itself."""
+    if is_for_another_machine():
+        return ""
     try:
         with Path(file.value).open("rb") as opened:
             secret = decode(opened.read(4 * MAX_TEXT_CHARACTERS), "").strip()

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 from muster.agent.config import Listener
 from muster.agent.config_addresses import is_wildcard, split_host_port
+from muster.agent.config_elsewhere import is_for_another_machine
 from muster.agent.config_rules import MAX_TEXT_CHARACTERS, address_list, boolean, last, plain_name, text
 from muster.agent.config_settings import Rule, Setting, Settings
 from muster.store.etcd.settings import EtcdSettings
@@ -115,13 +116,19 @@ def _refuse_other_servers(settings: Settings) -> None:
 
 def check_tls_files(given: dict[str, Setting], *, uses_tls: bool) -> None:
     for name in TLS_FILES:
-        if name in given:
-            if not uses_tls:
-                raise given[name].error("would not be used: the endpoints start with http://, not https://")
-            _read(given[name])
+        if name in given and not uses_tls:
+            raise given[name].error("would not be used: the endpoints start with http://, not https://")
     for name, other in (("cert_file", "key_file"), ("key_file", "cert_file")):
         if name in given and other not in given:
             raise given[name].error(f"needs {other} too")
+    if not is_for_another_machine():
+        _check_contents(given)
+
+
+def _check_contents(given: dict[str, Setting]) -> None:
+    for name in TLS_FILES:
+        if name in given:
+            _read(given[name])
     for name in ("ca_file", "cert_file"):
         try:
             if name in given:
@@ -157,6 +164,8 @@ def _given_password(given: dict[str, Setting]) -> str:
 
 def only_line(source: Setting, what: str) -> str:
     """Of the file that the setting names."""
+    if is_for_another_machine():
+        return "stand-in"
     try:
         line = decode(_read(source), source.value).rstrip("\r\n")
     except EncodingError:

@@ -3,6 +3,7 @@
 import re
 import socket
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any
@@ -36,6 +37,7 @@ from muster.agent.config_tls import tls_config
 from muster.agent.config_volumes import host_volumes
 from muster.hcl.errors import HclError
 from muster.hcl.legacy import parse_legacy
+from muster.hcl.syntax import Body
 from muster.model.cluster_key import KeySchedule
 from muster.model.driver import ISOLATION
 from muster.model.outside import Definition
@@ -62,8 +64,12 @@ def load_config(
         settings.read(Setting("", {"server": {"enabled": True}, "client": {"enabled": True}}), AGENT)
     _read_paths(paths, settings)
     settings.read(Setting("", overrides), AGENT)
+    return agent_config(settings, dev), list(settings.warnings.values())
+
+
+def agent_config(settings: Settings, dev: bool = False) -> AgentConfig:
     check_exposure(settings, config := _agent(settings, dev))
-    return config, list(settings.warnings.values())
+    return config
 
 
 def load_definitions(paths: Sequence[str]) -> tuple[Definition, ...]:
@@ -76,19 +82,27 @@ def load_definitions(paths: Sequence[str]) -> tuple[Definition, ...]:
 def _read_paths(paths: Sequence[str], settings: Settings) -> None:
     for path in paths:
         settings.by_key[f"config path.{path}"] = Setting("", path)  # The exec driver hides it from tasks.
-        try:
-            for file in _files(Path(path), settings):
-                _read_file(file, settings)
-        except OSError as error:
-            name = printable(str(error.filename or path), 500)
-            raise ConfigError(f"{name}: cannot be read: {error.strerror}") from None
-        except HclError as error:
-            raise ConfigError(syntax_message(error)) from None
-        except EncodingError as error:
-            raise ConfigError(str(error)) from None
+        with reading(path):
+            for file in config_files(Path(path), settings):
+                body = read_body(file)
+                settings.read(Setting("", body, body.source), AGENT)
 
 
-def _files(path: Path, settings: Settings) -> Iterator[Path]:
+@contextmanager
+def reading(path: str) -> Iterator[None]:
+    """Whatever is wrong with the file or folder becomes a ConfigError."""
+    try:
+        yield
+    except OSError as error:
+        name = printable(str(error.filename or path), 500)
+        raise ConfigError(f"{name}: cannot be read: {error.strerror}") from None
+    except HclError as error:
+        raise ConfigError(syntax_message(error)) from None
+    except EncodingError as error:
+        raise ConfigError(str(error)) from None
+
+
+def config_files(path: Path, settings: Settings) -> Iterator[Path]:
     if not path.is_dir():
         yield path
         return
@@ -106,14 +120,13 @@ def _files(path: Path, settings: Settings) -> Iterator[Path]:
     yield from files
 
 
-def _read_file(path: Path, settings: Settings) -> None:
+def read_body(path: Path) -> Body:
     name = printable(str(path), 500)
     with path.open("rb") as file:
         content = file.read(MAX_FILE_BYTES + 1)
     if len(content) > MAX_FILE_BYTES:
         raise ConfigError(f"{name}: is larger than {MAX_FILE_BYTES:,} bytes, the limit for a config file")
-    body = parse_legacy(decode(content, name), name)
-    settings.read(Setting("", body, body.source), AGENT)
+    return parse_legacy(decode(content, name), name)
 
 
 def _agent(settings: Settings, dev: bool) -> AgentConfig:

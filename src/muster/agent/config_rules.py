@@ -209,3 +209,24 @@ def open_block(rules: dict[str, Rule]) -> Rule:
                 settings.warn(member, f"{_NO_EFFECT}.{did_you_mean(name, similar)}".removesuffix("."))
 
     return read
+
+
+def plugin_blocks(rules: dict[str, Rule]) -> Rule:
+    """As in Nomad, a plugin's config in a later file takes the place of all of an earlier file's."""
+
+    def read(settings: Settings, setting: Setting) -> None:
+        for name, plugin in setting.members():
+            if name in rules and setting.source and _has_config(plugin):
+                for key in settings.below(block := f"plugin.{name}.config"):
+                    if (former := settings.by_key[f"{block}.{key}"]).source not in (None, setting.source):
+                        del settings.by_key[former.key]
+                        settings.warn(
+                            former, f"is not used, since {setting.source.filename} replaces {block}"
+                        )
+        settings.read(setting, open_block(rules))
+
+    return read
+
+
+def _has_config(plugin: Setting) -> bool:
+    return any(name.lower() == "config" and any(member.members()) for name, member in plugin.members())

@@ -24,6 +24,7 @@ from muster.agent.config_rules import (
     other_servers,
     percentage,
     plain_name,
+    plugin_blocks,
     role,
     server_list,
     service_ttls,
@@ -186,7 +187,7 @@ AGENT: dict[str, Rule] = {
     "client": _CLIENT,
     "consul": _CONSUL,
     **DEFINITION_RULES,
-    "plugin": open_block(config_exec.PLUGIN_RULES | config_docker.PLUGIN_RULES),
+    "plugin": plugin_blocks(config_exec.PLUGIN_RULES | config_docker.PLUGIN_RULES),
     "acl": ACL_RULES,
     "ui": {
         "enabled": last(boolean),

@@ -25,7 +25,7 @@ def _reader(is_service: bool) -> Rule:
         if not isinstance(setting.value, Body):
             raise setting.error("must be a block, in braces")
         try:
-            content = json.dumps(_plain(setting.value)).encode()
+            content = json.dumps(plain(setting.value)).encode()
             if is_service:
                 definition = service_definition(decode_request(content, ServiceBody, is_consuls=True))
             else:
@@ -65,19 +65,19 @@ def definitions_in(settings: Settings, *, allow_scripts: bool) -> tuple[Definiti
     return tuple(definition for _, definition in found)
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     """As JSON would have it. HCL writes a list of objects as a block that repeats."""
     if isinstance(value, Body):
         return _plain_body(value)
     if isinstance(value, dict):
-        return {key: _plain(each) for key, each in value.items()}
+        return {key: plain(each) for key, each in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(each) for each in value]
+        return [plain(each) for each in value]
     return float(value) if isinstance(value, Fraction) else value
 
 
 def _plain_body(body: Body) -> dict[str, Any]:
-    found = {each.name: _plain(constant(each.expression)) for each in body.attributes.values()}
+    found = {each.name: plain(constant(each.expression)) for each in body.attributes.values()}
     for block in body.blocks:
         content = _plain_body(block.body)
         is_check = block.name.lower() in ("check", "checks")

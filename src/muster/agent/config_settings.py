@@ -15,6 +15,11 @@ from muster.wire.decode import printable
 class ConfigError(Exception):
     """`str()` is the whole message. It starts with the file, line and column, if a file is at fault."""
 
+    def __init__(self, message: str, setting: "Setting | None" = None, predicate: str = "") -> None:
+        super().__init__(message)
+        self.setting = setting
+        self.predicate = predicate or message  # What is said of that setting.
+
 
 @dataclass(frozen=True)
 class Setting:
@@ -31,7 +36,7 @@ class Setting:
         return printable(f"{self.position}: {printable(without_secrets(self.key), 200)} {predicate}", 2000)
 
     def error(self, predicate: str) -> ConfigError:
-        return ConfigError(self.say(predicate))
+        return ConfigError(self.say(predicate), self, printable(predicate, 2000))
 
     def members(self) -> Iterator[tuple[str, "Setting"]]:
         prefix = f"{self.key}." if self.key else ""

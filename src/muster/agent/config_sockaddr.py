@@ -5,6 +5,7 @@ import re
 import shlex
 from typing import NamedTuple
 
+from muster.agent.config_elsewhere import is_for_another_machine
 from muster.host.interfaces import default_route_interface, interface_addresses
 
 _SUPPORTED = (
@@ -16,6 +17,9 @@ _SUPPORTED = (
 class Address(NamedTuple):
     interface: str
     ip: ipaddress.IPv4Address | ipaddress.IPv6Address
+
+
+_STAND_IN = Address("eth0", ipaddress.IPv4Address("192.0.2.1"))
 
 
 def render(text: str) -> str:
@@ -44,6 +48,8 @@ def _evaluate(action: str) -> str:
                 found = _filter(found, stage)
         case _:
             raise _unsupported(action)
+    if is_for_another_machine():
+        found = [_STAND_IN]
     if not found:
         raise ValueError(f"no address of this machine matches {{{{ {action} }}}}")
     return found[0].interface if attribute == "name" else str(found[0].ip)
@@ -96,6 +102,8 @@ def _matches(address: Address, selector: str, wanted: str) -> bool:
 
 def _addresses() -> list[Address]:
     """Those of interfaces that are up: the default route's first, and IPv4 before IPv6."""
+    if is_for_another_machine():
+        return [_STAND_IN]
     usable = [each for each in interface_addresses() if "up" in each.flags and not each.address.is_link_local]
     usable.sort(key=lambda each: (not each.has_default_route, each.address.version))
     return [Address(each.name, each.address.ip) for each in usable]

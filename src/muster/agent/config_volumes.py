@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from muster.agent.config_elsewhere import is_for_another_machine
 from muster.agent.config_rules import boolean, last, text
 from muster.agent.config_settings import Rule, Setting, Settings
 from muster.model.volume import HostVolume
@@ -37,7 +38,8 @@ def host_volumes(settings: Settings) -> tuple[HostVolume, ...]:
     volumes = settings.below(_BLOCKS)
     for name, volume in volumes.items():
         try:
-            Path(volume.path).stat()
+            if not is_for_another_machine():
+                Path(volume.path).stat()
         except OSError as error:
             block = settings.by_key[f"{_BLOCKS}.{name}"]
             raise block.error(f'cannot use the path "{volume.path}": {error.strerror}') from None

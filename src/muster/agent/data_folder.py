@@ -10,7 +10,19 @@ from pathlib import Path
 from muster.agent.errors import StartError
 from muster.node.workspace import remove_tree
 
-_NOMAD_FILES = ("server/raft", "server/node-id", "client/client-id", "client/state.db")
+_FOREIGN_FILES = {
+    "Nomad": ("server/raft", "server/node-id", "client/client-id", "client/state.db"),
+    "Consul": ("serf/local.snapshot", "raft/raft.db", "raft/wal"),
+}
+
+
+def foreign_data(folder: Path) -> str:
+    """Whose data the folder holds, and by which file that shows. Empty if it is neither program's."""
+    for program, names in _FOREIGN_FILES.items():
+        for name in names:
+            if os.path.exists(folder / name):  # noqa: PTH110 - Path's can raise.
+                return f"{program}'s data ({name})"
+    return ""
 
 
 @contextmanager
@@ -21,8 +33,8 @@ def claim_data_folder(configured: str) -> Iterator[Path]:
             folder = Path(configured or tempfile.mkdtemp(prefix="muster-dev-")).resolve()
             if not configured:
                 stack.callback(remove_tree, folder)
-            if found := next((name for name in _NOMAD_FILES if (folder / name).exists()), None):
-                raise StartError(f"{folder} holds Nomad's data ({found}); give Muster a data_dir of its own")
+            if found := foreign_data(folder):
+                raise StartError(f"{folder} holds {found}; give Muster a data_dir of its own")
             folder.mkdir(mode=0o711, parents=True, exist_ok=True)
             lock = os.open(folder / "agent.lock", os.O_RDWR | os.O_CREAT, 0o600)
             stack.callback(os.close, lock)

@@ -49,7 +49,7 @@ def read_text(path: str, limit: int) -> str:
     return text
 
 
-def write_new(path: str, text: str, mode: int = 0o666) -> None:
+def write_new(path: str, text: str, mode: int = 0o666, advice: str = "give another name") -> None:
     """The file has its mode from the start, and a write that fails leaves none behind."""
     descriptor = None
     try:
@@ -57,7 +57,7 @@ def write_new(path: str, text: str, mode: int = 0o666) -> None:
         with os.fdopen(descriptor, "w", encoding="utf-8") as file:
             file.write(text)
     except FileExistsError:
-        raise CommandError(f'"{path}" already exists; give another name') from None
+        raise CommandError(f'"{path}" already exists; {advice}') from None
     except OSError as error:
         if descriptor is not None:
             Path(path).unlink(missing_ok=True)

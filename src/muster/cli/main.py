@@ -16,14 +16,16 @@ from muster.text.suggest import did_you_mean
 # Each group's package has an `EXAMPLE` for its help.
 GROUPS = {
     "": (
-        "acl", "agent", "alloc", "completion", "deployment", "doctor", "eval", "job", "kv", "namespace",
-        "node", "operator", "server", "service", "status", "system", "tls", "ui", "var", "version",
+        "acl", "agent", "alloc", "completion", "config", "deployment", "doctor", "eval", "job", "kv",
+        "namespace", "node", "operator", "server", "service", "status", "system", "tls", "ui", "var",
+        "version",
     ),
     "acl": ("bootstrap", "policy", "role", "token"),
     "acl policy": ("apply", "delete", "info", "list", "self"),
     "acl role": ("create", "delete", "info", "list", "update"),
     "acl token": ("create", "delete", "info", "list", "self", "update"),
     "alloc": ("checks", "exec", "fs", "logs", "restart", "signal", "status", "stop"),
+    "config": ("check",),
     "deployment": ("fail", "list", "pause", "promote", "resume", "status"),
     "eval": ("list", "status"),
     "job": (

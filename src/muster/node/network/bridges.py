@@ -14,7 +14,7 @@ from muster.drivers.driver import DriverError
 from muster.node.network.settings import NetworkSettings
 
 # They follow Nomad's 172.26.64.0/20, which stays free for a Nomad that makes its bridge later.
-_USUAL_SUBNETS = tuple(f"172.26.{third}.0/20" for third in range(80, 256, 16))
+USUAL_SUBNETS = tuple(f"172.26.{third}.0/20" for third in range(80, 256, 16))
 
 
 class Bridge(NamedTuple):
@@ -39,7 +39,7 @@ def choose(settings: NetworkSettings) -> Bridge:
     """A usual name goes with one usual subnet, and the kernel lets only one agent have a name."""
     names, taken = {name for _, name in socket.if_nameindex()}, list(_networks_in_use())
     obstacles = []
-    for number, usual in enumerate(_USUAL_SUBNETS):
+    for number, usual in enumerate(USUAL_SUBNETS):
         bridge = Bridge(settings.name or f"muster{number}", IPv4Network(settings.subnet or usual))
         if clash := next((each for each in taken if _collides(bridge.subnet, each)), None):
             obstacles.append(

@@ -1,0 +1,3 @@
+"""Check and translate agent config files."""
+
+EXAMPLE = "muster config check /etc/nomad.d /etc/consul.d"
