@@ -20,7 +20,7 @@ def assert_is_the_shop(replica, folder):
     state = replica.committed
     assert state.index >= state.key_values.index >= max(each.modify_index for each in state.key_values)
     _assert_jobs(state)
-    _assert_catalog(state, replica.catalog)
+    _assert_catalog(state, replica.catalog, has_mirror=folder.name != "v1")
     _assert_keys(state)
     if folder.name != "v1":
         _assert_history(state, replica.catalog)
@@ -55,7 +55,7 @@ def _assert_jobs(state):
     assert (node.profile.name, node.status, node.key in state.silences) == ("beta", "ready", True)
 
 
-def _assert_catalog(state, catalog):
+def _assert_catalog(state, catalog, has_mirror):
     (allocation,) = state.allocations.by("job", ("retail", "shop"))
     (instance,) = catalog.instances(("retail", "shop"), "listed")
     assert (instance.entry.port, instance.entry.tags) == (allocation.assignment.ports[0].value, ("public",))
@@ -66,6 +66,7 @@ def _assert_catalog(state, catalog):
         **{name: {("alpha", "passing")} for name in ("consul", "nomad")},
         **{name: {("beta", "passing")} for name in ("nomad-client", "shop", "vault")},
         "postgres": {("db1", "passing")},
+        **({"legacy": {("gamma", "passing")}} if has_mirror else {}),
     }
     assert [each.agent_id for each in state.tombstones] == [allocation.node_id]
 

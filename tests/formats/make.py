@@ -95,6 +95,7 @@ def _from_agents(cluster, censor):
     scene.run_a_batch(server)
     scene.use_keys(server)
     scene.register_outsiders(server, node)
+    scene.cross_the_bridge(server, cluster.folder)
 
     def stored(agent, role):
         return dump_database(agent.data / role / "muster.db")

@@ -11,6 +11,7 @@ from tests.harness.waiting import eventually
 
 _GHOST = "_nomad-task-00000000-0000-4000-8000-000000000001-group-web-{}-http"
 _OPERATIONS_AT_ONCE = 64
+_BRIDGED = "127.0.0.6"
 
 ROOT_KEY = bytes(range(32))
 MANAGEMENT_SECRET = "00000000-0000-4000-8000-00000000000a"
@@ -21,7 +22,8 @@ def start_server(cluster):
     key_file = cluster.folder / "root.key"
     key_file.touch(0o600)
     key_file.write_bytes(base64.b64encode(ROOT_KEY))
-    server = cluster.add("alpha", server={"root_key_file": str(key_file)}, acl=ACLS).start()
+    consul = {"bridge": {"address": f"{_BRIDGED}:8500", "publish": False}}
+    server = cluster.add("alpha", server={"root_key_file": str(key_file)}, acl=ACLS, consul=consul).start()
     use_token(
         server, server.api.post("/v1/acl/bootstrap", {"BootstrapSecret": MANAGEMENT_SECRET})["SecretID"]
     )
@@ -91,6 +93,15 @@ def register_outsiders(server, node):
     node.api.post("/v1/client/metadata", {"Meta": {"rack": "r7"}})
     database = {"Node": "db1", "Address": "192.0.2.7", "Service": {"Service": "postgres", "Port": 5432}}
     server.consul.put("/v1/catalog/register", database)
+
+
+def cross_the_bridge(server, folder):
+    """What was mirrored outlasts the real Consul."""
+    with open_ward(folder) as ward:
+        consul = ward.start_consul(_BRIDGED, node_name="gamma")
+        check = {"TTL": "1h", "Status": "passing"}
+        consul.api.put("/v1/agent/service/register", {"Name": "legacy", "Port": 81, "Check": check})
+        eventually(lambda: server.consul.get("/v1/health/service/legacy?passing"))
 
 
 def lose_the_node(server, node):

@@ -42,6 +42,19 @@ def is_down(host: Host, node: Node | None) -> bool:
     return bool(host.failed_at)
 
 
+def place_of(host: Host, datacenter: str) -> Place:
+    return Place(
+        id=host.id,
+        name=host.name,
+        address=host.address,
+        datacenter=datacenter,
+        meta=host.meta,
+        tagged_addresses=host.tagged_addresses,
+        create_index=host.create_index,
+        modify_index=host.modify_index,
+    )
+
+
 def view_host(host: Host, node: Node | None, outside: Iterable[OutsideCheck], datacenter: str) -> HostView:
     by_service: dict[str, list[HealthCheck]] = {"": []}
     for each in sorted(outside, key=lambda each: each.check.id):
@@ -58,16 +71,7 @@ def view_host(host: Host, node: Node | None, outside: Iterable[OutsideCheck], da
                 modify_index=host.create_index,
             )
         )
-    place = Place(
-        id=host.id,
-        name=host.name,
-        address=host.address,
-        datacenter=datacenter,
-        meta=host.meta,
-        tagged_addresses=host.tagged_addresses,
-        create_index=host.create_index,
-        modify_index=host.modify_index,
-    )
+    place = place_of(host, datacenter)
     service_checks = {key: tuple(checks) for key, checks in by_service.items()}
     return HostView(place, tuple(own), service_checks, down, node.profile.datacenter if node else datacenter)
 
@@ -105,11 +109,17 @@ def outside_instance(service: OutsideService, host: HostView, suspect: Condition
     condition = suspect or host.objection(offer.id) or _REGISTERED
     if host.is_down:
         condition = Condition("suspect", f'its node "{place.name}" is down', leaving=True)
+    return instance_of_entry(entry, condition, host.nomad_datacenter)
+
+
+def instance_of_entry(entry: Entry, condition: Condition, nomad_datacenter: str) -> Instance:
+    """For one that is not a workload's."""
+    offer = entry.offer
     member = Member(
         id=offer.id,
         name=offer.name,
-        node_id=place.id,
-        datacenter=host.nomad_datacenter,
+        node_id=entry.place.id,
+        datacenter=nomad_datacenter,
         job_id="",
         allocation_id="",
         address=entry.address,
@@ -119,7 +129,7 @@ def outside_instance(service: OutsideService, host: HostView, suspect: Condition
     return Instance(
         entry=member,
         namespace=OUTSIDE_NAMESPACE,
-        create_index=service.create_index,
+        create_index=entry.create_index,
         state=condition.state,
         reason=condition.reason,
         is_listed=condition.state == "ready",

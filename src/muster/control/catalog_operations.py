@@ -4,7 +4,9 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
+from muster.catalog.mirrored import mirrored_instance, view_mirrored
 from muster.control.external import Registration, register_external
+from muster.control.mirror import mirrored_with_check, refuse_mirrored
 from muster.control.refusal import ConflictError, NotFoundError
 from muster.control.removal import refuse_derived, remove_check, remove_host, remove_service
 from muster.model.entry import Entry, HealthCheck, Offer, Place
@@ -47,6 +49,8 @@ Found = Place | Entry | PlacedCheck
 def operate_on_catalog(draft: State, moment: Moment, operation: CatalogOperation) -> list[Found]:
     """Applies it to `draft`, and gives what it read or wrote."""
     found, verb = _find(draft, operation), operation.verb
+    if found is None and (found := _find_mirrored(draft, operation)) and verb != "get":
+        raise refuse_mirrored(str(operation), "written" if verb in ("set", "cas") else "deleted")
     if verb == "get":
         if found is None:
             raise NotFoundError(f"{operation} doesn't exist")
@@ -77,6 +81,24 @@ def _find(state: State, operation: CatalogOperation) -> Found | None:
         return None
     entry = contents.entry(check.service_id) if check.service_id else None
     return PlacedCheck(check, contents.view.place.name, entry)
+
+
+def _find_mirrored(state: State, operation: CatalogOperation) -> Found | None:
+    node, datacenter = operation.node.lower(), state.cluster.consul_datacenter
+    if operation.kind == "node":
+        record = state.mirrored.get((node, ""))
+        return view_mirrored(record, datacenter).place if record else None
+    if operation.kind == "service":
+        record = state.mirrored.get((node, operation.id))
+        return mirrored_instance(record, datacenter).consul if record and record.offer else None
+    if (record := mirrored_with_check(state, node, operation.id)) is None:
+        return None
+    view = view_mirrored(record, datacenter)
+    check = next(
+        each for each in (*view.service_checks[record.key[1]], *view.checks) if each.id == operation.id
+    )
+    entry = mirrored_instance(record, datacenter).consul if record.offer else None
+    return PlacedCheck(check, view.place.name, entry)
 
 
 def _registration(state: State, operation: CatalogOperation) -> Registration:

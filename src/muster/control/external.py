@@ -4,6 +4,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from muster.catalog.hosts import agent_offers
+from muster.control.mirror import mirrored_with_check, refuse_mirrored
 from muster.control.outside_records import on_host, stamped_check, stamped_service
 from muster.control.refusal import ConflictError, RefusedError
 from muster.model.entry import SERF_CHECK, HealthCheck, Offer
@@ -22,6 +23,7 @@ class Registration(Struct, frozen=True, kw_only=True):
 
 
 def register_external(state: State, moment: Moment, registration: Registration) -> Changes:
+    _require_unmirrored(state, registration)
     host = _host(state, moment, registration)
     wanted: list[Record] = [host]
     offer = registration.offer
@@ -47,6 +49,26 @@ def register_external(state: State, moment: Moment, registration: Registration) 
     return Changes(
         [each for each in wanted if state.tables[type(each)].get(each.key) != each], _former(state, host)
     )
+
+
+def _require_unmirrored(state: State, registration: Registration) -> None:
+    """What Muster has of its own under the same name and id stays its own to write."""
+    given, offer = registration.host, registration.offer
+    if (node := state.mirrored.get((given.key, ""))) is None:
+        return
+    where = f'on "{node.host.name}"'
+    for service_id in (offer.id if offer else "", *(each.service_id for each in registration.checks)):
+        key = (given.key, service_id)
+        if service_id and key in state.mirrored and key not in state.outside_services:
+            raise refuse_mirrored(f'the service "{service_id}" {where}', "written")
+    for check in registration.checks:
+        if (given.key, check.id) not in state.outside_checks and mirrored_with_check(
+            state, given.key, check.id
+        ):
+            raise refuse_mirrored(f'the check "{check.id}" {where}', "written")
+    # A node of Muster's own answers for the name, so it may only join a real one at the same address.
+    if given.key not in state.hosts and not (offer and given.address == node.host.address):
+        raise refuse_mirrored(f'the node "{node.host.name}"', "written")
 
 
 def _former(state: State, host: Host) -> list[Record]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from muster.catalog.hosts import is_down
+from muster.control.mirror import refuse_mirrored
 from muster.control.outside_records import on_host
 from muster.control.refusal import ConflictError, NotFoundError
 from muster.model.entry import Entry
@@ -33,6 +34,8 @@ def choose_host(holders: Iterable[str], asked_at: str, what: str) -> str:
 
 def refuse_derived(state: State, entry: Entry, what: str) -> ConflictError:
     """For something that is listed, and is not stored."""
+    if entry.is_mirrored:
+        return refuse_mirrored(what)
     if allocation := state.allocations.get(entry.allocation_id):
         return refuse_workload(what, allocation.key, allocation.assignment.namespace)
     return ConflictError(
@@ -83,6 +86,8 @@ def remove_host(state: State, moment: Moment, name: str, *, for_good: bool) -> C
     """Unless it is `for_good`, what its agent owns comes back if the agent does."""
     host = state.hosts.get(name.lower())
     if host is None:
+        if (name.lower(), "") in state.mirrored:
+            raise refuse_mirrored(f'node "{name}"')
         return Changes()
     if host.agent and not is_down(host, state.nodes.get(host.agent_id)):
         raise ConflictError(f'node "{host.name}" cannot be deleted: it is listed because its agent runs')

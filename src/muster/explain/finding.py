@@ -67,5 +67,9 @@ class Finding(NamedTuple):
     declared: Declared | None = None  # What a workload's instance is derived from.
 
     @property
+    def is_mirrored(self) -> bool:
+        return bool(self.instance and self.instance.consul and self.instance.consul.is_mirrored)
+
+    @property
     def state(self) -> str:
         return self.instance.state if self.instance else "missing"

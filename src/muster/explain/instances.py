@@ -15,7 +15,7 @@ from muster.model.report import Report
 from muster.model.task_phrases import WAITS_FOR_TASK
 from muster.scheduler.absence import disconnect_policy
 from muster.state.catalog_index import CatalogIndex
-from muster.state.derivation import Derivation, node_of
+from muster.state.derivation import Derivation, mirror_source, node_of
 from muster.state.state import State
 
 
@@ -80,6 +80,25 @@ def outside_findings(state: State, catalog: CatalogIndex, host_key: str) -> Iter
                 account = _suspect(node_of(state, key), instance)
             else:
                 account = _objection(state, host_key, instance) or Account("check", instance.reason)
+            yield Finding(instance.entry.name, account, instance=instance)
+
+
+def mirrored_findings(state: State, catalog: CatalogIndex, node_key: str) -> Iterator[Finding]:
+    """The state may change between two of them."""
+    for key in [each.key for each in state.mirrored.by("node", node_key)]:
+        for instance in catalog.of_source(mirror_source(key)):
+            if instance.state == "ready":
+                account = Account("ready", instance.reason)
+            elif instance.state == "suspect":
+                account = Account(
+                    "node-down", instance.reason, "See whether the real Consul's agent runs there."
+                )
+            elif instance.consul and instance.consul.status == "maintenance":
+                account = Account("maintenance", instance.reason, "End the maintenance in the real Consul.")
+            else:
+                account = Account(
+                    "check", instance.reason, "Fix what the check names. The real Consul runs it."
+                )
             yield Finding(instance.entry.name, account, instance=instance)
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import msgspec
 
 from muster.catalog.hosts import OUTSIDE_NAMESPACE
-from muster.explain.instances import outside_findings
+from muster.explain.instances import mirrored_findings, outside_findings
 from muster.explain.jobs import Findings, job_findings
 from muster.explain.tally import Tally
 from muster.model.allocation import Allocation
@@ -16,6 +16,7 @@ from muster.model.evaluation import Evaluation
 from muster.model.host import Host
 from muster.model.instance import ServiceKey
 from muster.model.job_entry import JobEntry
+from muster.model.mirror import Mirrored, MirrorHead
 from muster.model.node import Node
 from muster.model.outside import OutsideCheck, OutsideService
 from muster.model.silence import Silence
@@ -25,17 +26,22 @@ from muster.state.state import State
 
 BEARING_RECORDS: tuple[type[Record], ...] = (
     *(Allocation, Deployment, Evaluation, JobEntry, Node, Silence),
-    *(Host, OutsideCheck, OutsideService, Cluster, Namespace, SchedulerConfig),
+    *(Host, OutsideCheck, OutsideService, Mirrored, MirrorHead, Cluster, Namespace, SchedulerConfig),
 )
 _MOST_PENDING = 50_000  # While nobody asks, what is touched must not pile up for ever.
 
 
 class Origin(NamedTuple):
-    """A job, or a host with its outside services."""
+    """A job, a host with its outside services, or a real Consul's node with its services."""
 
     namespace: str
     job_id: str = ""
     host: str = ""
+    is_mirrored: bool = False
+
+
+def _origin_of(record: Mirrored) -> Origin:
+    return Origin(OUTSIDE_NAMESPACE, host=record.host.key, is_mirrored=True)
 
 
 class Overview:
@@ -94,6 +100,7 @@ class Overview:
             origins.update(self._names, (Origin(*each.key) for each in state.jobs))
             agents.update(each.key for each in state.nodes)  # Allocations may outlast their job.
             origins.update(Origin(OUTSIDE_NAMESPACE, host=each.key) for each in state.hosts)
+            origins.update(map(_origin_of, state.mirrored.by("is_node", True)))
         for agent_id in agents:
             origins.update(
                 Origin(OUTSIDE_NAMESPACE, host=each.key) for each in state.hosts.by("agent", agent_id)
@@ -122,6 +129,8 @@ class Overview:
                 self._pending_agents.add(record.agent_id)
             case OutsideService():
                 self._pending.add(Origin(OUTSIDE_NAMESPACE, host=record.host))
+            case Mirrored():
+                self._pending.add(_origin_of(record))
             case OutsideCheck():
                 self._pending.add(Origin(OUTSIDE_NAMESPACE, host=record.host))
                 if not self._stays_outside(record) and (host := self.state.hosts.get(record.host)):
@@ -142,7 +151,8 @@ class Overview:
     def _findings_of(self, origin: Origin) -> Findings:
         if origin.job_id:
             return job_findings(self.state, self.catalog, (origin.namespace, origin.job_id))
-        return outside_findings(self.state, self.catalog, origin.host)
+        find = mirrored_findings if origin.is_mirrored else outside_findings
+        return find(self.state, self.catalog, origin.host)
 
     def _survey(self, origin: Origin, index: int) -> Iterator[None]:
         found: dict[str, Tally] = {}

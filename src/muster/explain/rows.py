@@ -47,6 +47,7 @@ def row_of(state: State, finding: Finding, may: Permissions) -> dict[str, Any]:
         "Group": finding.group,
         "AllocID": allocation.key if allocation else "",
         "Canary": bool(allocation and allocation.is_canary),
+        "Mirrored": finding.is_mirrored,
         "NodeID": node_id,
         "NodeName": node.profile.name if node else entry.place.name if entry else "",
         "Checks": checks,

@@ -10,8 +10,10 @@ from muster.explain.notes import ROLLOUT_CAUSES
 from muster.explain.overview import Overview
 from muster.explain.rows import account_to_wire, row_of
 from muster.explain.tally import Tally
-from muster.explain.wording import command
+from muster.explain.wording import clock_time, command
 from muster.model.instance import ServiceKey
+from muster.model.mirror import MirrorHead
+from muster.text.counting import counted
 
 MAX_ROWS = 1000
 MAX_NOTES = 20
@@ -31,11 +33,17 @@ def meant_service(overview: Overview, key: ServiceKey, may: Permissions) -> Serv
     return found[0] if len(found) == 1 else key
 
 
-def explain(overview: Overview, key: ServiceKey, may: Permissions) -> Generator[None, None, Document]:
-    """In small steps, between which the state may move on. The reader may read jobs in the namespace."""
+def explain(
+    overview: Overview, key: ServiceKey, may: Permissions, mirror: MirrorHead | None = None
+) -> Generator[None, None, Document]:
+    """In small steps, between which the state may move on. The reader may read jobs in the namespace.
+
+    `mirror` is the leader's, which is newer than the stored one.
+    """
     state, tally = overview.state, Tally()
     kept, notes, rows = list[Finding](), dict[Account, Finding](), 0
     providers: set[str] = set()
+    mirrored = 0
     for finding in overview.findings(key):
         if finding:
             tally.add(finding)
@@ -44,6 +52,7 @@ def explain(overview: Overview, key: ServiceKey, may: Permissions) -> Generator[
             else:
                 kept.append(finding)
                 rows += 1
+                mirrored += finding.is_mirrored
                 providers.update([finding.declared.service.provider] if finding.declared else ())
             if len(kept) > 2 * MAX_ROWS:
                 kept = sorted(kept, key=_urgency)[:MAX_ROWS]
@@ -61,7 +70,11 @@ def explain(overview: Overview, key: ServiceKey, may: Permissions) -> Generator[
         lowered = key[1].lower()
         namesakes = sorted(each for each in visible if each[1].lower() == lowered and each != key)
         suggestions = [] if tally.listed else namesakes
-        asides = _on_faces(key, namesakes, providers)
+        asides = list(_on_faces(key, namesakes, providers))
+        if mirrored:
+            asides.append(
+                _of_mirror(mirrored, mirror or state.mirror_heads.get(MirrorHead.key) or MirrorHead())
+            )
         remarks = remarks[:MAX_NOTES] + [{"JobID": "", **account_to_wire(each)} for each in asides]
     else:
         account, suggestions = yield from absence(key, visible, has_namespace=key[0] in namespaces)
@@ -96,6 +109,16 @@ def _advice(instances: list[Document], notes: list[Document]) -> Document:
     is_served = any(each["Cause"] != "stopping" for each in instances)
     candidates = (*broken, *waiting, *instances, *(() if is_served else notes))
     return next((each for each in candidates if each["NextStep"]), account_to_wire(_ALL_IS_WELL))
+
+
+def _of_mirror(count: int, head: MirrorHead) -> Account:
+    reason = f"{counted(count, 'instance is', 'instances are')} the real Consul's"
+    if head.confirmed_at:
+        reason += f", last confirmed at {clock_time(head.confirmed_at)}"
+    if not head.trouble:
+        return Account("mirrored", f"{reason}.")
+    step = "See whether the real Consul runs, and takes the bridge's token. Its entries stay until then."
+    return Account("mirror-stale", f"{reason}. The bridge cannot read it now: {head.trouble}.", step)
 
 
 def _on_faces(key: ServiceKey, namesakes: list[ServiceKey], providers: set[str]) -> Iterator[Account]:

@@ -6,6 +6,7 @@ from muster.model.allocation import Allocation
 from muster.model.assignment import JOB_STOPPED
 from muster.model.host import Host
 from muster.model.instance import Instance
+from muster.model.mirror import MirrorKey
 from muster.model.report import TaskReport
 from muster.model.task_phrases import START_FAILURES
 from muster.state.derivation import Source
@@ -18,6 +19,8 @@ def why_gone(before: State, after: State, source: Source, gone: Instance, new: S
     """`new` has the instances that the same source gained in this write."""
     if isinstance(source, str):
         return _of_workload(before, after, gone, new)
+    if len(source) == 3:
+        return _of_mirrored(after, source[:2])
     return _of_outsider(before, after, (source[0], gone.entry.id), gone)
 
 
@@ -102,6 +105,14 @@ def _exit(details: dict[str, str]) -> str:
     how = "ended with an unknown code" if code == "-1" else f"exited with code {code}"
     notes = [f"signal {signal}" if signal != "0" else "", details.get("exit_message", "")]
     return f"{how} ({', '.join(filter(None, notes))})" if any(notes) else how
+
+
+def _of_mirrored(after: State, key: MirrorKey) -> str:
+    if (successor := after.mirrored.get(key)) and successor.offer:
+        return f'it was registered again in the real Consul under the name "{successor.offer.name}"'
+    if not len(after.mirror_heads):
+        return "the bridge to the real Consul was taken out of the config"
+    return "the real Consul no longer lists it"
 
 
 def _of_outsider(before: State, after: State, key: tuple[str, str], gone: Instance) -> str:

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from itertools import chain
 from typing import get_args
 
 import msgspec
@@ -13,6 +14,7 @@ from muster.metrics.series import Metric, Row
 from muster.model.instance import ServiceKey
 from muster.model.report import CheckResult, CheckStatus
 from muster.state.catalog_index import CatalogIndex
+from muster.state.derivation import Source, mirror_source
 from muster.state.state import State
 
 _SERVICES = Metric("muster.services", "Services in all namespaces, by verdict.")
@@ -62,8 +64,9 @@ def check_rows(state: State, catalog: CatalogIndex) -> Iterator[Row]:
                         counts[instance.service_key][results.get(key, _NO_RESULT).status] += 1
                 yield Row()
         yield Row()
-    for outside in list(state.outside_services):
-        for instance in catalog.of_outside_service(outside.key):
+    outside: list[Source] = [each.key for each in state.outside_services]
+    for source in chain(outside, (mirror_source(each.key) for each in list(state.mirrored))):
+        for instance in catalog.of_source(source):
             for check in instance.consul.own_checks if instance.consul else ():
                 counts[instance.service_key][check.status] += 1
         yield Row()

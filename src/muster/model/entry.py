@@ -71,6 +71,7 @@ class Entry(Struct, frozen=True, kw_only=True, tag=True):
     modify_index: int
     allocation_id: str = ""  # Empty unless it is a workload's.
     namespace: str = ""  # As Nomad's face has it. Empty for an agent's own entry, which that face lacks.
+    is_mirrored: bool = False  # It is a real Consul's, and so is its place, whoever else has that name.
 
     @property
     def address(self) -> str:

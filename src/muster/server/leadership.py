@@ -33,6 +33,7 @@ from muster.server.fleet import Fleet
 from muster.server.followers import Followers
 from muster.server.lock_sessions import LockSessions
 from muster.server.lookout import Senses
+from muster.server.mirror import clear_mirror
 from muster.server.replica import Replica
 from muster.server.roll_call import call_the_roll
 from muster.server.settings import ServerSettings
@@ -94,6 +95,8 @@ class Leadership:
         tasks.create_task(self.lock_sessions.run())
         if self.bridge:
             self.bridge.start(tasks)
+        else:
+            tasks.create_task(clear_mirror(committer))
         if committer.committed.cluster.is_held:
             tasks.create_task(self._wait_for_confirmation(tasks))
         else:

@@ -2,6 +2,8 @@
 
 from collections.abc import Hashable, Iterable, Iterator
 
+from msgspec.structs import replace
+
 from muster.model.access import Bearer, Reader, Workload
 from muster.model.acl_policy import AclPolicy, Role
 from muster.model.allocation import Allocation
@@ -56,7 +58,7 @@ def answer(state: State, catalog: CatalogIndex, namespace: str, query: PublicQue
         case HostsQuery():
             return tuple(catalog.consul.places())
         case HostQuery():
-            return tuple(filter(None, [catalog.consul.host(query.name)]))
+            return _host(state, catalog, query)
         case AddressQuery():
             return catalog.consul.at_address(query.address)
         case ServiceQuery():
@@ -71,6 +73,15 @@ def answer(state: State, catalog: CatalogIndex, namespace: str, query: PublicQue
             return template_view.key(state, query.key)
         case KeysQuery():
             return template_view.keys(state, query)
+
+
+def _host(state: State, catalog: CatalogIndex, query: HostQuery) -> Answer:
+    """An agent takes what is on its host for its own, so only an alias is shown a real Consul's entries."""
+    if (page := catalog.consul.host(query.name)) is None:
+        return ()
+    if query.aliased_service and query.name.lower() not in state.hosts:
+        return (page,)
+    return (replace(page, entries=tuple(each for each in page.entries if not each.is_mirrored)),)
 
 
 def trigger_of(namespace: str, query: Query) -> Trigger:

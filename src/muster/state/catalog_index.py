@@ -27,7 +27,7 @@ class CatalogIndex:
         self._state = state
         self._by_source: dict[Source, list[Instance]] = {}
         # By namespace, name and slot. Outside services on different nodes may share an id.
-        self._by_service: dict[str, dict[str, dict[tuple[str, str], Instance]]] = {}
+        self._by_service: dict[str, dict[str, dict[tuple[str, ...], Instance]]] = {}
         self.consul = ConsulIndex(state)
         self.apply(CatalogUpdate(*self._derive(state, all_sources(state)), []))
 
@@ -120,12 +120,12 @@ class CatalogIndex:
             if derived.entries != self.consul.of_source(source):
                 entries[source] = derived.entries
             if isinstance(source, tuple) and len(source) == 1:
-                hosts[source[0]] = derivation.host(source[0])
+                hosts[source[0]] = derivation.listed_host(source[0])
         return instances, ConsulUpdate(entries, hosts)
 
 
-def _slot(source: Source, instance: Instance) -> tuple[str, str]:
-    return (instance.entry.id, "" if isinstance(source, str) else source[0])
+def _slot(source: Source, instance: Instance) -> tuple[str, ...]:
+    return (instance.entry.id,) if isinstance(source, str) else (instance.entry.id, *source)
 
 
 def _note_moves(

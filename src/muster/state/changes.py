@@ -18,6 +18,7 @@ from muster.model.job import Job
 from muster.model.job_entry import JobEntry, Submission
 from muster.model.key_value import DeletedKey, KeyFloor, KeyValue, LockDelay
 from muster.model.lock_session import LockSession
+from muster.model.mirror import Mirrored, MirrorHead
 from muster.model.node import Node
 from muster.model.node_pool import NodePool
 from muster.model.outside import OutsideCheck, OutsideService, Tombstone
@@ -44,6 +45,8 @@ Record = (
     | KeyValue
     | LockDelay
     | LockSession
+    | Mirrored
+    | MirrorHead
     | Namespace
     | Node
     | NodePool

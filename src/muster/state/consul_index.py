@@ -190,7 +190,8 @@ def _seen(entry: Entry | None, name: str, view: ConsulView) -> object:
 
 
 def _own_checks(entry: Entry | None) -> object:
-    checks = entry.own_checks if entry else ()
+    # A mirrored entry may be all that shows its node's checks.
+    checks = () if entry is None else entry.checks if entry.is_mirrored else entry.own_checks
     return (checks, entry.place.name, entry.offer.name, entry.offer.tags) if entry and checks else None
 
 

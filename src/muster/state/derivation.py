@@ -8,19 +8,26 @@ from muster.catalog.declared import declared_services
 from muster.catalog.derive import derive_instances
 from muster.catalog.endpoint import outside_endpoint, suspicion, workload_endpoint
 from muster.catalog.hosts import HostView, agent_entries, outside_instance, view_host
+from muster.catalog.mirrored import mirrored_instance, view_mirrored
 from muster.model.allocation import Allocation
 from muster.model.cluster import Cluster
 from muster.model.entry import Entry
 from muster.model.host import Host
 from muster.model.instance import Instance
+from muster.model.mirror import Mirrored, MirrorKey
 from muster.model.node import Node
 from muster.model.outside import OutsideCheck, OutsideService
 from muster.model.silence import Silence
 from muster.state.changes import Changes
 from muster.state.state import State
 
-Source = str | tuple[str] | tuple[str, str]
-"""An allocation's id, a host's key alone, or an outside service's key."""
+Source = str | tuple[str] | tuple[str, str] | tuple[str, str, str]
+"""An allocation's id, a host's key alone, an outside service's key, or what `mirror_source` gives."""
+
+
+def mirror_source(key: MirrorKey) -> Source:
+    """A real Consul's node is its host's key alone, as only one node of a name can be listed."""
+    return (*key, "mirrored") if key[1] else (key[0],)
 
 
 class Derived(NamedTuple):
@@ -50,10 +57,19 @@ class Derivation:
             )
         return self._views[key]
 
+    def listed_host(self, key: str) -> HostView | None:
+        """What a read by node finds: Muster's own, or else a real Consul's."""
+        if (view := self.host(key)) or not (record := self._state.mirrored.get((key, ""))):
+            return view
+        return view_mirrored(record, self._state.cluster.consul_datacenter)
+
     def of(self, source: Source) -> Derived:
         state = self._state
         if isinstance(source, str):
             instances = self._of_allocation(source)
+        elif len(source) == 3:
+            record = state.mirrored.get(source[:2])
+            instances = [mirrored_instance(record, state.cluster.consul_datacenter)] if record else []
         elif (view := self.host(source[0])) is None:
             instances = []
         elif len(source) == 1:
@@ -102,7 +118,7 @@ def node_of(state: State, source: Source) -> Node | None:
     if isinstance(source, str):
         allocation = state.allocations.get(source)
         return state.nodes.get(allocation.node_id) if allocation else None
-    host = state.hosts.get(source[0])
+    host = state.hosts.get(source[0]) if len(source) < 3 else None
     return state.nodes.get(host.agent_id) if host else None
 
 
@@ -117,6 +133,7 @@ def all_sources(state: State) -> Iterator[Source]:
     yield from (each.key for each in state.allocations)
     yield from ((each.key,) for each in state.hosts)
     yield from (each.key for each in state.outside_services)
+    yield from (mirror_source(each.key) for each in state.mirrored)
 
 
 def affected_sources(before: State, after: State, changes: Iterable[Changes]) -> Iterable[Source]:
@@ -130,6 +147,8 @@ def affected_sources(before: State, after: State, changes: Iterable[Changes]) ->
                 affected[record.key] = None
         elif isinstance(record, OutsideService):
             affected[record.key] = None
+        elif isinstance(record, Mirrored):
+            affected[mirror_source(record.key)] = None
         elif isinstance(record, Node):
             agents.add(record.key)
         elif isinstance(record, Silence):
@@ -148,6 +167,7 @@ def affected_sources(before: State, after: State, changes: Iterable[Changes]) ->
                     hosts.add(check.host)
         elif isinstance(record, Cluster) and _bearing(before.clusters.get(record.key)) != _bearing(record):
             hosts.update(each.key for each in after.hosts)
+            affected.update((mirror_source(each.key), None) for each in after.mirrored)
     agents.update(
         host.agent_id for state in (before, after) for key in hosts if (host := state.hosts.get(key))
     )

@@ -18,6 +18,7 @@ from muster.model.job import Group, Job, JobKey, VersionKey
 from muster.model.job_entry import JobEntry, Submission
 from muster.model.key_value import DeletedKey, KeyFloor, KeyValue, LockDelay
 from muster.model.lock_session import LockSession
+from muster.model.mirror import Mirrored, MirrorHead, MirrorKey
 from muster.model.node import Node
 from muster.model.node_pool import NodePool
 from muster.model.outside import OutsideCheck, OutsideService, Tombstone
@@ -100,6 +101,10 @@ class State:
             "outside_checks", OutsideCheck, host=attrgetter("host")
         )
         self.tombstones = Table[int, Tombstone]("tombstones", Tombstone, agent=attrgetter("agent_id"))
+        self.mirrored = Table[MirrorKey, Mirrored](
+            "mirrored", Mirrored, node=attrgetter("host.key"), is_node=lambda each: not each.offer or None
+        )
+        self.mirror_heads = Table[str, MirrorHead]("mirror_head", MirrorHead)
         self.key_values = OrderedTable[KeyValue]("key_values", KeyValue, session=attrgetter("session"))
         self.deleted_keys = OrderedTable[DeletedKey]("deleted_keys", DeletedKey)
         self.key_floors = Table[str, KeyFloor]("key_floor", KeyFloor)

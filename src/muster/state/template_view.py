@@ -47,9 +47,9 @@ def services(state: State, catalog: CatalogIndex) -> Answer:
 
 def node(state: State, catalog: CatalogIndex, query: NodeQuery) -> Answer:
     host = state.host_of_agent(query.agent_id) if query.agent_id else state.hosts.get(query.name.lower())
-    if host is None or (page := catalog.consul.host(host.name)) is None:
+    if (page := catalog.consul.host(host.name if host else query.name)) is None:
         return ()
-    allocations = state.allocations.by("node", host.agent_id)
+    allocations = state.allocations.by("node", host.agent_id) if host else ()
     instances = (instance for each in allocations for instance in catalog.of_allocation(each.key, "all"))
     entries = tuple(_calm(replace(entry, checks=())) for entry in _with_held(page.entries, instances))
     return (HostPage(place=_calm_place(page.place), checks=(), entries=entries),)
@@ -82,7 +82,7 @@ def keys(state: State, query: KeysQuery) -> Answer:
 def _with_held(entries: Iterable[Entry], instances: Iterable[Instance]) -> list[Entry]:
     """By node, and then by id."""
     held = (instance.held for instance in instances if instance.held)
-    by_slot = {(entry.place.name, entry.offer.id): entry for entry in (*entries, *held)}
+    by_slot = {(entry.place.name, entry.offer.id, entry.is_mirrored): entry for entry in (*entries, *held)}
     return [by_slot[slot] for slot in sorted(by_slot)]
 
 

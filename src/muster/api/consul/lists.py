@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from functools import partial
 
+from msgspec.structs import replace
+
 from muster.acl.answers import visible_name
 from muster.api.call import Call
 from muster.api.consul.guards import encoded_once, seen_host
@@ -18,6 +20,8 @@ from muster.api.consul.reads import (
 from muster.api.messages import HttpError, Response, json_response
 from muster.api.nomad.reads import list_response
 from muster.host.runtime import in_slices
+from muster.model.entry import Entry, HealthCheck
+from muster.model.mirror import MIRRORED_KEY
 from muster.model.query import HostPage
 from muster.wire.consul.entries import (
     Document,
@@ -111,12 +115,21 @@ async def list_members(call: Call) -> Response:
 
 def checks_of(page: HostPage) -> Iterator[Document]:
     pairs = [(each, None) for each in page.checks] + [
-        (each, entry.offer) for entry in page.entries for each in entry.own_checks
+        (each, entry.offer) for entry in page.entries for each in _checks_beside(page, entry)
     ]
     return (
         check_to_wire(check, page.place.name, offer)
         for check, offer in sorted(pairs, key=lambda pair: pair[0].id)
     )
+
+
+def _checks_beside(page: HostPage, entry: Entry) -> Iterator[HealthCheck]:
+    """A real Consul's node has no row where Muster has its name, so its services show what fails of it."""
+    yield from entry.own_checks
+    if entry.is_mirrored and MIRRORED_KEY not in page.place.meta:
+        for each in entry.checks:
+            if not each.service_id and each.status != "passing":
+                yield replace(each, id=f"{each.id}:{entry.offer.id}", service_id=entry.offer.id)
 
 
 def _sees_some_node(call: Call) -> bool:
@@ -145,10 +158,10 @@ def _pages(call: Call) -> Iterator[HostPage]:
 def _page(call: Call) -> HostPage | None:
     """By name or by id."""
     name = subject_of(call, "node name")
-    host = call.state.hosts.get(name.lower())
-    if host is None and NODE_ID.fullmatch(name):
-        host = next((each for each in call.state.hosts if each.id == name.lower()), None)
-    page = call.server.catalog.consul.host(host.key) if host else None
+    consul = call.server.catalog.consul
+    page = consul.host(name)
+    if page is None and NODE_ID.fullmatch(name):
+        page = next((consul.host(each.name) for each in consul.places() if each.id == name.lower()), None)
     return page and seen_host(call, page)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import partial
+from typing import NoReturn
 
 from muster.api.call import Call
 from muster.api.consul.guards import require, require_all
@@ -10,6 +11,7 @@ from muster.api.consul.reads import body_of, require_datacenter, subject_of
 from muster.api.messages import HttpError, Response, json_response
 from muster.control.catalog_rights import Right, rights_to_register, service_right
 from muster.control.external import register_external
+from muster.control.mirror import refuse_mirrored
 from muster.control.refusal import ConflictError, NotFoundError
 from muster.control.removal import choose_host, refuse_derived, remove_check, remove_host, remove_service
 from muster.model.entry import Entry
@@ -66,12 +68,12 @@ async def force_leave(call: Call) -> Response:
 async def delete_service(call: Call, service_id: str, asked_at: str, *, in_catalog: bool = False) -> None:
     """Through the catalog's route, a given node is the only one meant, and the right to write it will do."""
     what = f'service "{printable(service_id, 300)}"'
-    found = {
-        page.place.name: entry
-        for page in _pages(call, asked_at, in_catalog)
-        for entry in page.entries
-        if entry.offer.id == service_id
-    }
+    pages = _pages(call, asked_at, in_catalog)
+    entries = [entry for page in pages for entry in page.entries if entry.offer.id == service_id]
+    # What cannot be deleted here makes nothing ambiguous.
+    found = {each.place.name: each for each in entries if not each.is_mirrored}
+    if entries and not found:
+        _refuse_mirrored(call, entries[0].place.name, entries[0], what, in_catalog)
     host_name = _choose(call, found, asked_at, what, in_catalog)
     if (host_name.lower(), service_id) not in call.state.outside_services:
         raise refuse_derived(call.state, found[host_name], what)
@@ -87,10 +89,14 @@ async def delete_service(call: Call, service_id: str, asked_at: str, *, in_catal
 async def delete_check(call: Call, check_id: str, asked_at: str, *, in_catalog: bool = False) -> None:
     what = f'check "{printable(check_id, 300)}"'
     found: dict[str, Entry | None] = {}
+    mirrored: dict[str, Entry | None] = {}
     for page in _pages(call, asked_at, in_catalog):
         for entry, checks in [(None, page.checks), *((each, each.own_checks) for each in page.entries)]:
             if any(each.id == check_id for each in checks):
-                found[page.place.name] = entry
+                is_mirrored = entry.is_mirrored if entry else page.place.name.lower() not in call.state.hosts
+                (mirrored if is_mirrored else found)[page.place.name] = entry
+    if mirrored and not found:
+        _refuse_mirrored(call, *next(iter(mirrored.items())), what, in_catalog)
     host_name = _choose(call, found, asked_at, what, in_catalog)
     if (host_name.lower(), check_id) not in call.state.outside_checks:
         entry = found[host_name]
@@ -118,6 +124,13 @@ async def delete_service_for_agent(call: Call) -> Response:
 async def delete_check_for_agent(call: Call) -> Response:
     await delete_check(call, call.subject, call.parameters.text("at"))
     return Response(200, {})
+
+
+def _refuse_mirrored(
+    call: Call, host_name: str, entry: Entry | None, what: str, in_catalog: bool
+) -> NoReturn:
+    require_all(call, [_right(call, host_name, entry, in_catalog)])
+    raise refuse_mirrored(what)
 
 
 def _choose(call: Call, found: Mapping[str, Entry | None], asked_at: str, what: str, in_catalog: bool) -> str:

@@ -15,6 +15,7 @@ from muster.api.waiting import jittered_wait
 from muster.explain.overview import BEARING_RECORDS, Overview
 from muster.explain.why import explain, meant_service
 from muster.host.runtime import sleep
+from muster.model.mirror import MirrorHead
 
 
 async def list_services(call: Call) -> Response:
@@ -36,12 +37,14 @@ async def read_why(call: Call) -> Response:
     asked, may = (call.namespace, call.subject), call.may
 
     def ask(overview: Overview) -> Question:
-        key = meant_service(overview, asked, may)
+        key, leadership = meant_service(overview, asked, may), call.server.leadership
+        bridge = leadership.bridge if leadership else None
+        mirror = bridge.mirror.head if bridge else call.state.mirror_heads.get(MirrorHead.key)
 
         def work() -> Generator[None, None, bytes]:
-            return msgspec.json.encode((yield from explain(overview, key, may)))
+            return msgspec.json.encode((yield from explain(overview, key, may, mirror)))
 
-        return Question((asked, may), (overview.touched_at(key), overview.names_index), work)
+        return Question((asked, may), (overview.touched_at(key), overview.names_index, mirror), work)
 
     return await _watched(call, ask)
 

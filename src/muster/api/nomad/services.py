@@ -11,6 +11,7 @@ from muster.api.nomad.filters import Fields, requested_filter
 from muster.api.nomad.jobs import job_key
 from muster.api.nomad.reads import block_on_tables, not_found, page, read_response
 from muster.api.waiting import block
+from muster.control.mirror import refuse_mirrored
 from muster.control.removal import choose_host, refuse_workload, remove_service
 from muster.model.instance import Instance, ServiceMark, View
 from muster.wire.decode import printable
@@ -95,6 +96,8 @@ async def delete_instance(call: Call) -> Response:
     ]
     if not found:
         raise HttpError(404, "service registration not found")
+    if not (found := [each for each in found if not (each.consul and each.consul.is_mirrored)]):
+        raise refuse_mirrored(what)
     if allocation_id := found[0].entry.allocation_id:
         raise refuse_workload(what, allocation_id, call.namespace)
     host_name = choose_host((each.consul.place.name for each in found if each.consul), "", what)

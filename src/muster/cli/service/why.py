@@ -83,7 +83,7 @@ def _heading(row: Json, verbose: bool) -> str:
         row["Address"] and host_port(row["Address"], row["Port"]),
         f"job {row['JobID']}, group {row['Group']}"
         if row["JobID"]
-        else f"{row['ID']}, registered from outside",
+        else f"{row['ID']}, {'in the real Consul' if row.get('Mirrored') else 'registered from outside'}",
         row["AllocID"]
         and f"{'canary' if row['Canary'] else 'allocation'} {short_id(row['AllocID'], verbose)}",
         row["NodeName"] and f"node {row['NodeName']}",

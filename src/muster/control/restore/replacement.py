@@ -75,7 +75,7 @@ def restore_snapshot(state: State, moment: Moment, saved: Saved, restore_id: str
     )
     inherited = [] if is_same_cluster or len(state.jobs) else _interrupted_history(target, moment)
     target.apply(Changes([cluster, *_renewed(target, moment)], _outdated(target)), moment.index)
-    target.apply(Changes(_following_the_catalog(state)), moment.index)
+    target.apply(Changes([*_following_the_catalog(state), *_mirror(state)]), moment.index)
     if inherited:
         target.apply(Changes(delete=list(target.history)), moment.index)
         target.apply(Changes(inherited), moment.index)
@@ -100,12 +100,17 @@ def _renewed(target: State, moment: Moment) -> list[Record]:
 
 
 def _outdated(target: State) -> list[Record]:
-    return [*target.silences, *_following_the_catalog(target)]
+    return [*target.silences, *_following_the_catalog(target), *_mirror(target)]
 
 
 def _following_the_catalog(state: State) -> list[Record]:
     """These tell of what a catalog has shown, and until the commit that is not the snapshot's."""
     return [*state.service_marks, *state.consul_marks, *state.history, *state.history_heads]
+
+
+def _mirror(state: State) -> list[Record]:
+    """A real Consul owns these, and no snapshot knows better what it has now."""
+    return [*state.mirrored, *state.mirror_heads]
 
 
 def _interrupted_history(target: State, moment: Moment) -> list[Record]:

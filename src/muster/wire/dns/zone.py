@@ -87,12 +87,13 @@ class Zone:
         addresses: dict[bytes, tuple[Record, ...]] = {}
         for entry in entries:
             offer = entry.offer
-            if not offer.address:
+            # The name of a real Consul's node may lead to a Muster agent, at another address.
+            if not offer.address and not entry.is_mirrored:
                 target, packed = self._target_of_place(entry.place), _addresses_of_place(entry.place)
-            elif own := encode_address(offer.address):
+            elif own := encode_address(entry.address):
                 target, packed = self._name(own.hex(), "addr"), [own]
             else:
-                target, packed = encode_name(offer.address), []
+                target, packed = encode_name(entry.address), []
             if not target or not 0 <= offer.port <= 0xFFFF:
                 continue
             weight = offer.weights.passing if entry.health == "passing" else offer.weights.warning
