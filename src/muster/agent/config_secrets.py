@@ -5,7 +5,11 @@ import re
 from muster.hcl.errors import HclError
 
 # An id that a user chose may look like a secret, but the position tells as much as the id would.
-_SECRET_LIKE = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|eyJ[\w.-]{16,}", re.IGNORECASE)
+_SECRET_LIKE = re.compile(
+    r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|eyJ[\w.-]{16,}"
+    r'|(?<=provider=)[^"]+',  # A cloud auto-join string holds the cloud's credentials.
+    re.IGNORECASE,
+)
 _AFTER_SECRET_KEY = re.compile(
     r"\b(password|encrypt|auth(?=\"?\s*=)|\w{0,40}(?:token|secret|secret_id|private_key))\b"
     r"(?:\"?\s*[=:]\s*)?[^\n]*\Z|\b(tokens)\b[^}]*\Z",

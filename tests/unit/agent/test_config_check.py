@@ -295,6 +295,7 @@ def test_no_secret_is_printed_or_needlessly_copied(check, as_json):
     assert not [each for each in secrets if each in outcome.printed + outcome.out.read_text()]
     for consul in (
         "acl_master_token = hunter2",
+        'retry_join = ["a" "provider=aws secret_access_key=hunter2"]',
         'check { name = "c", interval = "1s", http = "htp://me:hunter2@host/?key=hunter2" }',
         'acl_token = "hunter2"\nclient_addr = "hunter2"',
     ):
