@@ -26,7 +26,7 @@ def test_a_hung_agent_a_dead_one_and_a_node_without_servers(cluster, browser):
     page.route("**/v1/muster/services*", lambda route: route.fulfill(status=503, body="too busy"))
     server.run(jobs.web_job("first", Count=2))
     expect(banner).to_contain_text("Answers are stale. Too busy.")
-    page.unroute_all()
+    page.unroute_all(behavior="wait")
     expect(banner).to_be_empty()
 
     with server.frozen():

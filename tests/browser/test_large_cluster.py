@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 
 from tests.harness import jobs
 from tests.harness.pages import element_count
+from tests.harness.waiting import eventually
 
 MOST_ELEMENTS = 1500
 
@@ -36,7 +37,8 @@ def test_2000_services_and_a_service_of_1200_instances(cluster, browser):
     scrolled = page.evaluate("scrollY")
     declare(server, "one-more", ["another"])
     expect(table).to_have_attribute("aria-rowcount", "2002")
-    assert (page.evaluate("scrollY"), page.locator(":focus").inner_text()) == (scrolled, "service-0")
+    eventually(lambda: page.evaluate("scrollY") == scrolled)  # A stall brings a banner for a while.
+    expect(page.locator(":focus")).to_have_text("service-0")
     page.get_by_role("searchbox").fill("service-199")
     expect(table).to_have_attribute("aria-rowcount", "12")
 

@@ -6,11 +6,21 @@ from tests.harness import pages
 
 
 def press(scope, name):
-    scope.get_by_role("button", name=name, exact=True).click()
+    _click(scope.get_by_role("button", name=name, exact=True))
 
 
 def follow(scope, name):
-    scope.get_by_role("link", name=name, exact=True).click()
+    _click(scope.get_by_role("link", name=name, exact=True))
+
+
+def _click(control):
+    control.click()
+    next_frame(control.page)
+
+
+def next_frame(page):
+    """Until then the last screen is still drawn, and the next step could find its links."""
+    page.evaluate("new Promise(requestAnimationFrame)")
 
 
 def order(page, name, confirmation):
