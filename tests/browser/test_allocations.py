@@ -87,11 +87,12 @@ def test_a_log_is_followed_through_an_outage_a_pause_and_a_flood(browser, agent,
     kept = after.splitlines(keepends=True)[1:]
     assert kept == flood[-len(kept) :]
 
-    pipe.write_bytes("".join(flood[:15_000]).encode())
-    eventually(lambda: shown().endswith(flood[14_999]))
+    for end in (2000, 4000, 6000):  # Each is little enough to leave no gap, if a stall ends the stream.
+        pipe.write_bytes("".join(flood[end - 2000 : end]).encode())
+        eventually(lambda end=end: shown().endswith(flood[end - 1]))
     kept = shown().splitlines(keepends=True)
     assert 4900 < len(kept) <= 5000
-    assert kept == flood[15_000 - len(kept) : 15_000]
+    assert kept == flood[6000 - len(kept) : 6000]
     assert log.evaluate("log => log.scrollHeight - log.scrollTop - log.clientHeight") < 2
 
     press(page, "stderr")
@@ -125,6 +126,7 @@ def test_names_and_files_stay_text_on_a_phone(browser, cluster, agent):
 
     page.get_by_role("link", name=name).press("Enter")
     expect(page.locator("h1")).to_have_text(name)
+    eventually(lambda: agent.api.get("/v1/service/web"))  # One that was never ready is only starting.
     (local / "sick").touch()
     expect_text(f"{MARKUP}[0] Failing")
     page.get_by_role("link", name=f"{MARKUP}[0]").press("Enter")
@@ -150,6 +152,10 @@ def test_names_and_files_stay_text_on_a_phone(browser, cluster, agent):
     follow(page, f"{MARKUP}&#%.html")
     expect_text(document)
     assert downloaded(page)[1] == document.encode()
+    direct = page.context.new_page()  # In the origin that keeps the token.
+    direct.goto(f"/v1/client/fs/cat/{allocation}?path=web/local/{quote(MARKUP + '&#%.html')}")
+    assert direct.locator("body").text_content() == document
+    direct.close()
     for step in ("local", "program"):
         follow(page, step)
     expect_text("This is not a text file")
@@ -171,13 +177,24 @@ def test_a_token_that_lacks_a_capability_is_told_which(browser, cluster):
     reader = new_token(agent.api, 'namespace "default" { policy = "read" }')
     page = browser.open(agent, "/ui/jobs/guarded")
     main, dialog = page.locator("main"), page.get_by_role("dialog")
-    main.locator("input").fill(reader["SecretID"])
+    main.get_by_label("Token").fill(reader["SecretID"])
     page.keyboard.press("Enter")
 
     press(page, "Stop")
     press(page, "Stop job")
     expect(dialog).to_contain_text("this needs namespace:deregister-job")
-    press(dialog, "Cancel")
+    held = []
+    page.route("**/v1/job/guarded?namespace=default", lambda route: held.append(route))
+    press(page, "Stop job")
+    press(dialog, "Close")  # The order is on its way, and its refusal must not be lost.
+    eventually(lambda: page.title() and held)[0].continue_()  # Events are delivered only during a call.
+    refusal = page.get_by_text("Stop job failed: Permission denied")
+    expect(refusal).to_be_visible()
+    page.get_by_role("button", name="Your token").click()
+    press(page, "Sign out")
+    expect(refusal).to_be_hidden()
+    main.get_by_label("Token").fill(reader["SecretID"])
+    page.keyboard.press("Enter")
     follow(page, "Edit")
     press(page, "Plan")
     expect(main).to_contain_text("this needs namespace:plan-job")

@@ -4,6 +4,8 @@ import json
 
 from playwright.sync_api import expect
 
+from muster.api.nomad.job_intake import MAX_SUBMISSION_BYTES
+from tests.harness.browser import PHONE
 from tests.harness.jobs import group, job, shell_task
 from tests.harness.screens import columns, expect_status, fact, follow, order, press, region
 from tests.harness.waiting import eventually
@@ -103,8 +105,13 @@ def test_a_job_is_run_updated_promoted_reverted_stopped_and_started(browser, clu
     rollout = region(page, "Rollout of version 1")
     for label, text in {"Canaries": "1 of 1", "Placed": "1 of 2", "Healthy": "0 of 2"}.items():
         expect(fact(rollout, label)).to_have_text(text)
-    deadline = agent.api.get("/v1/job/shop/deployment")["TaskGroups"]["web"]["RequireProgressBy"]
-    assert fact(rollout, "Progress deadline").locator("time").get_attribute("datetime")[:16] == deadline[:16]
+
+    def deadlines_agree():
+        deadline = agent.api.get("/v1/job/shop/deployment")["TaskGroups"]["web"]["RequireProgressBy"]
+        shown = fact(rollout, "Progress deadline").locator("time").get_attribute("datetime")
+        return shown[:16] == deadline[:16]
+
+    eventually(deadlines_agree)
 
     press(page, "Promote")
     press(page, "Promote canaries")
@@ -175,3 +182,70 @@ def test_a_plan_says_what_has_no_room_and_is_not_run_once_it_is_outdated(browser
     eventually(lambda: columns(page, "Jobs", "Job") == [(name,) for name in names[:10]])
     agent.api.delete("/v1/job/idle-00?purge=true")
     eventually(lambda: columns(page, "Jobs", "Job") == [(name,) for name in names[1:10]])
+
+
+def submit(server, namespace, priority):
+    """As `job run -namespace` does, with a file that names another. Returns the file."""
+    document = job(group(shell_task("main", "true")), name="twin", Namespace="live", Priority=priority)
+    source = json.dumps({"Job": document})
+    body = {"Job": document, "Submission": {"Source": source, "Format": "json"}}
+    server.api.post(f"/v1/jobs?namespace={namespace}", body)
+    return source
+
+
+def test_jobs_of_one_name_and_versions_of_one_number_are_kept_apart(browser, cluster):
+    browser.allow_statuses(404)
+    server = cluster.start_server()
+    for namespace in ("live", "trial"):
+        server.api.post("/v1/namespace", {"Name": namespace})
+        first = submit(server, namespace, 10)
+    page = browser.open(server, "/ui/jobs", size=PHONE)
+    main, plan, scope = page.locator("main"), region(page, "Plan"), page.get_by_label("Namespace", exact=True)
+    text, source = page.get_by_label("Text of the job file"), page.get_by_label("The source")
+
+    def priority(namespace):
+        return server.api.get(f"/v1/job/twin?namespace={namespace}")["Priority"]
+
+    eventually(lambda: columns(page, "Jobs", "Job") == [("twin live",), ("twin trial",)])
+    scope.select_option("live")
+    press(page, "Search")
+    page.get_by_role("option", name="job · trial").click()
+    expect(page.get_by_label("Breadcrumb").get_by_role("link")).to_have_text(["Jobs", "trial"])
+    expect(scope).to_have_value("trial")
+    press(page, "Stop")
+    expect(page.get_by_role("dialog")).to_contain_text("Stop twin in namespace trial?")
+    press(page, "Stop job")
+    expect_status(page, "Stopped")
+
+    follow(page, "Edit")
+    expect(text).to_have_value(first)
+    text.fill(first.replace('"twin"', '"other"'))
+    press(page, "Plan")
+    expect(plan).to_contain_text("This text is of another job")
+    text.fill(first.replace('"Priority": 10', '"Priority": 20'))
+    press(page, "Plan")
+    expect(plan).to_contain_text("The text names the namespace live, but an edit stays in trial")
+    press(page, "Run this plan")
+    expect(fact(page, "Priority")).to_have_text("20")
+    assert (priority("live"), priority("trial")) == (10, 20)
+
+    # The version before a stopped one need not be the one that was stopped.
+    server.api.post("/v1/job/twin/revert?namespace=trial", {"JobID": "twin", "JobVersion": 1})
+    expect_status(page, "Stopped")
+    order(page, "Start", "Start job")
+    follow(page, "Source")
+    expect(region(page, "Version 4").locator("pre")).to_have_text(first)
+
+    page.goto("/ui/jobs/twin?namespace=live&tab=source")
+    expect(source).to_have_text(first)
+    server.api.delete("/v1/job/twin?namespace=live&purge=true")
+    expect(main).to_contain_text("Cannot find the job twin in namespace live")
+    expect(source).to_have_text(submit(server, "live", 30))
+
+    page.goto("/ui/?namespace=trial")
+    follow(page, "Run a job")
+    text.fill(json.dumps({"Job": job(group(shell_task("main", "true")))}) + " " * MAX_SUBMISSION_BYTES)
+    press(page, "Plan")
+    expect(plan).to_contain_text("Creates the job web in namespace trial")
+    press(page, "Run this plan")
+    expect(page.get_by_text("so it is not kept")).to_be_visible()  # A plan cannot know that.

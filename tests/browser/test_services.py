@@ -10,6 +10,7 @@ from tests.harness import jobs
 from tests.harness.browser import PHONE, WIDE
 from tests.harness.catalog import local_file, settle
 from tests.harness.pages import faint_text, list_agrees, rows, service_agrees, sideways_scroll
+from tests.harness.screens import next_frame
 from tests.harness.waiting import eventually
 
 HOSTILE = "<img src=x onerror=alert(1)>\"'/?#%2F&amp;é"
@@ -57,11 +58,15 @@ def test_a_check_fails_and_recovers_and_then_a_node_is_lost(cluster, browser):
     service_agrees(page, server.api, "web", "ready", "ready")
     expect(reasons).to_be_hidden()
 
+    files = browser.open(server, f"/ui/allocations/{allocation_id}?tab=files").locator("main")
+    expect(files.get_by_role("link", name="alloc", exact=True)).to_be_visible()
+    browser.allow_statuses(503)
     nodes[1].kill()
     os.kill(next(each.pid for each in processes if each.allocation_id == allocation_id), signal.SIGKILL)
     service_agrees(page, server.api, "web", "suspect", "ready")
     expect(reasons).to_contain_text('node "two"')
     list_agrees(overview, server.api, web="degraded")
+    expect(files).to_contain_text("This is not current. No path to node")
 
 
 def test_hostile_text_stays_text_and_every_screen_is_legible_on_a_phone(agent, browser):
@@ -149,6 +154,7 @@ def test_it_works_by_keyboard_and_updates_leave_focus_and_selection_alone(agent,
         expect(page.get_by_role("listbox").get_by_role("option", selected=True)).to_contain_text(kind)
         page.keyboard.press("Enter")
         expect(page).to_have_url(address)
+        next_frame(page)
         expect(page.get_by_role("heading", level=1)).to_be_visible()
 
     def background():

@@ -50,7 +50,8 @@ function open() {
   const page = makePage(id, asked || (id ? "default" : "*"), closer.signal);
   Object.assign(current, { section: route?.section, page, view: null, failure: route ? null : "unknown" });
   current.key += 1;
-  if (route && !id) current.scope = page.namespace;
+  // The top bar shows the scope, and must never name one namespace above something of another.
+  if (route?.isList || (asked && current.scope !== "*")) current.scope = page.namespace;
   if (route) load(route, page);
   return true;
 }

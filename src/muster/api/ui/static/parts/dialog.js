@@ -5,6 +5,7 @@ import { drawNow, redraw } from "../core/redraw.js";
 import { current } from "../core/router.js";
 import { button } from "./controls.js";
 import { callout } from "./layout.js";
+import { toast } from "./toast.js";
 
 let shown = null;
 let serial = 0;
@@ -33,20 +34,22 @@ export function openDialog({ label, kind }, view) {
 
 /**
  * Asks before `run` is called, and shows its error in place. `body` may be a function, if it has fields.
- * Resolves to whether `run` succeeded.
+ * Resolves to whether `run` succeeded, even if the dialog was closed meanwhile: that takes no order back.
  */
 export async function confirm({ title, body, action, danger = false, run }) {
-  let [isBusy, failure] = [false, ""];
-  async function submit(event, close) {
-    event.preventDefault();
-    if (isBusy) return;
+  let [isBusy, failure, attempt] = [false, "", null];
+  async function runAndClose(close) {
     [isBusy, failure] = [true, ""];
     try {
       await run();
-      close(true);
+      close();
     } catch (error) {
       [isBusy, failure] = [false, error.message];
     }
+  }
+  function submit(event, close) {
+    event.preventDefault();
+    return isBusy || (attempt = runAndClose(close));
   }
   const view = (close) =>
     h("form.stack", { onsubmit: (event) => submit(event, close) },
@@ -54,11 +57,15 @@ export async function confirm({ title, body, action, danger = false, run }) {
       h("div.stack", null, typeof body === "function" ? body() : body),
       failure && h("div", { role: "alert" }, callout("bad", failure)),
       h("div.actions", null,
-        button("Cancel", { onclick: () => close(), autofocus: danger }),
+        button(isBusy ? "Close" : "Cancel", { onclick: () => close(), autofocus: danger }),
         button(action, { type: "submit", kind: danger ? "danger" : "primary", "aria-disabled": isBusy }),
       ),
     );
-  return (await openDialog({ label: title }, view)) === true;
+  await openDialog({ label: title }, view);
+  if (!isBusy) return false;
+  await attempt;
+  if (failure) toast(`${action} failed: ${failure}`, "bad");
+  return !failure;
 }
 
 export function dialogs() {

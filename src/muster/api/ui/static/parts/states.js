@@ -1,6 +1,7 @@
 // What stands in for content that is empty, not here yet, refused or broken.
 
 import { h } from "../core/dom.js";
+import { capital } from "../core/format.js";
 import { askForToken, session } from "../core/session.js";
 import { button } from "./controls.js";
 import { icon } from "./icon.js";
@@ -15,13 +16,14 @@ export function loading() {
 
 /** `what` names the thing, as in "this job". */
 export function failure(error, what = "this") {
+  const text = capital(error.message);
   if (error.status === 403) {
     const title = session.hasToken ? `Your token may not see ${what}` : `Sign in to see ${what}`;
     const label = session.hasToken ? "Use another token" : "Sign in";
-    return empty({ icon: "lock", title, text: error.message }, button(label, { onclick: () => askForToken() }));
+    return empty({ icon: "lock", title, text }, button(label, { onclick: () => askForToken() }));
   }
-  if (error.status === 404) return empty({ icon: "missing", title: `Cannot find ${what}`, text: error.message });
-  return empty({ icon: "warn", title: `Cannot load ${what}`, text: error.message }, h("p", null, "The page keeps trying."));
+  if (error.status === 404) return empty({ icon: "missing", title: `Cannot find ${what}`, text });
+  return empty({ icon: "warn", title: `Cannot load ${what}`, text }, error.status !== 400 && h("p", null, "The page keeps trying."));
 }
 
 /** Calls `view` with a live query's data, once there is any. */

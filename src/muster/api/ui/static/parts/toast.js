@@ -1,3 +1,4 @@
+import { apiEvents } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { redraw } from "../core/redraw.js";
 import { icon } from "./icon.js";
@@ -7,11 +8,13 @@ const MOST = 4;
 let shown = [];
 let serial = 0;
 
-/** A "bad" one stays until it is dismissed. */
+apiEvents.addEventListener("token", () => (shown = [])); // They name what the last token saw.
+
+/** A "bad" or "warn" one stays until it is dismissed. */
 export function toast(text, tone = "good") {
   const key = serial++;
   shown = [...shown, { key, text, tone }].slice(-MOST);
-  if (tone !== "bad") setTimeout(dismiss, SHOWN_MS, key);
+  if (tone !== "bad" && tone !== "warn") setTimeout(dismiss, SHOWN_MS, key);
   redraw();
 }
 

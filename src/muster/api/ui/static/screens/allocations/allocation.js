@@ -1,12 +1,13 @@
 // One allocation.
 
-import { path, to } from "../../core/address.js";
+import { path } from "../../core/address.js";
 import { h } from "../../core/dom.js";
 import { button } from "../../parts/controls.js";
 import { chosenTab, heading, tabs } from "../../parts/layout.js";
 import { loaded } from "../../parts/states.js";
 import { slot } from "../common/slot.js";
 import { status } from "../common/status.js";
+import { trailOf } from "../jobs/trail.js";
 import { files } from "./files.js";
 import { marks } from "./list.js";
 import { logs } from "./logs.js";
@@ -28,7 +29,7 @@ export default function allocationScreen(page) {
       return [
         heading({
           title: h("bdi", null, allocation.Name),
-          trail: [["Jobs", "/ui/jobs"], [allocation.JobID, to.job(allocation.JobID, allocation.Namespace)]],
+          trail: trailOf(allocation.Namespace, allocation.JobID),
           status: [status(isStopping ? "stopping" : allocation.ClientStatus), marks(allocation.DeploymentStatus ?? {})],
           note: allocation.DesiredDescription && `Stopped: ${allocation.DesiredDescription}`,
           actions: !isStopping && !hasEnded(allocation) && [

@@ -3,11 +3,11 @@
 import { path } from "../../core/address.js";
 import { request } from "../../core/api.js";
 import { h } from "../../core/dom.js";
-import { bytes } from "../../core/format.js";
+import { bytes, capital } from "../../core/format.js";
 import { memo } from "../../core/memo.js";
 import { segments } from "../../parts/controls.js";
 import { icon } from "../../parts/icon.js";
-import { card } from "../../parts/layout.js";
+import { callout, card } from "../../parts/layout.js";
 import { empty, failure, loaded, loading } from "../../parts/states.js";
 import { table } from "../../parts/table.js";
 import { ago } from "../../parts/time.js";
@@ -46,6 +46,7 @@ function entry(page, names) {
           downloadButton(path`/v1/client/fs/cat/${page.id}`, query, file.Name),
         ),
       ),
+      file && error && h("div", { role: "status" }, callout("warn", h("strong", null, "This is not current. "), capital(error.message))),
       card({ flush: true },
         file ? content(isFile, (part) => (isFile ? text(part, query) : folder(part, query, (name) => addressOf([...names, name]))))(file)
           : error ? refusal(error) : loading(),

@@ -1,6 +1,6 @@
 // One job.
 
-import { path, to, withQuery } from "../../core/address.js";
+import { path, withQuery } from "../../core/address.js";
 import { h } from "../../core/dom.js";
 import { button } from "../../parts/controls.js";
 import { chosenTab, heading, tabs } from "../../parts/layout.js";
@@ -11,6 +11,7 @@ import { status } from "../common/status.js";
 import { start, stop } from "./orders.js";
 import { overview } from "./overview.js";
 import { source } from "./source.js";
+import { trailOf } from "./trail.js";
 import { versions } from "./versions.js";
 
 const TABS = [["overview", "Overview", overview], ["versions", "Versions", versions], ["source", "Source", source]];
@@ -21,10 +22,11 @@ export default function jobScreen(page) {
   return () => {
     const chosen = chosenTab(page, TABS);
     const [, , open] = TABS.find(([name]) => name === chosen);
-    return loaded(allocations.answer({ withRows: chosen === "overview" }), "this job", (job) => [
+    const answer = allocations.answer({ withRows: chosen === "overview" });
+    return loaded(answer, `the job ${page.id} in namespace ${page.namespace}`, (job) => [
       heading({
         title: h("bdi", null, job.ID),
-        trail: [["Jobs", "/ui/jobs"], ...(job.ParentID ? [[job.ParentID, to.job(job.ParentID, job.Namespace)]] : [])],
+        trail: trailOf(job.Namespace, job.ParentID),
         status: status(job.Status),
         actions: [
           !job.ParentID && button("Edit", { href: withQuery("/ui/run", { namespace: job.Namespace, job: job.ID }) }),

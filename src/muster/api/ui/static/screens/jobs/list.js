@@ -9,6 +9,7 @@ import { heading } from "../../parts/layout.js";
 import { empty, loaded } from "../../parts/states.js";
 import { ago } from "../../parts/time.js";
 import { longList } from "../common/long-list.js";
+import { namespaceOnAPhone } from "../common/namespace.js";
 import { status } from "../common/status.js";
 import { runningBar } from "./running.js";
 
@@ -18,7 +19,10 @@ export const kindOf = (job) => capital(job.Launch || job.Type);
 
 export function jobsLayout({ withNamespace = false, nameOf = (job) => job.ID } = {}) {
   const columns = [
-    { title: "Job", cell: (job) => h("a.name", { href: href(job), title: job.ID }, nameOf(job)) },
+    {
+      title: "Job",
+      cell: (job) => [h("a.name", { href: href(job), title: job.ID }, nameOf(job)), withNamespace && namespaceOnAPhone(job)],
+    },
     { title: "Status", width: "124px", cell: (job) => status(job.Status, { inList: true }) },
     { title: "Running", width: "22%", class: "running-column", cell: running },
     withNamespace && { title: "Namespace", width: "13%", class: "wide muted", cell: (job) => job.Namespace },

@@ -4,9 +4,12 @@ import { path } from "../../core/address.js";
 import { send } from "../../core/api.js";
 import { h } from "../../core/dom.js";
 import { count } from "../../core/format.js";
+import { session } from "../../core/session.js";
 import { confirm } from "../../parts/dialog.js";
 import { toast } from "../../parts/toast.js";
 import { readDefinition, readSubmission } from "./stored.js";
+
+const inFull = (id, namespace) => (session.namespaces.length > 1 ? `${id} in namespace ${namespace}` : id);
 
 async function order(question, done) {
   if (await confirm({ ...question, body: h("p", null, question.body) })) toast(done);
@@ -19,7 +22,7 @@ export function stop(job) {
     : `This stops ${count(running, "allocation")}, and takes their services out of the catalog.`;
   return order(
     {
-      title: `Stop ${job.ID}?`,
+      title: `Stop ${inFull(job.ID, job.Namespace)}?`,
       body: `${effect} The job is kept, and can be started again.`,
       action: "Stop job",
       danger: true,
@@ -40,7 +43,7 @@ export function start(job) {
     });
   }
   const body = "It runs again as it was when it was stopped.";
-  return order({ title: `Start ${job.ID}?`, body, action: "Start job", run }, `Started ${job.ID}`);
+  return order({ title: `Start ${inFull(job.ID, job.Namespace)}?`, body, action: "Start job", run }, `Started ${job.ID}`);
 }
 
 export function revert(job, version) {
@@ -48,7 +51,7 @@ export function revert(job, version) {
   const effect = version.Stop ? "The job was stopped in that version, so this stops it." : "It rolls out like any update.";
   return order(
     {
-      title: `Revert ${job.ID} to version ${version.Version}?`,
+      title: `Revert ${inFull(job.ID, job.Namespace)} to version ${version.Version}?`,
       body: `A copy of version ${version.Version} takes the place of version ${job.Version}. ${effect}`,
       action: "Revert job",
       danger: version.Stop,
@@ -61,7 +64,7 @@ export function revert(job, version) {
 export function promote({ ID: id, JobID: jobId, JobVersion: version, Namespace: namespace }) {
   return order(
     {
-      title: `Promote version ${version} of ${jobId}?`,
+      title: `Promote version ${version} of ${inFull(jobId, namespace)}?`,
       body: "Its canaries become ordinary allocations, and the rollout goes on to replace the rest.",
       action: "Promote canaries",
       run: () => send("PUT", path`/v1/deployment/promote/${id}`, { namespace }, { DeploymentID: id, All: true }),

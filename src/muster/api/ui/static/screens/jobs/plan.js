@@ -19,25 +19,28 @@ const EFFECTS = [
   ["Ignore", "unchanged for now", "neutral"],
 ];
 
-/** `namespace` is for a job that names none. */
-export async function makePlan({ source, variables, namespace: fallback }) {
+/** `namespace` is for a job that names none. If it `isBinding`, it wins over the job's, as -namespace does. */
+export async function makePlan({ source, variables, namespace: given, isBinding }) {
   const body = { JobHCL: source, Variables: variables.trim() && variables };
-  const job = parseExactly((await readText("PUT", "/v1/jobs/parse", { query: { namespace: fallback }, body })).text);
+  const job = parseExactly((await readText("PUT", "/v1/jobs/parse", { query: { namespace: given }, body })).text);
   // A job in JSON may spell its keys in any case.
   const field = (name) => Object.entries(job).find(([key, value]) => key.toLowerCase() === name && value)?.[1];
-  const [id, namespace] = [field("id") ?? field("name"), field("namespace") ?? fallback];
+  const [id, named] = [field("id") ?? field("name"), field("namespace") ?? given];
+  const namespace = isBinding ? given : named;
   if (!id) throw new ApiError(400, "The job has no name.");
   const options = { query: { namespace, explain: true }, body: { Job: job, Diff: true } };
   const answer = JSON.parse((await readText("PUT", path`/v1/job/${id}/plan`, options)).text);
   const format = source.trimStart().startsWith("{") ? "json" : "hcl2";
   const submission = { Source: source, Format: format, Variables: body.Variables };
-  return { id, namespace, job, submission, answer, changes: diffView(answer.Diff) };
+  return { id, namespace, named, job, submission, answer, changes: diffView(answer.Diff) };
 }
 
+/** Resolves to the warnings that the plan did not have. */
 export async function submit({ job, namespace, submission, answer }) {
   const body = { Job: job, Submission: submission, EnforceIndex: true, JobModifyIndex: answer.JobModifyIndex };
   try {
-    return await send("PUT", "/v1/jobs", { namespace }, body);
+    const receipt = await send("PUT", "/v1/jobs", { namespace }, body);
+    return warningsOf(receipt).filter((each) => !warningsOf(answer).includes(each));
   } catch (error) {
     if (!error.message.includes("Enforcing job modify index")) throw error;
     throw new ApiError(error.status, "The job has changed since this plan was made, so nothing was run. Plan it again.");
@@ -53,7 +56,7 @@ export function planView({ id, namespace, answer, changes }) {
     h("dl.effects", null, Object.entries(groups).map(effects)),
     unplaced(answer.Unplaced),
     preempted && callout("warn", preemptions(preempted)),
-    answer.Warnings && callout("warn", h("strong", null, "Warnings"), h("ul.causes", null, warnings(answer.Warnings))),
+    answer.Warnings && callout("warn", h("strong", null, "Warnings"), h("ul.causes", null, warningsOf(answer).map((each) => h("li", null, each)))),
     answer.Diff.Type !== "None" && h("div.framed", null, changes),
   ];
 }
@@ -73,4 +76,4 @@ function preemptions(allocations) {
   return `To make room, it stops ${count(allocations.length, "allocation")} of lower priority, of: ${jobs.join(", ")}.`;
 }
 
-const warnings = (text) => text.split("\n* ").slice(1).map((each) => h("li", null, each));
+const warningsOf = ({ Warnings: text }) => (text ?? "").split("\n* ").slice(1).map((each) => each.trim());

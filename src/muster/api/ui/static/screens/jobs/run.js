@@ -3,7 +3,7 @@
 import { to } from "../../core/address.js";
 import { apiEvents, token } from "../../core/api.js";
 import { h } from "../../core/dom.js";
-import { bytes } from "../../core/format.js";
+import { bytes, capital } from "../../core/format.js";
 import { navigate } from "../../core/router.js";
 import { session } from "../../core/session.js";
 import { button } from "../../parts/controls.js";
@@ -15,6 +15,7 @@ import { slot } from "../common/slot.js";
 import { editor } from "./editor.js";
 import { makePlan, planView, submit } from "./plan.js";
 import { readJobText } from "./stored.js";
+import { trailOf } from "./trail.js";
 
 const MOST_FILE_BYTES = 4 * 2 ** 20;
 const NEW_JOB = { source: "", variables: "" };
@@ -39,7 +40,7 @@ export default function run(page) {
     page.title = id ? `Edit ${id}` : "Run a job";
     const stored = reading(id, (part) => (id ? once(part, () => readJobText(id, namespace)) : { data: NEW_JOB }));
     return [
-      heading({ title: page.title, trail: [["Jobs", "/ui/jobs"], ...(id ? [[id, to.job(id, namespace)]] : [])] }),
+      heading({ title: page.title, trail: id ? trailOf(namespace, id) : [["Jobs", "/ui/jobs"]] }),
       loaded(stored, "this job", (original) => editing(id, (part) => form(part, id, namespace, original))()),
     ];
   };
@@ -83,16 +84,17 @@ function form(page, id, namespace, original) {
     attempt(async () => {
       const asked = draft;
       plan = null;
-      const made = await makePlan({ ...asked, namespace: fallbackNamespace() });
+      const made = await makePlan({ ...asked, namespace: fallbackNamespace(), isBinding: Boolean(id) });
       if (draft === asked) plan = made;
     });
 
   const runIt = () =>
     attempt(async () => {
       const planned = plan;
-      await submit(planned);
+      const warnings = await submit(planned);
       drafts.delete(key);
       toast(`Submitted ${planned.id}`);
+      for (const warning of warnings) toast(capital(warning), "warn");
       if (!page.signal.aborted) navigate(to.job(planned.id, planned.namespace));
     });
 
@@ -112,9 +114,11 @@ function form(page, id, namespace, original) {
       return h("div.outcome", { key: "failure", role: "alert", tabindex: -1, oncreate: reveal }, callout("bad", h("pre.message", null, failure)));
     }
     if (!plan) return empty({ icon: "jobs", title: "Nothing is run without a plan", text: "It shows what would start, change and stop." });
-    const isOvertaken = id === plan.id && namespace === plan.namespace && draft.index !== plan.answer.JobModifyIndex;
+    const isOvertaken = id === plan.id && draft.index !== plan.answer.JobModifyIndex;
     return h("div.stack.outcome", { key: "plan", tabindex: -1, oncreate: reveal },
       isOvertaken && callout("warn", "The job has changed since this text was opened. The plan may undo that change."),
+      id && id !== plan.id && callout("warn", `This text is of another job, so ${id} stays as it is.`),
+      plan.named !== plan.namespace && callout("warn", `The text names the namespace ${plan.named}, but an edit stays in ${plan.namespace}.`),
       planView(plan),
       h("div.actions", null, button("Run this plan", { kind: "primary", icon: "play", "aria-disabled": isBusy, onclick: runIt })),
     );

@@ -14,7 +14,8 @@ export function source(page) {
   const code = (label, text) => h("pre.code", { tabindex: 0, "aria-label": label }, text);
   return (job) => {
     const version = /^\d+$/.test(page.parameter("version")) ? Number(page.parameter("version")) : job.Version;
-    const text = reading(version, (part) =>
+    // A job that is purged and run anew has the same numbers again.
+    const text = reading(`${version} ${job.SubmitTime}`, (part) =>
       once(part, async () => {
         const read = await readJobText(job.ID, job.Namespace, version);
         return { ...read, source: spelledOut(read.source), variables: spelledOut(read.variables) };

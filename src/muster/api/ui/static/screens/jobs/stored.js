@@ -17,15 +17,21 @@ export function parseExactly(text) {
 /** The latest version, unless a number is given. */
 export async function readDefinition(id, namespace, number) {
   const { text } = await readText("GET", path`/v1/job/${id}/versions`, { query: { namespace } });
-  const job = parseExactly(text).Versions.find((each) => each.Version === (number ?? each.Version));
+  const { Versions: versions } = parseExactly(text);
+  const job = versions.find((each) => each.Version === (number ?? each.Version));
   if (!job) throw new ApiError(404, `Version ${number} of this job is no longer kept.`);
-  const definition = Object.fromEntries(Object.entries(job).filter(([name]) => !KEPT_BY_CLUSTER.includes(name)));
-  return { definition, version: job.Version, index: job.JobModifyIndex };
+  // Stopping makes a version without a source, and so does a revert to that version.
+  const running = (each) => JSON.stringify({ ...definitionOf(each), Stop: false });
+  const isAlike = (each) => each === job || (job.Stop && each.Version < job.Version && running(each) === running(job));
+  const alike = versions.filter(isAlike).map((each) => each.Version);
+  return { definition: definitionOf(job), version: job.Version, index: job.JobModifyIndex, alike };
 }
 
-/** The text that it was made from, or null. Stopping makes a version of its own, which has none. */
-export async function readSubmission(id, namespace, { definition, version }) {
-  for (const number of definition.Stop && version ? [version, version - 1] : [version]) {
+const definitionOf = (job) => Object.fromEntries(Object.entries(job).filter(([name]) => !KEPT_BY_CLUSTER.includes(name)));
+
+/** The text that it was made from, or null. */
+export async function readSubmission(id, namespace, { alike }) {
+  for (const number of alike) {
     try {
       return await get(path`/v1/job/${id}/submission`, { namespace, version: number });
     } catch (error) {

@@ -1,6 +1,6 @@
 // All services, the troubled ones first.
 
-import { to } from "../../core/address.js";
+import { to, withQuery } from "../../core/address.js";
 import { h } from "../../core/dom.js";
 import { capital, count, number } from "../../core/format.js";
 import { memo } from "../../core/memo.js";
@@ -10,6 +10,7 @@ import { button, command, filterBox, segments } from "../../parts/controls.js";
 import { card, heading } from "../../parts/layout.js";
 import { empty, loaded } from "../../parts/states.js";
 import { table } from "../../parts/table.js";
+import { namespaceOnAPhone } from "../common/namespace.js";
 import { VERDICTS, readiness } from "./states.js";
 
 const byName = new Intl.Collator("en", { numeric: true }).compare;
@@ -63,7 +64,7 @@ function columns(page) {
       title: "Service",
       cell: (service) => [
         h("a.name", { href: href(service), title: service.Name }, service.Name),
-        showsNamespace && service.Namespace !== "default" && h("span.narrow.muted.small", null, ` ${service.Namespace}`),
+        showsNamespace && namespaceOnAPhone(service),
       ],
       class: "service-name",
     },
@@ -112,7 +113,7 @@ function nothingRuns({ namespace }, isFiltered) {
       title: namespace === "*" ? "No services yet" : `No services in the namespace ${namespace}`,
       text: "A service appears here as soon as a job declares it.",
     },
-    button("Run a job", { kind: "primary", icon: "play", href: "/ui/run" }),
-    command("muster job init && muster job run example.nomad.hcl"),
+    button("Run a job", { kind: "primary", icon: "play", href: withQuery("/ui/run", { namespace: namespace === "*" ? "" : namespace }) }),
+    ["*", "default"].includes(namespace) && command("muster job init && muster job run example.nomad.hcl"),
   );
 }
