@@ -73,6 +73,7 @@ async def serve_http(
         # Blocking queries and followed logs would wait for minutes. Losing its connection cancels each.
         visits.abort_all()
         await full_server.shutdown(_SHUTDOWN_SECONDS)
+        del full_server.request_factory  # A cycle, of which every task's socket would leave one.
 
 
 class _Exchanges:

@@ -112,19 +112,24 @@ async def in_slices(items: Iterable[Item], size: int) -> AsyncIterator[Item]:
 @asynccontextmanager
 async def timeout_without_lag(nanoseconds: int) -> AsyncIterator[None]:
     """Counts in beats, so the time for which this process was held up does not count against a peer."""
-    loop = asyncio.get_running_loop()
-    timer: asyncio.TimerHandle
-
-    def beat(left: int) -> None:
-        nonlocal timer
-        if left > 0:
-            timer = loop.call_later(min(left, _BEAT) / SECOND, beat, left - _BEAT)
-        else:
-            timeout.reschedule(loop.time())
-
     async with asyncio.timeout(None) as timeout:
-        timer = loop.call_later(min(nanoseconds, _BEAT) / SECOND, beat, nanoseconds - _BEAT)
+        countdown = _Countdown(timeout, nanoseconds)
         try:
             yield
         finally:
-            timer.cancel()
+            countdown.timer.cancel()
+
+
+class _Countdown:
+    def __init__(self, timeout: asyncio.Timeout, nanoseconds: int) -> None:
+        self._timeout, self._loop = timeout, asyncio.get_running_loop()
+        self._wait(nanoseconds)
+
+    def _wait(self, left: int) -> None:
+        self.timer = self._loop.call_later(min(left, _BEAT) / SECOND, self._beat, left - _BEAT)
+
+    def _beat(self, left: int) -> None:
+        if left > 0:
+            self._wait(left)
+        else:
+            self._timeout.reschedule(self._loop.time())

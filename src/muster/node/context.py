@@ -42,7 +42,7 @@ class Context:
         self._group = group
         self._node = node
         self.folder = node.workspace.folder(assignment.id)
-        self.tokens = Tokens(assignment, node, self.prepare_folders)
+        self.tokens = Tokens(assignment, node)
         self.sandbox: Sandbox | None = None  # As its record has it.
         self._is_prepared = False
         self._preparing = asyncio.Lock()

@@ -30,12 +30,9 @@ Tell = Callable[[Observation], None]
 class Tokens:
     """The journal holds none. Each has a copy in its task's private folder, which the next agent reads."""
 
-    def __init__(
-        self, assignment: Assignment, node: Facilities, prepare_folders: Callable[[], Awaitable[None]]
-    ) -> None:
+    def __init__(self, assignment: Assignment, node: Facilities) -> None:
         self._assignment = assignment
         self._node = node
-        self._prepare_folders = prepare_folders
         self._tokens: dict[tuple[str, str], str] = {}  # By task and identity.
 
     def environment(self, task: Task) -> dict[str, str]:
@@ -46,7 +43,13 @@ class Tokens:
         """For a text that is reported, and may quote a command or a URL that a token was filled into."""
         return _ANY_JWT.sub("[token]", text) if self._tokens else text
 
-    async def fetch(self, task: Task, identity: WorkloadIdentity, tell: Tell) -> None:
+    async def fetch(
+        self,
+        task: Task,
+        identity: WorkloadIdentity,
+        prepare_folders: Callable[[], Awaitable[None]],
+        tell: Tell,
+    ) -> None:
         """For as long as that takes."""
         last_cause = ""
 
@@ -60,7 +63,7 @@ class Tokens:
         while True:
             signed = await self._ask(task, identity, complain)
             try:
-                await self._prepare_folders()
+                await prepare_folders()
                 await self._node.runtime.offload(partial(self._store, task, identity, signed.token))
             except OSError as error:
                 complain(f"cannot write {error.filename or 'it'}: {error.strerror}")

@@ -40,9 +40,11 @@ class Preparer:
         node: Facilities,
         current: Callable[[], AllocationRun],
         tell: Callable[[Observation], None],
+        inheriting: asyncio.Lock,
     ) -> None:
+        """An allocation's tasks share `inheriting`, so that only one of them fetches its disk."""
         self._context, self._node, self._current, self._tell = context, node, current, tell
-        self._inheriting = asyncio.Lock()
+        self._inheriting = inheriting
 
     async def prepare(self, action: Prepare, group: Group, task: Task) -> None:
         sandbox = None

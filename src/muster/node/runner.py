@@ -76,7 +76,7 @@ class Runner:
         self._timer: asyncio.TimerHandle | None = None
         self.context = Context(run.assignment, self._job(run.job_index), self.group, node)
         self.context.sandbox = run.sandbox
-        self._preparer = Preparer(self.context, node, lambda: self.run, self.tell)
+        self._inheriting = asyncio.Lock()
 
     @property
     def job(self) -> Job:
@@ -161,7 +161,9 @@ class Runner:
         match action:
             case Prepare():
                 await self._node.journal.written()  # Or a crash could leave what no record knows.
-                await self._preparer.prepare(action, self.group, self._task(action.task))
+                # Not kept: that would be a cycle, which holds a finished allocation's memory for minutes.
+                preparer = Preparer(self.context, self._node, lambda: self.run, self.tell, self._inheriting)
+                await preparer.prepare(action, self.group, self._task(action.task))
             case StartTask():
                 await self._start(action)
             case StopTask():
@@ -176,7 +178,8 @@ class Runner:
             case NotifyTask():
                 await self._notify(action)
             case FetchToken(task=name, identity=identity):
-                await self.context.tokens.fetch(self._task(name), identity, self.tell)
+                context = self.context
+                await context.tokens.fetch(self._task(name), identity, context.prepare_folders, self.tell)
             case WatchKey():
                 await self.context.tokens.watch_key(action.task, action.name, action.key_id, self.tell)
             case SignalRenewal():

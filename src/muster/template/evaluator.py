@@ -28,10 +28,13 @@ class Evaluator:
         self._output = TextBuilder()
         self._variables: list[Value] = []
         self._depth = 0
-        context.execute_template = self._capture
 
     def run(self) -> str:
-        self._run_definition(self._template.main, None)
+        self._context.execute_template = self._capture
+        try:
+            self._run_definition(self._template.main, None)
+        finally:
+            del self._context.execute_template  # A cycle would hold the answers until the next collection.
         return self._output.text()
 
     # Statements

@@ -148,7 +148,7 @@ def test_nonsense_has_no_claimant_and_raises_nothing(signer, header, text):
 
 
 def test_a_token_that_a_checks_output_or_an_error_quotes_is_masked(signer):
-    tokens, token = Tokens(signer.allocation.assignment, None, None), signer.token()
+    tokens, token = Tokens(signer.allocation.assignment, None), signer.token()
     tokens._tokens["main", "default"] = signer.token("brief")
     assert (
         tokens.masked(f"url='http://a/?t={token}', or {token[:200]}")

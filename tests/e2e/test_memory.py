@@ -1,0 +1,62 @@
+"""An agent looks for cycles only every 15 minutes, so what it makes for each allocation must have none."""
+
+import json
+import signal
+from collections import Counter
+
+from tests.harness.jobs import web_job
+from tests.harness.waiting import eventually
+
+# On a signal, the agent writes the type of each of its objects, whether or not anything can reach it.
+CENSUS = """
+import gc, json, os, signal
+
+def count(*_):
+    gc.unfreeze()
+    path = os.path.join(os.path.dirname(__file__), "census")
+    with open(path + ".new", "w") as file:
+        json.dump([f"{type(each).__module__}.{type(each).__name__}" for each in gc.get_objects()], file)
+    os.rename(path + ".new", path)
+
+gc.disable()
+signal.signal(signal.SIGUSR2, count)
+"""
+MADE_FOR_AN_ALLOCATION = (
+    "muster.node.runner.Runner",
+    "muster.node.context.Context",
+    "muster.node.rendering.TemplateKeeper",
+    "muster.template.context.Context",
+    "aiohttp.web_server.Server",
+)
+
+
+def test_a_purged_allocation_is_freed_without_the_cycle_collector(cluster, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(CENSUS)
+    cluster.environment["PYTHONPATH"] = str(tmp_path)
+    agent, written = cluster.start_agent(), tmp_path / "census"
+
+    def census():
+        written.unlink(missing_ok=True)
+        agent.process.send_signal(signal.SIGUSR2)
+        eventually(lambda: agent.api.get("/v1/jobs") is not None and written.exists())
+        counts = Counter(json.loads(written.read_text()))
+        return {name: counts[name] for name in MADE_FOR_AN_ALLOCATION}
+
+    idle, job = census(), web_job(Count=2)
+    job["TaskGroups"][0]["Tasks"][0] |= {
+        "Templates": [
+            {"EmbeddedTmpl": '{{ nomadService "web" }}', "DestPath": "local/x", "ChangeMode": "noop"}
+        ],
+        "Identity": {"File": True},
+    }
+    agent.run(job)
+    eventually(lambda: len(agent.api.get("/v1/service/web")) == 2)
+    assert census()["muster.node.runner.Runner"] == 2
+    agent.api.delete("/v1/job/web?purge=true")
+
+    def is_as_before():
+        agent.api.put("/v1/system/gc", {})
+        assert census() == idle
+        return True
+
+    eventually(is_as_before)
