@@ -16,8 +16,8 @@ from muster.text.suggest import did_you_mean
 # Each group's package has an `EXAMPLE` for its help.
 GROUPS = {
     "": (
-        "acl", "agent", "alloc", "completion", "config", "deployment", "doctor", "eval", "job", "kv",
-        "namespace", "node", "operator", "server", "service", "status", "system", "tls", "ui", "var",
+        "acl", "agent", "alloc", "completion", "config", "deployment", "doctor", "eval", "import", "job",
+        "kv", "namespace", "node", "operator", "server", "service", "status", "system", "tls", "ui", "var",
         "version",
     ),
     "acl": ("bootstrap", "policy", "role", "token"),
