@@ -20,7 +20,6 @@ import pytest
 import muster
 from muster.drivers.driver import DriverError
 from muster.drivers.supervisor.protocol import PROTOCOL_VERSION
-from muster.model.process import Exit
 from tests.harness.processes import processes_in
 from tests.harness.programs import ROOT, require, unavailable
 from tests.harness.waiting import consistently, eventually
@@ -150,7 +149,7 @@ def test_the_package_can_be_removed_under_it(rig, tmp_path):
     shutil.copytree(Path(muster.__file__).parent, copy / "muster")
     with agent_process(rig, env={**os.environ, "PYTHONPATH": str(copy)}):
         supervisor = rig.supervisor()
-        assert str(copy) in psutil.Process(supervisor).cmdline()
+        assert psutil.Process(supervisor).environ()["PYTHONPATH"] == str(copy)
         shutil.rmtree(copy)
     rig.open()
     rig.start("other", "echo é; exit 3", environment={"PYTHONHOME": "/nowhere"})
@@ -322,12 +321,45 @@ def test_the_supervisor_refuses_another_protocol(rig, monkeypatch, line, error):
     assert rig.supervisor() == supervisor
 
 
-def test_the_agent_refuses_another_protocol(rig, monkeypatch):
+def test_the_agent_refuses_a_supervisor_two_versions_behind_until_that_is_ended(rig, monkeypatch):
+    process = rig.start_ready("task", "")
+    rig.close()
+    monkeypatch.setattr("muster.drivers.supervisor.launcher.PROTOCOL_VERSION", PROTOCOL_VERSION + 2)
+    refusal = f"process {rig.supervisor()} .* version 1 and the agent version 3; .* end the supervisor"
+    with pytest.raises(DriverError, match=refusal):
+        rig.open()
+    monkeypatch.undo()
+    os.kill(rig.supervisor(), signal.SIGTERM)
+    assert rig.open()["task"] == process
+
+
+def assert_it_serves(rig):
+    supervisor = rig.supervisor()
+    assert list(rig.open()) == ["task"]
+    rig.start("other", "exit 3")
+    assert (rig.exit_of("other").code, rig.console_code("exit 5"), rig.supervisor()) == (3, 5, supervisor)
+
+
+def test_an_agent_works_with_a_supervisor_one_version_behind(rig, monkeypatch):
     rig.start_ready("task", "")
     rig.close()
     monkeypatch.setattr("muster.drivers.supervisor.launcher.PROTOCOL_VERSION", PROTOCOL_VERSION + 1)
-    with pytest.raises(DriverError, match=f"process {rig.supervisor()} .* version 1 and the agent version 2"):
-        rig.open()
+    assert_it_serves(rig)
+
+
+@pytest.mark.lengthy
+@pytest.mark.parametrize("ahead", [1, 2])
+def test_an_agent_works_with_a_supervisor_one_version_ahead_and_no_more(rig, tmp_path, ahead):
+    copy = shutil.copytree(Path(muster.__file__).parent, tmp_path / "site/muster")
+    with (copy / "drivers/supervisor/protocol.py").open("a") as protocol:
+        protocol.write(f"PROTOCOL_VERSION += {ahead}\n")
+    with agent_process(rig, env={**os.environ, "PYTHONPATH": str(copy.parent)}):
+        pass
+    if ahead == 1:
+        assert_it_serves(rig)
+    else:
+        with pytest.raises(DriverError, match="version 3 and the agent version 1"):
+            rig.open()
 
 
 def test_a_folder_wiped_under_an_open_driver_costs_no_task(rig):

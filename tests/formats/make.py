@@ -20,7 +20,7 @@ from muster.doctor.repair.journal import FORMAT as JOURNAL_VERSION
 from muster.drivers.supervisor.records import RECORD_VERSION
 from muster.rpc.link import Link
 from muster.rpc.messages import Message
-from muster.rpc.tcp import PROTOCOL_VERSION
+from muster.rpc.versions import PROTOCOL_VERSION
 from muster.store.etcd import layout
 from muster.store.snapshot import FORMAT_VERSION as SNAPSHOT_VERSION
 from muster.store.snapshot import read_snapshot

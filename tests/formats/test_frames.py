@@ -7,8 +7,9 @@ import msgspec
 import pytest
 
 from muster.rpc.link import Link
-from muster.rpc.tcp import PROTOCOL_VERSION, TcpConnection
+from muster.rpc.tcp import TcpConnection
 from muster.rpc.transport import LinkError
+from muster.rpc.versions import PROTOCOL_VERSION
 from tests.formats.files import each_version_of, read_labelled
 from tests.formats.losses import losses
 
@@ -18,7 +19,7 @@ def receive(greeting, frames):
 
     async def converse():
         connection = TcpConnection()
-        connection.connection_made(SimpleNamespace(get_extra_info={}.get, write=len))
+        connection.connection_made(SimpleNamespace(get_extra_info={}.get, write=len, is_closing=bool))
         connection.data_received(greeting + b"".join(frames))
         connection.connection_lost(None)
         await connection.greet()
@@ -57,8 +58,8 @@ def test_no_message_or_optional_field_is_lost(folder):
 
 
 @each_version_of("from-node.frames")
-def test_a_newer_protocol_is_refused_with_both_versions(folder):
+def test_a_protocol_two_versions_on_is_refused_with_both_versions(folder):
     (_, greeting), *_ = read_labelled(folder / "from-node.frames")
-    newer = PROTOCOL_VERSION + 1
+    newer = PROTOCOL_VERSION + 2
     with pytest.raises(LinkError, match=f"speaks node protocol {newer}, and this agent {PROTOCOL_VERSION}"):
         receive(greeting[:-2] + newer.to_bytes(2), [])

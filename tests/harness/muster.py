@@ -43,6 +43,7 @@ class Agent:
         self.consul = Api(config["ports"].get("consul", 8500))
         self.environment = dict(cluster.environment)
         self.process = None
+        self.program = MUSTER  # May be another release's before the next start.
         self.token = ""  # Which its `cli` sends.
         self.tls_environment = {}  # With which its `cli` trusts it, and shows a certificate.
         self._cluster = cluster
@@ -78,7 +79,7 @@ class Agent:
     def command(self):
         path = self.data.with_suffix(".json")
         path.write_text(json.dumps({"name": self.name, "data_dir": str(self.data), **self.config}))
-        return [MUSTER, "agent", "-config", str(path)]
+        return [self.program, "agent", "-config", str(path)]
 
     def start(self):
         self.spawn()

@@ -34,6 +34,7 @@ from muster.api.parking import Parking
 from muster.control.refusal import RefusedError
 from muster.drivers.driver import DriverError
 from muster.host.fingerprint import FingerprintError
+from muster.host.own_code import keep_own_code
 from muster.host.runtime import SystemRuntime, timeout_without_lag
 from muster.metrics.scraper import Scraper
 from muster.node.node import LocalNode
@@ -56,6 +57,7 @@ def run_agent(config: AgentConfig, read_again: Callable[[], AgentConfig]) -> int
     """Runs until SIGINT or SIGTERM, and returns the exit code."""
     configure_logs(config.log_level, as_json=config.log_json)
     sys.setswitchinterval(_THREAD_PATIENCE_SECONDS)
+    keep_own_code(with_helpers=config.client is not None)
     exit_code = 0
     try:
         with claim_data_folder(config.data_dir) as folder:

@@ -14,6 +14,7 @@ from muster.host import fingerprint
 from muster.host.interfaces import interface_addresses
 from muster.model.node import Capacity, NodeProfile
 from muster.node.settings import NodeSettings
+from muster.rpc.versions import PROTOCOL_VERSION
 
 # A job that Nomad has stored carries constraints on both.
 NOMAD_VERSION = "1.11.3"  # The release that Muster answers as.
@@ -85,6 +86,7 @@ def _attributes(profile: NodeProfile) -> dict[str, str]:
         "cpu.totalcompute": str(capacity.cpu),
         "cpu.usablecompute": str(capacity.cpu - profile.reserved.cpu),
         "memory.totalbytes": str(capacity.memory_mb << 20),
+        "muster.protocol": str(PROTOCOL_VERSION),
         "muster.version": __version__,
         "nomad.advertise.address": profile.http_address,  # Older releases' name for unique.advertise.address.
         "nomad.service_discovery": "true",

@@ -32,6 +32,7 @@ from muster.outside import shelf
 from muster.outside.registry import Registry, Surroundings
 from muster.rpc.passenger import Passenger
 from muster.rpc.transport import Dialer
+from muster.rpc.versions import PROTOCOL_VERSION
 from muster.server import reach_store, records
 from muster.server.lookout import Senses
 from muster.server.server import Server
@@ -135,6 +136,7 @@ class RoleStarter:
             name=about.name,
             datacenter=about.datacenter,
             version=__version__,
+            protocol=PROTOCOL_VERSION,
             rpc_address=about.rpc_address,
             http_address=about.http_address,
             region=about.region,

@@ -6,6 +6,8 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from signal import SIGINT
 
+from msgspec.structs import replace
+
 from muster.drivers.driver import Console, Driver, DriverError, Progress
 from muster.drivers.exec.isolation import isolated_program, isolation_health
 from muster.drivers.exec.java import java_health
@@ -25,19 +27,30 @@ def open_supervised(
     data_folder: Path, settings: ExecSettings, board: HealthBoard, allowed: Collection[str]
 ) -> dict[str, Driver]:
     """Also those that are not allowed: tasks from before must still be watched and stopped."""
-    board.report("raw_exec", DriverHealth())
+    healths = {"raw_exec": DriverHealth()}
     if "exec" in allowed:
-        board.report("exec", isolation_health())
+        healths["exec"] = isolation_health()
     if "java" in allowed:
-        board.report("java", java_health(isolation_health()))
-    return dict.fromkeys(("raw_exec", "exec", "java"), Supervised(data_folder, settings))
+        healths["java"] = java_health(isolation_health())
+
+    def report(of_supervisor: dict[str, str]) -> None:
+        for name, health in healths.items():
+            board.report(name, replace(health, attributes=health.attributes | of_supervisor))
+
+    report({})
+    return dict.fromkeys(("raw_exec", "exec", "java"), Supervised(data_folder, settings, report))
 
 
 class Supervised:
-    def __init__(self, data_folder: Path, settings: ExecSettings) -> None:
+    def __init__(
+        self,
+        data_folder: Path,
+        settings: ExecSettings,
+        on_met: Callable[[dict[str, str]], None] = lambda _: None,
+    ) -> None:
         self._data_folder = data_folder
         self._settings = settings
-        self._supervisor = SupervisorClient(data_folder / "supervisor")
+        self._supervisor = SupervisorClient(data_folder / "supervisor", on_met)
 
     async def open(self, on_exit: Callable[[Process], None]) -> list[Process]:
         return await self._supervisor.open(on_exit)

@@ -13,6 +13,7 @@ class Peer(Struct, frozen=True, kw_only=True):
     region: str = "global"
     consul_datacenter: str = "dc1"
     secret_digest: str = ""  # Only who can write to the store can be known by one.
+    protocol: int = 1  # The newest version of the node protocol that it speaks.
 
     def disagreement(self, other: "Peer") -> str:
         """Why this one cannot be a server beside the other, or ""."""

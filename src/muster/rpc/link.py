@@ -4,6 +4,7 @@ import msgspec
 
 from muster.rpc.messages import Message
 from muster.rpc.transport import Certified, Connection, LinkError
+from muster.rpc.versions import PROTOCOL_VERSION
 
 _encoder = msgspec.msgpack.Encoder()
 _decoder = msgspec.msgpack.Decoder(tuple[int, Message])
@@ -18,6 +19,8 @@ class Link:
         self._received = 0
         self.peer = connection.peer
         self.certified: Certified = getattr(connection, "certified", "")
+        # Of the protocol. A message that a later one added must not be sent here.
+        self.version: int = getattr(connection, "version", PROTOCOL_VERSION)
 
     @property
     def backlog(self) -> int:

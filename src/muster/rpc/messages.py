@@ -44,6 +44,7 @@ class Relay(Confidential, frozen=True, kw_only=True, tag=True):
     name: str  # The follower's, and so is the secret.
     secret: str
     certified: Certified  # What the node's certificate proved to the follower.
+    version: int = 1  # Of the protocol, as the node and the follower have agreed.
 
 
 class PeerHello(Confidential, frozen=True, kw_only=True, tag=True):

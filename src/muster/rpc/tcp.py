@@ -14,10 +14,10 @@ from muster.rpc.mutual_tls import MutualTls
 from muster.rpc.tls_layer import PlainTextError, TlsError, TlsLayer, starts_tls
 from muster.rpc.told import Told
 from muster.rpc.transport import Certified, Connection, LinkError
+from muster.rpc.versions import PROTOCOL_VERSION, agree
 from muster.text.address import join_address
 from muster.text.duration import SECOND
 
-PROTOCOL_VERSION = 1
 MAX_FRAME_BYTES = 64 << 20
 MAX_STRANGERS = 16_384
 _MAX_UNSENT_BYTES = 2 * MAX_FRAME_BYTES
@@ -49,6 +49,7 @@ class TcpConnection(asyncio.Protocol):
         self.on_proved: Callable[[], None] | None = None
         self.host = self.peer = "unknown"
         self.certified: Certified = ""
+        self.version = 0  # Of the protocol, once it is agreed.
         self.met_plain_text = False
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
@@ -77,8 +78,23 @@ class TcpConnection(asyncio.Protocol):
             self._has_hung_up = error is None or isinstance(error, ConnectionError)
         self._wake()
 
-    async def greet(self) -> None:
-        self._transport.write(_MAGIC + PROTOCOL_VERSION.to_bytes(2))
+    async def greet(self, version: int = PROTOCOL_VERSION) -> None:
+        """The caller's side."""
+        self._state_version(version)
+        self.version = agree(version, await self._read_greeting(), self.peer)
+
+    async def greet_back(self, version: int = PROTOCOL_VERSION) -> None:
+        """States what is agreed, or else its own version, so that the caller can name both."""
+        try:
+            self.version = agree(version, await self._read_greeting(), self.peer)
+        finally:
+            self._state_version(self.version or version)
+
+    def _state_version(self, version: int) -> None:
+        if not self._transport.is_closing():
+            self._transport.write(_MAGIC + version.to_bytes(2))
+
+    async def _read_greeting(self) -> int:
         await self._wait_for(len(_MAGIC) + 2)
         greeting = self._take(0, len(_MAGIC) + 2)
         if greeting == _TLS_ONLY:
@@ -87,8 +103,7 @@ class TcpConnection(asyncio.Protocol):
             raise LinkError(f"{self.peer} uses TLS, and this agent has tls.rpc off")
         if not greeting.startswith(_MAGIC):
             raise LinkError(f"{self.peer} does not speak Muster's node protocol")
-        if (version := int.from_bytes(greeting[-2:])) != PROTOCOL_VERSION:
-            raise LinkError(f"{self.peer} speaks node protocol {version}, and this agent {PROTOCOL_VERSION}")
+        return int.from_bytes(greeting[-2:])
 
     def certify(self, role_of: Callable[[str, list[str]], Certified]) -> None:
         """After the greeting, and before any frame. Raises LinkError."""
@@ -159,18 +174,21 @@ class TcpConnection(asyncio.Protocol):
         return taken
 
 
-async def dial(address: str, tls: MutualTls | None = None) -> Connection:
+async def dial(address: str, tls: MutualTls | None = None, version: int = PROTOCOL_VERSION) -> Connection:
     connection = TcpConnection()
     try:
-        await _connect(connection, address, tls)
+        await _connect(connection, address, tls, version)
     except LinkError:
         if not (tls and tls.dialling.takes_plain_text and connection.met_plain_text):
             raise
-        await _connect(connection := TcpConnection(), address, None)
+        await _connect(connection := TcpConnection(), address, None, version)
+    if connection.version == 1 < version:  # The first release hangs up on whoever has stated another.
+        connection.close()
+        return await dial(address, tls, 1)
     return connection
 
 
-async def _connect(connection: TcpConnection, address: str, tls: MutualTls | None) -> None:
+async def _connect(connection: TcpConnection, address: str, tls: MutualTls | None, version: int) -> None:
     host, _, port = address.rpartition(":")
     protocol = TlsLayer(connection, tls.dialling) if tls else connection
     is_open = False
@@ -178,7 +196,7 @@ async def _connect(connection: TcpConnection, address: str, tls: MutualTls | Non
         async with asyncio.timeout(_DIAL_TIMEOUT_SECONDS):
             await asyncio.get_running_loop().create_connection(lambda: protocol, host.strip("[]"), int(port))
             is_open = True
-            await connection.greet()
+            await connection.greet(version)
         if tls:
             connection.certify(tls.role_of_server)
     except BaseException as error:
@@ -197,6 +215,7 @@ async def serve(
     greeting_timeout_ns: int,
     tls: Callable[[], MutualTls | None] = lambda: None,
     max_strangers: int | None = None,
+    version: int = PROTOCOL_VERSION,
 ) -> None:
     """Runs until it is cancelled. A limit of 0 is none."""
     open_by_host = Counter[str]()
@@ -218,7 +237,7 @@ async def serve(
                 tell_once(leaver, "too many connections have not yet proved who they are")
                 leaver.close()
             async with asyncio.timeout(greeting_timeout_ns / SECOND or None):
-                await connection.greet()
+                await connection.greet_back(version)
             if terms := tls():
                 connection.certify(terms.role_of_caller)
             await handle(connection)

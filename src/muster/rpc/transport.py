@@ -11,7 +11,7 @@ class LinkError(Exception):
 
 
 class Connection(Protocol):
-    """One that can carry TLS also has `certified`."""
+    """One that can carry TLS also has `certified`, and one that negotiates the protocol its `version`."""
 
     peer: str  # For messages.
     max_frame_bytes: int | None  # Of those that it receives. None is the transport's own limit.

@@ -58,7 +58,7 @@ class Liaison:
     async def relay(self, node: Link, hello: Hello | Preface) -> None:
         """For a node that cannot reach the leader itself. Returns when the connection is over."""
         assert self._link is not None
-        leader, _ = self._link
+        (leader, _), name = self._link, self._council.own.name
 
         async def pass_on(source: Link, sink: Link) -> None:
             while True:
@@ -66,8 +66,15 @@ class Liaison:
 
         async def converse() -> None:
             with closing(Link(await self._dial(leader.rpc_address))) as upward:
+                if upward.version < node.version:  # The node would send what the leader cannot read.
+                    reason = (
+                        f'server "{name}" cannot pass on node protocol {node.version} to a leader that '
+                        f"speaks {upward.version}; upgrade the leader, or let the node reach it"
+                    )
+                    node.send(Refusal(reason=reason))
+                    raise LinkError(reason)
                 upward.send(
-                    Relay(name=self._council.own.name, secret=self._own_secret, certified=node.certified)
+                    Relay(name=name, secret=self._own_secret, certified=node.certified, version=node.version)
                 )
                 upward.send(hello)
                 node.send(answer := await upward.receive())

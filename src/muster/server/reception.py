@@ -13,6 +13,7 @@ from muster.rpc.link import Link
 from muster.rpc.messages import Heartbeat, Hello, Inquiry, Message, PeerHello, Preface, Refusal, Relay, Roster
 from muster.rpc.preface import MAX_STRANGER_FRAME_BYTES
 from muster.rpc.transport import Certified, LinkError
+from muster.rpc.versions import PROTOCOL_VERSION, agree
 from muster.server.leadership import Leadership
 from muster.server.liaison import Liaison
 from muster.store.council import Council
@@ -90,6 +91,10 @@ class Reception:
         certified, is_relayed = link.certified, isinstance(message, Relay)
         if isinstance(message, Relay):
             leadership.require_server(certified, message.name, message.secret)
+            try:
+                link.version = agree(PROTOCOL_VERSION, message.version, f'the node behind "{message.name}"')
+            except LinkError as error:
+                raise RefusedError(f"the leader says: {error}") from None
             certified, message = message.certified, await self._receive(link)
         if isinstance(message, Preface):
             leadership.vet(message.hello, certified)

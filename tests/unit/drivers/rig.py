@@ -11,7 +11,7 @@ import psutil
 import uvloop
 
 from muster.drivers.supervisor.limits import old_cgroups_of
-from muster.model.process import Launch, Limits
+from muster.model.process import Exit, Launch, Limits
 from muster.model.task import LogConfig
 from tests.harness.processes import processes_in
 from tests.harness.waiting import eventually
@@ -107,6 +107,17 @@ class Rig:
         """A future, so that the test can act meanwhile."""
         launch = self.launch(task, "true", **options)
         return self.submit(self.driver.execute(launch, ["/bin/sh", "-c", script], timeout_ns))
+
+    def console_code(self, script, task="task"):
+        async def read_to_the_end():
+            async with self.driver.open_console(
+                self.launch(task, ""), ["/bin/sh", "-c", script], None
+            ) as shell:
+                while not isinstance(end := await shell.read(), Exit):
+                    pass
+                return end.code
+
+        return self.run(read_to_the_end())
 
     def exit_of(self, name):
         return eventually(lambda: self.exits.get(name), interval=0.005).exit

@@ -42,6 +42,8 @@ def member_of(seat: Seat, region: str) -> dict[str, Any]:
     peer = seat.peer
     host, port = host_of(peer.rpc_address), peer.rpc_address.rpartition(":")[2]
     tags = {"role": "nomad", "region": region, "dc": peer.datacenter, "build": peer.version, "id": seat.id}
+    if seat.is_alive:
+        tags["protocol"] = str(peer.protocol)
     return {
         "Name": f"{peer.name}.{region}",
         "Addr": host,

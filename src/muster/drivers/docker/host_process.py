@@ -3,13 +3,15 @@
 import asyncio
 import os
 import signal
-import sys
 from asyncio.subprocess import DEVNULL, PIPE
 from contextlib import suppress
 
 from muster.drivers.docker import reaper
+from muster.host.own_code import Helper, helper_code, helper_command
 from muster.host.runtime import sleep
 from muster.text.duration import SECOND
+
+_REAPER: Helper = "muster.drivers.docker.reaper"
 
 
 class HostProcess:
@@ -38,13 +40,16 @@ class HostProcess:
     async def kill_later(self, timeout_ns: int) -> None:
         """Even if the agent is gone by then."""
         with suppress(OSError):
-            await (await self.start_reaper("task", str(self._pid), str(timeout_ns / SECOND))).communicate()
+            await (await self.start_reaper("task", str(self._pid), str(timeout_ns / SECOND))).wait()
 
     async def start_reaper(self, duty: str, *arguments: str) -> asyncio.subprocess.Process:
-        command = (sys.executable, "-IS", reaper.__file__, duty, self._container_id, *arguments)
-        return await asyncio.create_subprocess_exec(
+        command = (*helper_command(_REAPER, "-IS"), duty, self._container_id, *arguments)
+        process = await asyncio.create_subprocess_exec(
             *command, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL, cwd="/", start_new_session=True
         )
+        assert process.stdin
+        process.stdin.write(helper_code(_REAPER))
+        return process
 
     def send(self, name: str) -> bool:
         with suppress(OSError, KeyError, ValueError):

@@ -11,6 +11,7 @@ from pathlib import Path
 import structlog
 from msgspec.structs import replace
 
+from muster import __version__
 from muster.drivers.driver import Console, DriverError
 from muster.drivers.supervisor import linux
 from muster.drivers.supervisor.console import open_console
@@ -42,7 +43,10 @@ _log = structlog.get_logger()
 class SupervisorClient:
     """Has the calls of `Driver`. One that is unanswered when a supervisor dies goes to its successor."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, on_met: Callable[[dict[str, str]], None]) -> None:
+        """`on_met` gets the node's attributes that describe each supervisor."""
+        self._on_met = on_met
+        self._version = 0  # Of the protocol, as agreed with the latest supervisor.
         self._node = NodeNames(os.path.realpath(folder))
         self._witness = Witness(self._node)
         self._on_exit: Callable[[Process], None] | None = None
@@ -108,7 +112,7 @@ class SupervisorClient:
         if terminal:
             program = {**program, "environment": {"TERM": "xterm", **program["environment"]}}
         await self._call("ping")  # Waits for a successor, since the console's own request is never repeated.
-        async with open_console(self._node, process_id, program, terminal) as console:
+        async with open_console(self._node, self._version, process_id, program, terminal) as console:
             yield console
 
     async def measure(self, process_ids: Sequence[str]) -> dict[str, TaskReading]:
@@ -205,7 +209,11 @@ class SupervisorClient:
             await asyncio.sleep(RETRY_SECONDS)
 
     def _resume(self, link: Link) -> None:
-        self._link = link
+        self._link, self._version = link, link.version
+        release, newest = link.greeting.get("release", "unknown"), link.greeting.get("newest", link.version)
+        if release != __version__:
+            _log.info("The supervisor is of another release", version=release, protocol=newest)
+        self._on_met({"muster.supervisor.version": release, "muster.supervisor.protocol": str(newest)})
         views = {view["id"]: view for view in link.greeting["processes"]}
         for process in self._processes.values():
             if process.id not in views and process.exit is None:

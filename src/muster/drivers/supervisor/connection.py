@@ -22,6 +22,7 @@ class Connection:
         on_close: Callable[["Connection"], None],
     ) -> None:
         self.is_greeted = False
+        self.version = 0  # Of the protocol, once it is agreed.
         self.is_open = True
         self.descriptors: list[int] = []  # That came with the first request.
         self._loop = loop

@@ -18,7 +18,7 @@ from muster.drivers.driver import DriverError
 from muster.drivers.supervisor.exits import exit_of
 from muster.drivers.supervisor.launcher import connect
 from muster.drivers.supervisor.names import NodeNames
-from muster.drivers.supervisor.protocol import PROTOCOL_VERSION, Message, Program, decode, describe, encode
+from muster.drivers.supervisor.protocol import Message, Program, decode, describe, encode
 from muster.model.console import Output, TerminalSize
 from muster.model.process import Exit
 
@@ -135,10 +135,10 @@ class SupervisedConsole:
 
 @asynccontextmanager
 async def open_console(
-    node: NodeNames, process_id: str, program: Program, size: TerminalSize | None
+    node: NodeNames, version: int, process_id: str, program: Program, size: TerminalSize | None
 ) -> AsyncIterator[SupervisedConsole]:
     request = {"call": "console", "id": process_id, "program": program, "terminal": size is not None}
-    line = encode({"version": PROTOCOL_VERSION, **request})
+    line = encode({"version": version, **request})
     with ExitStack() as cleanup:
         try:
             peer = cleanup.enter_context(connect(node))

@@ -4,7 +4,6 @@ import asyncio
 import os
 import socket
 import subprocess
-import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -19,18 +18,15 @@ from muster.drivers.supervisor.protocol import (
     decode,
     describe,
     encode,
+    spoken_versions,
     version_conflict,
 )
+from muster.host.own_code import Helper, helper_code, helper_command
 
 REACH_TIMEOUT_SECONDS = 30
 MAX_ANSWER_BYTES = 256 * 1024 * 1024
 
-# The package's folder goes last on the path, so that nothing beside it shadows the standard library.
-_BOOTSTRAP = (
-    "import sys; sys.path.append(sys.argv[1]); "
-    "from muster.drivers.supervisor.main import main; main(sys.argv[2])"
-)
-_PACKAGE_PARENT = str(Path(__file__).absolute().parents[3])
+_SUPERVISOR: Helper = "muster.drivers.supervisor.main"
 
 
 class VersionConflictError(DriverError):
@@ -41,6 +37,11 @@ class Link(NamedTuple):
     reader: asyncio.StreamReader
     writer: asyncio.StreamWriter
     greeting: Message
+
+    @property
+    def version(self) -> int:
+        """Of the protocol, as agreed."""
+        return int(self.greeting["version"])
 
 
 async def reach(node: NodeNames, witnessed: Callable[[], dict[str, int]]) -> Link:
@@ -60,17 +61,20 @@ async def reach(node: NodeNames, witnessed: Callable[[], dict[str, int]]) -> Lin
 
 
 async def _greet(node: NodeNames, witnessed: Callable[[], dict[str, int]]) -> Link:
-    reader, writer = await asyncio.open_unix_connection(sock=connect(node), limit=MAX_ANSWER_BYTES)
-    try:
-        writer.write(encode({"version": PROTOCOL_VERSION, "witnessed": witnessed()}))
-        greeting = decode(await reader.readuntil())
-        if greeting.get("version") != PROTOCOL_VERSION:
-            conflict = version_conflict(PROTOCOL_VERSION, greeting.get("version"))
-            raise VersionConflictError(f"process {greeting.get('pid')} in {node.folder}: {conflict}")
-    except BaseException:
+    """An older supervisor refuses the newest version, and is then asked in the one before."""
+    for version in reversed(spoken_versions(PROTOCOL_VERSION)):
+        reader, writer = await asyncio.open_unix_connection(sock=connect(node), limit=MAX_ANSWER_BYTES)
+        try:
+            writer.write(encode({"version": version, "witnessed": witnessed()}))
+            greeting = decode(await reader.readuntil())
+        except BaseException:
+            writer.close()
+            raise
+        if greeting.get("version") == version:
+            return Link(reader, writer, greeting)
         writer.close()
-        raise
-    return Link(reader, writer, greeting)
+    conflict = version_conflict(PROTOCOL_VERSION, greeting.get("version"))
+    raise VersionConflictError(f"process {greeting.get('pid')} in {node.folder}: {conflict}")
 
 
 def connect(node: NodeNames) -> socket.socket:
@@ -92,8 +96,8 @@ def _launch(node: NodeNames) -> None:
     folder.mkdir(0o700, parents=True, exist_ok=True)
     folder.chmod(0o700)  # Whoever reaches the socket can run commands.
     result = subprocess.run(
-        [sys.executable, "-I", "-S", "-X", "utf8", "-c", _BOOTSTRAP, _PACKAGE_PARENT, node.folder],
-        stdin=subprocess.DEVNULL,
+        [*helper_command(_SUPERVISOR, "-I", "-S", "-X", "utf8"), node.folder],
+        input=helper_code(_SUPERVISOR),
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         cwd="/",

@@ -24,6 +24,7 @@ def main(folder: str) -> None:
         os._exit(0)
     os.setsid()
     _reset_signals()
+    _detach_input()
     try:
         # From here on, files are named relative to this folder. If it is wiped and made anew,
         # we cannot touch those of our successor.
@@ -72,6 +73,13 @@ def _is_at(lock: int, path: Path) -> bool:
         return not isinstance(error, FileNotFoundError | NotADirectoryError)
 
 
+def _detach_input() -> None:
+    """Our code came through it, and tasks inherit it."""
+    nothing = os.open(os.devnull, os.O_RDWR)
+    os.dup2(nothing, 0)
+    os.close(nothing)
+
+
 def _detach_output() -> None:
     try:
         log = os.open(CRASH_LOG_NAME, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
@@ -82,3 +90,7 @@ def _detach_output() -> None:
     os.dup2(log, 1)
     os.dup2(log, 2)
     os.close(log)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

@@ -85,8 +85,13 @@ def describe(error: BaseException) -> str:
     return error.strerror if isinstance(error, OSError) and error.strerror else str(error)
 
 
+def spoken_versions(newest: int) -> range:
+    """Each side also speaks the version before its own, so the two may be one apart in either direction."""
+    return range(max(newest - 1, 1), newest + 1)
+
+
 def version_conflict(agent: object, supervisor: object) -> str:
     return (
         f"the supervisor speaks protocol version {supervisor} and the agent version {agent}; "
-        "end the supervisor (its tasks go on) and start the agent again"
+        "they may be one apart, so end the supervisor (its tasks go on) and start the agent again"
     )

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from muster import __version__
 from muster.drivers.supervisor import discovery, linux, names
 from muster.drivers.supervisor.commands import KILLED_WITH_TASK, Command, ConsoleCommand
 from muster.drivers.supervisor.connection import MAX_DESCRIPTORS, Connection
@@ -17,6 +18,7 @@ from muster.drivers.supervisor.protocol import (
     Message,
     RefusedError,
     describe,
+    spoken_versions,
     version_conflict,
 )
 from muster.drivers.supervisor.spawn import Spawner
@@ -130,12 +132,8 @@ class Server:
         try:
             if connection.is_greeted:
                 self._perform(connection, request, answer)
-            elif request.get("version") == PROTOCOL_VERSION and request.get("call") == "console":
-                self._open_console(connection, request, answer)
-            elif request.get("version") == PROTOCOL_VERSION:
-                for process_id, wait_status in request.get("witnessed", {}).items():
-                    self._tasks.learn_wait_status(process_id, int(wait_status))
-                self._greet(connection, time.monotonic_ns() + SETTLING_PATIENCE_NS)
+            elif request.get("version") in spoken_versions(PROTOCOL_VERSION):
+                self._open(connection, request, answer)
             else:
                 conflict = version_conflict(request.get("version"), PROTOCOL_VERSION)
                 connection.send({"version": PROTOCOL_VERSION, "pid": os.getpid(), "error": conflict})
@@ -147,6 +145,15 @@ class Server:
         except Exception as error:  # The agent would send it again, so a crash here would repeat for ever.
             answer({"error": f"the supervisor cannot handle the request: {error!r}"})
 
+    def _open(self, connection: Connection, request: Message, answer: Answer) -> None:
+        connection.version = request["version"]
+        if request.get("call") == "console":
+            self._open_console(connection, request, answer)
+            return
+        for process_id, wait_status in request.get("witnessed", {}).items():
+            self._tasks.learn_wait_status(process_id, int(wait_status))
+        self._greet(connection, time.monotonic_ns() + SETTLING_PATIENCE_NS)
+
     def _greet(self, connection: Connection, give_up_ns: int) -> None:
         tasks = self._tasks.by_id.values()
         is_settled = not self._stale_commands and all(task.is_settled for task in tasks)
@@ -156,7 +163,8 @@ class Server:
         connection.is_greeted = True
         views = [task.view() for task in tasks if task.has_started]
         pid, started = linux.identify(os.getpid())
-        connection.send({"version": PROTOCOL_VERSION, "pid": pid, "started": started, "processes": views})
+        versions = {"version": connection.version, "newest": PROTOCOL_VERSION, "release": __version__}
+        connection.send({**versions, "pid": pid, "started": started, "processes": views})
 
     def _perform(self, connection: Connection, request: Message, answer: Answer) -> None:
         call = request["call"]

@@ -2,18 +2,19 @@
 
 import asyncio
 import os
-import sys
 from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 
 from muster.drivers.driver import DriverError
+from muster.host.own_code import Helper, helper_code, helper_command
 from muster.model.artifact import Artifact
 from muster.model.artifact_source import check_headers, parse_source, shown
 from muster.node.artifacts.order import Order, Outcome
 from muster.node.artifacts.settings import ArtifactSettings
 
+_KEEPER: Helper = "muster.node.artifacts.keeper"
 _PROXIES = ("http_proxy", "https_proxy", "no_proxy")
 _INHERITED = ("PATH", "SSL_CERT_FILE", "SSL_CERT_DIR", *_PROXIES, *map(str.upper, _PROXIES))
 _FOR_PYTHON = ("HOME", "LD_LIBRARY_PATH", "PYTHONHOME", "PYTHONPATH", "PYTHONUSERBASE")
@@ -47,7 +48,7 @@ class Fetcher:
     async def _carry_out(self, order: Order) -> Outcome:
         names = (*_INHERITED, *_FOR_PYTHON, *self._settings.set_environment_variables)
         keeper = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-X", "utf8", "-m", "muster.node.artifacts.keeper"),
+            *helper_command(_KEEPER, "-P", "-X", "utf8"),
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
             env={name: os.environ[name] for name in names if name in os.environ},
@@ -55,7 +56,7 @@ class Fetcher:
         )
         assert keeper.stdin and keeper.stdout
         try:
-            keeper.stdin.write(msgspec.json.encode(order) + b"\n")
+            keeper.stdin.write(helper_code(_KEEPER) + msgspec.json.encode(order) + b"\n")
             answer = await keeper.stdout.read()
         finally:
             keeper.stdin.close()  # This is what stops it.

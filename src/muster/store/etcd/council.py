@@ -13,6 +13,7 @@ from muster.store.etcd.api import Etcd, EtcdError, Put
 from muster.store.etcd.layout import FORMAT_VERSION, Head, Keys, Seat, decode, stored_head
 from muster.store.etcd.log import Log
 from muster.store.etcd.membership import Membership
+from muster.store.etcd.seniority import Seniority
 from muster.store.etcd.tenure import POLL_INTERVAL, EtcdTenure
 from muster.store.etcd.upkeep import Upkeep
 from muster.store.store import StoreError
@@ -38,6 +39,7 @@ class EtcdCouncil:
         self._membership = Membership(etcd, own, runtime, self._bell.set)
         self._current_at = runtime.steady()
         self._tenure: EtcdTenure | None = None
+        self._seniority = Seniority(FORMAT_VERSION, runtime.steady)
         self.own = own
         self.members: tuple[Peer, ...] = ()
         self.leader: Peer | None = None
@@ -103,7 +105,7 @@ class EtcdCouncil:
             puts.append(Put(member, seat, lease.id))
         elif values[member] != seat:
             return  # This server's former lease has yet to expire.
-        if keys.leader not in values:
+        if keys.leader not in values and self._seniority.may_lead:
             expected |= {keys.leader: None, keys.head: stored_head(self._log.head)}
             puts += [Put(keys.leader, seat, lease.id), Put(keys.format, b"%d" % FORMAT_VERSION)]
         if puts:
@@ -137,9 +139,9 @@ class EtcdCouncil:
                 f"{FORMAT_VERSION}; run the newer Muster that wrote it"
             )
         seated = (keys.leader, keys.member(""))
-        peers = {
-            key: decode(key, value, Seat).peer for key, value in values.items() if key.startswith(seated)
-        }
+        seats = {key: decode(key, value, Seat) for key, value in values.items() if key.startswith(seated)}
+        self._seniority.note(found, seats.values())
+        peers = {key: seat.peer for key, seat in seats.items()}
         leader = peers.pop(keys.leader, None)
         if (leader, members := tuple(peers.values())) != (self.leader, self.members):
             self.leader, self.members = leader, members

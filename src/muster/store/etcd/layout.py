@@ -44,6 +44,7 @@ class Base(Struct, frozen=True, kw_only=True):
 class Seat(Struct, frozen=True, kw_only=True):
     peer: Peer
     lease: int  # So no two runs of a server have the same seat.
+    format: int = 1  # The newest that the server reads.
 
 
 class Keys:

@@ -9,7 +9,7 @@ import structlog
 from muster.host.runtime import Runtime, sleep
 from muster.model.peer import Peer
 from muster.store.etcd.api import Etcd, EtcdError, Lease
-from muster.store.etcd.layout import Seat
+from muster.store.etcd.layout import FORMAT_VERSION, Seat
 from muster.text.duration import MILLISECOND, SECOND
 
 LEASE_TTL = 3 * SECOND
@@ -63,7 +63,7 @@ class Membership:
             return not self._has_given_up and steady() - self._pulsed < _LONGEST_LAG
 
         self.lease, self.trouble = lease, ""
-        self.seat = msgspec.json.encode(Seat(peer=self._own, lease=lease.id))
+        self.seat = msgspec.json.encode(Seat(peer=self._own, lease=lease.id, format=FORMAT_VERSION))
         note_renewal(asked_at)
         self._on_change()
         await self._etcd.keep_alive(lease, _RENEWAL_INTERVAL, is_wanted, note_renewal)

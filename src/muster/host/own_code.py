@@ -1,0 +1,84 @@
+"""Keeps an agent, and the processes that it starts, on one release while an upgrade replaces the package."""
+
+import marshal
+import os
+import sys
+from collections.abc import Iterator
+from functools import cache
+from importlib.machinery import SourceFileLoader
+from pathlib import Path
+from types import CodeType
+from typing import Literal, get_args
+
+from muster.host import kept_modules
+
+Helper = Literal[
+    "muster.drivers.supervisor.main", "muster.drivers.docker.reaper", "muster.node.artifacts.keeper"
+]
+
+_BOOTSTRAP = (
+    "import marshal, sys; kept = marshal.load(sys.stdin.buffer); "
+    f"exec(marshal.loads(kept[{kept_modules.__name__!r}][1])); run(kept)"
+)
+_NOT_THE_AGENTS = ("muster.cli", "muster.__main__")
+
+
+def keep_own_code(*, with_helpers: bool) -> None:
+    """After this, nothing of the package's is imported from the disk."""
+    later = (name for name in _files() if name not in sys.modules and not name.startswith(_NOT_THE_AGENTS))
+    kept = {name: (_files()[name], marshal.dumps(_read(name))) for name in later}
+    sys.meta_path.insert(0, kept_modules.KeptModules(kept))
+    for helper in get_args(Helper) if with_helpers else ():
+        helper_code(helper)
+
+
+def helper_command(helper: Helper, *python_flags: str) -> list[str]:
+    """Its standard input must begin with `helper_code`."""
+    return [sys.executable, *python_flags, "-c", _BOOTSTRAP, helper]
+
+
+@cache
+def helper_code(helper: Helper) -> bytes:
+    """With all that it imports of the package."""
+    kept: kept_modules.Kept = {}
+    wanted = [helper, kept_modules.__name__]
+    while wanted:
+        if (name := wanted.pop()) in _files() and name not in kept:
+            code = _read(name)
+            kept[name] = (_files()[name], marshal.dumps(code))
+            names = set(_names_in(code))
+            modules = names & _files().keys()
+            # "from package import module" names the two apart.
+            wanted += [name.rpartition(".")[0], *modules, *_below(modules, names)]
+    return marshal.dumps(kept)
+
+
+def _below(modules: set[str], names: set[str]) -> Iterator[str]:
+    packages = (each for each in modules if _files()[each].endswith("__init__.py"))
+    return (f"{package}.{name}" for package in packages for name in names)
+
+
+def _names_in(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _names_in(constant)
+
+
+def _read(name: str) -> CodeType:
+    code = SourceFileLoader(name, _files()[name]).get_code(name)
+    assert code
+    return code
+
+
+@cache
+def _files() -> dict[str, str]:
+    """By the module's name."""
+    top, found = str(Path(__file__).absolute().parents[1]), {}
+    for folder, below, files in os.walk(top):
+        package = "muster" + folder.removeprefix(top).replace(os.sep, ".")
+        below[:] = (each for each in below if each != "__pycache__")
+        for file in files:
+            if file.endswith(".py") and file[:-3].isidentifier():
+                found[f"{package}.{file[:-3]}".removesuffix(".__init__")] = f"{folder}{os.sep}{file}"
+    return found

@@ -1,0 +1,169 @@
+"""The node protocol between releases, and which server leads among several releases."""
+
+import asyncio
+import socket
+from contextlib import closing
+from types import SimpleNamespace
+
+import pytest
+import uvloop
+
+from muster.control.refusal import RefusedError
+from muster.host.runtime import Bell
+from muster.model.peer import Peer
+from muster.rpc import tcp
+from muster.rpc.link import Link
+from muster.rpc.messages import Heartbeat, Hello, Refusal, Relay
+from muster.rpc.transport import LinkError
+from muster.server import reception
+from muster.server.liaison import Liaison
+from muster.store.etcd.layout import Seat
+from muster.store.etcd.seniority import GRACE, Seniority
+from tests.formats.specimens import specimens
+
+
+def versions_of_both(node, server):
+    async def tell_version(connection):
+        connection.send(bytes([Link(connection).version]))
+        await connection.receive()
+
+    async def converse():
+        with socket.create_server(("127.0.0.1", 0)) as listener:
+            limits = {"max_connections_per_host": 0, "greeting_timeout_ns": 0}
+            serving = asyncio.create_task(tcp.serve(listener, tell_version, **limits, version=server))
+            try:
+                with closing(await tcp.dial(f"127.0.0.1:{listener.getsockname()[1]}", None, node)) as made:
+                    return Link(made).version, *await made.receive()
+            finally:
+                serving.cancel()
+
+    return uvloop.run(converse())
+
+
+@pytest.mark.parametrize(("node", "server"), [(1, 1), (1, 2), (2, 1), (2, 2), (3, 2), (2, 3)])
+def test_one_version_apart_both_speak_the_older(node, server):
+    assert versions_of_both(node, server) == (min(node, server),) * 2
+
+
+@pytest.mark.parametrize(("node", "server", "sides"), [(1, 3, ["this", "that"]), (3, 1, ["that", "this"])])
+def test_further_apart_both_name_the_versions_and_the_side_to_upgrade(monkeypatch, node, server, sides):
+    logged = []
+    monkeypatch.setattr(tcp, "log", SimpleNamespace(warning=lambda _, peer, cause: logged.append(cause)))
+    with pytest.raises(LinkError) as refusal:
+        versions_of_both(node, server)
+    assert f"speaks node protocol {server}, and this agent {node}" in str(refusal.value)
+    assert f"speaks node protocol {node}, and this agent {server}" in logged[0]
+    for side, said in zip(sides, (str(refusal.value), logged[0]), strict=True):
+        assert said.endswith(f"upgrade {side} agent to a release that speaks 2 or 3")
+
+
+def test_the_next_version_reaches_a_server_that_takes_nothing_but_the_first():
+    async def first_release(reader, writer):
+        with closing(writer):
+            writer.write(b"muster\0\1")
+            if await reader.readexactly(8) == b"muster\0\1":
+                writer.write(b"\0\0\0\2hi")
+
+    async def converse():
+        async with await asyncio.start_server(first_release, "127.0.0.1") as server:
+            with closing(await tcp.dial(f"127.0.0.1:{server.sockets[0].getsockname()[1]}", None, 2)) as made:
+                return Link(made).version, await made.receive()
+
+    assert uvloop.run(converse()) == (1, b"hi")
+
+
+class Line:
+    """A connection on which one message comes, and then no more."""
+
+    peer, max_frame_bytes = "peer", None
+
+    def __init__(self, version, message):
+        self.version, self.sent, self._coming = version, [], []
+        Link(SimpleNamespace(peer="", send=self._coming.append)).send(message)
+
+    def send(self, frame):
+        self.sent.append(frame)
+
+    async def receive(self):
+        if not self._coming:
+            raise LinkError("closed")
+        return self._coming.pop()
+
+    def close(self):
+        pass
+
+    def first_sent(self):
+        self._coming = self.sent[:1]
+        return asyncio.run(Link(self).receive())
+
+
+def relay(with_node, with_leader):
+    node, upward, leader = Line(with_node, Heartbeat()), Line(with_leader, Heartbeat()), seat("a").peer
+
+    async def dial(_):
+        return upward
+
+    async def pass_on():
+        council = SimpleNamespace(own=seat("b").peer, leader=leader)
+        liaison = Liaison(council, dial, SimpleNamespace(), Bell(), "")
+        liaison._link = (leader, None)
+        await liaison.relay(Link(node), specimens(Hello)[0])
+
+    asyncio.run(pass_on())
+    return node, upward
+
+
+def test_a_follower_tells_the_leader_the_nodes_version_and_passes_on_none_that_is_too_new():
+    assert relay(with_node=2, with_leader=3)[1].first_sent().version == 2
+    node, upward = relay(with_node=3, with_leader=2)
+    assert isinstance(refusal := node.first_sent(), Refusal) and not upward.sent
+    assert "node protocol 3 to a leader that speaks 2" in refusal.reason
+
+
+def test_the_leader_speaks_the_version_of_the_node_behind_a_follower(monkeypatch):
+    monkeypatch.setattr(reception, "PROTOCOL_VERSION", 3)
+    desk = reception.Reception(None, None, None, None, 0, None)
+    leadership = SimpleNamespace(require_server=lambda *_: None, vet=lambda *_: None)
+
+    def version_for(of_node):
+        link = Link(Line(3, specimens(Hello)[0]))
+        asyncio.run(desk._vet(leadership, link, Relay(name="b", secret="", certified="", version=of_node)))
+        return link.version
+
+    assert version_for(2) == 2
+    with pytest.raises(RefusedError, match='the node behind "b" speaks node protocol 1, and this agent 3'):
+        version_for(1)
+
+
+def seat(name, **fields):
+    return Seat(
+        peer=Peer(name=name, datacenter="", version="", rpc_address="", http_address=""), lease=1, **fields
+    )
+
+
+def may_lead(*looks):
+    """After each look, which is a time, the stored format and the servers."""
+    clock, found = SimpleNamespace(), []
+    seniority = Seniority(2, lambda: clock.now)
+    for clock.now, stored, seats in looks:
+        seniority.note(stored, seats)
+        found.append(seniority.may_lead)
+    return found
+
+
+OLD, NEW = seat("old"), seat("new", format=2)
+
+
+def test_a_newer_server_leads_only_when_the_older_ones_have_stayed_away():
+    both, alone = [OLD, NEW], [NEW]
+    looks = [(0, both), (9, both), (10, alone), (10.9, alone), (11, both), (12, alone), (13, alone)]
+    assert may_lead(*((time * GRACE, 1, seats) for time, seats in looks)) == [False] * 6 + [True]
+
+
+@pytest.mark.parametrize(
+    ("stored", "seats", "leads"),
+    [(0, [NEW], True), (0, [NEW, OLD], False), (1, [NEW], False), (2, [NEW, OLD], True)],
+    ids=["a new cluster", "a new and mixed one", "the older may be starting too", "raised already"],
+)
+def test_who_may_lead_at_the_first_look(stored, seats, leads):
+    assert may_lead((0, stored, seats)) == [leads]
