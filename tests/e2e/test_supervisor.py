@@ -20,6 +20,7 @@ import pytest
 import muster
 from muster.drivers.driver import DriverError
 from muster.drivers.supervisor.protocol import PROTOCOL_VERSION
+from muster.model.process import Exit
 from tests.harness.processes import processes_in
 from tests.harness.programs import ROOT, require, unavailable
 from tests.harness.waiting import consistently, eventually
