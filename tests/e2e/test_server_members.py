@@ -81,7 +81,7 @@ def assert_knows_of_no_leader(server, alive):
     done = server.cli("server", "members", "-verbose")
     assert (done.returncode, "has no leader" in done.stderr, "out of date" in done.stderr) == (1, True, True)
     assert columns(done, "Name", "Leader") == [(f"{each.name}.global", "false") for each in alive]
-    assert f"port={server.config['ports']['rpc']},region=global" in done.stdout
+    assert f"port={server.config['ports']['rpc']},protocol=1,region=global" in done.stdout
 
 
 def test_servers_fail_return_and_leave(tmp_path):
