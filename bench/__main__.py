@@ -16,6 +16,7 @@ from bench.failover import failover_table
 from bench.history import history_table
 from bench.isolated import exec_table
 from bench.metrics import metrics_table
+from bench.mirror import mirror_table
 from bench.placements import placements_table, scale_table
 from bench.reads import reads_table
 from bench.rollout import rollout_table
@@ -85,6 +86,7 @@ def main():
         "scale": scale_table,
         "etcd-scale": etcd_scale_table,
         "history": history_table,
+        "mirror": mirror_table,
         "rollout": rollout_table,
         "silence": silence_table,
         "failover": failover_table,

@@ -68,7 +68,7 @@ class Finding(NamedTuple):
 
     @property
     def is_mirrored(self) -> bool:
-        return bool(self.instance and self.instance.consul and self.instance.consul.is_mirrored)
+        return self.instance is not None and self.instance.is_mirrored
 
     @property
     def state(self) -> str:

@@ -24,6 +24,7 @@ class Sighting(NamedTuple):
     port: int
     state: str
     is_listed: bool
+    is_mirrored: bool
 
 
 class Dated(NamedTuple):
@@ -76,6 +77,7 @@ class Past:
                 *(change.moved_from or (change.address, change.port)),
                 change.before,
                 change.was_listed,
+                change.is_mirrored,
             )
             found[_slot(was)] = was
         return [found[slot] for slot in sorted(found) if found[slot].state]
@@ -100,9 +102,10 @@ class Past:
                 entry.port,
                 each.state,
                 each.is_listed,
+                each.is_mirrored,
             )
 
 
-def _slot(instance: Sighting) -> tuple[str, str]:
-    """An outside service's id is unique only on its host."""
-    return (instance.id, "" if instance.allocation_id else instance.node_name.lower())
+def _slot(instance: Sighting) -> tuple[str, str, bool]:
+    """An outside service's id is unique only on its host, whose name a real Consul's node may have too."""
+    return (instance.id, "" if instance.allocation_id else instance.node_name.lower(), instance.is_mirrored)

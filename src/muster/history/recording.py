@@ -149,6 +149,7 @@ def _change(write: Write, move: _Move) -> Change:
         new is not None and new.is_listed,
         cause if len(cause) <= MAX_CAUSE_CHARACTERS else f"{cause[: MAX_CAUSE_CHARACTERS - 1]}…",
         None if former == (entry.address, entry.port) else former,
+        instance.is_mirrored,
     )
 
 

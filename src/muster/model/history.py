@@ -37,6 +37,7 @@ class Change(Struct, frozen=True, array_like=True, gc=False):
     is_listed: bool
     cause: str
     moved_from: tuple[str, int] | None = None  # Its address and port before, if they were others.
+    is_mirrored: bool = False
 
 
 class HistoryPage(Struct, frozen=True, kw_only=True, gc=False):

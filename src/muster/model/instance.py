@@ -36,6 +36,10 @@ class Instance(Struct, frozen=True, kw_only=True):
     def service_key(self) -> ServiceKey:
         return (self.namespace, self.entry.name)
 
+    @property
+    def is_mirrored(self) -> bool:
+        return self.consul is not None and self.consul.is_mirrored
+
     def is_in(self, view: View) -> bool:
         return view == "all" or (self.is_listed if view == "listed" else self.is_member)
 

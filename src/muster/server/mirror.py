@@ -31,6 +31,7 @@ HOLD = 3 * MINUTE
 
 _SHORTEST_REST, _LONGEST_REST = 100 * MILLISECOND, 2 * SECOND
 _REST_PER_WORK = 3
+_BYTES_PER_SECOND = 4 << 20  # The most that a catalog which never rests makes Consul's leader send.
 _RETRY = 2 * SECOND
 _STEPS_PER_SLICE = 100
 _RECORDS_PER_COMMIT = 50
@@ -81,6 +82,7 @@ class Mirror:
                 await self._take(answer)
                 index, work = answer.index, self._runtime.steady() - start
                 rest = min(max(work * _REST_PER_WORK, _SHORTEST_REST), _LONGEST_REST)
+                rest = max(rest, len(answer.body) * SECOND // _BYTES_PER_SECOND)
             except Exception as error:
                 index, rest = 0, jittered(_RETRY, self._runtime.random)
                 await self._note_failure(error)

@@ -32,4 +32,5 @@ def _identity(instance: Change | Sighting) -> dict[str, Any]:
         "AllocID": instance.allocation_id,
         "NodeID": instance.node_id,
         "NodeName": instance.node_name,
+        **({"Mirrored": True} if instance.is_mirrored else {}),
     }

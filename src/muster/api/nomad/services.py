@@ -96,7 +96,7 @@ async def delete_instance(call: Call) -> Response:
     ]
     if not found:
         raise HttpError(404, "service registration not found")
-    if not (found := [each for each in found if not (each.consul and each.consul.is_mirrored)]):
+    if not (found := [each for each in found if not each.is_mirrored]):
         raise refuse_mirrored(what)
     if allocation_id := found[0].entry.allocation_id:
         raise refuse_workload(what, allocation_id, call.namespace)

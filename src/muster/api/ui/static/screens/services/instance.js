@@ -6,9 +6,9 @@ import { hostPort, shortId } from "../../core/format.js";
 import { badge } from "../../parts/badge.js";
 import { command } from "../../parts/controls.js";
 
-/** An outside service's id is unique only on its host, and a missing instance has none. */
-export const keyOf = ({ ID, AllocID, NodeName, JobID, Group, Cause }) =>
-  ID ? `${ID} ${AllocID ? "" : NodeName}` : `${JobID} ${Group} ${AllocID} ${Cause}`;
+/** An outside service's id is unique only on its host and its side of the bridge, and a missing instance has none. */
+export const keyOf = ({ ID, AllocID, NodeName, Mirrored, JobID, Group, Cause }) =>
+  ID ? `${ID} ${AllocID ? "" : NodeName}${Mirrored ? " mirrored" : ""}` : `${JobID} ${Group} ${AllocID} ${Cause}`;
 
 export const addressOf = ({ Address, Port }) => Address && hostPort(Address, Port);
 export const nameOf = (instance) =>
