@@ -97,13 +97,16 @@ class Engine:
                     )
             if self.process.poll() is not None:
                 raise RuntimeError(f"dockerd exited:\n{self.log.read_text()}")
-            with socket.socket(socket.AF_UNIX) as connection:
-                connection.connect(self.endpoint.removeprefix("unix://"))
-                connection.sendall(b"GET /_ping HTTP/1.0\r\n\r\n")
-                return b" 200 " in connection.recv(100)
+            return self.answers()
 
         tries = iter(range(1, 4))
         eventually(answers, timeout=120)
+
+    def answers(self):
+        with socket.socket(socket.AF_UNIX) as connection:
+            connection.connect(self.endpoint.removeprefix("unix://"))
+            connection.sendall(b"GET /_ping HTTP/1.0\r\n\r\n")
+            return b" 200 " in connection.recv(100)
 
     def stop(self, how=signal.SIGTERM):
         """Its containers end with it, unless it is killed or has `live_restore=True`."""

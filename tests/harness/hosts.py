@@ -34,8 +34,12 @@ class Host(Agent):
         super().__init__(cluster, name, usual | config)
         self.api, self.consul = Api(4646, self.address), Api(8500, self.address)
         self.environment["TEST_HOST"] = f"{self.environment['TEST_CLUSTER']}/{name}"
-        self.namespace = Namespace()
         self._switch, self._socket = cluster.switch, f"socket{number}"
+        self.plug_in()
+        self.take_address()
+
+    def plug_in(self):
+        self.namespace = Namespace()
         self._switch.run(
             "ip",
             "-batch",
@@ -43,6 +47,8 @@ class Host(Agent):
             script=f"link add {self._socket} type veth peer name eth0 netns {self.namespace.path}\n"
             f"link set {self._socket} master switch up\n",
         )
+
+    def take_address(self):
         self.namespace.run(
             "ip",
             "-batch",
@@ -67,6 +73,8 @@ class Host(Agent):
 
 
 class Hosts(Cluster):
+    kind = Host
+
     def __init__(self, folder, switch):
         super().__init__(folder)
         self.switch = switch
@@ -100,7 +108,7 @@ class Hosts(Cluster):
         if client is not None:
             settings["plugin"] = {"raw_exec": {"config": {"enabled": True}}}
             settings["client"] = {"enabled": True, "servers": [f"{_NETWORK}.1"], **client}
-        return self._enrol(Host(self, name, len(self.agents) + 1, settings))
+        return self._enrol(self.kind(self, name, len(self.agents) + 1, settings))
 
     def record_of(self, node):
         """Its entry in the server's /v1/nodes."""

@@ -113,7 +113,7 @@ def _registry_settings(machine, about):
         http_address=about.http_address,
         rpc_address=about.rpc_address,
     )
-    return RegistrySettings(profile, "dc1", allow_scripts=False)
+    return RegistrySettings(profile, "dc1", allow_scripts=False, boot_id=str(machine.boots))
 
 
 async def _start_node(machine, about, prober, dial, registry, tasks):

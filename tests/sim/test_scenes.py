@@ -3,6 +3,8 @@
 import asyncio
 from unittest.mock import patch
 
+import pytest
+
 from muster.host.runtime import sleep
 from muster.server.leadership import Leadership
 from muster.store.etcd.api import only
@@ -179,3 +181,20 @@ def test_the_cause_of_a_kept_render_comes_back_after_other_events_have_pushed_it
         await Keyring(world).write_variable(world.jobs["web"])
 
     play(script, nodes=1)
+
+
+@pytest.mark.parametrize("servers", [1, 3])
+def test_after_a_power_cut_of_all_nothing_starts_until_a_server_wants_it(servers):
+    async def script(world, workload):
+        await deploy(world, workload, "web", count=2)
+        before = sorted(task.allocation_id for task in world.running)
+        for machine in world.machines:
+            machine.power_off()
+        for machines, wanted in ((world.nodes, []), (world.servers, before)):
+            for machine in machines:
+                machine.power_on()
+                machine.start_agent()
+            await sleep(15 * SECOND)
+            assert sorted(task.allocation_id for task in world.running) == wanted
+
+    play(script, servers=servers)

@@ -13,6 +13,7 @@ from muster.host.runtime import Runtime
 from muster.host.usage import read_host
 from muster.node.artifacts.fetcher import Fetcher
 from muster.node.facilities import Machine
+from muster.node.network.host_ports import find_taken
 from muster.node.network.opening import open_networks
 from muster.node.probes import Prober
 from muster.node.task_sockets import TaskSockets
@@ -39,6 +40,7 @@ def open_machine(
         prober=prober,
         read_interfaces=interface_addresses,
         read_host=partial(read_host, folder),
+        try_ports=find_taken,
         task_sockets=TaskSockets(),
         networks=open_networks(folder, config.network, anchors, board),
         fetcher=Fetcher(config.artifact),

@@ -16,6 +16,7 @@ from muster.agent.audit_file import AuditFile
 from muster.agent.config import AgentConfig
 from muster.agent.data_folder import claim_data_folder
 from muster.agent.errors import StartError
+from muster.agent.late_network import wait_for_network
 from muster.agent.logs import configure_logs
 from muster.agent.memory import tend_memory
 from muster.agent.ports import Ports
@@ -88,6 +89,8 @@ class _Agent:
         # Nomad's unit files reload with SIGHUP. In -dev it means that the terminal has gone.
         loop.add_signal_handler(signal.SIGHUP, (self._signalled if self._config.dev else self._hung_up).set)
         async with self._stack, self._tasks:
+            if not await wait_for_network(self._config, self._folder, self._signalled):
+                raise _Shutdown
             node = await self._start()
             self._tasks.create_task(tend_memory())
             await self._signalled.wait()

@@ -5,6 +5,7 @@ import asyncio
 from muster import __version__
 from muster.agent.config import AgentConfig
 from muster.api.about import AgentInfo
+from muster.host.fingerprint import boot_id
 from muster.host.runtime import Runtime
 from muster.model.host import AgentProfile
 from muster.node.probes import Prober
@@ -35,7 +36,9 @@ async def open_registry(
         rpc_address=about.rpc_address,
         meta=config.consul.node_meta,
     )
-    settings = RegistrySettings(profile, config.consul.datacenter, config.consul.enable_script_checks)
+    settings = RegistrySettings(
+        profile, config.consul.datacenter, config.consul.enable_script_checks, boot_id()
+    )
     registry = Registry(settings, store, prober, runtime, tasks)
     await registry.load(config.consul.definitions)
     return registry

@@ -8,7 +8,7 @@ from muster.model.host import Host
 from muster.model.instance import Instance
 from muster.model.mirror import MirrorKey
 from muster.model.report import TaskReport
-from muster.model.task_phrases import START_FAILURES
+from muster.model.task_phrases import AFTER_REBOOT, START_FAILURES
 from muster.state.derivation import Source
 from muster.state.state import State
 
@@ -76,6 +76,9 @@ def _heir(gone: Instance, new: Sequence[Instance]) -> Instance | None:
 def _why_stopped(state: State, allocation: Allocation) -> str:
     assignment = allocation.assignment
     if allocation.report and allocation.report.is_abandoned:
+        events = (each.message for task in allocation.report.tasks.values() for each in task.events)
+        if cause := next((each for each in events if each.startswith(AFTER_REBOOT)), ""):
+            return f"its node gave it up: {cause}"
         return "its node stopped it, having lost the servers for longer than stop_on_client_after"
     if not assignment.stop:
         return ""

@@ -13,10 +13,15 @@ from muster.lifecycle.circumstances import Circumstances
 from muster.lifecycle.identities import lacking
 from muster.lifecycle.order import awaited_task
 from muster.lifecycle.preparation import lacks_surroundings, next_stage
+from muster.lifecycle.reboot import awaits_ports
 from muster.lifecycle.run import AllocationRun, Stage, TaskRun
 from muster.lifecycle.withdrawal import kill_timeout
 from muster.model.task import Task
 from muster.model.workload_identity import WorkloadIdentity
+
+
+class TryPorts(Struct, frozen=True):
+    pass
 
 
 class Prepare(Struct, frozen=True):
@@ -80,7 +85,8 @@ class RunCheck(Struct, frozen=True):
 
 
 Action = (
-    Prepare
+    TryPorts
+    | Prepare
     | StartTask
     | StopTask
     | KeepRendered
@@ -95,6 +101,8 @@ Action = (
 
 def wanted_actions(run: AllocationRun, now: Circumstances) -> Iterator[Action]:
     group = now.groups[run.job_index]
+    if run.is_admitted and awaits_ports(run):
+        yield TryPorts()
     for spec in group.tasks:
         task = run.tasks[spec.name]
         if task.phase == "starting" or task.is_up:

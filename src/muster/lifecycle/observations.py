@@ -26,6 +26,10 @@ class Restored(Struct, frozen=True):
     rebooted: bool
 
 
+class PortsTried(Struct, frozen=True):
+    obstacle: str  # Empty if all are free.
+
+
 class Started(Struct, frozen=True):
     task: str
     attempt: int
@@ -71,6 +75,13 @@ class Rendered(Struct, frozen=True):
     task: str
     position: int
     render: Render
+
+
+class RenderLost(Struct, frozen=True):
+    """After a reboot, a template's file is not what was rendered."""
+
+    task: str
+    position: int
 
 
 class Rewriting(Struct, frozen=True):
@@ -160,6 +171,7 @@ Observation = (
     Assigned
     | Dismissed
     | Restored
+    | PortsTried
     | DiskInherited
     | Prepared
     | PreparationFailed
@@ -167,6 +179,7 @@ Observation = (
     | StartFailed
     | Exited
     | Rendered
+    | RenderLost
     | Rewriting
     | RenderWaits
     | RenderFailed

@@ -4,6 +4,7 @@ from muster.lifecycle import identities, tasks, templates
 from muster.lifecycle.circumstances import Circumstances, record_event
 from muster.lifecycle.observations import PreparationFailed, Prepared
 from muster.lifecycle.order import awaited_task
+from muster.lifecycle.reboot import awaits_ports
 from muster.lifecycle.run import AllocationRun, Stage, TaskRun
 from muster.model.job import Group
 from muster.model.task import Task
@@ -27,7 +28,7 @@ def next_stage(run: AllocationRun, group: Group, spec: Task, now: Circumstances)
     task = run.tasks[spec.name]
     if task.phase != "waiting" or not run.is_admitted or now.steady < task.deadline:
         return None
-    if awaited_task(run, group, spec):
+    if awaits_ports(run) or awaited_task(run, group, spec):
         return None
     if lacks_surroundings(run, group, spec):
         return "surroundings"

@@ -3,6 +3,7 @@
 from muster.lifecycle.identities import lacking
 from muster.lifecycle.order import awaited_task
 from muster.lifecycle.preparation import lacks_surroundings
+from muster.lifecycle.reboot import awaits_ports
 from muster.lifecycle.run import AllocationRun, TaskRun
 from muster.model.job import Group
 from muster.model.report import Report, ReportStatus, TaskReport
@@ -54,6 +55,8 @@ def _what_it_waits_for(run: AllocationRun, group: Group, spec: Task, task: TaskR
         return "its driver is starting it" if task.phase == "starting" else ""
     if not run.is_admitted:
         return obstacle
+    if awaits_ports(run):
+        return "its ports are being tried"
     if awaited := awaited_task(run, group, spec):
         return f'{WAITS_FOR_TASK}"{awaited}"'
     if lacks_surroundings(run, group, spec):

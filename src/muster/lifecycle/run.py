@@ -121,7 +121,8 @@ class AllocationRun(Struct, kw_only=True):
     is_dismissed: bool = False  # The server holds it to be over, and signs nothing more for it.
     is_removed: bool = False  # The server has forgotten it, so its files go when it has ended.
     ending: str = ""  # Why its tasks are all being stopped.
-    is_abandoned: bool = False  # For want of a server, and not because their work was done.
+    is_abandoned: bool = False  # For want of a server or a port, and not because their work was done.
+    doubts_ports: bool = False  # Since a reboot, in which another program may have taken one.
     has_inherited: bool = False  # The ephemeral disk of the one that it replaces, as far as it could be had.
     sandbox: Sandbox | None = None
     tasks: dict[str, TaskRun]

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from muster.catalog.condition import is_listed, observed_condition
 from muster.catalog.declared import declared_services
-from muster.lifecycle import checks, hiding, identities, observations, preparation, tasks, templates
+from muster.lifecycle import checks, hiding, identities, observations, preparation, reboot, tasks, templates
 from muster.lifecycle.circumstances import Circumstances, record_event
 from muster.lifecycle.observations import Observation
 from muster.lifecycle.order import cause_to_end
@@ -72,7 +72,9 @@ def _observe(run: AllocationRun, observation: Observation, now: Circumstances) -
             # The time that the agent was away is not time that a check was seen to fail.
             run.checks = {key: replace(check, unhealthy_since=0) for key, check in run.checks.items()}
             if rebooted:
-                _forget_the_old_boot(run)
+                reboot.start_over(run, group, now)
+        case observations.PortsTried(obstacle):
+            reboot.note_ports(run, obstacle, now)
         case observations.Probed():
             checks.note_probe(run, observation, now)
             hiding.release_if_recovered(run, observation)
@@ -107,6 +109,8 @@ def _observe_task(run: AllocationRun, spec: Task, observation: Observation, now:
             tasks.note_exit(task, spec, observation.exit, now, by_reboot=observation.by_reboot)
         case observations.Rendered():
             templates.note_render(task, spec, observation, now)
+        case observations.RenderLost(position=position):
+            task.renders = {key: each for key, each in task.renders.items() if key != position}
         case observations.Rewriting(position=position, render=render):
             task.rewrites = {**task.rewrites, position: render}
         case observations.RenderFailed():
@@ -119,21 +123,6 @@ def _observe_task(run: AllocationRun, spec: Task, observation: Observation, now:
             record_event(task, now, event_type, message)
         case observations.Signalled(signal=signal):
             record_event(task, now, "Signaling", f"Task being sent signal {signal}", task_signal=signal)
-
-
-def _forget_the_old_boot(run: AllocationRun) -> None:
-    """The steady clock has started again, and the server may have replaced the allocation meanwhile."""
-    run.is_admitted, run.checks, run.held_checks = False, {}, {}
-    run.sandbox = None
-    for task in run.tasks.values():
-        task.prepared = ()
-        task.deadline = task.change_deadline = task.window_failures = task.hidden_until = 0
-        task.restarts_for_template = False
-        task.tokens, task.renewal_deadline = {}, 0  # Their age is unknown, and no process has them.
-        if task.phase == "starting":
-            task.enter("waiting")
-            task.attempt += 1  # Its process may have been started, and then is gone like the others.
-            task.withdrawal = ""
 
 
 def _restart_on_request(

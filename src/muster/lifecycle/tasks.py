@@ -79,10 +79,10 @@ def note_exit(task: TaskRun, spec: Task, outcome: Exit, now: Circumstances, *, b
     if task.withdrawal == "stop":
         record_event(task, now, "Killed", "Task successfully killed", fails_task=task.is_to_blame)
         finish(task, now, failed=task.is_to_blame)
-    elif by_reboot or (task.withdrawal == "restart" and not task.is_to_blame):
-        restart(task, spec, 0, now)
     elif runs_to_completion and outcome.code == 0 and not task.withdrawal:
         finish(task, now, failed=False)
+    elif by_reboot or (task.withdrawal == "restart" and not task.is_to_blame):
+        restart(task, spec, 0, now)
     else:
         _restart_by_policy(task, spec, task.reason if task.withdrawal else summary, now)
 

@@ -52,7 +52,7 @@ class Report(Struct, frozen=True, kw_only=True, omit_defaults=True):
     checks: dict[str, CheckResult] = {}
     held_checks: dict[str, CheckStatus] = {}  # Their statuses before a restart that a template caused.
     address: str = ""  # In its bridge network.
-    is_abandoned: bool = False  # The node stops it of its own accord, as `stop_on_client_after` asks.
+    is_abandoned: bool = False  # The node stops it of its own accord, for want of a server or a port.
     # The values of the ${...} in the services' fields, by task name, with "" for the group.
     variables: dict[str, dict[str, str]] = {}
 

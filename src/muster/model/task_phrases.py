@@ -8,6 +8,7 @@ WAITS_FOR_TEMPLATES = "its templates have not rendered yet"  # A whole `reason`.
 MISSING = "Missing: "  # Begins the message of a "Template" event, as in Nomad.
 DENIED = "Permission denied"  # Within such a "Template" event, if a policy would end the wait.
 CANNOT_PULL = "cannot pull "  # Begins the message of a "Driver Failure" event.
+AFTER_REBOOT = "after a reboot, "  # Begins that of a "Setup Failure" event, if a port has been taken.
 
 # Nomad's types of the events that say why a task could not be started.
 SETUP_FAILURE = "Setup Failure"

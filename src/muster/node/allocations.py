@@ -80,7 +80,9 @@ class Allocations:
         for run in contents.runs:
             runner = self._add(run)
             if not run.is_finished:
-                in_files[run.assignment.id] = await node.runtime.offload(runner.reread_files)
+                in_files[run.assignment.id] = await node.runtime.offload(
+                    partial(runner.reread_files, rebooted=rebooted)
+                )
         if node.networks:
             await node.networks.open()
         found: dict[str, tuple[Driver, Process]] = {}
@@ -327,5 +329,6 @@ def _what_became_of(
             observed.append(Started(name, task.attempt, network=process.network))
         elif process or task.is_up:
             outcome = (process.exit if process else None) or _VANISHED
-            observed.append(Exited(name, task.attempt, outcome, by_reboot=rebooted and outcome.code == -1))
-    return [Restored(rebooted), *observed]
+            # Whatever its code: a shutdown signals tasks, and Docker makes one up for each that it has lost.
+            observed.append(Exited(name, task.attempt, outcome, by_reboot=rebooted))
+    return [*observed, Restored(rebooted)]

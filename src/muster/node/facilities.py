@@ -1,13 +1,14 @@
 """What all of a node's allocations share."""
 
 import asyncio
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from muster.drivers.driver import Driver
 from muster.drivers.health import HealthBoard
 from muster.host.runtime import Runtime
 from muster.model.interface import InterfaceAddress
+from muster.model.network import PortMapping
 from muster.model.node import NodeProfile
 from muster.model.usage import HostReading
 from muster.node.artifacts.fetcher import Fetcher
@@ -34,6 +35,8 @@ class Machine:
     prober: Prober
     read_interfaces: Callable[[], list[InterfaceAddress]]  # It blocks.
     read_host: Callable[[], HostReading]  # It blocks.
+    # Says which of them another program has, or "". It blocks.
+    try_ports: Callable[[Iterable[PortMapping]], str] = lambda ports: ""
     task_sockets: TaskSockets | None = None
     networks: Networks | None = None
     fetcher: Fetcher = field(default_factory=lambda: Fetcher(ArtifactSettings()))

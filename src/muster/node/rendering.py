@@ -8,7 +8,14 @@ import structlog
 
 from muster.host.runtime import sleep, wait_and_clear
 from muster.lifecycle.circumstances import MAX_EVENT_CHARACTERS
-from muster.lifecycle.observations import Observation, Rendered, RenderFailed, RenderWaits, Rewriting
+from muster.lifecycle.observations import (
+    Observation,
+    Rendered,
+    RenderFailed,
+    RenderLost,
+    RenderWaits,
+    Rewriting,
+)
 from muster.lifecycle.run import AllocationRun, Render
 from muster.lifecycle.variables import exported
 from muster.model.job import Group
@@ -206,14 +213,31 @@ def unrecorded_renders(
     run: AllocationRun, group: Group, context: Context, workspace: Workspace
 ) -> list[Rendered]:
     """Those whose file the last agent wrote just before it died. Blocks."""
-    found = []
-    for task in group.tasks:
-        for position, rewrite in run.tasks[task.name].rewrites.items():
-            path = context.task_path(task.name, task.templates[position].dest_path)
-            with suppress(OSError):
-                if digest(workspace.read(run.assignment.id, path)) == rewrite.output_digest:
-                    found.append(Rendered(task.name, position, rewrite))
-    return found
+    return [
+        Rendered(task.name, position, rewrite)
+        for task in group.tasks
+        for position, rewrite in run.tasks[task.name].rewrites.items()
+        if _digest_on_disk(task, position, context, workspace) == rewrite.output_digest
+    ]
+
+
+def lost_renders(
+    run: AllocationRun, group: Group, context: Context, workspace: Workspace
+) -> list[RenderLost]:
+    """Those whose file is missing or different. Blocks."""
+    return [
+        RenderLost(task.name, position)
+        for task in group.tasks
+        for position, last in run.tasks[task.name].renders.items()
+        if _digest_on_disk(task, position, context, workspace) != last.output_digest
+    ]
+
+
+def _digest_on_disk(task: Task, position: int, context: Context, workspace: Workspace) -> str:
+    path = context.task_path(task.name, task.templates[position].dest_path)
+    with suppress(OSError):
+        return digest(workspace.read(context.assignment.id, path))
+    return ""
 
 
 def _unless_changed(

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from functools import partial
 
 import structlog
 from msgspec.structs import replace
@@ -19,6 +20,7 @@ from muster.lifecycle.actions import (
     SignalRenewal,
     StartTask,
     StopTask,
+    TryPorts,
     WatchKey,
     wanted_actions,
 )
@@ -29,7 +31,9 @@ from muster.lifecycle.observations import (
     Exited,
     Notified,
     Observation,
+    PortsTried,
     RenewalSignalled,
+    Restored,
     Started,
     StartFailed,
     Troubled,
@@ -46,8 +50,9 @@ from muster.model.task import API_SOCKET, Task, Template
 from muster.node.checking import probe_once
 from muster.node.context import Context
 from muster.node.facilities import Facilities
+from muster.node.launching import mappings_of
 from muster.node.preparing import Preparer
-from muster.node.rendering import TemplateKeeper, unrecorded_renders
+from muster.node.rendering import TemplateKeeper, lost_renders, unrecorded_renders
 from muster.text.duration import MILLISECOND, SECOND
 
 log = structlog.get_logger()
@@ -105,11 +110,12 @@ class Runner:
             self._node.outbox.put(report)
         self._keep_going(dict.fromkeys(wanted_actions(run, now)), next_deadline(run, now))
 
-    def reread_files(self) -> list[Observation]:
+    def reread_files(self, *, rebooted: bool) -> list[Observation]:
         """After a restart of the agent. Blocks."""
         self.context.reread_rendered_environment()
         lost = self.context.tokens.reread(self.run, self.group)
-        return [*lost, *unrecorded_renders(self.run, self.group, self.context, self._node.workspace)]
+        files = (self.run, self.group, self.context, self._node.workspace)
+        return [*lost, *(lost_renders(*files) if rebooted else ()), *unrecorded_renders(*files)]
 
     def halt(self) -> None:
         """Stop acting. The tasks' processes are left as they are."""
@@ -120,6 +126,7 @@ class Runner:
         node, run = self._node, self.run
         versions = {run.job_index, run.assignment.job_index}
         versions.update(each.assignment.job_index for each in observed if isinstance(each, Assigned))
+        is_admitted = run.is_admitted and Restored(rebooted=True) not in observed
         return Circumstances(
             wall=node.runtime.wall(),
             steady=node.runtime.steady(),
@@ -131,7 +138,7 @@ class Runner:
             is_connected=node.outbox.link is not None,
             cut_off_since=node.outbox.cut_off_since,
             acknowledged=self.acknowledged,
-            obstacle="" if run.is_admitted else self._obstacle(run),
+            obstacle="" if is_admitted else self._obstacle(run),
         )
 
     def _keep_going(self, wanted: dict[Action, None], deadline: int | None) -> None:
@@ -159,6 +166,9 @@ class Runner:
 
     async def _perform(self, action: Action) -> None:
         match action:
+            case TryPorts():
+                ports = mappings_of(self.run.assignment, self._node.profile, None)
+                self.tell(PortsTried(await self._node.runtime.offload(partial(self._node.try_ports, ports))))
             case Prepare():
                 await self._node.journal.written()  # Or a crash could leave what no record knows.
                 # Not kept: that would be a cycle, which holds a finished allocation's memory for minutes.

@@ -42,6 +42,7 @@ class RegistrySettings(NamedTuple):
     profile: AgentProfile  # Without its id.
     datacenter: str
     allow_scripts: bool  # Through the API.
+    boot_id: str = ""
 
 
 class Registry:
@@ -54,7 +55,7 @@ class Registry:
         tasks: asyncio.TaskGroup,
     ) -> None:
         self._settings, self._runtime, self._tasks = settings, runtime, tasks
-        self._shelf = Shelf(store)
+        self._shelf = Shelf(store, settings.boot_id)
         self._monitor = Monitor(prober, runtime, tasks, self._alias_target, self._note_result)
         self.reporter = Reporter(settings.profile, settings.datacenter, self._contents, self._note_tombstones)
         self._turn = asyncio.Lock()

@@ -11,17 +11,20 @@ from muster.store.store import Row, Store, StoreError, decode_row
 
 FORMAT_VERSION = 1
 
+_OUTDATED: Result = ("critical", "The machine has restarted since its last result.")
 
-class _StoredResult(msgspec.Struct):
+
+class _StoredResult(msgspec.Struct, omit_defaults=True):
     status: Health
     output: str
+    boot_id: str = ""
 
 
 class Shelf:
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, store: Store, boot_id: str = "") -> None:
+        self._store, self._boot_id = store, boot_id
         self._writes = 0
-        self.holdings = Holdings()  # Both are always what is durable.
+        self.holdings = Holdings()  # Both are always what `load` would give.
         self.results: dict[str, Result] = {}
 
     async def load(self) -> None:
@@ -33,7 +36,8 @@ class Shelf:
                 self.holdings.checks[row.key] = decode_row(row, HeldCheck)
             elif row.table == "results":
                 stored = decode_row(row, _StoredResult)
-                self.results[row.key] = (stored.status, stored.output)
+                holds = stored.status == "critical" or stored.boot_id in ("", self._boot_id)
+                self.results[row.key] = (stored.status, stored.output) if holds else _OUTDATED
             else:
                 raise StoreError(f'the store holds "{row.table}", which only a newer Muster knows')
 
@@ -48,16 +52,15 @@ class Shelf:
         rows = [
             *_differences("services", self.holdings.services, holdings.services),
             *_differences("checks", self.holdings.checks, holdings.checks),
-            *_differences("results", _stored(self.results), _stored(kept)),
+            *_differences("results", self._stored(self.results), self._stored(kept)),
         ]
         if rows:
             await self._store.write(self._writes + 1, rows)
             self._writes += 1
         self.holdings, self.results = holdings, kept
 
-
-def _stored(results: Mapping[str, Result]) -> dict[str, _StoredResult]:
-    return {key: _StoredResult(*each) for key, each in results.items()}
+    def _stored(self, results: Mapping[str, Result]) -> dict[str, _StoredResult]:
+        return {key: _StoredResult(*each, self._boot_id) for key, each in results.items()}
 
 
 def _differences(table: str, old: Mapping[str, object], new: Mapping[str, object]) -> Iterator[Row]:

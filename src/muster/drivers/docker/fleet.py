@@ -19,12 +19,14 @@ from muster.drivers.docker.records import Record, Records
 from muster.drivers.docker.request import creation_request
 from muster.drivers.docker.settings import DockerSettings
 from muster.drivers.driver import DriverError
+from muster.host.fingerprint import boot_id
 from muster.host.runtime import sleep
-from muster.model.process import Launch, Process
+from muster.model.process import Exit, Launch, Process
 from muster.text.duration import MILLISECOND
 
 _LOG_PATIENCE_SECONDS = 60
 _POLL = 20 * MILLISECOND
+_LOST_TO_REBOOT = Exit(code=-1, message="the machine restarted while the task ran")
 
 log = structlog.get_logger()
 
@@ -33,6 +35,7 @@ class Fleet:
     def __init__(self, folder: Path, settings: DockerSettings, link: Link, marks: Marks) -> None:
         self._settings, self._link, self._marks, self._records = settings, link, marks, Records(folder)
         self.on_exit: Callable[[Process], None] = lambda process: None
+        self._boot_id = boot_id()
         self._containers: dict[str, Container] = {}
         self._starts: dict[str, asyncio.Task[Process]] = {}
         self._removals: dict[str, asyncio.Task[None]] = {}
@@ -53,15 +56,21 @@ class Fleet:
 
     async def restore(self) -> None:
         records = await asyncio.to_thread(self._records.load)
+        for record in records:
+            # The engine may be a long time in saying so, and would give a code of its own making.
+            if record.boot_id not in ("", self._boot_id):
+                record.exit = record.exit or _LOST_TO_REBOOT
         if local := [each.container_id for each in records if each.is_local and not each.exit]:
             await asyncio.to_thread(kill_commands, local, "")  # The last agent's checks.
         for record in records:
-            if not record.container_id:
+            if record.container_id:
+                self._track(record)
+                if record.is_forgotten:
+                    self._removal(record.process_id)
+            elif record.exit:
+                self._records.drop(record.process_id)
+            else:
                 self._interrupted[record.process_id] = record
-                continue
-            self._track(record)
-            if record.is_forgotten:
-                self._removal(record.process_id)
 
     def adopt(self, process_id: str, details: Any) -> None:
         """One that runs, and whose record is lost."""
@@ -113,6 +122,7 @@ class Fleet:
             await asyncio.wait([task], timeout=1)
 
     def _track(self, record: Record) -> Process:
+        record.boot_id = record.boot_id or self._boot_id
         self._records.try_to_save(record)
         self._containers[record.process_id] = Container(
             record, self._records, self._link, lambda process: self.on_exit(process)
@@ -120,7 +130,7 @@ class Fleet:
         return record.process
 
     async def _start(self, launch: Launch, make_way: Callable[[], Awaitable[None]]) -> Process:
-        record = Record(process_id=launch.process_id, log_config=launch.log_config)
+        record = Record(process_id=launch.process_id, boot_id=self._boot_id, log_config=launch.log_config)
         if not (launch.log_config.disabled or self._settings.disable_log_collection):
             record.log_prefix = launch.log_prefix
         try:

@@ -14,6 +14,7 @@ from muster.model.task import LogConfig
 class Record(msgspec.Struct, kw_only=True):
     version: int = 1
     process_id: str
+    boot_id: str = ""  # Of the boot in which it was started.
     container_id: str = ""  # Empty until its start has been seen to succeed.
     pid: int = 0
     is_local: bool = False  # Its pid was seen in this machine's /proc.

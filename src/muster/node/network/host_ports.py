@@ -1,4 +1,4 @@
-"""A forwarded port would silently take the traffic of whoever has it already. It blocks."""
+"""Finds who has a port already. Forwarding it would silently take their traffic. It blocks."""
 
 import errno
 import socket
@@ -17,11 +17,23 @@ _PROTOCOLS = {"TCP": socket.SOCK_STREAM, "UDP": socket.SOCK_DGRAM}
 
 def require_free(ports: Iterable[PortMapping], forwards: list[Forward]) -> None:
     for port in ports:
-        named = f'port "{port.label}" ({port.address}:{port.value})'
+        named = _named(port)
         if ":" in port.address:
             raise DriverError(f"{named} is on an IPv6 address, and a bridge network has only IPv4")
         if obstacle := _obstacle(port, forwards):
             raise DriverError(f"{named} is already in use on the host: {obstacle}", is_recoverable=True)
+
+
+def find_taken(ports: Iterable[PortMapping]) -> str:
+    """The first that a process of the host has, in words, or ""."""
+    for port in ports:
+        if obstacle := _obstacle(port, []):
+            return f"{_named(port)} is in use: {obstacle}"
+    return ""
+
+
+def _named(port: PortMapping) -> str:
+    return f'port "{port.label}" ({port.address}:{port.value})'
 
 
 def _obstacle(port: PortMapping, forwards: list[Forward]) -> str:
@@ -35,7 +47,7 @@ def _obstacle(port: PortMapping, forwards: list[Forward]) -> str:
 
 
 def _is_bound(port: PortMapping, kind: socket.SocketKind) -> bool:
-    with socket.socket(socket.AF_INET, kind) as trial:
+    with socket.socket(socket.AF_INET6 if ":" in port.address else socket.AF_INET, kind) as trial:
         # Connections that linger after their close are nobody's.
         trial.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, kind == socket.SOCK_STREAM)
         try:
