@@ -109,6 +109,9 @@ def _name_variables(job: Block, group: Block, task_name: str) -> dict[str, str]:
 
 
 def _settle_service(service: Block, variables: dict[str, str], place: Place) -> None:
+    # It is Consul's namespace, except for Nomad's own services, where Nomad fills in the job's.
+    is_plain = service.get("Provider") == "nomad" or service.get("Namespace", "") in ("", "default")
+    place.block("service", service["Name"]).require(is_plain, "namespace", "is not supported yet")
     service["Name"] = _expand(service["Name"], variables, place.at("service.name"))
     for check in service.get("Checks", ()):
         name = check.get("Name") or f'service: "{service["Name"]}" check'

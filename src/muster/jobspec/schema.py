@@ -140,7 +140,7 @@ RULES: dict[type[Struct], dict[str, Rule]] = {
         "Connect": absent,
         "Identity": _identity_for_consul,
         "Kind": empty,
-        "Namespace": only("", "default"),
+        "Namespace": ReadAs(str),
     },
     Check: {"Advertise": empty, "Expose": empty},
 }
