@@ -13,6 +13,12 @@ from urllib.parse import quote
 
 import pytest
 
+from muster.client.settings import Settings
+from muster.importer.apply import apply_steps
+from muster.importer.choice import PARTS, Choice
+from muster.importer.peer import FLAGS
+from muster.importer.report import result_to_text
+from muster.importer.run import run_import
 from tests.harness.acl import new_token, start_closed
 from tests.harness.muster import Cluster
 from tests.harness.network import free_port, private_network
@@ -139,6 +145,7 @@ def move_a_service(site):
     site.nomad.put("/v1/node/pools", {"Name": "gpu", "Description": "With a GPU"})
     put_variable(site.nomad, "shop", "nomad/jobs/web", SECRET)
     service = 'network {\nport "http" {}\n}\nservice {\nname = "web"\nport = "http"\n}'
+    site.register("shop", "native", group='service {\nname = "native"\nprovider = "nomad"\n}')
     template = (
         'template {\ndata = "x"\ndestination = "local/x"\nchange_mode = "signal"\nchange_signal = "SIGHUP"\n}'
     )
@@ -367,8 +374,11 @@ def test_a_wrong_address_or_a_weak_token_stops_it_before_any_write(site):
         assert "Nothing was written" in output
     assert site.muster.request("GET", "/v1/namespace/weak").status == 404
 
-    enough = {"nomad_token": site.token(reads % ""), "consul_token": site.ward.consul_token(keys)["SecretID"]}
-    site.run("-apply", "-skip=acl", "-namespace=weak", "-kv-prefix=weak/", **enough)
+    narrow = site.token((reads % "").replace('"*"', '"weak"', 1))
+    enough = {"nomad_token": narrow, "consul_token": site.ward.consul_token(keys)["SecretID"]}
+    assert 'in the namespace "*"' in site.run("-skip=acl", code=1, **enough)
+    site.run("-apply", "-skip=acl", "-namespace=weak", **enough)
+    assert site.agent.consul.request("GET", "/v1/kv/weak/hidden?raw").text == SECRET
     assert variable(site.muster, "weak", "hidden/a") == SECRET
 
 
@@ -392,6 +402,60 @@ def test_an_import_that_is_killed_is_finished_by_the_next(site):
     assert copied() == ["YQ=="] * 900
     write_all("Yg==")
     assert set(site.report(*chosen[1:]).outcomes.values()) == {"update"}
+
+
+def test_what_changes_in_muster_between_the_plan_and_the_write_is_spared(site, monkeypatch):
+    site.namespace("race")
+    choice = Choice(parts=frozenset(PARTS) - {"acl"}, namespaces=("race",), key_prefixes=("race/",))
+    clusters = {
+        flag: Settings(address=site.flags[flag], token=site.flags[f"{flag.partition('-')[0]}-token"])
+        for flag in FLAGS
+    }
+
+    def write_source(count):
+        site.register("race", "job", 'datacenters = ["nowhere"]', f"count = {count}")
+        put_variable(site.nomad, "race", "v", str(count))
+        for key in ("a", "b"):
+            site.consul.put(f"/v1/kv/race/{key}", str(count).encode())
+
+    def interfere_and_apply(*arguments):
+        job = site.muster.get("/v1/job/job?namespace=race")
+        site.muster.post("/v1/jobs", {"Job": job | {"Stop": False}})
+        put_variable(site.muster, "race", "v", SECRET)
+        site.agent.consul.put("/v1/kv/race/a", b"mine")
+        apply_steps(*arguments)
+
+    write_source(1)
+    run_import(clusters, choice, applies=True)
+    write_source(2)
+    monkeypatch.setattr("muster.importer.run.apply_steps", interfere_and_apply)
+    result = run_import(clusters, choice, applies=True)
+    assert {each.item.name.name for each in result.steps if each.outcome == "failed"} == {
+        "job",
+        "v",
+        "race/a",
+    }
+    assert "s3cr3t" not in result_to_text(result)
+    assert site.muster.get("/v1/job/job?namespace=race")["Stop"] is False
+    assert variable(site.muster, "race", "v") == SECRET
+    assert [site.agent.consul.request("GET", f"/v1/kv/race/{key}?raw").text for key in "ab"] == ["mine", "2"]
+
+
+def test_each_cluster_has_its_own_tls_settings(site):
+    agent = site.cluster.add("secure", server={}).use_tls(verify_https_client=True).start()
+    eventually(lambda: agent.api.get("/v1/agent/health"))
+    chosen = site.namespace("secure")
+    target = {"muster": agent.api.url, "muster_consul": agent.consul.url, "muster_token": ""}
+    files = {"ca_cert": "CACERT", "client_cert": "CLIENT_CERT", "client_key": "CLIENT_KEY"}
+
+    def tls(cluster):
+        return {f"{cluster}_{flag}": agent.tls_environment[f"NOMAD_{name}"] for flag, name in files.items()}
+
+    assert "IMPORT_MUSTER_CACERT" in site.run(*chosen, code=1, **target, **tls("nomad"))
+    mixed = target | {"muster_consul": site.agent.consul.url}
+    assert "two different clusters" in site.run(*chosen, code=1, **mixed, **tls("muster"))
+    site.run("-apply", *chosen, **target, **tls("muster"))
+    assert agent.api.get("/v1/namespace/secure")["Name"] == "secure"
 
 
 @pytest.mark.slow

@@ -7,7 +7,16 @@ from typing import Any
 
 import click
 
-from muster.cli.command import Decorator, combined, json_switch, key_values, local_command, option, switch
+from muster.cli.command import (
+    Decorator,
+    combined,
+    json_switch,
+    key_values,
+    local_command,
+    not_empty,
+    option,
+    switch,
+)
 from muster.cli.errors import CommandError
 from muster.cli.local_files import read_text
 from muster.cli.output import say, say_json
@@ -54,7 +63,9 @@ def _parts(text: str) -> frozenset[str]:
 @switch("-overwrite", "Also replace what was changed in Muster, except a job that was started there.")
 @json_switch
 @option("-job", "ID", "Of the jobs, only this one. It can be repeated, like the next three.", multiple=True)
-@option("-namespace", "NAME", "Only this namespace, with its jobs and variables.", multiple=True)
+@option(
+    "-namespace", "NAME", "Only this namespace, with its jobs and variables.", multiple=True, type=not_empty
+)
 @option("-kv-prefix", "PREFIX", "Of the keys, only those that start so.", multiple=True)
 @option("-volume", "CSI=HOST", "Make this CSI volume, ID or NAMESPACE:ID, that host volume.", multiple=True)
 @option("-only", "PARTS", f"Only these, with commas: {', '.join(PARTS)}.", type=_parts, multiple=True)

@@ -16,6 +16,3 @@ class Choice:
     volumes: dict[str, str] = field(default_factory=dict)  # Host volumes, by "ID" or "NAMESPACE:ID".
     consul_acl_prefix: str = ""
     overwrites: bool = False
-
-    def has_namespace(self, name: str) -> bool:
-        return not self.namespaces or name in self.namespaces

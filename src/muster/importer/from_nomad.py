@@ -23,12 +23,12 @@ _NAMESPACE_LIMITS = (
 
 
 def read_nomad(nomad: Reader, choice: Choice, remarks: list[str]) -> Iterator[Item]:
-    namespaces = {each["Name"]: each for each in nomad.get("namespaces") or ()}
-    for name in choice.namespaces:
-        if name not in namespaces:
-            raise ImportStoppedError(f'Nomad has no namespace "{name}".{did_you_mean(name, namespaces)}')
+    chosen = {name: nomad.get("namespace", name) for name in choice.namespaces}
+    for name, found in chosen.items():
+        if found is None:
+            raise ImportStoppedError(f'Nomad has no namespace "{name}".')
     if "namespaces" in choice.parts:
-        yield from (_namespace(each) for name, each in namespaces.items() if choice.has_namespace(name))
+        yield from map(_namespace, chosen.values() or nomad.get("namespaces"))
     if "pools" in choice.parts:
         yield from (_pool(each) for each in nomad.get("node", "pools") or () if each["Name"] not in BUILT_IN)
     if "acl" in choice.parts:

@@ -30,6 +30,10 @@ def decide(item: Item, held: Held | None, receipt: Receipt | None, *, overwrites
         if held.content != item.content:
             item.notes.append("it differs from Nomad's, and is left as it is")
         return "started"
+    if held and item.problems and item.name.kind == "namespace":
+        item.problems.clear()
+        item.notes.append("Muster has it already, without the limits that it has in Nomad")
+        return "skipped"
     if receipt and held and receipt.origin != item.origin:
         item.problems.append(_clash(item, receipt.origin))
     if item.problems:
