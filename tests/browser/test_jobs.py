@@ -4,7 +4,6 @@ import json
 
 from playwright.sync_api import expect
 
-from muster.api.nomad.job_intake import MAX_SUBMISSION_BYTES
 from tests.harness.browser import PHONE
 from tests.harness.jobs import group, job, shell_task
 from tests.harness.screens import columns, expect_status, fact, follow, order, press, region
@@ -244,8 +243,10 @@ def test_jobs_of_one_name_and_versions_of_one_number_are_kept_apart(browser, clu
 
     page.goto("/ui/?namespace=trial")
     follow(page, "Run a job")
-    text.fill(json.dumps({"Job": job(group(shell_task("main", "true")))}) + " " * MAX_SUBMISSION_BYTES)
+    text.fill(json.dumps({"Job": job(group(shell_task("main", "true")))}))
     press(page, "Plan")
     expect(plan).to_contain_text("Creates the job web in namespace trial")
+    browser.allow_statuses(503)
+    server.api.put("/v1/operator/snapshot", server.api.request("GET", "/v1/operator/snapshot").body)
     press(page, "Run this plan")
-    expect(page.get_by_text("so it is not kept")).to_be_visible()  # A plan cannot know that.
+    expect(page.get_by_text("Scheduling is held")).to_be_visible()  # No plan warns of that.
