@@ -65,7 +65,10 @@ INTENDED = {
         r"GET node.* \| body\.(CgroupParent|ComputedClass|IdentitySigningKeyID|Last\w+Index) absent",
         r"GET node.* \| body\.NodeResources\.((Node)?Networks|(Cpu\.\w+Cores|Processors) absent)",
     ],
-    "Versions": [r"GET (nodes|agent/).* \| body\.(Version|config\.Version\.Version|\w+\.Tags\.build)"],
+    "Versions": [
+        r"GET (nodes|agent/).* \| body\.(Version|config\.Version\.Version|\w+\.Tags\.build)",
+        r"GET (node|agent/).* \| body\..*\.(muster\.supervisor\.\w+|Tags\.protocol) added",
+    ],
     "Agent": [
         r"GET agent/self \| body\.(config|stats)\..* absent",
         r"GET agent/self \| body\.config\.(Client\.Servers|UI\.Enabled|UI\.ShowCLIHints)",
