@@ -81,6 +81,20 @@ groups:
         annotations:
           summary: Allocations wait for a node that has room for them. "muster job status" says what is short.
 
+      - alert: MusterBridgeBehind
+        expr: max without (instance) (muster_bridge_lag_seconds) > 30
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: The real Consul may list what Muster has stopped, or lack what it runs. See "muster operator bridge status".
+
+      - alert: MusterMirrorStale
+        expr: max without (instance) (muster_bridge_mirror_is_stale) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: Muster gives the real Consul's instances as it last read them. See "muster operator bridge status".
+
   - name: muster-agents
     rules:
       - alert: MusterAgentUnreachable

@@ -34,15 +34,13 @@ class Attempts:
             self._by_node[node] = kept
         return [step for step in steps if step.key not in kept or kept[step.key].again_at <= now]
 
-    def note(self, step: Step, failure: str, now: int) -> bool:
-        """True if the failure is news."""
+    def note(self, step: Step, failure: str, now: int) -> None:
         known = self._by_node.setdefault(step.stand.name, {})
         last = known.get(step.key)
         tries = last.tries + 1 if last and last.step == step else 1
         longest = _LONGEST_AFTER_FAILURE if failure else _LONGEST_AFTER_SUCCESS
         pause = min(_FIRST_PAUSE << min(tries - 1, 20), longest)
         known[step.key] = _Attempt(step, tries, failure, now + pause)
-        return bool(failure) and not (last and last.failure)
 
     def due(self, now: int) -> list[str]:
         """The nodes with a step that may be tried again."""

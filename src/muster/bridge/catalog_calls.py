@@ -6,7 +6,7 @@ from urllib.parse import quote
 from msgspec import Struct, field
 
 from muster.bridge.comparison import Holding, Step, is_own_stand
-from muster.bridge.consul import Consul
+from muster.bridge.consul import Consul, ConsulError
 from muster.bridge.publication import CHECK_PREFIX, Listing, Stand
 from muster.model.entry import Offer, TaggedAddress, Weights
 from muster.wire.consul.entries import Document, offer_to_wire
@@ -60,6 +60,19 @@ class _Check(Struct, rename="pascal"):
     service_id: str = field(name="ServiceID", default="")
     status: str = ""
     output: str = ""
+
+
+class _Server(Struct, rename="pascal"):
+    service_meta: dict[str, str] | None = None
+
+
+async def require_real_consul(consul: Consul) -> None:
+    """So that an empty answer means that nothing is there."""
+    servers = (await consul.read("/v1/catalog/service/consul")).decoded(list[_Server] | None)
+    if not servers:
+        raise ConsulError("the token must read all nodes and services, and does not see Consul's servers")
+    if any("muster_version" in (each.service_meta or {}) for each in servers):
+        raise ConsulError("this is Muster's own Consul port; name the real Consul's")
 
 
 async def read_stands(consul: Consul) -> list[Stand]:

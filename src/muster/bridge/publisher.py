@@ -19,12 +19,13 @@ from muster.bridge.consul import Consul, ConsulError
 from muster.bridge.wanted import Wanted
 from muster.host.runtime import Bell, Runtime, sleep, timeout_without_lag, wait_and_clear
 from muster.model.bridge_marks import SOURCE, SOURCE_KEY
-from muster.text.duration import MILLISECOND, SECOND
+from muster.text.duration import MILLISECOND, MINUTE, SECOND
 
 _WORKERS = 4  # Of each kind.
 _WRITES_AT_ONCE = 4  # By one worker.
 _STEPS_IN_A_VISIT = 128  # Then the other nodes have their turn.
-_HURRIED_PATIENCE = SECOND  # After which an ordinary worker tries, with the drain delay not yet over.
+_HURRIED_PATIENCE = SECOND  # So that a call which is lost is made again within the drain delay.
+_HURRIED_TRIES, _HURRIED_REST = 3, 150 * MILLISECOND
 _REST = 250 * MILLISECOND
 _REST_AFTER_FAILURE = 500 * MILLISECOND
 _LONGEST_WAIT = 20 * SECOND  # For a change that wakes no blocking query, such as a wiped Consul.
@@ -65,8 +66,10 @@ class Publisher:
         self._unequal: dict[str, int] = {}  # Since when each node has not been seen to be right.
         self._differences: dict[str, int] = {}
         self._obstacles: dict[str, list[Problem]] = {}
+        self._withheld: dict[str, Step] = {}  # One of each node's steps that `may_make` has forbidden.
         self._unread: dict[str, str] = {}  # Why, by a node's name, or "" for the list of nodes.
         self._unswept_since: int | None = runtime.steady()
+        self._quiet_until = 0  # The status has all failures, and the log one a minute.
         self.writes = {"made": 0, "failed": 0}
 
     @property
@@ -112,6 +115,9 @@ class Publisher:
             while True:
                 await sleep(_REST)
                 self._swept.update(dict.fromkeys(self._attempts.due(self._runtime.steady())))
+                self._swept.update(
+                    {name: None for name, step in self._withheld.items() if self._may_make(step)}
+                )
                 self._bell.ring()
 
     async def _work(
@@ -131,11 +137,17 @@ class Publisher:
 
     async def _hurry(self, name: str) -> None:
         """Beside an ordinary visit, which may hang. The one that follows settles any race between them."""
-        with suppress(ConsulError, TimeoutError):
-            async with timeout_without_lag(_HURRIED_PATIENCE):
-                steps = await self._plan(name)
-            await self._make_all([step for step in steps if step.is_urgent], _HURRIED_PATIENCE)
-        self._followed_up[name] = None
+        for _ in range(_HURRIED_TRIES):
+            is_done = False
+            with suppress(ConsulError, TimeoutError):
+                async with timeout_without_lag(_HURRIED_PATIENCE):
+                    steps = await self._plan(name)
+                is_done = await self._make_all([step for step in steps if step.is_urgent], _HURRIED_PATIENCE)
+            self._followed_up[name] = None
+            if is_done:
+                return
+            self._bell.ring()
+            await sleep(_HURRIED_REST)
 
     async def _visit(self, name: str) -> None:
         try:
@@ -167,16 +179,20 @@ class Publisher:
         else:
             for facts in (self._unequal, self._differences, self._obstacles):
                 facts.pop(name, None)
+        self._withheld.pop(name, None)
+        if withheld := next((step for step in steps if not self._may_make(step)), None):
+            self._withheld[name] = withheld
         return [step for step in self._attempts.allowed(name, steps, now) if self._may_make(step)]
 
-    async def _make_all(self, steps: list[Step], patience: int | None) -> None:
+    async def _make_all(self, steps: list[Step], patience: int | None) -> bool:
+        """Stops at a call that Consul does not answer, and is then False."""
         for start in range(0, len(steps), _WRITES_AT_ONCE):
             some = steps[start : start + _WRITES_AT_ONCE]
             if not all(await asyncio.gather(*map(partial(self._make, patience=patience), some))):
-                return
+                return False
+        return True
 
     async def _make(self, step: Step, patience: int | None) -> bool:
-        """False if Consul did not answer."""
         if not (step.is_due(self._wanted.nodes.get(step.stand.name)) and self._may_make(step)):
             return True
         failure, has_answered = "", True
@@ -188,7 +204,9 @@ class Publisher:
         except ConsulError as error:
             failure, has_answered = str(error), error.status != 0
         self.writes["failed" if failure else "made"] += 1
-        if self._attempts.note(step, failure, self._runtime.steady()):
+        self._attempts.note(step, failure, now := self._runtime.steady())
+        if failure and now >= self._quiet_until:
+            self._quiet_until = now + MINUTE
             log.warning(f"The bridge cannot {step.verb}", node=step.stand.name, id=step.key, cause=failure)
         return has_answered
 

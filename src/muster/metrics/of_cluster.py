@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from muster.control.servers import seats
+from muster.metrics.of_bridge import bridge_rows
 from muster.metrics.of_scheduling import blocked_rows, broker_rows, job_rows
 from muster.metrics.of_services import check_rows, service_rows
 from muster.metrics.series import Metric, Row
@@ -33,6 +34,8 @@ def cluster_rows(
     yield Row({"status": "alive"}, [(_SERVERS, alive[True])])
     yield Row({"status": "failed"}, [(_SERVERS, alive[False])])
     yield from _node_rows(state)
+    if leadership.bridge:
+        yield from bridge_rows(leadership.bridge)
     yield from broker_rows(state, leadership.begun_evaluations, now)
     yield from service_rows(overview)
     yield from check_rows(state, server.catalog)

@@ -85,6 +85,8 @@ CASES = {
     ),
     "MusterSchedulerBehind": gauge(f'nomad_nomad_broker_total_ready{{{A},host="h"}}', 11, 101, 100, ""),
     "MusterNoRoom": gauge(f'nomad_nomad_blocked_evals_total_blocked{{{A},host="h"}}', 16, 1, 0, ""),
+    "MusterBridgeBehind": gauge(f"muster_bridge_lag_seconds{{{A}}}", 2, 31, 5, ""),
+    "MusterMirrorStale": gauge(f"muster_bridge_mirror_is_stale{{{A}}}", 2, 1, 0, ""),
     "MusterAgentUnreachable": Case(
         3,
         {f'up{{{A},job="muster"}}': "0x5"},

@@ -23,7 +23,8 @@ ODD = 'a"} 1\n# \\n\\ é\t\x1b[31m'
 def test_prometheus_scrapes_all_that_the_rules_and_the_docs_name(cluster, tmp_path):
     telemetry = {"publish_allocation_metrics": True, "include_alloc_metadata_in_metrics": True}
     telemetry |= {"allowed_metadata_keys_in_metrics": ["note"], **FRESH}
-    agent = start_closed(cluster.use_tls(), telemetry=telemetry)
+    bridge = {"address": f"127.0.0.1:{free_port()}"}  # It has its series even while Consul is down.
+    agent = start_closed(cluster.use_tls(), telemetry=telemetry, consul={"bridge": bridge})
     config = yaml.safe_load(RULES.with_name("prometheus.yml").read_text())
     config["rule_files"] = [str(RULES)]
     config["scrape_configs"][0] |= {

@@ -154,6 +154,7 @@ READS = [
     Row("PUT /v1/validate/job", READ_JOB, body=_NEW, is_traceless=True),
     Row("PUT /v1/job/{}/plan", "namespace:plan-job", "shop-new", body=_NEW, is_traceless=True),
     Row("GET /v1/operator/scheduler/configuration", "operator:read", shows="SchedulerAlgorithm"),
+    Row("GET /v1/muster/bridge", "operator:read", shows="ClusterID"),
     Row("GET /v1/operator/raft/configuration", MANAGEMENT, shows="Servers"),
     Row("GET /v1/agent/self", "agent:read", shows="config"),
     Row("GET /v1/agent/servers", "agent:read"),

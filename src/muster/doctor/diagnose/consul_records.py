@@ -1,10 +1,19 @@
 """What the doctor reads of Consul's answers."""
 
+from msgspec import field
+
 from muster.doctor.diagnose.source import Record
+from muster.model.mirror import MIRRORED_KEY
 
 
 class Tags(Record, frozen=True, array_like=True):
     """Reads a list and keeps none of it."""
+
+
+class Marks(Record, frozen=True, omit_defaults=True):
+    """Of a service's meta, whose other values are not kept."""
+
+    mirrored: str = field(default="", name=MIRRORED_KEY)
 
 
 class Entry(Record, frozen=True):
@@ -13,6 +22,12 @@ class Entry(Record, frozen=True):
     node: str
     service_id: str
     service_name: str
+    service_meta: Marks | None = None
+
+    @property
+    def is_mirrored(self) -> bool:
+        """Muster shows it for a real Consul, whose Nomad is not the one that is examined."""
+        return bool(self.service_meta and self.service_meta.mirrored)
 
 
 class CheckStub(Record, frozen=True):
@@ -41,6 +56,7 @@ class Service(Record, frozen=True):
     address: str = ""
     port: int = 0
     create_index: int = 0
+    meta: Marks | None = None
 
 
 class Node(Record, frozen=True):

@@ -6,6 +6,7 @@ from typing import Protocol
 
 from muster.doctor.diagnose.casebook import Casebook, Diagnosis
 from muster.doctor.diagnose.facts import Facts
+from muster.doctor.diagnose.ids import is_musters
 from muster.doctor.diagnose.preflight import Preflight, run_preflight
 from muster.doctor.diagnose.scope import Scope
 from muster.doctor.diagnose.screen import Screen
@@ -65,11 +66,13 @@ class Examination:
         )
         self.remarks = list(preflight.remarks)
         if preflight.regions:
-            entries = sum(map(len, survey.nomad_entries.values())) + sum(
-                len(each.entries) for each in catalogs
-            )
+            in_consul = [entry for each in catalogs for entry in each.entries]
+            musters = sum(is_musters(each.service_id) for each in in_consul)
+            entries = sum(map(len, survey.nomad_entries.values())) + len(in_consul) - musters
             allocations = counted(len(survey.workloads), "allocation")
             tally = [f"Read {allocations} and {counted(entries, 'entry', 'entries')}."]
+            if musters:
+                tally.append(f"Left alone: {counted(musters, 'entry', 'entries')} that Muster has published.")
             if screen.passed_over:
                 tally.append(f"Not examined: {screen.passed_over:,} in Consul, of other jobs or of none.")
             self.remarks += tally

@@ -2,6 +2,8 @@
 
 import re
 
+from muster.model.bridge_marks import ID_PREFIX
+
 SIDECAR_SUFFIX = "-sidecar-proxy"
 CHECK_PREFIX = "_nomad-check-"
 _WORKLOAD_PREFIX = "_nomad-task-"
@@ -29,6 +31,11 @@ def agent_role(service_id: str) -> str:
     """Is "client" or "server" where a Nomad agent advertises itself, and otherwise empty."""
     match = _AGENT.fullmatch(service_id)
     return match[1] if match else ""
+
+
+def is_musters(service_id: str) -> bool:
+    """A Muster cluster's bridge has published it, and keeps it right."""
+    return service_id.startswith(ID_PREFIX)
 
 
 def is_nomads(service_id: str) -> bool:

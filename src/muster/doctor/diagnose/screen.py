@@ -53,6 +53,8 @@ class Screen:
     def _nomad_entries(self) -> Iterator[Subject]:
         for region, entries in self._survey.nomad_entries.items():
             for entry in entries:
+                if not (entry.alloc_id or entry.job_id):  # Muster has it from outside, or from a real Consul.
+                    continue
                 if allocation_of(entry.id) and not self._account_for(entry.alloc_id, entry.id):
                     yield NomadEntry(region, entry.namespace, entry.service_name, entry.id)
 
@@ -83,6 +85,8 @@ class Screen:
         for entry in catalog.entries:
             place = (entry.node, entry.service_id)
             check_count = check_counts.pop(place, 0)
+            if entry.is_mirrored:
+                continue
             allocation_id = allocation_of(entry.service_id)
             expected = self._account_for(allocation_id, entry.service_id) if allocation_id else None
             if is_dead.get(entry.node) and whole_nodes:

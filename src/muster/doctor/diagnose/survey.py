@@ -199,7 +199,7 @@ class _Surveyor:
                     for each in (node.services or {}).values()
                     if allows(self._scope.services, each.service)
                 ]
-                entries += [consul_records.Entry(name, each.id, each.service) for each in services]
+                entries += [consul_records.Entry(name, each.id, each.service, each.meta) for each in services]
                 checks += consul.node_checks(name)
                 self._matched.add(("node", name))
         return Catalog(entries, checks)

@@ -1,0 +1,3 @@
+"""Look after the bridge to a real Consul."""
+
+EXAMPLE = "muster operator bridge status"
