@@ -13,6 +13,21 @@ from muster.client.errors import RefusedError
 from muster.client.http import Json
 from muster.client.nomad import NomadClient
 
+_NOT_FROM_SOURCE = frozenset(
+    (
+        "Status",
+        "StatusDescription",
+        "Stable",
+        "Version",
+        "SubmitTime",
+        "CreateIndex",
+        "ModifyIndex",
+        "JobModifyIndex",
+        "NomadTokenID",
+        "Stop",
+    )
+)
+
 
 @api_command("muster job start example")
 @detach_switch
@@ -36,11 +51,16 @@ def command(client: NomadClient, detach: bool, verbose: bool, prefix: str) -> in
 
 
 def _submission(client: NomadClient, job: Json) -> Json:
-    """Stopping made a version of its own, which may have no source."""
-    for version in range(job["Version"], max(job["Version"] - 2, -1), -1):
+    """Stopping makes a version without a source, and so does a revert to that version."""
+    versions = client.get("job", job["ID"], "versions")["Versions"]
+    for alike in (each for each in versions if _definition(each) == _definition(job)):
         try:
-            return client.get("job", job["ID"], "submission", version=version)
+            return client.get("job", job["ID"], "submission", version=alike["Version"])
         except RefusedError as error:
             if error.status != 404:
                 raise
     return None
+
+
+def _definition(job: Json) -> Json:
+    return {name: value for name, value in job.items() if name not in _NOT_FROM_SOURCE}
