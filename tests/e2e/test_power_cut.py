@@ -200,6 +200,7 @@ def test_everything_comes_back_and_no_stranger_is_taken_for_a_task(tmp_path):
             server.boot()
             server.spawn()
             eventually(lambda: cluster.tasks("front", "web"))
+            assert not near.disturbed_strangers()
 
             # In the midst of that it goes again. Then the clocks are wrong, and one node stays off for long.
             cluster.cut_power()

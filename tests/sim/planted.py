@@ -48,7 +48,7 @@ def _replaces(owner, attribute, *, check, seed):
     return register
 
 
-@_replaces(outbox.Outbox, "put", check="catalog", seed=16)
+@_replaces(outbox.Outbox, "put", check="catalog", seed=63)
 def report_sent_once(put, self, report):
     """nomad#16616: what happens to a task while no server can be reached is never told."""
     if self.link or report.allocation_id not in self._latest:
