@@ -9,7 +9,7 @@ from muster.template.functions.catalog import rendezvous_rank
 
 
 def instance_to_wire(instance: Instance, index: int, *, with_state: bool) -> dict[str, Any]:
-    entry = instance.entry
+    entry, is_mirrored = instance.entry, instance.consul and instance.consul.is_mirrored
     return {
         "ID": entry.id,
         "ServiceName": entry.name,
@@ -24,6 +24,7 @@ def instance_to_wire(instance: Instance, index: int, *, with_state: bool) -> dic
         "CreateIndex": instance.create_index,
         "ModifyIndex": index,
         **({"State": instance.state, "Reason": instance.reason} if with_state else {}),
+        **({"Mirrored": True} if with_state and is_mirrored else {}),
     }
 
 

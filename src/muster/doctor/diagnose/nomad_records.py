@@ -203,6 +203,7 @@ class Entry(Record, frozen=True):
     address: str = ""
     port: int = 0
     create_index: int = 0
+    mirrored: bool = False  # Muster shows it for a real Consul, whose Nomad is not the one that is examined.
 
 
 class MemberTags(Record, frozen=True):

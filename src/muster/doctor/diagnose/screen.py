@@ -53,7 +53,7 @@ class Screen:
     def _nomad_entries(self) -> Iterator[Subject]:
         for region, entries in self._survey.nomad_entries.items():
             for entry in entries:
-                if not (entry.alloc_id or entry.job_id):  # Muster has it from outside, or from a real Consul.
+                if entry.mirrored:
                     continue
                 if allocation_of(entry.id) and not self._account_for(entry.alloc_id, entry.id):
                     yield NomadEntry(region, entry.namespace, entry.service_name, entry.id)
