@@ -165,6 +165,7 @@ def next_version(state: State, moment: Moment, job: Job) -> tuple[JobEntry, Job]
             launch_time=moment.time if job.periodic else 0,
             history=(moment.index,),
             renewed_index=moment.index,
+            awaits_first_start=job.stop,
             modify_index=moment.index,
         )
         return entry, job
@@ -188,6 +189,7 @@ def next_version(state: State, moment: Moment, job: Job) -> tuple[JobEntry, Job]
         history=history,
         stable=tuple(index for index in entry.stable if index in history),
         renewed_index=entry.renewed_index if only_counts_differ else moment.index,
+        awaits_first_start=entry.awaits_first_start and job.stop,
         modify_index=moment.index,
     )
     return entry, job

@@ -98,10 +98,15 @@ class Sweep:
         return None
 
     def _end_time(self, key: JobKey) -> Generator[int, None, int | None]:
-        """A service that is not stopped is never over, even at a count of 0: it may be scaled up again."""
+        """A service that is not stopped is never over, even at a count of 0: it may be scaled up again.
+
+        Nor is a job that has yet to be started.
+        """
         state = self._state
         job, start = state.job(key), self._moment.index
         if job and not (job.stop or (job.is_batch and not job.is_parent)):
+            return None
+        if job and state.jobs[key].awaits_first_start:
             return None
         end_time = job.submit_time if job else 0
         for evaluation in _newest_first(state.evaluations.by("job", key)):

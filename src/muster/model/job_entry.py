@@ -48,6 +48,8 @@ class JobEntry(Struct, frozen=True, kw_only=True, omit_defaults=True):
     # The latest version that changed more than a count. Allocations that ended before it run again.
     renewed_index: int
     stable: tuple[int, ...] = ()  # Those of `history` that are known to be good.
+    # Every version so far was stopped, as an imported job's are. `history` is too short to tell.
+    awaits_first_start: bool = False
     launch_time: int = 0  # A periodic job has no launch left that was due at or before this.
     scaling_events: tuple[ScalingEvent, ...] = ()  # Newest first.
     modify_index: int

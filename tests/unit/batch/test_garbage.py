@@ -1,12 +1,13 @@
 """What a sweep removes, and what it must leave."""
 
 import pytest
+from msgspec.structs import replace
 
 from muster.control.allocations import stop_allocation
 from muster.control.deployment_orders import fail_deployment
 from muster.control.dispatch import Dispatch, dispatch_job
 from muster.control.garbage import collect_nodes
-from muster.control.jobs import evaluate_job, stop_job
+from muster.control.jobs import KEPT_VERSIONS, evaluate_job, register_job, stop_job
 from muster.control.nodes import mark_down
 from muster.control.periodic import LAUNCHES
 from muster.control.sweep import Sweep
@@ -81,6 +82,30 @@ def test_each_kind_goes_at_its_age(world):
     assert left_after(HOUR) == [2, 3, 3, 2]
     assert left_after(1) == [2, 2, 2, 1]
     assert left_after(3 * HOUR) == [1, 1, 1, 1]
+
+
+@pytest.mark.parametrize("end", ["purge", "run"])
+def test_a_job_that_was_registered_as_stopped_stays_until_it_is_purged_or_has_run(world, end):
+    def register_stopped_versions():
+        for version in range(KEPT_VERSIONS + 2):
+            world.decide(register_job, job=replace(world.state.job(WEB), stop=True, priority=1 + version))
+            world.schedule()
+
+    world.run(jobs.job(jobs.group(jobs.shell_task("web", "true"), Networks=[]), name="web", Stop=True))
+    register_stopped_versions()
+    world.time += 1000 * HOUR
+    sweep(world, force=True)
+    assert [sizes(world)[name] for name in ("jobs", "job_versions", "evaluations")] == [1, KEPT_VERSIONS, 0]
+    if end == "purge":
+        world.decide(stop_job, key=WEB, purge=True)
+        world.schedule()
+    else:
+        world.run(service())
+        register_stopped_versions()
+        end_the_stopped(world)
+    world.time += 4 * HOUR + 1
+    sweep(world)
+    assert [sizes(world)[name] for name in ("jobs", "job_versions")] == [0, 0]
 
 
 def test_a_failed_rollout_does_not_start_again(world):
