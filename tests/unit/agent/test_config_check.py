@@ -330,6 +330,29 @@ def test_a_file_that_could_be_either_takes_a_flag_or_follows_its_folder(check, t
     assert check(folder).config.datacenter == "east"
 
 
+def test_a_mistyped_key_does_not_make_nomads_file_consuls(check, tmp_path):
+    (folder := tmp_path / "nomad.d").mkdir()
+    (folder / "a.hcl").write_text(SERVER)
+    (folder / "b.hcl").write_text('bind_addr = "10.0.0.1"\ntelemetry { promethues_metrics = true }')
+    outcome = check(folder)
+    assert (outcome.code, "b.hcl: could be Nomad's or Consul's" in outcome.printed) == (1, True)
+
+
+def test_what_was_a_safeguard_is_not_lost_without_a_warning(check):
+    nomad = "consul { allow_unauthenticated = false }\nserver { job_max_source_size = 0 }"
+    consul = 'audit { enabled = true }\ndefault_intention_policy = "deny"\nenable_script_checks = true'
+    assert set(check(nomad=SERVER + nomad, consul=consul).warned) >= {
+        *("consul.allow_unauthenticated", "server.job_max_source_size"),
+        *("audit", "default_intention_policy", "enable_script_checks"),
+    }
+
+
+def test_beside_keeps_clear_of_what_is_dropped_too(check):
+    nomad = NODE + "client { min_dynamic_port = 10000 }"
+    client = check("-beside", "-drop=nomad:client.min_dynamic_port", nomad=nomad).config.client
+    assert client.min_dynamic_port > 32000
+
+
 def test_every_unreadable_file_is_named(check, tmp_path):
     outcome = check(tmp_path / "absent", nomad="server {", consul='{"a": }')
     assert outcome.code == 1
@@ -342,6 +365,12 @@ def test_the_file_is_private_and_replaces_nothing_unasked(tmp_path):
     command = ["config", "check", str(source), "-out"]
     assert (main([*command, str(out)]), out.read_text()) == (1, "mine")
     assert (main([*command, str(source), "-force"]), source.read_text()) == (1, SERVER)
+    (folder := tmp_path / "conf").mkdir()
+    (folder / "a.hcl").symlink_to(source)
+    assert main(["config", "check", str(folder), "-out", str(folder / "muster.hcl")]) == 1
+    assert not (folder / "muster.hcl").exists()
+    (loop := tmp_path / "loop").symlink_to("loop")
+    assert main([*command, str(loop)]) == 1
     assert main([*command, str(out), "-force"]) == main([*command, str(tmp_path / "new.hcl")]) == 0
     assert out.read_text() == (tmp_path / "new.hcl").read_text()
     assert {stat.S_IMODE(each.stat().st_mode) for each in (out, tmp_path / "new.hcl")} == {0o600}

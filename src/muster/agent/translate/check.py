@@ -40,13 +40,14 @@ def translate(
         keys = _without(drops, given, draft)
         for key in pins:
             draft.pin(key)
-        nomads = [key for key in keys if key.program == "nomad"]
-        for key in nomads:
+        for key in (each for each in keys if each.program == "nomad"):
             draft.put(key)
         consul = merge([key for key in keys if key.program == "consul"], draft)
         carry_over(consul, draft, is_beside=is_beside)
         if is_beside:
-            nomad = {".".join(key.path).lower(): key.value for key in nomads if key.value != ""}
+            # What -drop leaves out of Muster's config still holds for Nomad.
+            in_force = (key for key in given if key.program == "nomad" and key.value != "")
+            nomad = {".".join(key.path).lower(): key.value for key in in_force}
             step_aside(draft, nomad, consul)
         _warn_of_defaults(draft, consul)
         check_together(draft)

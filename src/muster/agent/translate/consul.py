@@ -123,7 +123,9 @@ def _by_table(key: Key, draft: Draft, is_beside: bool) -> None:
         if isinstance(key.value, list):
             draft.put(key, path)
         else:
-            _share(draft, key, path)
+            finding = _share(draft, key, path)
+            if key.path[0].lower().endswith("script_checks") and is_true(key.value):
+                finding.warn("the scripts run as the user of Muster's agent, which on a node is usually root")
     elif fate.kind == "refused" and key.value not in (*_NOTHING, "default"):
         _refuse(draft, subject, fate.reason)
     elif fate.kind != "decided":

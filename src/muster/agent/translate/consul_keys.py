@@ -90,6 +90,8 @@ FATES: dict[str, Fate] = {
     ),
     **_warned("checks show no client certificate", "enable_agent_tls_for_checks"),
     **_warned("the output of checks is kept, and shown to who may read them", "discard_check_output"),
+    **_warned("Muster has one audit log, which Nomad's audit block governs", "audit"),
+    **_warned("Muster has no intentions, and lets any service reach any other", "default_intention_policy"),
     **_warned("Muster has no cluster peering", "peering"),
     **_warned("Muster adds no headers to its answers", "http_config.response_headers"),
     **_warned(
@@ -146,7 +148,6 @@ FATES: dict[str, Fate] = {
         "ui ui_config ui_dir ui_content_path",
     ),
     **_ignored("Muster has one set of metrics, which Nomad's telemetry block governs", "telemetry"),
-    **_ignored("Muster has one audit log, which Nomad's audit block governs", "audit"),
     **_ignored(
         "the agent logs to its output, for the journal to keep",
         "enable_syslog syslog_facility log_file log_rotate_bytes log_rotate_duration log_rotate_max_files",
@@ -163,7 +164,7 @@ FATES: dict[str, Fate] = {
         f"""cache check_update_interval check_output_max_size default_query_time max_query_time
         discovery_max_stale disable_http_unprintable_char_filter disable_kv_key_validation enable_debug
         experiments pid_file reap session_ttl_min unix_sockets tls_prefer_server_cipher_suites
-        default_intention_policy {_below("http_config", "use_cache max_header_bytes read_timeout")}
+        {_below("http_config", "use_cache max_header_bytes read_timeout")}
         {_below("http_config", "read_header_timeout write_timeout idle_timeout")}""",
     ),
 }

@@ -41,7 +41,7 @@ def read_files(paths: Sequence[tuple[str, Program | None]]) -> list[ConfigFile]:
         others = {program for program in evident.values() if program}
         for file, keys in found.items():
             program = told or evident[file] or (min(others) if len(others) == 1 else _by_name(file, keys))
-            if program:
+            if program and (told or not _is_astray(file, program)):
                 files.append(ConfigFile(str(file), program, [replace(key, program=program) for key in keys]))
             else:
                 problems.append(f"{file}: could be Nomad's or Consul's; name it with -nomad or -consul")
@@ -66,6 +66,12 @@ def _by_keys(keys: list[Key]) -> Program | None:
     """The program that knows more of them."""
     lead = sum(is_in_schema(key) - bool(fate_of(key.path, key.value in ({}, []))[1]) for key in keys)
     return "nomad" if lead > 0 else "consul" if lead < 0 else None
+
+
+def _is_astray(file: Path, program: Program) -> bool:
+    """One mistyped key can tip a small file, whose other keys would then be misread."""
+    other = "consul" if program == "nomad" else "nomad"
+    return file.absolute().parent.name.lower() in (other, f"{other}.d") and program not in file.name.lower()
 
 
 def _by_name(file: Path, keys: list[Key]) -> Program | None:

@@ -15,6 +15,9 @@ _WARNINGS = {
     "client.users": "Muster makes no dynamic users",
     "client.drain_on_shutdown": 'tasks outlive the agent; run "muster node drain" first',
     "client.alloc_dir client.state_dir server.data_dir": "everything is kept below data_dir",
+    "consul.allow_unauthenticated": "whoever may submit a job may give its services any name",
+    "server.job_max_source_size": "a job's text and variables are stored, for whoever may read the job",
+    "http_api_response_headers ui.content_security_policy": "Muster sends only its own headers",
     "audit.filter": "the audit log has no filters",
 }
 _REASONS = {

@@ -1,6 +1,7 @@
 """Say what each key of Nomad's and Consul's agent configs becomes in Muster."""
 
 import json
+import os
 from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -67,7 +68,8 @@ def command(
         raise CommandError(str(error)) from None
     written = ""
     if out and result.hcl:
-        _write(written := out, result.hcl, files, force)
+        _require_apart(out, [*(path for path, _ in named), *(file.path for file in files)])
+        _write(written := out, result.hcl, force)
     if as_json:
         listed = [{"Path": file.path, "Program": file.program} for file in files]
         findings = msgspec.to_builtins(result.rows)
@@ -94,11 +96,18 @@ def _value(name: str, text: str) -> Any:
     return value
 
 
-def _write(path: str, hcl: str, files: list["ConfigFile"], force: bool) -> None:
+def _require_apart(out: str, sources: list[str]) -> None:
+    """Those files and folders are the way back. Nomad or Consul would load a new file in its folder."""
+    read = set(map(os.path.realpath, sources))  # Path.resolve raises for a loop of links.
+    if os.path.realpath(out) in read:
+        raise CommandError(f"{out} is one of the files that were read, and the way back; give another name")
+    if os.path.realpath(Path(out).parent) in read:
+        raise CommandError(f"{out} is in a folder that was read, whose agent would load it too; give another")
+
+
+def _write(path: str, hcl: str, force: bool) -> None:
     from muster.doctor.files import FileError, write_whole
 
-    if any(Path(path).resolve() == Path(file.path).resolve() for file in files):
-        raise CommandError(f"{path} is one of the files that were read, and the way back; give another name")
     if not force:
         write_new(path, hcl, 0o600, "give another name, or -force")
         return
