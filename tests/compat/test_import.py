@@ -162,20 +162,25 @@ def move_a_service(site):
     assert variable(site.muster, "shop", "nomad/jobs/web") == SECRET
     assert site.muster.get("/v1/job/web/submission?namespace=shop&version=0")["Source"] == text
     assert site.muster.get("/v1/job/web?namespace=shop")["Stop"] is True
+    site.muster.put("/v1/system/gc", {})
     assert set(site.report("-apply", *chosen).outcomes.values()) == {"same"}
     assert site.muster.get("/v1/job/web/allocations?namespace=shop") == []
 
     assert site.agent.cli("job", "start", "-detach", "-namespace=shop", "web").returncode == 0
     eventually(lambda: len(site.cluster.tasks("web")) == 3)
     site.register("shop", "web", group="count = 5")
-    for _ in ("running", "stopped again"):
-        before = site.muster.get("/v1/job/web?namespace=shop")["JobModifyIndex"]
-        assert site.report("-apply", "-overwrite", *chosen).outcomes["web"] == "started"
-        assert site.muster.get("/v1/job/web?namespace=shop")["JobModifyIndex"] == before
-        site.muster.delete("/v1/job/web?namespace=shop")
+    before = site.muster.get("/v1/job/web?namespace=shop")["JobModifyIndex"]
+    assert site.report("-apply", "-overwrite", *chosen).outcomes["web"] == "started"
+    assert site.muster.get("/v1/job/web?namespace=shop")["JobModifyIndex"] == before
+
+    # After the way back, a second attempt must not start what Nomad ran before the first.
+    site.muster.delete("/v1/job/web?namespace=shop")
+    assert site.report("-apply", *chosen).outcomes["web"] == "update"
+    job = site.muster.get("/v1/job/web?namespace=shop")
+    assert (job["Stop"], job["TaskGroups"][0]["Count"]) == (True, 5)
 
 
-def test_a_service_arrives_stopped_starts_with_its_count_and_is_then_left_alone(site):
+def test_a_service_arrives_stopped_starts_with_its_count_and_is_left_alone_while_it_runs(site):
     move_a_service(site)
 
 
@@ -398,6 +403,7 @@ def test_an_import_that_is_killed_is_finished_by_the_next(site):
     ) as process:
         eventually(copied, timeout=60, interval=0.01)
         process.kill()
+    site.agent.consul.put("/v1/kv/after-the-kill", b"1")  # Waits for its last write to be durable.
     site.run(*chosen)
     assert copied() == ["YQ=="] * 900
     write_all("Yg==")

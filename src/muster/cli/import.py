@@ -60,7 +60,7 @@ def _parts(text: str) -> frozenset[str]:
 
 @local_command(_EXAMPLE)
 @switch("-apply", "Copy what can move. Jobs are copied as stopped jobs.", "applies")
-@switch("-overwrite", "Also replace what was changed in Muster, except a job that was started there.")
+@switch("-overwrite", "Also replace what was changed in Muster, but no job that is started there.")
 @json_switch
 @option("-job", "ID", "Of the jobs, only this one. It can be repeated, like the next three.", multiple=True)
 @option(

@@ -8,17 +8,21 @@ from muster.control.refusal import RefusedError
 from muster.hcl.errors import HclError
 from muster.importer.contents import Fields, policy_content, role_content
 from muster.importer.item import Item, Kind, Name, Origin
-from muster.model.acl_policy import ANONYMOUS_POLICY, BUILT_IN_POLICIES
+from muster.model.access import Rule
+from muster.model.acl_policy import ANONYMOUS_POLICY, BUILT_IN_POLICIES, GLOBAL_MANAGEMENT
 
 RENAME_ADVICE = "give Consul's other names with -consul-acl-prefix"
+_MAKES_MANAGERS = "lets its holder make a management token, which in Muster governs jobs and nodes too"
 
 
 def policy_item(origin: Origin, policy: Fields) -> Item:
     item = _item("policy", origin, policy, policy_content(policy))
     try:
-        parse_rules(policy["Rules"])
+        _judge_rules(item, parse_rules(policy["Rules"]))
     except HclError as error:
         item.problems.append(str(error))
+    if (binding := item.content["JobACL"]).keys() == {"Namespace"}:
+        item.notes.append(f'it applies to every task in the namespace "{binding["Namespace"]}"')
     if policy["Name"] == ANONYMOUS_POLICY and origin == "Nomad":
         item.notes.append("as in Nomad, it applies to every request without a token")
     elif policy["Name"] == ANONYMOUS_POLICY:
@@ -38,10 +42,25 @@ def role_item(origin: Origin, role: Fields, policy_names: Collection[str]) -> It
         for name in named
         if name not in kept
     ]
+    if origin == "Consul" and GLOBAL_MANAGEMENT in kept:
+        item.notes.append(f"its link to {GLOBAL_MANAGEMENT} {_MAKES_MANAGERS}")
     item.is_skipped = origin == "Nomad" and not kept
     if role.get("TemplatedPolicies"):
         item.problems.append("Muster has no templated policies")
     return item
+
+
+def _judge_rules(item: Item, rules: Collection[Rule]) -> None:
+    """Each program passes over the other's rules. Muster enforces both kinds."""
+    is_consuls = item.origin == "Consul"
+    if foreign := {each.kind for each in rules if each.kind.startswith("consul:") != is_consuls}:
+        kinds = ", ".join(sorted(each.removeprefix("consul:") for each in foreign))
+        item.problems.append(
+            f"its rules for {kinds} would be read as {'Nomad' if is_consuls else 'Consul'}'s, and grant "
+            f"what they did not in {item.origin}. Remove them there"
+        )
+    elif any(each.kind == "consul:acl" and "write" in each.grants for each in rules):
+        item.notes.append(f'its acl = "write" {_MAKES_MANAGERS}')
 
 
 def _item(kind: Kind, origin: Origin, record: Fields, content: Fields) -> Item:

@@ -1,6 +1,7 @@
 """Reads all that is to be copied from Nomad."""
 
 from collections.abc import Iterator
+from itertools import chain
 
 from muster.client.http import Json
 from muster.control.refusal import RefusedError
@@ -28,21 +29,19 @@ def read_nomad(nomad: Reader, choice: Choice, remarks: list[str]) -> Iterator[It
         if found is None:
             raise ImportStoppedError(f'Nomad has no namespace "{name}".')
     if "namespaces" in choice.parts:
-        yield from map(_namespace, chosen.values() or nomad.get("namespaces"))
+        yield from map(_namespace, chosen.values() or nomad.listed("namespaces"))
     if "pools" in choice.parts:
         yield from (_pool(each) for each in nomad.get("node", "pools") or () if each["Name"] not in BUILT_IN)
     if "acl" in choice.parts:
         yield from _access(nomad)
     if "variables" in choice.parts:
-        for stub in _listed(nomad, "vars", choice):
+        # Nomad has them since 1.4.
+        lists = [nomad.get("vars", namespace=name) or () for name in choice.namespaces or ("*",)]
+        for stub in chain.from_iterable(lists):
             if variable := nomad.get("var", stub["Path"], namespace=stub["Namespace"]):
                 yield _variable(variable)
     if "jobs" in choice.parts:
         yield from _jobs(nomad, choice, remarks)
-
-
-def _listed(nomad: Reader, route: str, choice: Choice) -> list[Json]:
-    return [each for name in choice.namespaces or ("*",) for each in nomad.get(route, namespace=name) or ()]
 
 
 def _namespace(record: Json) -> Item:
@@ -93,7 +92,7 @@ def _variable(record: Json) -> Item:
 
 
 def _jobs(nomad: Reader, choice: Choice, remarks: list[str]) -> Iterator[Item]:
-    listed = _listed(nomad, "jobs", choice)
+    listed = [each for name in choice.namespaces or ("*",) for each in nomad.listed("jobs", namespace=name)]
     parents = {each["ID"] for each in listed if not each["ParentID"]}
     for name in choice.jobs:
         if name not in parents:

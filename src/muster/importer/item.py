@@ -43,7 +43,13 @@ class Held:
     content: Any = field(repr=False)
     id: str = ""  # A role's.
     is_blank: bool = False  # Muster made it by itself, and nobody has described it.
-    was_started: bool = False
+    is_in_use: bool = False  # A job that is not stopped, or a key that a session holds.
+    was_started: bool = False  # Of a job, as far as its kept versions tell.
+    # Of a job's earlier versions that differ from this one only by a start or a stop.
+    earlier_indexes: tuple[int, ...] = ()
+
+    def is_unchanged_since(self, index: int) -> bool:
+        return index == self.index or index in self.earlier_indexes
 
 
 class Receipt(NamedTuple):

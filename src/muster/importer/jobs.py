@@ -2,9 +2,10 @@
 
 import re
 from contextlib import suppress
+from itertools import takewhile
 
 from muster.importer.contents import Fields
-from muster.importer.item import Item, Name
+from muster.importer.item import Held, Item, Name
 from muster.importer.volumes import VolumeMap
 from muster.jobspec.admit import admit_job
 from muster.jobspec.errors import JobError
@@ -33,10 +34,17 @@ def job_item(stored: Fields, volumes: VolumeMap) -> Item:
     return item
 
 
-def job_content(stored: Fields) -> Job | None:
-    with suppress(JobError):
-        return admit_job(_stopped(stored)).job
-    return None
+def held_job(versions: list[Fields]) -> Held:
+    """From Muster's versions of it, newest first."""
+    current, content = versions[0], _content(versions[0])
+    alike = takewhile(lambda each: _content(each) == content, versions[1:])
+    return Held(
+        current["JobModifyIndex"],
+        content,
+        is_in_use=not current["Stop"],
+        was_started=not all(each["Stop"] for each in versions),
+        earlier_indexes=tuple(each["JobModifyIndex"] for each in alike) if content else (),
+    )
 
 
 def has_same_text(one: Fields, other: Fields) -> bool:
@@ -47,6 +55,12 @@ def has_same_text(one: Fields, other: Fields) -> bool:
 def without_secrets(message: str) -> str:
     """A message may quote an address, with its password or a signed query."""
     return _URL_SECRETS.sub("<hidden>", message)
+
+
+def _content(stored: Fields) -> Job | None:
+    with suppress(JobError):
+        return admit_job(_stopped(stored)).job
+    return None
 
 
 def _stopped(stored: Fields) -> Fields:

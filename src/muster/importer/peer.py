@@ -61,6 +61,19 @@ class Reader:
                 "-consul to -muster: are they swapped, or the same cluster?"
             )
 
+    def servers(self) -> Json:
+        """Without the token too, since they tell which cluster this is."""
+        with self._stopping():
+            return self._decode(self._stranger.fetch("GET", ("status", "peers"), {})[0])
+
+    def listed(self, *route: str, **query: Parameter) -> list[Json]:
+        """For a list that every version has. If that is not there, it is not therefore empty."""
+        if not isinstance(found := self.get(*route, **query), list):
+            raise ImportStoppedError(
+                f"{self.title} at {self.address} gives no list for /v1/{'/'.join(route)}"
+            )
+        return found
+
     def get(self, *route: str, **query: Parameter) -> Json:
         """None if it is not there, or belongs to ACLs and they are off."""
         with self._stopping():

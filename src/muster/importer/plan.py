@@ -25,7 +25,11 @@ def decide(item: Item, held: Held | None, receipt: Receipt | None, *, overwrites
     """Adds its reason to the item."""
     if item.is_skipped:
         return "skipped"
-    if held and held.was_started:
+    is_job = item.name.kind == "job"
+    if held and held.is_in_use and not is_job:
+        item.notes.append("a session holds it as a lock in Muster")
+        return "skipped"
+    if held and held.is_in_use:
         item.problems.clear()
         if held.content != item.content:
             item.notes.append("it differs from Nomad's, and is left as it is")
@@ -38,13 +42,17 @@ def decide(item: Item, held: Held | None, receipt: Receipt | None, *, overwrites
         item.problems.append(_clash(item, receipt.origin))
     if item.problems:
         return "refused"
+    if held and held.was_started:
+        item.notes.append("it has run in Muster and is stopped, so it will be collected unless it is started")
     if held is None:
-        # Muster collects a stopped job by itself, so one that is gone says nothing of anybody's will.
-        if receipt is None or item.name.kind == "job" or overwrites:
+        # Muster collects a job that has run, so one that is gone says nothing of anybody's will.
+        if receipt and is_job:
+            item.notes.append("the earlier copy was purged or collected, with any changes made in Muster")
+        if receipt is None or is_job or overwrites:
             return "create"
     elif held.content == item.content:
         return "same"
-    elif overwrites or (receipt.muster_index == held.index if receipt else held.is_blank):
+    elif overwrites or (held.is_unchanged_since(receipt.muster_index) if receipt else held.is_blank):
         return "update"
     change = "changed" if held else "deleted"
     if receipt and receipt.source_index == item.index:

@@ -79,8 +79,7 @@ def _remarks(result: Result) -> list[str]:
     elif not result.is_applied:
         remarks.append("Nothing was written. -apply copies what can move.")
     elif has_jobs:
-        remarks += [
-            'Jobs are copied as stopped jobs. Stop one in Nomad, and then run "muster job start JOB".',
-            "Muster collects a stopped job after job_gc_threshold, 4h by default. Then import it again.",
-        ]
+        remarks.append(
+            'Jobs are copied as stopped jobs. Stop one in Nomad, and then run "muster job start JOB".'
+        )
     return remarks

@@ -18,6 +18,9 @@ _ANY_NAME = "muster-import-probe"
 def own_token(peer: Reader) -> Json:
     """Of Nomad's API. None without ACLs."""
     token = peer.get("acl", "token", "self")
+    # Nomad has no record of a workload's identity, and shortens its lists for that too.
+    if token is None and peer.get("acl", "policies") is not None:
+        raise peer.weak_token("it is no ACL token, so what it may see cannot be told")
     return None if token is None or token["AccessorID"] == "acls-disabled" else token
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from muster.client.http import Json
 from muster.importer.contents import description_of, key_content, policy_content, role_content
 from muster.importer.item import Held, ImportStoppedError, Item, Name, Step
-from muster.importer.jobs import job_content
+from muster.importer.jobs import held_job
 from muster.importer.peer import ChangedMeanwhileError, Writer
 from muster.importer.rights import own_token
 
@@ -16,7 +16,7 @@ class Target:
     def __init__(self, muster: Writer, consul_port: Writer | None) -> None:
         self.muster = muster
         self._consul_port = consul_port
-        if consul_port and consul_port.get("status", "peers") != muster.get("status", "peers"):
+        if consul_port and consul_port.servers() != muster.servers():
             raise ImportStoppedError("-muster and -muster-consul lead to two different clusters")
         token = own_token(muster)
         if token and token["Type"] != "management":
@@ -29,7 +29,9 @@ class Target:
         assert self._consul_port
         for prefix in prefixes:
             for entry in self._consul_port.get("kv", prefix, recurse=True) or ():
-                self._keys[entry["Key"]] = Held(entry["ModifyIndex"], key_content(entry))
+                self._keys[entry["Key"]] = Held(
+                    entry["ModifyIndex"], key_content(entry), is_in_use=bool(entry.get("Session"))
+                )
 
     def nodes(self) -> list[Json]:
         """Each with its "Region", which the API leaves out."""
@@ -59,9 +61,7 @@ class Target:
             case "key":
                 return self._keys.get(name)
             case "job" if history := port.get("job", name, "versions", namespace=namespace):
-                current = history["Versions"][0]
-                was_started = not all(each["Stop"] for each in history["Versions"])
-                return Held(current["JobModifyIndex"], job_content(current), was_started=was_started)
+                return held_job(history["Versions"])
         return None
 
     def write(self, steps: Sequence[Step]) -> None:
