@@ -40,6 +40,8 @@ def roll_out(api, version):
 
 
 class Traffic:
+    service = "web"
+
     def __init__(self, traefik):
         self.traefik = traefik
         self.answers = []  # The version and the pid of each process that answered.
@@ -72,17 +74,34 @@ class Traffic:
 
         eventually(all_answer, timeout=120, interval=0.1)
 
+    @staticmethod
+    def read(reply):
+        version, pid = reply.text.split()
+        return version, int(pid)
+
+    @contextmanager
+    def flowing(self):
+        is_over = threading.Event()
+        with ThreadPoolExecutor(_CLIENTS + 1) as pool:
+            pool.submit(self.note_stalls_until, is_over)
+            clients = [pool.submit(self.send_until, is_over) for _ in range(_CLIENTS)]
+            try:
+                yield self
+            finally:
+                is_over.set()
+        for client in clients:
+            client.result()
+
     def send_until(self, is_over):
         """No request is ever sent again."""
         while not is_over.wait(_PAUSE_SECONDS):
             try:
-                reply = self.traefik.request("web", "/version")
+                reply = self.traefik.request(self.service, "/version")
             except (OSError, http.client.HTTPException) as error:
                 self._lose(repr(error))
                 continue
             if reply.status == 200:
-                version, pid = reply.text.split()
-                self.answers.append((version, int(pid)))
+                self.answers.append(self.read(reply))
             else:
                 self._lose(reply.status)
 
@@ -104,14 +123,6 @@ def steady_traffic(folder, api):
     roll_out(api, "1")
     with real_traefik(folder, nomad_provider(api), throttled=True) as traefik:
         eventually(lambda: traefik.request("web").status == 200, timeout=60)
-        traffic, is_over = Traffic(traefik), threading.Event()
-        with ThreadPoolExecutor(_CLIENTS + 1) as pool:
-            pool.submit(traffic.note_stalls_until, is_over)
-            clients = [pool.submit(traffic.send_until, is_over) for _ in range(_CLIENTS)]
-            try:
-                traffic.wait_for_all("1")
-                yield traffic
-            finally:
-                is_over.set()
-        for client in clients:
-            client.result()
+        with Traffic(traefik).flowing() as traffic:
+            traffic.wait_for_all("1")
+            yield traffic
