@@ -36,7 +36,8 @@ def site(tmp_path_factory):
         bridge = {"address": f"{REAL}:8500", "token": token["SecretID"], "publish": False}
         server = cluster.add("server", server={}, consul={"bridge": bridge}).start()
         node = cluster.start_node(server, SHARED)
-        eventually(lambda: server.consul.get(f"/v1/catalog/node/{SHARED}"))
+        # Not just any node of that name: the mirror may have the real one first.
+        eventually(lambda: server.consul.get(f"/v1/catalog/node/{SHARED}")["Node"]["Address"] != REAL)
         yield SimpleNamespace(consul=consul, real=consul.api, token=token, server=server, node=node)
 
 
@@ -160,7 +161,7 @@ def test_what_must_not_be_read_back_is_not_and_stops_nothing(site):
     eventually(lambda: ids(site.server, "neighbour"))
     assert not {"copy", "web-proxy", "huge"} & set(site.server.consul.get("/v1/catalog/services"))
     assert homes(site.server, "consul") == ["server"] and set(homes(site.server, "nomad")) == {"server"}
-    assert site.server.log.read_text().count("is over 32,768 bytes") == 1
+    eventually(lambda: site.server.log.read_text().count("is over 32,768 bytes") == 1)
 
 
 def test_changing_a_mirrored_entry_is_refused(site):

@@ -5,13 +5,12 @@ from urllib.parse import quote
 
 from msgspec import Struct, field
 
-from muster.bridge.comparison import Holding, Step, is_own_stand
-from muster.bridge.consul import Consul, ConsulError
+from muster.bridge.comparison import Holding, Step
+from muster.bridge.consul import CONSISTENT, Consul, ConsulError
 from muster.bridge.publication import CHECK_PREFIX, Listing, Stand
+from muster.model.bridge_marks import is_own_node
 from muster.model.entry import Offer, TaggedAddress, Weights
 from muster.wire.consul.entries import Document, offer_to_wire
-
-_CURRENT = {"consistent": "true"}  # An agent can be set to give stale answers by default.
 
 
 class _Node(Struct, rename="pascal"):
@@ -77,21 +76,21 @@ async def require_real_consul(consul: Consul) -> None:
 
 async def read_stands(consul: Consul) -> list[Stand]:
     """All of Consul's nodes."""
-    answer = await consul.read("/v1/catalog/nodes", _CURRENT)
+    answer = await consul.read("/v1/catalog/nodes", CONSISTENT)
     return [each.stand for each in answer.decoded(list[_Node] | None) or ()]
 
 
 async def read_own_names(consul: Consul, cluster_ids: Collection[str]) -> list[str]:
-    return [each.name for each in await read_stands(consul) if is_own_stand(each, cluster_ids)]
+    return [each.name for each in await read_stands(consul) if is_own_node(each.name, each.meta, cluster_ids)]
 
 
 async def read_holding(consul: Consul, name: str) -> Holding | None:
     """None too if the token may not see that node."""
     quoted = quote(name, safe="")
-    found = (await consul.read(f"/v1/catalog/node/{quoted}", _CURRENT)).decoded(_NodeServices | None)
-    if found is None:
+    answer = await consul.read(f"/v1/catalog/node/{quoted}", CONSISTENT)
+    if (found := answer.decoded(_NodeServices | None)) is None:
         return None
-    checks = (await consul.read(f"/v1/health/node/{quoted}", _CURRENT)).decoded(list[_Check] | None) or ()
+    checks = (await consul.read(f"/v1/health/node/{quoted}", CONSISTENT)).decoded(list[_Check] | None) or ()
     health = {
         each.service_id: (each.status, each.output)
         for each in checks
@@ -103,7 +102,7 @@ async def read_holding(consul: Consul, name: str) -> Holding | None:
     }
     # One of the bridge's own that was moved to the node is no reason to keep the node.
     others = (each.id for each in checks if not (each.service_id or each.id.startswith(CHECK_PREFIX)))
-    return Holding(found.node.stand, listings, frozenset(others))
+    return Holding(found.node.stand, listings, frozenset(others), answer.is_filtered)
 
 
 async def make(consul: Consul, step: Step) -> None:

@@ -7,8 +7,8 @@ can be made in any order.
 from collections.abc import Collection
 from typing import Literal, NamedTuple
 
-from muster.bridge.publication import Listing, Publication, Stand, stand_prefix
-from muster.model.bridge_marks import ID_PREFIX, publisher_of
+from muster.bridge.publication import Listing, Publication, Stand
+from muster.model.bridge_marks import is_own_entry, is_own_node
 
 
 class Holding(NamedTuple):
@@ -17,6 +17,7 @@ class Holding(NamedTuple):
     stand: Stand
     listings: dict[str, Listing]
     node_checks: frozenset[str] = frozenset()  # Their ids. The bridge writes none.
+    is_partial: bool = False  # Consul says that it hides some from the token.
 
 
 class Step(NamedTuple):
@@ -43,19 +44,6 @@ class Plan(NamedTuple):
     obstacles: dict[str, str]  # Why something cannot be put right, by the entry's id, or "" for the node.
 
 
-def is_own_stand(stand: Stand, cluster_ids: Collection[str]) -> bool:
-    """Its name is a mark too, since any registration that leaves out a node's meta erases that."""
-    if publisher := publisher_of(stand.meta):
-        return publisher in cluster_ids
-    return any(stand.name.startswith(stand_prefix(each)) for each in cluster_ids)
-
-
-def is_own_listing(listing: Listing, cluster_ids: Collection[str]) -> bool:
-    """For one on a node of this cluster's."""
-    publisher = publisher_of(listing.offer.meta)
-    return publisher in cluster_ids if publisher else listing.offer.id.startswith(ID_PREFIX)
-
-
 def takes_traffic_wrongly(held: Listing, wanted: Listing | None) -> bool:
     if wanted is None:
         return True
@@ -64,15 +52,19 @@ def takes_traffic_wrongly(held: Listing, wanted: Listing | None) -> bool:
 
 
 def compare(wanted: Publication | None, held: Holding | None, cluster_ids: Collection[str]) -> Plan:
-    if held and ("serfHealth" in held.node_checks or not is_own_stand(held.stand, cluster_ids)):
+    if held and (
+        "serfHealth" in held.node_checks or not is_own_node(held.stand.name, held.stand.meta, cluster_ids)
+    ):
         obstacle = "a Consul agent or another cluster has a node of this name"
         return Plan([], {"": obstacle} if wanted else {})
     due, there = wanted.listings if wanted else {}, held.listings if held else {}
-    own = {key: each for key, each in there.items() if is_own_listing(each, cluster_ids)}
+    own = {key: each for key, each in there.items() if is_own_entry(key, each.offer.meta, cluster_ids)}
     steps, obstacles = [], {}
     if held:
         steps += [Step("withdraw", held.stand, each, True) for key, each in own.items() if key not in due]
-        if not (wanted or there or held.node_checks):
+        if held.is_partial:
+            obstacles[""] = "the token may not read all entries of this node, so stale ones may stay"
+        elif not (wanted or there or held.node_checks):
             steps.append(Step("remove node", held.stand))
     if wanted:
         for key, listing in due.items():

@@ -10,6 +10,10 @@ from muster.text.duration import MINUTE
 
 Shape = TypeVar("Shape")
 
+FILTERED_HEADER = "x-consul-results-filtered-by-acls"
+# A server that is cut off from its leader would answer any other kind of read from the past.
+CONSISTENT = MappingProxyType({"consistent": "true"})
+
 
 class ConsulError(Exception):
     """`str()` names the cause, and holds no secret."""
@@ -17,10 +21,6 @@ class ConsulError(Exception):
     def __init__(self, cause: str, status: int = 0) -> None:
         super().__init__(cause)
         self.status = status  # 0 if no answer came, and then a write may still take effect.
-
-    @property
-    def is_denied(self) -> bool:
-        return self.status == 403 or "Permission denied" in str(self)  # Older ones give 500 for some.
 
 
 class Answer(msgspec.Struct, frozen=True):

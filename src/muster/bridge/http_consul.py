@@ -11,7 +11,7 @@ import msgspec
 from yarl import URL
 
 from muster import __version__
-from muster.bridge.consul import Answer, ConsulError
+from muster.bridge.consul import FILTERED_HEADER, Answer, ConsulError
 from muster.bridge.settings import BridgeSettings
 from muster.client.settings import TlsSettings
 from muster.client.tls import tls_context
@@ -103,7 +103,7 @@ class HttpConsul:
         return Answer(
             bytes(content),
             int(index) if index.isdecimal() and len(index) < 20 else 0,
-            response.headers.get("X-Consul-Results-Filtered-By-ACLs") == "true",
+            response.headers.get(FILTERED_HEADER) == "true",
         )
 
     def _shown(self, text: str) -> str:

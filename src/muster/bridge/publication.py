@@ -6,10 +6,9 @@ from collections.abc import Mapping
 
 from msgspec import Struct
 
-from muster.model.bridge_marks import ID_PREFIX, marks_of
+from muster.model.bridge_marks import ID_PREFIX, marks_of, node_prefix
 from muster.model.entry import Entry, Offer, Place, Weights
 
-NODE_PREFIX = "muster-"
 CHECK_PREFIX = "_muster-health:"
 _MAX_LABEL_CHARACTERS = 63  # A node's name is a label in Consul's DNS.
 _MAX_META_PAIRS, _MAX_META_VALUE_BYTES, _MAX_WEIGHT = 64, 512, 65535
@@ -37,12 +36,8 @@ class Publication(Struct, frozen=True):
     listings: dict[str, Listing]  # By id.
 
 
-def stand_prefix(cluster_id: str) -> str:
-    return f"{NODE_PREFIX}{cluster_id[:8]}-"
-
-
 def stand_of(place: Place, cluster_id: str) -> Stand:
-    plain = stand_prefix(cluster_id) + place.name.lower()
+    plain = node_prefix(cluster_id) + place.name.lower()
     name = re.sub("[^a-z0-9-]", "-", plain)
     if name != plain or len(name) > _MAX_LABEL_CHARACTERS:
         name = f"{name[: _MAX_LABEL_CHARACTERS - 9]}-{_digest(plain)}"
@@ -51,7 +46,11 @@ def stand_of(place: Place, cluster_id: str) -> Stand:
 
 def listing_of(entry: Entry, cluster_id: str) -> Listing:
     own, health = entry.offer, entry.health
-    key = ID_PREFIX + (own.id.removeprefix("_nomad-") if entry.allocation_id else f"outside-{own.id}")
+    if entry.allocation_id:
+        key = ID_PREFIX + own.id.removeprefix("_nomad-")
+    else:
+        # Traefik keeps health by the node's id and the entry's, and these nodes have no id.
+        key = f"{ID_PREFIX}outside-{own.id}-{_digest(f'{cluster_id} {entry.place.name.lower()}')}"
     offer = Offer(
         id=key if key == key.lower() else f"{key}-{_digest(key)}",  # Consul ignores the case of an id.
         name=own.name,

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import structlog
 
 from muster.bridge.attempts import Attempts
-from muster.bridge.catalog_calls import make, read_holding, read_own_names
+from muster.bridge.catalog_calls import make, read_holding, read_own_names, require_real_consul
 from muster.bridge.comparison import Step, compare
 from muster.bridge.consul import Consul, ConsulError
 from muster.bridge.wanted import Wanted
@@ -93,6 +93,12 @@ class Publisher:
             for step, cause in self._attempts.stuck()
         ]
         return sorted([*stuck, *(each for found in self._obstacles.values() for each in found)])
+
+    def take_over(self, failed: "Publisher", cause: str) -> None:
+        """Or a fault that recurs would keep the lag too short for any alert."""
+        self._unswept_since = self._runtime.steady() - failed.lag
+        self._unread[""] = cause
+        self.writes = failed.writes
 
     def notice(self, changed: Mapping[str, bool]) -> None:
         """Takes what `Wanted.put` returns."""
@@ -235,11 +241,17 @@ class Publisher:
                 await sleep(_REST_AFTER_FAILURE)
                 self._sweep_is_due.set()
                 continue
-            self._note_unread("", "")
             names |= dict.fromkeys(self._unequal)
-            if self._unswept_since is not None:
-                self._unequal = dict.fromkeys(names, self._unswept_since) | self._unequal
-                self._unswept_since = None
+            try:
+                await require_real_consul(self._consul)
+            except ConsulError as error:  # What it can see is still put right, but that may not be all.
+                self._note_unread("", str(error))
+                self._unswept_since = self._unswept_since or began
+            else:
+                self._note_unread("", "")
+                if self._unswept_since is not None:
+                    self._unequal = dict.fromkeys(names, self._unswept_since) | self._unequal
+                    self._unswept_since = None
             self._swept.update(names)
             self._bell.ring()
             await self._bell.until(lambda: not self._swept, _LONGEST_WAIT)

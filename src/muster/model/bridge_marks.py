@@ -1,6 +1,6 @@
 """How Muster marks the nodes and the entries that it publishes in a real Consul."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from muster.model.cluster import Cluster
 
@@ -17,6 +17,23 @@ def marks_of(cluster_id: str) -> dict[str, str]:
 def publisher_of(meta: Mapping[str, str] | None) -> str:
     """The id of the cluster whose marks are in a node's or a service's meta, or ""."""
     return meta.get(CLUSTER_KEY, "") if meta and meta.get(SOURCE_KEY) == SOURCE else ""
+
+
+def node_prefix(cluster_id: str) -> str:
+    return f"muster-{cluster_id[:8]}-"
+
+
+def is_own_node(name: str, meta: Mapping[str, str] | None, cluster_ids: Collection[str]) -> bool:
+    """Its name is a mark too, since any registration that leaves out a node's meta erases that."""
+    if publisher := publisher_of(meta):
+        return publisher in cluster_ids
+    return name.lower().startswith(tuple(map(node_prefix, cluster_ids)))
+
+
+def is_own_entry(service_id: str, meta: Mapping[str, str] | None, cluster_ids: Collection[str]) -> bool:
+    """For one on a node of this cluster's."""
+    publisher = publisher_of(meta)
+    return publisher in cluster_ids if publisher else service_id.startswith(ID_PREFIX)
 
 
 def own_ids(cluster: Cluster) -> frozenset[str]:

@@ -9,7 +9,6 @@ from muster.host.runtime import Runtime
 from muster.server.bridge_publishing import Publishing
 from muster.server.committer import Committer
 from muster.server.mirror import Mirror
-from muster.server.replica import Replica
 from muster.store.council import Tenure
 
 
@@ -21,7 +20,6 @@ class Bridge:
         settings: BridgeSettings,
         consul: Consul,
         committer: Committer,
-        replica: Replica,
         tenure: Tenure,
         runtime: Runtime,
     ) -> None:

@@ -44,7 +44,9 @@ class Publishing:
                 await self._publish()
             except Exception:  # It must not end the leadership.
                 log.exception("The bridge's publisher failed, and starts anew")
+            failed = self.publisher
             self.wanted, self.publisher = self._anew()
+            self.publisher.take_over(failed, "a fault in Muster; see the leader's log")
             await sleep(_REST_AFTER_FAULT)
 
     def _anew(self) -> tuple[Wanted, Publisher]:
@@ -73,9 +75,8 @@ class Publishing:
     async def _catch_up(self) -> None:
         names, self._stale = self._stale, {}
         async for name in in_slices(names, _SERVICES_IN_A_SLICE):
-            changed = self.wanted.put(
-                name, filter(self._is_own, self._committer.catalog.consul.service(name).entries)
-            )
+            entries = self._committer.catalog.consul.service(name).entries
+            changed = self.wanted.put(name, filter(_is_to_publish, entries))
             if self._committer.committed.cluster.is_held:
                 nodes = self.wanted.nodes
                 self._listed_in_hold.update(
@@ -83,15 +84,13 @@ class Publishing:
                 )
             self.publisher.notice(changed)
 
-    def _is_own(self, entry: Entry) -> bool:
-        """Not what was read from Consul, nor what would pass for one of Consul's or Nomad's own agents."""
-        if entry.offer.name.lower() == "consul":
-            return False
-        source = entry.allocation_id or (entry.place.name.lower(), entry.offer.id)
-        return entry in self._committer.catalog.consul.of_source(source)
-
     def _may_make(self, step: Step) -> bool:
         if step.verb == "withdraw" and self._is_on and self._committer.committed.cluster.is_held:
             # What was started after the snapshot was saved still runs, though the state lacks it.
             return self._tenure.is_certain and step.key in self._listed_in_hold
         return self._tenure.is_certain
+
+
+def _is_to_publish(entry: Entry) -> bool:
+    """Not what was read from Consul, nor an agent's own entry, nor what would pass for Consul's servers."""
+    return bool(entry.namespace) and not entry.is_mirrored and entry.offer.name.lower() != "consul"

@@ -75,7 +75,7 @@ class Leadership:
         self.lock_sessions = LockSessions(committer, runtime)
         self.bridge: Bridge | None = None
         if settings.bridge and consul:
-            self.bridge = Bridge(settings.bridge, consul, committer, replica, tenure, runtime)
+            self.bridge = Bridge(settings.bridge, consul, committer, tenure, runtime)
 
     @property
     def begun_evaluations(self) -> list[str]:

@@ -11,7 +11,7 @@ import structlog
 from msgspec import Raw
 from msgspec.structs import replace
 
-from muster.bridge.consul import Answer, Consul, ConsulError
+from muster.bridge.consul import CONSISTENT, Answer, Consul, ConsulError
 from muster.control.mirror import is_current, let_go, set_head, take_in
 from muster.host.runtime import Runtime, in_slices, jittered, sleep
 from muster.model.bridge_marks import own_ids
@@ -76,8 +76,7 @@ class Mirror:
         index = 0
         while True:
             try:
-                # A server that is cut off from its leader would answer any other kind of read from the past.
-                answer = await self._consul.read(DUMP_PATH, {"consistent": ""}, after=index, wait=WAIT)
+                answer = await self._consul.read(DUMP_PATH, CONSISTENT, after=index, wait=WAIT)
                 start = self._runtime.steady()
                 await self._take(answer)
                 index, work = answer.index, self._runtime.steady() - start

@@ -14,6 +14,7 @@ import pytest
 from tests.harness import jobs
 from tests.harness.catalog import local_file, settle
 from tests.harness.consul_bridge import BRIDGE_POLICY, bridged, published, settle_in_consul, stands
+from tests.harness.dns import dig
 from tests.harness.etcd import real_etcd
 from tests.harness.metrics import scrape
 from tests.harness.muster import Cluster
@@ -125,17 +126,33 @@ def test_what_is_deleted_edited_or_late_there_is_put_right(site):
     assert settled(site)[0]["Node"]["Meta"] == node["Meta"]
 
 
-def test_a_restored_and_a_hanging_consul_are_put_right_and_hold_up_nothing_else(site):
+def test_a_hanging_consul_holds_up_no_deploy_stop_read_or_restart_and_is_put_right(site):
+    agent, consul = site.agent, site.consul
+    theirs = {"Node": "far", "Address": "192.0.2.7", "Service": {"Service": "db", "Port": 5432}}
+    consul.api.put("/v1/catalog/register", theirs)
+    eventually(lambda: agent.api.get("/v1/service/db"))
     settled(site)
-    snapshot = site.consul.api.request("GET", "/v1/snapshot").body
-    with site.consul.frozen():
+    snapshot = consul.api.request("GET", "/v1/snapshot").body
+    with consul.frozen():
+        job = web_job("new")
+        job["TaskGroups"][0]["Update"] = {"MaxParallel": 1, "MinHealthyTime": 10 * jobs.MILLISECOND}
+        agent.run(job)
+        eventually(lambda: agent.api.get("/v1/job/new/deployment")["Status"] == "successful")
         old = site.cluster.tasks("web")[0]
-        site.agent.api.post(f"/v1/allocation/{old.allocation_id}/stop")
+        agent.api.post(f"/v1/allocation/{old.allocation_id}/stop")
         eventually(lambda: old not in site.cluster.tasks("web"))
-        settle(site.cluster, site.agent, 2)
-        assert status(site.agent)["Publishing"]["Lag"] > 0
+        assert agent.stop() == 0
+        agent.start()
+        settle(site.cluster, agent, 2)
+        assert agent.api.get("/v1/service/db")[0]["Port"] == 5432
+        assert len(agent.consul.get("/v1/health/service/db?passing")) == 1
+        assert dig(agent.config["ports"]["dns"], "db.service.consul").data == ["192.0.2.7"]
+        assert status(agent)["Publishing"]["Lag"] > 0
     settled(site)
-    assert site.consul.api.request("PUT", "/v1/snapshot", snapshot).status == 200
+    settled(site, 1, "new")
+    agent.api.delete("/v1/job/new")
+    eventually(lambda: published(consul, "new") == [])
+    assert consul.api.request("PUT", "/v1/snapshot", snapshot).status == 200
     settled(site)
 
 

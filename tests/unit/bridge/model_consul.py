@@ -1,10 +1,8 @@
-"""A model of Consul's catalog behind a network that loses and reorders calls, and a clock that skips."""
+"""A model of Consul's catalog behind a network that loses and reorders calls."""
 
 import asyncio
 import copy
 import json
-import random
-import selectors
 from contextlib import suppress
 
 import msgspec
@@ -23,6 +21,8 @@ class ModelConsul:
         self.fate = lambda body: (0.005, True)
         self.is_refused = self.is_hidden = lambda service: False
         self.loses_read = lambda: False
+        self.is_blind = False  # The token may read no node.
+        self.tells_of_hidden = False  # As from Consul 1.11 on.
         self._changed = asyncio.Event()
 
     async def read(self, path, query=None, *, after=0, wait=0):
@@ -31,7 +31,9 @@ class ModelConsul:
             async with asyncio.timeout(wait / SECOND):
                 while self.index <= after:
                     await self._changed.wait()
-        answer = Answer(json.dumps(self._found(path)).encode(), self.index)
+        services = self.nodes.get(path.rpartition("/")[2], (None, {}, {}))[1].values()
+        is_filtered = self.tells_of_hidden and any(map(self.is_hidden, services))
+        answer = Answer(json.dumps(self._found(path)).encode(), self.index, is_filtered)
         await asyncio.sleep(0.001)
         if self.loses_read():
             raise ConsulError("lost")
@@ -75,32 +77,13 @@ class ModelConsul:
         self._changed.clear()
 
     def _found(self, path):
+        if self.is_blind:
+            return None if "/catalog/node/" in path else []
+        if path == "/v1/catalog/service/consul":
+            return [{"ServiceMeta": None}]
         kind, _, name = path.removeprefix("/v1/").rpartition("/")
         node, services, checks = self.nodes.get(name, (None, {}, {}))
         if kind == "catalog/node":
             shown = {key: each for key, each in services.items() if not self.is_hidden(each)}
             return node and {"Node": node, "Services": shown}
         return list(checks.values()) if kind == "health/node" else [each[0] for each in self.nodes.values()]
-
-
-class _Skipping(selectors.SelectSelector):
-    now = 1.0
-
-    def select(self, timeout=None):
-        self.now += timeout
-        return []
-
-
-class SkippingLoop(asyncio.SelectorEventLoop):
-    """It is its own runtime too."""
-
-    def __init__(self):
-        self._clock = _Skipping()
-        super().__init__(self._clock)
-        self.random = random.Random(0)
-
-    def time(self):
-        return self._clock.now
-
-    def steady(self):
-        return int(self.time() * SECOND)

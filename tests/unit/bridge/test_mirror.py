@@ -13,7 +13,7 @@ from muster.control.external import Registration, register_external
 from muster.control.restore.replacement import Saved, restore_snapshot
 from muster.history.reading import Past
 from muster.host.runtime import SystemRuntime, sleep
-from muster.model.bridge_marks import marks_of
+from muster.model.bridge_marks import marks_of, node_prefix
 from muster.model.entry import Offer
 from muster.model.host import Host
 from muster.server.committer import Committer
@@ -211,13 +211,42 @@ async def test_odd_entries_are_skipped_alone_and_odd_checks_fail(site):
         ),
         node(service("nowhere"), name="bad", Address="0.0.0.0"),
         node(service("imported"), name="peer", PeerName="east"),
-        node(service("copy"), name="ours", Meta=marks_of(site.state.cluster.id)),
+        node(service("homeless"), name="blank", Address=""),
     )
     assert site.names() == ["Fine", "door"]
     assert [each.state for each in site.instances("Fine")] == ["failing"]
     assert [each.split('"')[1] for each in site.mirror.status.skipped] == [
-        *("port", "typed", "socket", "crowded", "bad")
+        *("port", "typed", "socket", "crowded", "bad", "homeless")
     ]
+
+
+@on_a_site
+async def test_on_this_clusters_nodes_only_what_the_publisher_leaves_alone_is_read(site):
+    marks, prefix = marks_of(site.state.cluster.id), node_prefix(site.state.cluster.id)
+    copies = service("marked", Meta=marks), service("erased", ID="_muster-task-1")
+    await site.has(
+        node(*copies, name=f"{prefix}erased"),
+        node(*copies, service("stranger"), name=f"{prefix}shared", Meta=marks),
+    )
+    assert site.names() == ["stranger"]
+    assert [each.name for each in site.catalog.consul.places()] == [f"{prefix}shared", "real-server"]
+
+
+@on_a_site
+async def test_the_shapes_of_a_newer_consul_are_read(site):
+    ports = [{"Name": "grpc", "Port": 9090}, {"Name": "http", "Port": 8080, "Default": True}]
+    scope = {"Namespace": "default", "Partition": "default", "PeerName": "", "Locality": {"Region": "eu"}}
+    virtual = {"consul-virtual": {"Address": "240.0.0.1", "Port": 80}}
+    await site.has(
+        node(
+            service("many", Port=0, Ports=ports, **scope),
+            service("native", Ports=None, Connect={"Native": True}, TaggedAddresses=virtual),
+            checks=[check("many", ServiceTags=None, Interval="10s", Definition={}, **scope)],
+            Meta={"consul-version": "1.22.0", "consul-network-segment": ""},
+            **scope,
+        )
+    )
+    assert [each.entry.port for name in site.names() for each in site.instances(name)] == [8080, 80]
 
 
 @on_a_site

@@ -4,17 +4,20 @@ import asyncio
 import copy
 import random
 from functools import wraps
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from muster.bridge.publication import listing_of, stand_of
 from muster.bridge.publisher import Publisher
 from muster.bridge.wanted import Wanted
 from muster.model.bridge_marks import marks_of
 from muster.model.entry import Entry, HealthCheck, Offer, Place
-from tests.unit.bridge.model_consul import ModelConsul, SkippingLoop
+from tests.compat.etcd.tools import VirtualLoop, loop_steady
+from tests.unit.bridge.model_consul import ModelConsul
 
 OWN, OTHER = "11111111-own", "22222222-other"
 
@@ -37,7 +40,7 @@ class Leader:
         self.wanted = Wanted(OWN)
         self.is_certain = True
         self.publisher = Publisher(
-            consul, self.wanted, {OWN}, lambda _: self.is_certain, asyncio.get_running_loop()
+            consul, self.wanted, {OWN}, lambda _: self.is_certain, SimpleNamespace(steady=loop_steady)
         )
         for name in sorted({each.offer.name for each in listed}):
             self.list(name, [each for each in listed if each.offer.name == name])
@@ -50,7 +53,7 @@ class Leader:
 def skipping_waits(test):
     @wraps(test)
     def run(*arguments, **named):
-        with asyncio.Runner(loop_factory=SkippingLoop) as runner:
+        with asyncio.Runner(loop_factory=VirtualLoop) as runner:
             runner.run(test(*arguments, **named))
 
     return run
@@ -225,6 +228,40 @@ async def test_a_consul_that_cannot_be_read_is_told_of_and_written_nothing():
     leader = Leader(consul, [entry(0)])
     await asyncio.sleep(10)
     assert (consul.sent, leader.publisher.trouble, leader.publisher.lag > 9e9) == ([], "lost", True)
+
+
+@skipping_waits
+async def test_a_token_that_sees_nothing_is_not_told_that_all_is_withdrawn():
+    consul = ModelConsul()
+    first = Leader(consul, [entry(0)])
+    await asyncio.sleep(1)
+    first.task.cancel()
+    consul.is_blind = True
+    publisher = Leader(consul).publisher
+    await asyncio.sleep(30)
+    assert shown(consul) and publisher.lag > 29e9 and "token must read" in publisher.trouble
+    consul.is_blind = False
+    await asyncio.sleep(21)
+    assert (consul.nodes, publisher.lag, publisher.trouble) == ({}, 0, "")
+
+
+@skipping_waits
+async def test_a_node_with_hidden_entries_is_reported_and_not_removed():
+    consul = ModelConsul()
+    consul.is_hidden, consul.tells_of_hidden = lambda service: service["ID"] == "stranger", True
+    leader = Leader(consul, [entry(0)])
+    await asyncio.sleep(1)
+    consul.apply({"Node": "muster-11111111-a", "Address": "10.0.0.1", "Service": {"ID": "stranger"}})
+    leader.list("web", [])
+    await asyncio.sleep(5)
+    assert [list(services) for _, services, _ in consul.nodes.values()] == [["stranger"]]
+    assert ["may not read all" in each.cause for each in leader.publisher.problems()] == [True]
+
+
+def test_outside_services_of_one_id_differ_by_host_and_cluster():
+    """Or Traefik gives them all the health of the last."""
+    outside = [replace(entry(0, host=host), allocation_id="") for host in "ab"]
+    assert len({listing_of(each, cluster).offer.id for each in outside for cluster in (OWN, OTHER)}) == 4
 
 
 @skipping_waits

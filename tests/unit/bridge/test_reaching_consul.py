@@ -9,7 +9,7 @@ import pytest
 
 from muster.agent.config_loader import ConfigError, load_config
 from muster.bridge import http_consul
-from muster.bridge.consul import ConsulError
+from muster.bridge.consul import Answer, ConsulError
 from muster.bridge.http_consul import HttpConsul
 from muster.bridge.settings import BridgeSettings
 from muster.text.duration import MILLISECOND, MINUTE
@@ -124,8 +124,9 @@ def test_a_blocking_query_goes_over_mutual_tls_and_past_any_proxy(tmp_path, monk
 
     async def main():
         named = {"tls_server_name": "server.dc2.consul", "datacenter": "dc2"}
-        async with answering(reply(), tls, **files, **named) as (consul, requests):
-            assert (await consul.read("/v1/x", {"a": "b&c"}, after=3)).index == 7
+        sent = reply(headers="X-Consul-Index: 7\r\nX-Consul-Results-Filtered-By-Acls: true\r\n")
+        async with answering(sent, tls, **files, **named) as (consul, requests):
+            assert await consul.read("/v1/x", {"a": "b&c"}, after=3) == Answer(b"[]", 7, is_filtered=True)
             assert requests[0].startswith("GET /v1/x?a=b%26c&index=3&wait=60000ms&dc=dc2 ")
             assert f"X-Consul-Token: {SECRET}" in requests[0]
         async with answering(reply(), tls, **files) as (consul, requests):

@@ -6,7 +6,7 @@ from typing import TypeVar, cast, get_args
 import msgspec
 from msgspec import Raw, Struct, field
 
-from muster.model.bridge_marks import publisher_of
+from muster.model.bridge_marks import is_own_entry, is_own_node, publisher_of
 from muster.model.entry import Health, HealthCheck, Offer, TaggedAddress
 from muster.model.host import Host
 from muster.model.mirror import Mirrored
@@ -38,12 +38,18 @@ class _Node(_Named):
     checks: list[Raw] | None = None
 
 
+class _Port(Struct, rename="pascal"):
+    port: int = 0
+    default: bool = False
+
+
 class _Service(_Named):
     service: str = ""
     kind: str = ""
     tags: tuple[str, ...] | None = None
     address: str = ""
     port: int = 0
+    ports: list[_Port] | None = None  # From Consul 1.22 on, in place of `port`.
     socket_path: str = ""
     meta: dict[str, str] | None = None
     weights: WeightsBody | None = None
@@ -73,7 +79,7 @@ class NodeReading:
         """In small steps."""
         try:
             node = _decoded(text, _Node)
-            if not node.peer_name and publisher_of(node.meta) not in own_clusters:
+            if not node.peer_name:
                 yield from self._read(node, own_clusters)
         except InputError as error:
             self.skipped.append(f'node "{_named(text).node}": {error}')
@@ -84,16 +90,19 @@ class NodeReading:
             check = _decoded(text, _Check)
             checks.setdefault(check.service_id.lower(), []).append(_check(check))
             yield
-        offers = []
+        offers, is_own = [], is_own_node(node.node, node.meta, own_clusters)
         for text in node.services or ():
             try:
                 service = _decoded(text, _Service)
                 self.is_server |= service.service == "consul"
-                if _is_wanted(service, own_clusters):
+                is_copy = is_own and is_own_entry(service.id, service.meta, own_clusters)
+                if not is_copy and _is_wanted(service, own_clusters):
                     offers.append(_offer(service))
             except InputError as error:
                 self.skipped.append(f'service "{_named(text).id}" on "{printable(node.node)}": {error}')
             yield
+        if is_own and not offers:  # Somebody else may have put a service on it.
+            return
         host, of_node = _host(node), checks.get("", [])
         self.records.append(_record(host, None, of_node))
         for offer in offers:
@@ -135,6 +144,8 @@ def _is_wanted(service: _Service, own_clusters: Collection[str]) -> bool:
 def _record(host: Host, offer: Offer | None, checks: list[HealthCheck]) -> Mirrored:
     if len(checks) > MAX_CHECKS:
         raise InputError(f"it has more than {MAX_CHECKS} checks")
+    if offer and not (offer.address or host.address):
+        raise InputError("neither it nor its node has an address")
     return Mirrored(host=host, offer=offer, checks=tuple(checks))
 
 
@@ -156,7 +167,7 @@ def _offer(service: _Service) -> Offer:
             service=service.service,
             tags=service.tags or (),
             address=service.address,
-            port=service.port,
+            port=service.port or next((each.port for each in service.ports or () if each.default), 0),
             socket_path=service.socket_path,
             meta=service.meta or {},
             weights=service.weights or WeightsBody(),

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 from muster.bridge.catalog_calls import read_own_names, read_stands, require_real_consul
 from muster.bridge.clearing import clear
-from muster.bridge.consul import Answer, ConsulError
+from muster.bridge.consul import FILTERED_HEADER, Answer, ConsulError
 from muster.cli.errors import CommandError
 from muster.cli.output import records, say
 from muster.client.errors import RefusedError
@@ -28,7 +28,8 @@ class _Direct:
     async def read(
         self, path: str, query: Mapping[str, str] = MappingProxyType({}), *, after: int = 0, wait: int = 0
     ) -> Answer:
-        return Answer(bytes(self._client.fetch("GET", _route(path), {**query, **self._where})[0]))
+        body, headers = self._client.fetch("GET", _route(path), {**query, **self._where})
+        return Answer(bytes(body), is_filtered=headers.get(FILTERED_HEADER) == "true")
 
     async def write(self, path: str, body: object) -> Answer:
         try:
@@ -66,7 +67,7 @@ async def _run(consul: _Direct, given: str) -> None:
     if left := await read_own_names(consul, cluster_ids):
         raise CommandError(
             f"still there: {', '.join(left)}. Either the cluster's bridge still publishes, "
-            "or somebody else has put a service or a check on the node"
+            "or the node has a service or a check that is somebody else's or that the token may not read"
         )
 
 
