@@ -22,6 +22,7 @@ from bench.reads import reads_table
 from bench.rollout import rollout_table
 from bench.silence import silence_table
 from bench.ui import ui_table
+from bench.withdrawal import withdrawal_table
 from tests.harness.network import private_network
 from tests.harness.programs import NOMAD_VERSION, require, require_nomad
 
@@ -87,6 +88,7 @@ def main():
         "etcd-scale": etcd_scale_table,
         "history": history_table,
         "mirror": mirror_table,
+        "withdrawal": withdrawal_table,
         "rollout": rollout_table,
         "silence": silence_table,
         "failover": failover_table,
