@@ -51,7 +51,7 @@ def role_item(origin: Origin, role: Fields, policy_names: Collection[str]) -> It
 
 
 def _judge_rules(item: Item, rules: Collection[Rule]) -> None:
-    """Each program passes over the other's rules. Muster enforces both kinds."""
+    """The source may store rules that it does not know, as Consul does. Muster enforces both kinds."""
     is_consuls = item.origin == "Consul"
     if foreign := {each.kind for each in rules if each.kind.startswith("consul:") != is_consuls}:
         kinds = ", ".join(sorted(each.removeprefix("consul:") for each in foreign))
