@@ -200,6 +200,8 @@ def test_everything_comes_back_and_no_stranger_is_taken_for_a_task(tmp_path):
             server.boot()
             server.spawn()
             eventually(lambda: cluster.tasks("front", "web"))
+            ousted = f"/v1/allocation/{before['ousted']['AllocID']}"
+            eventually(lambda: "is in use: busybox" in str(server.api.get(ousted)))
             assert not near.disturbed_strangers()
 
             # In the midst of that it goes again. Then the clocks are wrong, and one node stays off for long.
@@ -214,9 +216,12 @@ def test_everything_comes_back_and_no_stranger_is_taken_for_a_task(tmp_path):
         server.start()
         settle(cluster, server, *without_docker)
         server.api.delete("/v1/job/retired")
+        eventually(lambda: statuses(server, "store") == ["lost"])
+        server.stop()  # With so short a heartbeat, any stall from here on would lose a node that is up.
+        server.config["server"]["heartbeat_grace"] = "1h"
+        server.spawn()
         near.engine.start()
         settle(cluster, server, *on_near)
-        eventually(lambda: statuses(server, "store") == ["lost"])
         late.boot()
         late.spawn()
         settle(cluster, server, *on_near, "store", "everywhere")
@@ -245,7 +250,6 @@ def test_everything_comes_back_and_no_stranger_is_taken_for_a_task(tmp_path):
         eventually(lambda: any('"wait_status": 9' in each.read_text() for each in folder.glob("*.record")))
         cluster.cut_power()
         damage(late, *records)
-        server.config["server"]["heartbeat_grace"] = "1h"
         for machine in cluster.agents:
             machine.boot()
         server.spawn()
@@ -255,7 +259,6 @@ def test_everything_comes_back_and_no_stranger_is_taken_for_a_task(tmp_path):
             eventually(node.engine.answers, timeout=120)
             node.spawn()
         settle(cluster, server, *everything)
-        assert "is in use: busybox" in str(server.api.get(f"/v1/allocation/{before['ousted']['AllocID']}"))
         assert sorted(notes.read_text().split()) == ["busy", "done", "retired"]
         for node, count in ((near, 4), (late, 1)):  # With the one that holds the network of "pod".
             eventually(lambda node=node, count=count: len(node.engine.containers("--all")) == count)

@@ -1,6 +1,7 @@
 """Holds a start back while the machine lacks the default route that it has had before.
 
 An agent chooses its address once. Without the route that would be loopback, and its services be listed there.
+With only IPv6's route, which often comes before DHCP has answered, it would be an IPv6 address.
 """
 
 import asyncio
@@ -11,7 +12,7 @@ import structlog
 
 from muster.agent.config import AgentConfig
 from muster.agent.config_addresses import is_wildcard
-from muster.host.interfaces import default_route_interface
+from muster.host.interfaces import default_routes
 from muster.host.runtime import sleep
 from muster.text.duration import MILLISECOND
 
@@ -27,18 +28,24 @@ async def wait_for_network(config: AgentConfig, folder: Path, interrupted: async
     if not _goes_by_default_route(config):
         return True
     mark, polls = folder / _MARK, 0
-    while not default_route_interface():
-        if not mark.exists():
-            return True
+    while (had := _read(mark)) and had not in default_routes():
         if polls % _POLLS_PER_WARNING == 0:
-            log.warning(f"Waiting for a default route. To start on loopback instead, delete {mark}")
+            log.warning(f"Waiting for a default route of {had}. To start without it, delete {mark}")
         polls += 1
         await sleep(_POLL)
         if interrupted.is_set():
             return False
-    with suppress(OSError):
-        mark.touch()
+    if (has := next(iter(default_routes()), "")) and has != had:
+        with suppress(OSError):
+            mark.write_text(has, encoding="ascii")
     return True
+
+
+def _read(mark: Path) -> str:
+    """The version of IP whose route the last agent went by, or ""."""
+    with suppress(OSError):
+        return "IPv6" if mark.read_bytes() == b"IPv6" else "IPv4"  # A power cut may have emptied it.
+    return ""
 
 
 def _goes_by_default_route(config: AgentConfig) -> bool:

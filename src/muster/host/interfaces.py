@@ -37,10 +37,15 @@ def interface_addresses() -> list[InterfaceAddress]:
 
 def default_route_interface() -> str:
     """IPv4's, or on a machine that has none, IPv6's."""
+    return next(iter(default_routes().values()), "")
+
+
+def default_routes() -> dict[str, str]:
+    """The interface for "IPv4" and for "IPv6", in that order, where there is one."""
     four = [(int(row[6]), row[0]) for row in _routes("route") if row[1] == row[7] == "00000000"]
     # The kernel keeps a default route on loopback, which rejects everything.
     six = [(int(row[5], 16), row[9]) for row in _routes("ipv6_route") if row[1] == "00" and row[9] != "lo"]
-    return min(four or six, default=(0, ""))[1]
+    return {version: min(found)[1] for version, found in (("IPv4", four), ("IPv6", six)) if found}
 
 
 def _routes(table: str) -> list[list[str]]:

@@ -20,12 +20,20 @@ _BOOTSTRAP = (
     "import marshal, sys; kept = marshal.load(sys.stdin.buffer); "
     f"exec(marshal.loads(kept[{kept_modules.__name__!r}][1])); run(kept)"
 )
-_NOT_THE_AGENTS = ("muster.cli", "muster.__main__")
+_NOT_THE_AGENTS = ("cli", "__main__")
+
+
+class OwnCodeError(Exception):
+    """The package is not installed in a way that lets the agent read it."""
 
 
 def keep_own_code(*, with_helpers: bool) -> None:
-    """After this, nothing of the package's is imported from the disk."""
-    later = (name for name in _files() if name not in sys.modules and not name.startswith(_NOT_THE_AGENTS))
+    """After this, nothing of the package's is imported from the disk. Raises OwnCodeError."""
+    if __name__ not in _files():
+        raise OwnCodeError(
+            f"an agent needs Muster's sources as plain files, not {__file__}; install it with pip"
+        )
+    later = (name for name in _files() if name not in sys.modules and _is_the_agents(name))
     kept = {name: (_files()[name], marshal.dumps(_read(name))) for name in later}
     sys.meta_path.insert(0, kept_modules.KeptModules(kept))
     for helper in get_args(Helper) if with_helpers else ():
@@ -53,6 +61,10 @@ def helper_code(helper: Helper) -> bytes:
     return marshal.dumps(kept)
 
 
+def _is_the_agents(name: str) -> bool:
+    return name.removeprefix("muster.").partition(".")[0] not in _NOT_THE_AGENTS
+
+
 def _below(modules: set[str], names: set[str]) -> Iterator[str]:
     packages = (each for each in modules if _files()[each].endswith("__init__.py"))
     return (f"{package}.{name}" for package in packages for name in names)
@@ -66,7 +78,10 @@ def _names_in(code: CodeType) -> Iterator[str]:
 
 
 def _read(name: str) -> CodeType:
-    code = SourceFileLoader(name, _files()[name]).get_code(name)
+    try:
+        code = SourceFileLoader(name, _files()[name]).get_code(name)
+    except (OSError, SyntaxError) as error:
+        raise OwnCodeError(f"cannot load {_files()[name]}: {error}; install Muster again") from None
     assert code
     return code
 

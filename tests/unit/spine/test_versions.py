@@ -18,7 +18,8 @@ from muster.rpc.transport import LinkError
 from muster.server import reception
 from muster.server.liaison import Liaison
 from muster.store.etcd.layout import Seat
-from muster.store.etcd.seniority import GRACE, Seniority
+from muster.store.etcd.seniority import Seniority
+from muster.text.duration import SECOND
 from tests.formats.specimens import specimens
 
 
@@ -141,29 +142,51 @@ def seat(name, **fields):
     )
 
 
-def may_lead(*looks):
-    """After each look, which is a time, the stored format and the servers."""
-    clock, found = SimpleNamespace(), []
-    seniority = Seniority(2, lambda: clock.now)
-    for clock.now, stored, seats in looks:
-        seniority.note(stored, seats)
-        found.append(seniority.may_lead)
-    return found
+OLD, UPGRADED, NEW = seat("old"), seat("old", format=2), seat("new", format=2)
 
 
-OLD, NEW = seat("old"), seat("new", format=2)
+class Candidate:
+    """A server of format 2."""
 
+    def __init__(self, stored=1):
+        self._stored, self.now = stored, 0
+        self.seniority = Seniority(2, lambda: self.now)
 
-def test_a_newer_server_leads_only_when_the_older_ones_have_stayed_away():
-    both, alone = [OLD, NEW], [NEW]
-    looks = [(0, both), (9, both), (10, alone), (10.9, alone), (11, both), (12, alone), (13, alone)]
-    assert may_lead(*((time * GRACE, 1, seats) for time, seats in looks)) == [False] * 6 + [True]
+    def leads_after(self, seconds, *others, has_leader=False):
+        """It looks once a second. None if it may not lead in that time."""
+        for waited in range(seconds):
+            self.now += SECOND
+            self.seniority.note(self._stored, [NEW, *others], has_leader=has_leader)
+            if self.seniority.may_lead:
+                return waited
+        return None
 
 
 @pytest.mark.parametrize(
-    ("stored", "seats", "leads"),
-    [(0, [NEW], True), (0, [NEW, OLD], False), (1, [NEW], False), (2, [NEW, OLD], True)],
+    ("stored", "others", "wait"),
+    [(0, [], 0), (0, [OLD], None), (1, [], 2), (2, [OLD], 0)],
     ids=["a new cluster", "a new and mixed one", "the older may be starting too", "raised already"],
 )
-def test_who_may_lead_at_the_first_look(stored, seats, leads):
-    assert may_lead((0, stored, seats)) == [leads]
+def test_who_may_lead_at_the_start(stored, others, wait):
+    assert Candidate(stored).leads_after(20, *others) == wait
+
+
+def test_a_newer_server_leads_once_the_last_older_one_is_back_upgraded():
+    new = Candidate()
+    assert new.leads_after(100, OLD, has_leader=True) is new.leads_after(3) is None
+    assert new.leads_after(1, UPGRADED) == 0
+
+
+def test_an_older_server_has_time_for_a_new_lease_and_a_stall_of_all_takes_none_of_it():
+    new = Candidate()
+    assert new.leads_after(5, OLD, has_leader=True) is new.leads_after(1) is None
+    new.now += 60 * SECOND
+    assert new.leads_after(7) is new.leads_after(1, OLD, has_leader=True) is None
+    assert new.leads_after(20) == 9
+
+
+def test_an_older_server_that_lives_and_never_leads_is_passed_over_unless_etcd_is_at_fault():
+    new = Candidate()
+    assert new.leads_after(5, OLD, has_leader=True) is new.leads_after(25, OLD) is None
+    new.seniority.note_trouble()
+    assert new.leads_after(60, OLD) == 29

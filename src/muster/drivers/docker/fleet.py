@@ -58,7 +58,7 @@ class Fleet:
         records = await asyncio.to_thread(self._records.load)
         for record in records:
             # The engine may be a long time in saying so, and would give a code of its own making.
-            if record.boot_id not in ("", self._boot_id):
+            if self._is_of_earlier_boot(record):
                 record.exit = record.exit or _LOST_TO_REBOOT
         if local := [each.container_id for each in records if each.is_local and not each.exit]:
             await asyncio.to_thread(kill_commands, local, "")  # The last agent's checks.
@@ -116,6 +116,12 @@ class Fleet:
             if not self._removals and not any(each.awaits_signal for each in self.containers()):
                 return
             await sleep(_POLL)
+
+    def _is_of_earlier_boot(self, record: Record) -> bool:
+        if record.boot_id:
+            return record.boot_id != self._boot_id
+        is_gone = record.is_local and not is_inside(record.pid, record.container_id)
+        return is_gone and self._records.predates_boot(record)
 
     async def _while_up(self, task: asyncio.Task[Any]) -> None:
         while self._link.is_up and not task.done():

@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import msgspec
+import psutil
 
 from muster.drivers.docker.marks import digest
 from muster.model.process import DriverNetwork, Exit, Process
@@ -14,7 +15,7 @@ from muster.model.task import LogConfig
 class Record(msgspec.Struct, kw_only=True):
     version: int = 1
     process_id: str
-    boot_id: str = ""  # Of the boot in which it was started.
+    boot_id: str = ""  # Of the boot in which it was started. Empty from a release that kept none.
     container_id: str = ""  # Empty until its start has been seen to succeed.
     pid: int = 0
     is_local: bool = False  # Its pid was seen in this machine's /proc.
@@ -59,6 +60,12 @@ class Records:
             except (FileNotFoundError, msgspec.DecodeError):  # Its container is found by its mark.
                 shutil.rmtree(folder, ignore_errors=True)
         return found
+
+    def predates_boot(self, record: Record) -> bool:
+        """By the wall clock, which may have been set since."""
+        with suppress(OSError):
+            return (self.folder(record.process_id) / "record").stat().st_mtime < psutil.boot_time()
+        return False
 
     def save(self, record: Record) -> None:
         replace_file(self.folder(record.process_id) / "record", msgspec.json.encode(record))

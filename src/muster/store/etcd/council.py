@@ -83,6 +83,7 @@ class EtcdCouncil:
             if values.get(keys.leader) != self._membership.seat:
                 await self._stand(values)
         except EtcdError as error:
+            self._seniority.note_trouble()
             self._note_trouble(str(error))
             return False
         self._note_trouble("")
@@ -140,7 +141,7 @@ class EtcdCouncil:
             )
         seated = (keys.leader, keys.member(""))
         seats = {key: decode(key, value, Seat) for key, value in values.items() if key.startswith(seated)}
-        self._seniority.note(found, seats.values())
+        self._seniority.note(found, seats.values(), has_leader=keys.leader in seats)
         peers = {key: seat.peer for key, seat in seats.items()}
         leader = peers.pop(keys.leader, None)
         if (leader, members := tuple(peers.values())) != (self.leader, self.members):
