@@ -182,6 +182,8 @@ def test_everything_comes_back_and_no_stranger_is_taken_for_a_task(tmp_path):
         damage(near, "alloc/*/web/local/env", "alloc/*/web/local/peers")
         damage(late, *records)
         near.boot(has_address=False)
+        bridge = "link add other0 up type bridge\naddress add 172.31.0.1/24 dev other0\n"  # Like Docker's.
+        near.namespace.run("ip", "-batch", "-", script=bridge)
         (site := tmp_path / "site").mkdir()
         for page in ("index.html", "health"):
             (site / page).write_text("a stranger")
@@ -193,6 +195,7 @@ def test_everything_comes_back_and_no_stranger_is_taken_for_a_task(tmp_path):
             eventually(lambda: near.log.read_text()[logged:])
             near.take_address()
             near.wait_until_it_answers()
+            assert "172.31.0.1" not in str(near.api.get("/v1/agent/self"))
             assert not cluster.tasks()
             assert outside_status(near) == "critical"
             stats = near.api.get(f"/v1/client/allocation/{before['box']['AllocID']}/stats")

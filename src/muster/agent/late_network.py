@@ -12,8 +12,10 @@ import structlog
 
 from muster.agent.config import AgentConfig
 from muster.agent.config_addresses import is_wildcard
+from muster.agent.config_sockaddr import private_ip
 from muster.host.interfaces import default_routes
 from muster.host.runtime import sleep
+from muster.text.address import join_address
 from muster.text.duration import MILLISECOND
 
 _MARK = "had-default-route"
@@ -24,9 +26,9 @@ log = structlog.get_logger()
 
 
 async def wait_for_network(config: AgentConfig, folder: Path, interrupted: asyncio.Event) -> bool:
-    """False if it was interrupted."""
+    """Whether it had to wait, which leaves the addresses in `config` out of date."""
     if not _goes_by_default_route(config):
-        return True
+        return False
     mark, polls = folder / _MARK, 0
     while (had := _read(mark)) and had not in default_routes():
         if polls % _POLLS_PER_WARNING == 0:
@@ -34,11 +36,11 @@ async def wait_for_network(config: AgentConfig, folder: Path, interrupted: async
         polls += 1
         await sleep(_POLL)
         if interrupted.is_set():
-            return False
+            return True
     if (has := next(iter(default_routes()), "")) and has != had:
         with suppress(OSError):
             mark.write_text(has, encoding="ascii")
-    return True
+    return polls > 0
 
 
 def _read(mark: Path) -> str:
@@ -52,4 +54,7 @@ def _goes_by_default_route(config: AgentConfig) -> bool:
     if config.client and not config.client.network_interface:
         return True
     rpc = config.rpc if config.server else None
-    return rpc is not None and is_wildcard(rpc.host) and not rpc.advertise
+    if rpc is None or not is_wildcard(rpc.host):
+        return False
+    # With no `advertise`, the config has the first private address, and the route says which that is.
+    return rpc.advertise in ("", join_address(private_ip(), rpc.port))

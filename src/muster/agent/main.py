@@ -14,6 +14,7 @@ import uvloop
 from muster import __version__
 from muster.agent.audit_file import AuditFile
 from muster.agent.config import AgentConfig
+from muster.agent.config_settings import ConfigError
 from muster.agent.data_folder import claim_data_folder
 from muster.agent.errors import StartError
 from muster.agent.late_network import wait_for_network
@@ -89,8 +90,7 @@ class _Agent:
         # Nomad's unit files reload with SIGHUP. In -dev it means that the terminal has gone.
         loop.add_signal_handler(signal.SIGHUP, (self._signalled if self._config.dev else self._hung_up).set)
         async with self._stack, self._tasks:
-            if not await wait_for_network(self._config, self._folder, self._signalled):
-                raise _Shutdown
+            await self._await_network()
             node = await self._start()
             self._tasks.create_task(tend_memory())
             await self._signalled.wait()
@@ -100,6 +100,16 @@ class _Agent:
                 await node.let_go()
             log.info("The agent has stopped")
             raise _Shutdown
+
+    async def _await_network(self) -> None:
+        if not await wait_for_network(self._config, self._folder, self._signalled):
+            return
+        if self._signalled.is_set():
+            raise _Shutdown
+        try:
+            self._config = self._read_again()
+        except ConfigError as error:
+            raise StartError(str(error)) from None
 
     async def _end_tasks(self, node: LocalNode) -> None:
         log.info("Stopping all tasks, as this is a -dev agent. Interrupt again to kill them")

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from muster.agent import late_network
+from muster.agent.config import Listener
 
 NODE = SimpleNamespace(client=SimpleNamespace(network_interface=""), server=None)
 FOUR, SIX, BOTH = {"IPv4": "eth0"}, {"IPv6": "eth0"}, {"IPv4": "eth0", "IPv6": "eth0"}
@@ -13,7 +14,7 @@ FOUR, SIX, BOTH = {"IPv4": "eth0"}, {"IPv6": "eth0"}, {"IPv4": "eth0", "IPv6": "
 
 @pytest.fixture
 def start(tmp_path, monkeypatch):
-    def routes_at_start(*stages):
+    def routes_at_start(*stages, config=NODE):
         """Each pause brings the next stage."""
         left = list(stages)
 
@@ -22,7 +23,8 @@ def start(tmp_path, monkeypatch):
 
         monkeypatch.setattr(late_network, "sleep", pause)
         monkeypatch.setattr(late_network, "default_routes", lambda: left[0])
-        assert asyncio.run(late_network.wait_for_network(NODE, tmp_path, asyncio.Event()))
+        has_waited = asyncio.run(late_network.wait_for_network(config, tmp_path, asyncio.Event()))
+        assert has_waited == (len(left) < len(stages))
         return left[0]
 
     return routes_at_start
@@ -39,3 +41,14 @@ def test_a_mark_that_was_emptied_still_counts_and_one_that_was_deleted_does_not(
     assert start({}, FOUR) == FOUR
     mark.unlink()
     assert start({}, FOUR) == {}
+
+
+@pytest.mark.parametrize(("advertise", "starts_with"), [("10.0.0.1:4647", FOUR), ("192.0.2.1:4647", {})])
+def test_a_server_on_all_addresses_waits_unless_it_is_given_another_to_advertise(
+    start, monkeypatch, advertise, starts_with
+):
+    monkeypatch.setattr(late_network, "private_ip", lambda: "10.0.0.1")
+    rpc = Listener(host="0.0.0.0", port=4647, advertise=advertise)
+    server = SimpleNamespace(client=None, server=True, rpc=rpc)
+    start(FOUR, config=server)
+    assert start({}, FOUR, config=server) == starts_with
