@@ -86,7 +86,8 @@ class Walk:
         reply = self._send(row, secret)
         hidden = ["hidden", *(each for key, each in self._names.items() if key.startswith("hidden"))]
         sees_all = row.grant == MANAGEMENT or "acl" in row.grant or "snapshot" in row.grant
-        leaks = not sees_all and any(each.encode() in reply.body for each in hidden)
+        body = reply.body.replace(b'"hidden_paths":', b"")  # A key of an agent's config.
+        leaks = not sees_all and any(each.encode() in body for each in hidden)
         is_right = reply.status == row.status and self._is_shown(row, reply) and not leaks
         return self._note(is_right, row, "right", reply)
 

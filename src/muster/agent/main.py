@@ -21,8 +21,10 @@ from muster.agent.late_network import wait_for_network
 from muster.agent.logs import configure_logs
 from muster.agent.memory import tend_memory
 from muster.agent.ports import Ports
+from muster.agent.recent_log import RecentLog
 from muster.agent.reloading import Reloader
 from muster.agent.roles import Roles, RoleStarter
+from muster.agent.self_report import SelfReport
 from muster.agent.task_api import offer_task_api
 from muster.api.about import AgentInfo
 from muster.api.audit import Audit, NoAudit
@@ -31,6 +33,7 @@ from muster.api.dns.access import DnsAccess
 from muster.api.dns.responder import Responder
 from muster.api.explainer import Explainer
 from muster.api.http_api import HttpApi
+from muster.api.nomad.debug import answer_server
 from muster.api.nomad.metrics import all_services
 from muster.api.parking import Parking
 from muster.control.refusal import RefusedError
@@ -57,13 +60,13 @@ class _Shutdown(Exception):  # noqa: N818
 
 def run_agent(config: AgentConfig, read_again: Callable[[], AgentConfig]) -> int:
     """Runs until SIGINT or SIGTERM, and returns the exit code."""
-    configure_logs(config.log_level, as_json=config.log_json)
+    recent = configure_logs(config.log_level, as_json=config.log_json)
     sys.setswitchinterval(_THREAD_PATIENCE_SECONDS)
     exit_code = 0
     try:
         keep_own_code(with_helpers=config.client is not None)
         with claim_data_folder(config.data_dir) as folder:
-            uvloop.run(_Agent(config, read_again, folder).run())
+            uvloop.run(_Agent(config, read_again, folder, recent).run())
     except* _Shutdown:
         pass
     except* (StartError, RefusedError, StoreError, DriverError, FingerprintError, OwnCodeError) as errors:
@@ -73,8 +76,11 @@ def run_agent(config: AgentConfig, read_again: Callable[[], AgentConfig]) -> int
 
 
 class _Agent:
-    def __init__(self, config: AgentConfig, read_again: Callable[[], AgentConfig], folder: Path) -> None:
+    def __init__(
+        self, config: AgentConfig, read_again: Callable[[], AgentConfig], folder: Path, recent: RecentLog
+    ) -> None:
         self._config = config
+        self._recent = recent
         self._read_again = read_again
         self._folder = folder
         self._runtime = SystemRuntime()
@@ -137,6 +143,7 @@ class _Agent:
             config.telemetry, config.name, server, node, runtime, lambda: reloader.tls.expiries, overview
         )
         tasks.create_task(scraper.run())
+        report = SelfReport(config, self._recent, scraper, server, node, runtime).encoded
         agent = Agent(
             about,
             server,
@@ -150,9 +157,11 @@ class _Agent:
             parking,
             scraper,
             explainer=explainer,
+            report=report,
         )
         api = HttpApi(agent)
         if node:
+            node.serve_http = partial(answer_server, report)
             offer_task_api(node, api, config.limits.http_max_conns_per_client)
         if server:
             ports.serve_rpc(server, api)
@@ -193,6 +202,7 @@ class _Agent:
             log_level=config.log_level,
             dev=config.dev,
             has_ui=config.has_ui,
+            has_https=config.tls.http,
             http_address=ports.http_address,
             rpc_address=ports.rpc_address,
             servers=(ports.own_server or config.client.servers) if config.client else (),

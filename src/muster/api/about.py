@@ -11,6 +11,7 @@ class AgentInfo(Struct, frozen=True, kw_only=True):
     log_level: str
     dev: bool
     has_ui: bool = False
+    has_https: bool = False
     http_address: str  # The advertised "host:port", or "".
     rpc_address: str
     servers: tuple[str, ...]  # Those that an agent dials if it is no server itself.

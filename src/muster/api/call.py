@@ -44,6 +44,8 @@ class Agent:
     scraper: Scraper | None = None
     answers: AnswerCache = field(default_factory=AnswerCache)
     explainer: Explainer = field(default_factory=Explainer)
+    # For a debug archive, as JSON. It is given a test of the namespaces that the reader may see.
+    report: Callable[[Callable[[str], bool]], Awaitable[bytes]] | None = None
 
 
 @dataclass(slots=True)

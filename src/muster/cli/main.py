@@ -39,7 +39,7 @@ GROUPS = {
     "node intro": ("create",),
     "node meta": ("apply", "read"),
     "node pool": ("apply", "delete", "info", "init", "jobs", "list", "nodes"),
-    "operator": ("bridge", "metrics", "root", "scheduler", "snapshot", "unit"),
+    "operator": ("bridge", "debug", "metrics", "root", "scheduler", "snapshot", "unit"),
     "operator bridge": ("clear", "status"),
     "operator root": ("keygen", "keyring"),
     "operator root keyring": ("list", "remove", "rotate"),

@@ -51,17 +51,16 @@ class HttpClient:
         query: Mapping[str, Parameter],
         body: Json = None,
         timeout: float | None = None,
+        max_bytes: int | None = None,
     ) -> tuple[bytearray, Mapping[str, str]]:
         """The answer's body, and its headers by lowercase name."""
         timeout = timeout or (READ_TIMEOUT_SECONDS if method == "GET" else WRITE_TIMEOUT_SECONDS)
-        content = bytearray()
+        content, limit = bytearray(), max_bytes or MAX_ANSWER_BYTES
         with self._exchange(method, route, query, body, timeout) as response:
             for chunk in response.chunks():
                 content += chunk
-                if len(content) > MAX_ANSWER_BYTES:
-                    raise ClientError(
-                        f"the answer from {self.endpoint.name} is over {MAX_ANSWER_BYTES} bytes"
-                    )
+                if len(content) > limit:
+                    raise ClientError(f"the answer from {self.endpoint.name} is over {limit} bytes")
         return content, response.headers
 
     @contextmanager

@@ -1,6 +1,7 @@
 """The node role."""
 
 import asyncio
+from collections.abc import Callable
 
 from msgspec.structs import replace
 
@@ -20,7 +21,7 @@ from muster.node.settings import NodeSettings
 from muster.node.uplink import Uplink
 from muster.rpc.calls import CallError, Replies
 from muster.rpc.passenger import Passenger
-from muster.rpc.requests import Request, ServerRequest
+from muster.rpc.requests import ForwardHttp, Request, ServerRequest
 from muster.rpc.transport import Dialer
 from muster.store.store import Store, StoreError
 
@@ -41,6 +42,7 @@ class LocalNode:
         self._allocations = allocations
         self.report_delays = facilities.outbox.delays
         self.meter = Meter(facilities)
+        self.serve_http: Callable[[ForwardHttp], Replies] | None = None  # Its agent sets this.
         self._desk = ServiceDesk(facilities, allocations, self.meter)
         self._uplink = Uplink(identity, facilities, allocations, dial, self.serve, passenger)
         self._connection = facilities.tasks.create_task(self._uplink.run())
@@ -104,6 +106,8 @@ class LocalNode:
         return self._uplink.calls.call(request)
 
     def serve(self, request: Request) -> Replies:
+        if isinstance(request, ForwardHttp) and self.serve_http:
+            return self.serve_http(request)
         return self._desk.serve(request)
 
     async def stop_all_tasks(self) -> None:

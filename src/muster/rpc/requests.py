@@ -83,7 +83,7 @@ class ReadLogs(Struct, frozen=True, kw_only=True, tag=True):
 
 
 class ForwardHttp(Confidential, frozen=True, kw_only=True, tag=True):
-    """A request to an agent that is no server, passed on to the server.
+    """A request to an agent that is no server, passed on to the server. Also a server's for a node's log.
 
     A websocket has the client's messages as its inputs, and each reply after the head is one message.
     """
@@ -200,6 +200,6 @@ class Duplex(Struct, frozen=True):
     inputs: Inputs
 
 
-NodeRequest = AllocationRequest | MachineRequest | Duplex
+NodeRequest = AllocationRequest | MachineRequest | ForwardHttp | Duplex
 ServerRequest = ForwardHttp | ResolveToken | Duplex
 Request = PlainRequest | Duplex
