@@ -21,6 +21,7 @@ INTENDED = (
     r"Payload\.Allocation\.(SigningKeyID absent|Metrics\..*)",
     r"Payload\.Allocation\.TaskStates\.main\.Events\.Task Setup absent",
     r"Payload\.Node\.(Attributes|Meta|Events|NodeResources)\..*",
+    r"Payload\.Node\.Drivers\.\w+\.Attributes\.muster\.supervisor\.\w+ added",
     r"Payload\.Node\.(CgroupParent|ComputedClass|IdentitySigningKeyID|Last\w+Index) absent",
 )
 MOMENTS = {

@@ -11,10 +11,11 @@ from tests.harness.nomad import real_nomad
 from tests.harness.programs import clean_environment, require_nomad
 
 # Nomad refuses a stream by sending nothing, and an exec after it has opened the websocket.
+# It lacks Muster's own routes, and shows all its metrics to anybody.
 _ROWS = [
     each
     for each in (*nomad_rows.READS, *secret_rows.SHARED, *nomad_rows.WRITES)
-    if not each.route.endswith(("/event/stream", "/exec"))
+    if not each.route.endswith(("/event/stream", "/exec", "/v1/metrics")) and "/v1/muster/" not in each.route
 ]
 _OF_NO_ROUTE = (
     "csi-register-plugin csi-write-volume csi-read-volume csi-list-volume csi-mount-volume host-volume-read "

@@ -30,7 +30,7 @@ def pair(tmp_path_factory):
     """Muster is asked through a node that forwards, and that has the name of Consul's agent."""
     folder = tmp_path_factory.mktemp("pair")
     with private_network(), open_ward(folder) as ward:
-        consul, cluster = ward.start_consul("127.0.0.2"), Cluster(folder)
+        consul, cluster = ward.start_consul("127.0.0.2"), Cluster(tmp_path_factory.mktemp("muster"))
         try:
             agent = cluster.start_node(cluster.start_server(), consul.name)
             eventually(lambda: agent.consul.get(f"/v1/health/node/{consul.name}"))
