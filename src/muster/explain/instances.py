@@ -73,7 +73,7 @@ def _workload_account(
 def outside_findings(state: State, catalog: CatalogIndex, host_key: str) -> Iterator[Finding]:
     """The state may change between two of them."""
     for key in [each.key for each in state.outside_services.by("host", host_key)]:
-        for instance in catalog.of_outside_service(key):
+        for instance in catalog.of_source(key):
             if instance.state == "ready":
                 account = Account("ready", instance.reason)
             elif instance.state == "suspect":

@@ -4,10 +4,18 @@ from muster.explain.finding import Account
 from muster.explain.wording import LATEST_TIME, allocation_command, clock_time
 from muster.model.allocation import Allocation
 from muster.model.report import TaskEvent, TaskReport
-from muster.model.task_phrases import CANNOT_PULL, DENIED, MISSING, WAITS_FOR_TEMPLATES
+from muster.model.task_phrases import (
+    CANNOT_PULL,
+    DENIED,
+    DOWNLOAD_FAILURE,
+    DRIVER_FAILURE,
+    MISSING,
+    START_FAILURES,
+    WAITS_FOR_TEMPLATES,
+)
 
 _ENDS = ("Not Restarting", "Killed")  # They say that it is over, and not what went wrong.
-_FAILURES = ("Terminated", "Driver Failure", "Setup Failure", "Failed Artifact Download")
+_FAILURES = ("Terminated", *START_FAILURES)
 
 
 def back_off(allocation: Allocation, name: str, task: TaskReport) -> Account:
@@ -60,10 +68,10 @@ def waiting_template(allocation: Allocation, name: str, task: TaskReport) -> Acc
 def _failure(allocation: Allocation, name: str, event: TaskEvent | None) -> Account:
     """Without its reason."""
     status = allocation_command("alloc status", allocation)
-    if event and event.type == "Failed Artifact Download":
+    if event and event.type == DOWNLOAD_FAILURE:
         step = "Check the artifact's source and checksum, and that the node can reach it."
         return Account("artifact", "", step, status)
-    if event and event.type == "Driver Failure" and event.message.startswith(CANNOT_PULL):
+    if event and event.type == DRIVER_FAILURE and event.message.startswith(CANNOT_PULL):
         step = "Check the image's name and tag, its credentials, and that the node can reach the registry."
         return Account("image", "", step, status)
     if event and event.type != "Terminated":

@@ -45,9 +45,6 @@ class CatalogIndex:
     def of_allocation(self, allocation_id: str, view: View) -> list[Instance]:
         return [each for each in self._by_source.get(allocation_id, ()) if each.is_in(view)]
 
-    def of_outside_service(self, key: tuple[str, str]) -> list[Instance]:
-        return self._by_source.get(key, [])
-
     def names(self, namespace: str, view: View) -> list[ServiceName]:
         """The services that have an instance in the view, each with all the tags of those instances."""
         names = []
