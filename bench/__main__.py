@@ -18,8 +18,8 @@ from bench.isolated import exec_table
 from bench.metrics import metrics_table
 from bench.mirror import mirror_table
 from bench.peers import peers_table
-from bench.placements import scale_table
 from bench.rollout import rollout_table
+from bench.scale import scale_table
 from bench.silence import silence_table
 from bench.ui import ui_table
 from bench.withdrawal import withdrawal_table

@@ -1,10 +1,10 @@
 """The reads of bench/reads.py with ACLs on, beside the same without."""
 
-import statistics
 from contextlib import ExitStack
 from dataclasses import replace
 
 from bench import contenders, reads
+from bench.figures import in_turns
 from tests.harness.acl import new_token
 
 ROUNDS, SECONDS = 7, 2
@@ -51,9 +51,7 @@ def acls_table(folder):
             for name in ("open", "closed")
         )
         for name in without:
-            # In turns, so that a change in the machine's speed falls on both.
-            rounds = [(without[name](), within[name]()) for _ in range(ROUNDS)]
-            plain, guarded = map(statistics.median, zip(*rounds, strict=True))
+            plain, guarded = in_turns(lambda measure: measure(), (without[name], within[name]), ROUNDS)
             verdict = "met" if guarded >= (1 - MOST_LOSS) * plain else "MISSED"
             lines.append(
                 f"| {name} | {plain:,.0f}/s | {guarded:,.0f}/s | {guarded / plain - 1:+.0%} "

@@ -7,7 +7,7 @@ import subprocess
 import time
 from collections import Counter
 
-from bench.large_cluster import FAULTY_JOBS, large_cluster, take_samples
+from bench.multiplied import FAULTY_JOBS, multiplied_cluster, take_samples
 from tests.harness.programs import MUSTER, clean_environment
 
 ROUNDS = 5
@@ -33,7 +33,7 @@ def doctor_table(folder):
     samples = take_samples(folder)
     lines = ["| Instances | Time | Peak memory | Requests | Read | Target |", "|---|---|---|---|---|---|"]
     for instances in (10_000, 100_000):
-        with large_cluster(samples, instances) as (environment, traffic):
+        with multiplied_cluster(samples, instances) as (environment, traffic):
             times, peaks = zip(*(_examine(environment) for _ in range(ROUNDS)), strict=True)
         seconds, peak = statistics.median(times), max(peaks)
         verdict = "met" if seconds < LIMIT_SECONDS and peak < LIMIT_MB else "MISSED"

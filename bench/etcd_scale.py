@@ -1,47 +1,30 @@
 """The large cluster of the placements benchmark, with two servers on etcd."""
 
-import subprocess
-import sys
-import time
 from contextlib import closing
-from pathlib import Path
 
-from bench.placements import MANY_ALLOCATIONS, MANY_NODES, PATIENT, job, peak_mb, wait_until_placed
-from tests.harness import jobs
+from bench.figures import peak_mb, seconds, table
+from bench.fleet import PATIENT, simulated_nodes, wait_until_deployed, wait_until_placed, with_service
+from bench.scale import MANY_ALLOCATIONS, MANY_NODES
 from tests.harness.etcd import real_etcd
 from tests.harness.muster import Cluster
-from tests.harness.servers import Servers, insist, rpc_address
-from tests.harness.waiting import eventually
+from tests.harness.servers import Servers, insist
 
 JOBS = 100
-
-
-def seconds(work):
-    begun = time.perf_counter()
-    work()
-    return time.perf_counter() - begun
 
 
 def fill(leader):
     """Returns the time that placing took, once every allocation is listed."""
     api, count = leader.api, MANY_ALLOCATIONS // JOBS
-    bodies = [job(f"job-{n}", count, Services=[jobs.service(f"job-{n}", Checks=[])]) for n in range(JOBS)]
+    bodies = [with_service(f"job-{n}", count) for n in range(JOBS)]
 
     def place():
         for receipt in [api.post("/v1/jobs", {"Job": body}) for body in bodies]:
             wait_until_placed(api, receipt["EvalID"])
 
-    command = [sys.executable, "-m", "bench.simulated_nodes", rpc_address(leader), str(MANY_NODES)]
-    with subprocess.Popen(command, cwd=Path(__file__).parents[1], stdin=subprocess.PIPE) as nodes:
-        try:
-            eventually(lambda: len(api.get("/v1/nodes")) == MANY_NODES, timeout=300, interval=1)
-            elapsed = seconds(place)
-            for body in bodies:
-                path = f"/v1/job/{body['ID']}/deployment"
-                eventually(lambda path=path: api.get(path)["Status"] == "successful", 600, 0.5)
-            assert nodes.poll() is None, "the leader dropped a node"
-        finally:
-            nodes.kill()
+    with simulated_nodes(leader, MANY_NODES):
+        elapsed = seconds(place)
+        for body in bodies:
+            wait_until_deployed(api, body["ID"])
     return elapsed
 
 
@@ -56,7 +39,7 @@ def etcd_scale_table(folder):
         rows = {
             "Placements, with nodes that report at once": f"{MANY_ALLOCATIONS / placing:,.0f}/s",
             "etcd's file": f"{etcd.members[0].status()['dbSize'] / 2**20:,.0f} MB",
-            "The follower's peak memory": f"{peak_mb(follower.process.pid):,.0f} MB",
+            "The follower's peak memory": f"{peak_mb(follower):,.0f} MB",
         }
 
         def fail_over():
@@ -77,6 +60,4 @@ def etcd_scale_table(folder):
         }.items():
             rows[name] = f"{seconds(work):.1f} s"
     title = f"{MANY_ALLOCATIONS:,} allocations on {MANY_NODES:,} nodes, on etcd"
-    return "\n".join(
-        [f"| {title} | |", "|---|---|", *(f"| {name} | {value} |" for name, value in rows.items())]
-    )
+    return table([title, ""], rows.items())

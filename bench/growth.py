@@ -7,7 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 
-from bench.placements import large_cluster, with_service
+from bench.figures import cpu_seconds, table
+from bench.fleet import large_cluster, wait_until_deployed, wait_until_listed, with_service
+from bench.simulated_nodes import FOLLOW
 from tests.harness.waiting import eventually
 
 NODE_COUNTS = (200, 2_000)
@@ -17,31 +19,20 @@ CHANGES, IDLE_SECONDS, PARKING_SECONDS = 400, 5, 0.01
 TARGETS = {"99th percentile": "50 ms", "Restart": "15 s"}
 
 
-def cpu_seconds(server):
-    return sum(psutil.Process(server.process.pid).cpu_times()[:2])
-
-
 def resident_bytes(server):
     return psutil.Process(server.process.pid).memory_info().rss
 
 
 def fill(api, counts):
     """Returns once the deployments are over too, with the time until all instances were listed."""
-
-    def running(name):
-        return api.get(f"/v1/job/{name}/summary")["Summary"]["app"]["Running"]
-
-    def is_deployed(name):
-        return api.get(f"/v1/job/{name}/deployment")["Status"] == "successful"
-
     begun = time.monotonic()
     for name, count in counts.items():
         api.post("/v1/jobs", {"Job": with_service(name, count)})
     for name, count in counts.items():
-        eventually(lambda name=name, count=count: running(name) == count, timeout=600, interval=0.2)
+        wait_until_listed(api, name, count)
     listed = time.monotonic() - begun
     for name in counts:
-        eventually(lambda name=name: is_deployed(name), timeout=600, interval=0.2)
+        wait_until_deployed(api, name)
     return listed
 
 
@@ -70,11 +61,11 @@ def delays_of_changes(api, nodes, name, count):
     return delays
 
 
-def change_figures(server, nodes, name, count, idle):
+def change_figures(server, nodes, name, count, idle, meanwhile=""):
     begun, before = time.monotonic(), cpu_seconds(server)
     delays = delays_of_changes(server.api, nodes, name, count)
     cpu = cpu_seconds(server) - before - idle * (time.monotonic() - begun)
-    what = f"A change among {count:,} instances"
+    what = f"A change among {count:,} instances{meanwhile}"
     return {
         f"{what}, to its watcher: median": (statistics.median(delays) * 1e3, "ms"),
         f"{what}, to its watcher: 99th percentile": (statistics.quantiles(delays, n=100)[98] * 1e3, "ms"),
@@ -103,6 +94,12 @@ def restart_figures(server, nodes, node_count, counts):
     }
 
 
+def followed_figures(server, nodes, idle):
+    print(FOLLOW, file=nodes.stdin, flush=True)
+    time.sleep(IDLE_SECONDS)
+    return change_figures(server, nodes, "small", SMALL_SERVICE, idle, ", while all nodes follow queries")
+
+
 def at_size(folder, node_count):
     total = node_count * INSTANCES_PER_NODE
     counts = {"small": SMALL_SERVICE}
@@ -120,15 +117,16 @@ def at_size(folder, node_count):
             **change_figures(server, nodes, "small", SMALL_SERVICE, idle),
             **change_figures(server, nodes, "job-0", INSTANCES_PER_JOB, idle),
             **restart_figures(server, nodes, node_count, counts),
+            **followed_figures(server, nodes, idle),
         }
 
 
 def growth_table(folder):
     small, large = (at_size(folder / str(count), count) for count in NODE_COUNTS)
     sizes = [f"{count:,} nodes, {count * INSTANCES_PER_NODE:,} instances" for count in NODE_COUNTS]
-    rows = [["", *sizes, "Growth", "Target"], ["---"] * 5]
+    rows = []
     for name, (first, unit) in small.items():
         second, _ = large[name]
         target = next((limit for words, limit in TARGETS.items() if words in name), "")
         rows.append([name, f"{first:,.1f} {unit}", f"{second:,.1f} {unit}", f"{second / first:.1f}x", target])
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    return table(["", *sizes, "Growth", "Target"], rows)

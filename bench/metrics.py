@@ -5,8 +5,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
-import psutil
-
+from bench.figures import cpu_seconds, seconds
 from tests.harness.jobs import web_job
 from tests.harness.metrics import FRESH, PATH, scrape
 from tests.harness.muster import Cluster
@@ -17,22 +16,15 @@ ROUNDS = 5
 _PAUSE_SECONDS = 5  # Longer than a collection is shared.
 
 
-def _seconds(work, *arguments):
-    start = time.perf_counter()
-    work(*arguments)
-    return time.perf_counter() - start
-
-
 def _one_round(server, pool):
     time.sleep(_PAUSE_SECONDS)
-    process = psutil.Process(server.process.pid)
-    before = sum(process.cpu_times()[:2])
+    before = cpu_seconds(server)
     server.api.request("GET", PATH)
-    cpu = sum(process.cpu_times()[:2]) - before
+    cpu = cpu_seconds(server) - before
     time.sleep(_PAUSE_SECONDS)
-    scraping, longest = pool.submit(_seconds, server.api.request, "GET", PATH), 0
+    scraping, longest = pool.submit(seconds, server.api.request, "GET", PATH), 0
     while not scraping.done():
-        longest = max(longest, _seconds(server.api.get, "/v1/status/leader"))
+        longest = max(longest, seconds(server.api.get, "/v1/status/leader"))
     return scraping.result(), cpu, longest
 
 

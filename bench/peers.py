@@ -1,9 +1,10 @@
 """The headline table: the same work on real Nomad or Consul, and on Muster, in one run."""
 
-import statistics
+from itertools import count
 from typing import NamedTuple
 
 from bench import contenders, placements, reads, watchers, work
+from bench.figures import in_turns, table
 from tests.harness.programs import NOMAD_VERSION
 
 
@@ -28,40 +29,47 @@ DNS = {kind: Row(f"DNS answers, {kind}", "/s", 8) for kind in ("A", "SRV")}
 _CLI_LIMIT_MS = 150
 
 
-def _as_nomad(start, on_five, folder):
-    folder.mkdir()
-    with start(folder / "agent") as contender:
-        started_ms, each_mb, idle_mb = work.start_many(contender)  # First, while the agent's memory is fresh.
+def _beside_nomad(folder):
+    """By row: the peer's figure, and Muster's."""
+    with contenders.nomad(folder / "nomad") as nomad, contenders.muster(folder / "muster") as muster:
+        sides = (nomad, muster)
+        # First, while the agents' memory is fresh.
+        started_ms, each_mb, idle_mb = zip(*map(work.start_many, sides), strict=True)
         figures = {
-            SUBMIT: work.submit_to_answer(contender),
-            STOP: work.stop_to_unlisted(contender),
-            CRASH: work.crash_to_unlisted(contender),
+            SUBMIT: work.submit_to_answer(sides),
+            STOP: work.stop_to_unlisted(sides),
+            CRASH: work.crash_to_unlisted(sides),
             START: started_ms,
             EACH_TASK: each_mb,
             IDLE: idle_mb,
         }
-        commands = work.cli_commands(contender)
-        with work.submitted(contender, reads.many_instances()):
-            figures[READS] = reads.http_rate(contender.api, reads.SERVICE)
-            figures[WAKE] = watchers.wake_all(contender)
-    figures[PLACEMENTS] = statistics.median(
-        placements.rate_on_five(on_five, folder / f"five-{number}") for number in range(placements.ROUNDS)
+        commands = work.cli_commands(sides)
+        with work.running_on(sides, reads.many_instances()):
+            figures[READS] = reads.http_rates([each.api for each in sides], reads.SERVICE)
+            figures[WAKE] = watchers.wake_all(sides)
+    folders = (folder / f"five-{number}" for number in count())
+    figures[PLACEMENTS] = in_turns(
+        lambda start: placements.rate_on_five(start, next(folders)),
+        (placements.five_of_nomad, placements.five_of_muster),
+        placements.ROUNDS,
     )
     return figures | {Row(f"CLI: `{name}`", "ms", most=_CLI_LIMIT_MS): ms for name, ms in commands.items()}
 
 
-def _as_consul(start, folder):
-    with start(folder) as contender:
-        reads.register_outside(contender)
-        figures = {HEALTH: reads.http_rate(contender.consul, reads.HEALTH)}
-        return figures | {row: reads.dns_rate(contender, kind) for kind, row in DNS.items()}
+def _beside_consul(folder):
+    with contenders.consul(folder / "consul") as consul, contenders.muster(folder / "as-consul") as muster:
+        sides = (consul, muster)
+        for contender in sides:
+            reads.register_outside(contender)
+        figures = {HEALTH: reads.http_rates([each.consul for each in sides], reads.HEALTH)}
+        return figures | {row: reads.dns_rates(sides, kind) for kind, row in DNS.items()}
 
 
 def _shown(value, unit):
     return (f"{value:,.0f}" if value >= 100 else f"{value:.3g}") + (unit if unit == "/s" else f" {unit}")
 
 
-def _line(row, theirs, ours):
+def _cells(row, theirs, ours):
     better, worse = (ours, theirs) if row.unit == "/s" else (theirs, ours)
     ratio = better / worse if worse > 0 else float("inf")
     if row.factor:
@@ -70,16 +78,11 @@ def _line(row, theirs, ours):
         target, is_met = f"under {_shown(row.most, row.unit)}", ours < row.most
     shown_ratio = f"{ratio:,.0f}x" if ratio >= 20 else f"{ratio:.1f}x"
     verdict = f"{target}: {'met' if is_met else 'MISSED'}"
-    return (
-        f"| {row.work} | {_shown(theirs, row.unit)} | {_shown(ours, row.unit)} | {shown_ratio} | {verdict} |"
-    )
+    return row.work, _shown(theirs, row.unit), _shown(ours, row.unit), shown_ratio, verdict
 
 
 def peers_table(folder):
     folder.mkdir()
-    theirs = _as_nomad(contenders.nomad, placements.five_of_nomad, folder / "nomad")
-    ours = _as_nomad(contenders.muster, placements.five_of_muster, folder / "muster")
-    theirs |= _as_consul(contenders.consul, folder / "consul")
-    ours |= _as_consul(contenders.muster, folder / "muster-as-consul")
-    head = [f"| Work | Nomad {NOMAD_VERSION} or Consul | Muster | Ratio | Target |", "|---|---|---|---|---|"]
-    return "\n".join(head + [_line(row, theirs[row], ours[row]) for row in ours])
+    figures = _beside_nomad(folder) | _beside_consul(folder)
+    head = ("Work", f"Nomad {NOMAD_VERSION} or Consul", "Muster", "Ratio", "Target")
+    return table(head, [_cells(row, *pair) for row, pair in figures.items()])

@@ -1,9 +1,9 @@
 """Reads of one service of 50 instances, under load from wrk and dnsperf on the same machine."""
 
 import re
-import statistics
 import subprocess
 
+from bench.figures import in_turns
 from tests.harness import jobs
 from tests.harness.programs import require
 from tests.harness.waiting import eventually
@@ -49,10 +49,11 @@ def many_instances():
     return jobs.job(jobs.group(task, Count=INSTANCES, Services=[jobs.service("app", Checks=[])]), name="app")
 
 
-def http_rate(api, path):
-    await_instances(api, path)
-    return statistics.median(http_round(api, path) for _ in range(ROUNDS))
+def http_rates(apis, path):
+    for api in apis:
+        await_instances(api, path)
+    return in_turns(lambda api: http_round(api, path), apis, ROUNDS)
 
 
-def dns_rate(contender, kind):
-    return statistics.median(dns_round(contender, kind) for _ in range(ROUNDS))
+def dns_rates(sides, kind):
+    return in_turns(lambda contender: dns_round(contender, kind), sides, ROUNDS)

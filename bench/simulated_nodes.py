@@ -5,13 +5,13 @@ SIGUSR1 makes them hold their reports back, and SIGUSR2 lets them go.
 A connection that ends is an error, unless SIGHUP has announced a restart of the server.
 Standard input is a pipe, and they end with it. Each line names a job. One of its instances is then
 withdrawn, or else that one comes back, and the time of the report is printed, by the monotonic clock.
+After the line "follow", each follows two queries.
 """
 
 import asyncio
 import gc
 import itertools
 import random
-import resource
 import signal
 import sys
 import time
@@ -20,18 +20,22 @@ import uuid
 import uvloop
 from msgspec.structs import replace
 
-from muster.host.runtime import sleep
+from muster.host.file_limit import raise_file_limit
+from muster.host.runtime import jittered, sleep
+from muster.model.access import OwnAgent
 from muster.model.host import AgentProfile
 from muster.model.node import Capacity, NodeProfile
 from muster.model.outside import AgentReport
+from muster.model.query import KeyQuery, NodeQuery
 from muster.model.report import Report, TaskEvent, TaskReport
-from muster.node.search import LONGEST_RETRY, jittered
+from muster.node.search import LONGEST_RETRY
 from muster.rpc.dialling import dial
 from muster.rpc.link import Link
-from muster.rpc.messages import Assignments, Heartbeat, Hello, Reports, Welcome
+from muster.rpc.messages import Assignments, Heartbeat, Hello, Reports, Watch, Welcome
 from muster.rpc.transport import LinkError
 
 CONNECTING_AT_ONCE = 100
+FOLLOW = "follow"
 ROOM = 500  # For 25 of the benchmark's allocations.
 
 
@@ -113,6 +117,11 @@ class Node:
         }
         self._note([replace(report, sequence=next(self._sequence), tasks=tasks)])
 
+    def follow(self):
+        """As for a template that lists its own node's services, and reads a key."""
+        queries = (NodeQuery("", self._hello.profile.id), KeyQuery("settings", waits=False))
+        self._link.send(Watch([(OwnAgent(), each) for each in queries]))
+
     async def _converse(self, server, door):
         async with door:
             self._link = link = Link(await dial(server))
@@ -152,6 +161,10 @@ class Node:
 def make_change(nodes):
     if not (job_id := sys.stdin.readline().strip()):
         sys.exit()
+    if job_id == FOLLOW:
+        for node in nodes:
+            node.follow()
+        return
     node = next(each for each in nodes if job_id in each.allocation_of)
     begun = time.monotonic()
     node.withdraw_or_return(job_id)
@@ -169,7 +182,6 @@ async def main(server, count, room=ROOM):
 
 
 if __name__ == "__main__":
-    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    raise_file_limit()
     gc.disable()  # It shares the machine with what is measured.
     uvloop.run(main(sys.argv[1], *map(int, sys.argv[2:])))

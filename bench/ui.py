@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from playwright.sync_api import expect
 
-from bench.placements import job, large_cluster
+from bench.fleet import job, large_cluster
 from tests.harness.browser import Browser, running_chromium
 from tests.harness.pages import element_count
 from tests.harness.waiting import eventually

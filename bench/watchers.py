@@ -1,13 +1,13 @@
 """Many blocking queries on one service, and how long one change takes to wake them all."""
 
-import resource
 import select
-import statistics
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 
 from bench import reads
 from bench.bare_http import BareConnection
+from bench.figures import in_turns
+from muster.host.file_limit import raise_file_limit
 
 WATCHERS, ROUNDS = 2_000, 7
 _PARKING_SECONDS = 2
@@ -37,18 +37,26 @@ def _one_round(api, poller, watchers):
     listed = before.json
     for answer in answers:
         assert len(instances := answer.json) >= reads.INSTANCES - 1 and instances != listed
-    return elapsed
+    return elapsed * 1000
 
 
-def wake_all(contender):
-    """The ms from the request to stop one of 50 instances until the last watcher has its whole answer."""
-    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-    api, watchers = contender.api, {}
+@contextmanager
+def _connected(api):
+    watchers = {}
     with ExitStack() as stack, select.epoll() as poller:
         for _ in range(WATCHERS):
             watcher = stack.enter_context(BareConnection(api))
             watchers[watcher.socket.fileno()] = watcher
             poller.register(watcher.socket, select.EPOLLIN)
-        _one_round(api, poller, watchers)  # Warms up.
-        return statistics.median(_one_round(api, poller, watchers) for _ in range(ROUNDS)) * 1000
+            # Neither side keeps a connection for long that has yet to ask for anything.
+            watcher.send("GET", reads.SERVICE)
+            watcher.receive()
+        yield api, poller, watchers
+
+
+def wake_all(sides):
+    """The ms from the request to stop one of 50 instances until the last watcher has its whole answer."""
+    raise_file_limit()
+    with ExitStack() as stack:
+        crowds = [stack.enter_context(_connected(each.api)) for each in sides]
+        return in_turns(lambda crowd: _one_round(*crowd), crowds, ROUNDS, warms_up=True)

@@ -1,17 +1,17 @@
-"""The work that is timed. Each function leaves the agent empty."""
+"""The work that is timed. Each function leaves the agents empty, and gives a figure for each side."""
 
 import os
 import signal
-import statistics
 import subprocess
 import time
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from itertools import count
 
 import psutil
 
 from bench.bare_http import BareConnection
+from bench.figures import in_turns
 from tests.harness import jobs
 from tests.harness.api import Api
 from tests.harness.programs import ROOT, clean_environment, require
@@ -54,19 +54,28 @@ def submitted(contender, job):
     time.sleep(0.2)
 
 
-def _median_ms(one_round, contender):
-    one_round(contender)  # Warms up.
-    return statistics.median(one_round(contender) for _ in range(ROUNDS)) * 1000
+@contextmanager
+def running_on(sides, job):
+    """The job has a service of its own name."""
+    with ExitStack() as stack:
+        for contender in sides:
+            stack.enter_context(submitted(contender, job))
+            eventually(partial(contender.api.get, f"/v1/service/{job['ID']}"), timeout=_PATIENCE_SECONDS)
+        yield
 
 
-def submit_to_answer(contender):
+def _median_ms(one_round, sides):
+    return [each * 1000 for each in in_turns(one_round, sides, ROUNDS, warms_up=True)]
+
+
+def submit_to_answer(sides):
     def one_round(contender):
         job, port = _web_job()
         with submitted(contender, job) as started:
             eventually(lambda: Api(port).request("GET", "/"), interval=0.001)
             return time.perf_counter() - started
 
-    return _median_ms(one_round, contender)
+    return _median_ms(one_round, sides)
 
 
 def _until_unlisted(contender, disturb):
@@ -92,18 +101,18 @@ def _until_unlisted(contender, disturb):
         return elapsed
 
 
-def crash_to_unlisted(contender):
+def crash_to_unlisted(sides):
     def crash(_operator, _job, pid):
         os.kill(pid, signal.SIGKILL)
 
-    return _median_ms(partial(_until_unlisted, disturb=crash), contender)
+    return _median_ms(partial(_until_unlisted, disturb=crash), sides)
 
 
-def stop_to_unlisted(contender):
+def stop_to_unlisted(sides):
     def stop(operator, job, _pid):
         operator.send("DELETE", f"/v1/job/{job['ID']}")
 
-    return _median_ms(partial(_until_unlisted, disturb=stop), contender)
+    return _median_ms(partial(_until_unlisted, disturb=stop), sides)
 
 
 def overhead_mb(contender, task_name="sleep"):
@@ -133,9 +142,10 @@ def start_many(contender):
         return elapsed * 1000, (overhead_mb(contender) - idle_mb) / MANY, idle_mb
 
 
-def cli_commands(contender):
+def cli_commands(sides):
     """The wall time of whole commands, in ms."""
-    job, _ = _web_job()
+    task = jobs.task("sleep", "/bin/sleep", "100000")
+    job = jobs.job(jobs.group(task, Services=[jobs.service("one", Checks=[])]), name="one")
     example = str(ROOT / "examples" / "hello.nomad.hcl")
     commands = {
         "job status": ["job", "status", job["ID"]],
@@ -143,12 +153,11 @@ def cli_commands(contender):
         "job validate": ["job", "validate", example],
     }
 
-    def timed(arguments):
+    def timed(arguments, contender):
         environment = clean_environment(NOMAD_ADDR=contender.api.url)
         started = time.perf_counter()
         subprocess.run([contender.cli, *arguments], env=environment, check=True, capture_output=True)
         return time.perf_counter() - started
 
-    with submitted(contender, job):
-        eventually(lambda: contender.api.get(f"/v1/service/{job['ID']}"))
-        return {name: _median_ms(timed, arguments) for name, arguments in commands.items()}
+    with running_on(sides, job):
+        return {name: _median_ms(partial(timed, arguments), sides) for name, arguments in commands.items()}

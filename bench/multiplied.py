@@ -153,7 +153,7 @@ async def _serve(listeners, tables, traffic, ready):
 
 
 @contextmanager
-def large_cluster(samples, instances):
+def multiplied_cluster(samples, instances):
     """Gives the environment that points at it, and its counters."""
     listeners = [socket.create_server(("127.0.0.1", 0)) for _ in range(2)]
     traffic, ready = Traffic(), multiprocessing.Event()
