@@ -38,6 +38,7 @@ from muster.api.nomad.metrics import all_services
 from muster.api.parking import Parking
 from muster.control.refusal import RefusedError
 from muster.drivers.driver import DriverError
+from muster.host.file_limit import raise_file_limit
 from muster.host.fingerprint import FingerprintError
 from muster.host.runtime import SystemRuntime, timeout_without_lag
 from muster.metrics.scraper import Scraper
@@ -61,6 +62,7 @@ def run_agent(config: AgentConfig, read_again: Callable[[], AgentConfig]) -> int
     """Runs until SIGINT or SIGTERM, and returns the exit code."""
     recent = configure_logs(config.log_level, as_json=config.log_json)
     sys.setswitchinterval(_THREAD_PATIENCE_SECONDS)
+    raise_file_limit()
     exit_code = 0
     try:
         with claim_data_folder(config.data_dir) as folder:

@@ -1,10 +1,9 @@
 """An agent's four ports, and what is served on each."""
 
 import asyncio
-import resource
 import socket
 from collections.abc import Callable
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack
 from functools import partial
 from pathlib import Path
 
@@ -59,7 +58,6 @@ class Ports:
 
     def serve_rpc(self, server: Server, api: HttpApi) -> None:
         assert self._rpc, "a server has the port"
-        _allow_many_connections()
         self._tasks.create_task(
             listening.serve(
                 self._rpc,
@@ -72,7 +70,6 @@ class Ports:
 
     def serve_http(self, agent: Agent, api: HttpApi) -> None:
         config = self._config
-        _allow_many_connections()
         # Read now: an upgrade may replace the files while this agent runs.
         with_page = partial(page_or_api, read_build() if config.has_ui else None, api.answer)
         for listener, answer, limit, tls in (
@@ -112,10 +109,3 @@ class Ports:
 
 def _url(bound: socket.socket | None, *, has_tls: bool) -> str:
     return f"{'https' if has_tls else 'http'}://{local_address(bound)}" if bound else "off"
-
-
-def _allow_many_connections() -> None:
-    """Only after the node has started its supervisor, whose tasks would inherit the limit."""
-    _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    with suppress(ValueError, OSError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))

@@ -21,6 +21,7 @@ from muster.drivers.supervisor.protocol import (
     spoken_versions,
     version_conflict,
 )
+from muster.host.file_limit import INHERITED_FILE_LIMIT
 from muster.host.own_code import Helper, helper_code, helper_command
 
 REACH_TIMEOUT_SECONDS = 30
@@ -96,7 +97,7 @@ def _launch(node: NodeNames) -> None:
     folder.mkdir(0o700, parents=True, exist_ok=True)
     folder.chmod(0o700)  # Whoever reaches the socket can run commands.
     result = subprocess.run(
-        [*helper_command(_SUPERVISOR, "-I", "-S", "-X", "utf8"), node.folder],
+        [*helper_command(_SUPERVISOR, "-I", "-S", "-X", "utf8"), node.folder, str(INHERITED_FILE_LIMIT)],
         input=helper_code(_SUPERVISOR),
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,

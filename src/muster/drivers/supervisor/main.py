@@ -3,6 +3,7 @@
 import fcntl
 import gc
 import os
+import resource
 import signal
 import sys
 import time
@@ -18,12 +19,14 @@ MAX_CRASH_LOG_BYTES = 1024 * 1024
 LOCK_PATIENCE_SECONDS = 0.25
 
 
-def main(folder: str) -> None:
+def main(folder: str, tasks_file_limit: int) -> None:
     if os.fork():  # The agent is not our parent, so it has nothing to reap and its tree does not hold us.
         os._exit(0)
     os.setsid()
     _reset_signals()
     _detach_input()
+    _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(tasks_file_limit, hard), hard))
     try:
         # From here on, files are named relative to this folder. If it is wiped and made anew,
         # we cannot touch those of our successor.
@@ -92,4 +95,4 @@ def _detach_output() -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(sys.argv[1], int(sys.argv[2]))
