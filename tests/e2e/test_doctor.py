@@ -2,6 +2,7 @@
 
 import json
 
+from muster import __version__
 from tests.harness import jobs
 from tests.harness.consul_face import register, settle_in_consul
 from tests.harness.mesh import members, mesh_cluster, mesh_job
@@ -43,6 +44,7 @@ def test_the_doctor_finds_no_drift_on_either_port(cluster):
         done = agent.cli("doctor", "-json", "-settle=0s", agents)
         assert json.loads(done.stdout) == {"Findings": [], "Blind": []}, done.stderr
         assert "Read 3 allocations" in done.stderr
+        assert done.stderr.count(f"Muster {__version__}, ") == 2 and "tested on" not in done.stderr
 
 
 def test_the_doctor_finds_no_drift_in_a_mesh(tmp_path):

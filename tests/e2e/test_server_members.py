@@ -83,7 +83,7 @@ def assert_knows_of_no_leader(server, alive):
     assert (done.returncode, "has no leader" in done.stderr, "out of date" in done.stderr) == (1, True, True)
     assert columns(done, "Name", "Leader") == [(f"{each.name}.global", "false") for each in alive]
     port = server.config["ports"]["rpc"]
-    assert f"port={port},protocol={PROTOCOL_VERSION},region=global" in done.stdout
+    assert f"port={port},product=Muster,protocol={PROTOCOL_VERSION},region=global" in done.stdout
 
 
 def test_servers_fail_return_and_leave(tmp_path):

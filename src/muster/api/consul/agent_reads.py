@@ -135,7 +135,8 @@ async def read_self(call: Call) -> Response:
     return json_response(
         {
             "Config": names
-            | {"PrimaryDatacenter": reporter.datacenter, "Revision": "", "Server": profile.is_server},
+            | {"PrimaryDatacenter": reporter.datacenter, "Revision": "", "Server": profile.is_server}
+            | {"Product": "Muster"},
             "DebugConfig": names
             | {
                 "ServerMode": profile.is_server,

@@ -49,7 +49,7 @@ def member_of(seat: Seat, region: str) -> dict[str, Any]:
         "Addr": host,
         "Port": int(port or 0),
         "Status": "alive" if seat.is_alive else "failed",
-        "Tags": {**tags, "rpc_addr": host, "port": port},
+        "Tags": {**tags, "rpc_addr": host, "port": port, "product": "Muster"},
     }
 
 

@@ -78,6 +78,7 @@ class Identity(Record, frozen=True):
     node_name: str
     datacenter: str = ""
     version: str = ""
+    product: str = "Consul"  # Only Muster says.
 
 
 class AgentSelf(Record, frozen=True):

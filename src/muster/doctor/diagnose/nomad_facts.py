@@ -31,8 +31,8 @@ class NomadFacts:
         if not leader:
             raise UnknownError(f"{name} has no leader")
 
-    def server_versions(self) -> list[str]:
-        return [member.tags.build for member in self._members() if member.tags.region in ("", self.region)]
+    def server_tags(self) -> list[records.MemberTags]:
+        return [member.tags for member in self._members() if member.tags.region in ("", self.region)]
 
     def may_read_jobs(self, namespace: str) -> bool:
         """Asked for one namespace, Nomad refuses. Asked for all, it would leave that one out in silence."""

@@ -209,6 +209,7 @@ class Entry(Record, frozen=True):
 class MemberTags(Record, frozen=True):
     build: str = field(default="", name="build")
     region: str = field(default="", name="region")
+    product: str = field(default="Nomad", name="product")  # Only Muster says.
 
 
 class Member(Record, frozen=True):

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
-from muster import __version__
 from muster.doctor.diagnose.consul_facts import AgentFacts, ConsulFacts
 from muster.doctor.diagnose.consul_records import Identity
 from muster.doctor.diagnose.facts import Facts, Layout
@@ -81,9 +80,12 @@ def _check_region(nomad: NomadFacts, scope: Scope, found: Preflight) -> None:
         versions = {node.version for node in nomad.nodes()}
     except HiddenError as error:
         raise HiddenError(f"Nomad's token may not read nodes (it needs node:read): {error}") from None
+    product = "Nomad"
     with suppress(UnknownError):
-        versions.update(nomad.server_versions())
-    found.remarks += _describe("Nomad", f'region "{nomad.region}"', versions)
+        for tags in nomad.server_tags():
+            versions.add(tags.build)
+            product = tags.product
+    found.remarks += _describe(product, f'region "{nomad.region}"', versions)
     for pattern in scope.namespaces or _namespace_patterns(nomad):
         if not nomad.may_read_jobs(pattern.replace("*", PROBE_NAME)):
             found.sees_all_jobs = False
@@ -119,17 +121,17 @@ def _check_consul(source: Source, scope: Scope, found: Preflight) -> None:
                 raise HiddenError(f"Consul's token may not read every {' and every '.join(lacking)}")
             found.datacenters.append(datacenter)
     if found.datacenters:
-        own = found.layout.own_agent
+        own = found.layout.own_agent or Identity("")
         where = "datacenter " + ", ".join(f'"{name}"' for name in found.datacenters)
-        found.remarks += _describe("Consul", where, [own.version if own else ""])
+        found.remarks += _describe(own.product, where, [own.version])
 
 
 def _describe(program: str, where: str, versions: Iterable[str]) -> list[str]:
     known = sorted(filter(None, versions))
     lines = [f"{program} {', '.join(known) or 'of an unknown version'}, {where}: has a leader."]
-    if untested := [
-        each for each in known if each != __version__ and ".".join(each.split(".")[:2]) not in TESTED[program]
-    ]:
+    if program not in TESTED:
+        return lines
+    if untested := [each for each in known if ".".join(each.split(".")[:2]) not in TESTED[program]]:
         tested = " and ".join(TESTED[program])
         lines.append(f"Warning: the doctor is tested on {program} {tested}, not on {', '.join(untested)}.")
     return lines
