@@ -76,7 +76,6 @@ def _instance(
     is_member = bool(member.address) and not condition.leaving
     if host and is_member and report.hides_a_restart:
         held = held_entry(member, allocation, report, declared, host, parent.held if parent else None)
-    # Saying so also moves the service's index when nothing changes but what templates see.
     is_hidden = held and held.health != (shown and shown.health)
     return Instance(
         entry=member,

@@ -1,6 +1,6 @@
 """What a service in the catalog says of its part in the mesh, and the names under which that finds it."""
 
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import msgspec
 from msgspec import Struct
@@ -9,6 +9,7 @@ OfferKind = Literal["", "connect-proxy", "ingress-gateway"]
 
 Way = Literal["service", "connect", "ingress"]
 """What a name finds: its own instances, those that take the mesh's calls for it, or the gateways to it."""
+WAYS: tuple[Way, ...] = get_args(Way)
 
 
 class OfferedUpstream(Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -18,6 +18,7 @@ class Link:
         self._connection = connection
         self._sent = 0
         self._received = 0
+        self.last_frame_bytes = 0  # Of those received.
         self.peer = connection.peer
         self.certified: Certified = getattr(connection, "certified", "")
         # Of the protocol. `send` leaves out what a later one added.
@@ -39,13 +40,13 @@ class Link:
     async def receive(self) -> Message:
         while True:
             try:
-                number, message = _decoder.decode(await self._connection.receive())
+                number, message = _decoder.decode(frame := await self._connection.receive())
             except (msgspec.MsgspecError, UnicodeError, RecursionError) as error:
                 raise LinkError(f"{self.peer} sent a malformed message: {error}") from None
             if number > self._received + 1:
                 raise LinkError(f"a message from {self.peer} was lost")
             if number > self._received:
-                self._received = number
+                self._received, self.last_frame_bytes = number, len(frame)
                 return message
 
     def close(self) -> None:

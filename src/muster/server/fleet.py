@@ -11,10 +11,11 @@ from muster.control.refusal import RefusedError
 from muster.host.runtime import Runtime, in_slices, sleep
 from muster.rpc.calls import Handler, calls_over
 from muster.rpc.link import Link
-from muster.rpc.messages import Hello, Servers, Watch
+from muster.rpc.messages import Hello, Servers
 from muster.rpc.transport import Certified, LinkError
 from muster.server.admission import ADMITTED_AT_ONCE, Admission
 from muster.server.agents import Agents
+from muster.server.answering import Answering
 from muster.server.authority import Authority
 from muster.server.ca_keeper import CaKeeper
 from muster.server.committer import Committer
@@ -73,8 +74,9 @@ class Fleet:
         async with calls_over(link, handler, f'node "{agent.name}"') as calls:
             node_id, committer = hello.profile.id, self._committer
             disclosure = Disclosure(committer, self._authority, self._ca_keeper, self._runtime, node_id)
+            answers = Answering(link, committer, disclosure, self._herald.audience)
             session = Session(
-                agent, link, calls, committer, self._agents, self._intake, self._tenure, disclosure
+                agent, link, calls, committer, self._agents, self._intake, self._tenure, answers
             )
             await self._converse(session, agent.name)
 
@@ -129,16 +131,13 @@ class Fleet:
             with self._agents.telling(node_id, session.link.send):
                 while self.sessions.get(node_id) is session:
                     self._liveness.heard(node_id)
-                    message = await session.link.receive()
-                    if isinstance(message, Watch):
-                        self._herald.note_watching(session, is_watching=bool(message.queries))
-                    session.handle(message)
+                    session.handle(await session.link.receive())
         except LinkError as error:
             log.info("A node disconnected", node=name, cause=str(error))
         except RefusedError as error:
             log.warning("A node was sent away", node=name, cause=str(error))
         finally:
-            self._herald.note_watching(session, is_watching=False)
+            session.answers.close()
             if self.sessions.get(node_id) is session:
                 del self.sessions[node_id]
                 self._liveness.dropped(node_id)

@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 
 from muster.model.allocation import Allocation
 from muster.model.node import Node
+from muster.server.answering import Answering, tell_audience
+from muster.server.audience import Audience
 from muster.server.committer import Committer
 from muster.server.courier import Courier
-from muster.server.disclosure import WorkedOut
 from muster.server.session import Session
 from muster.state.answers import triggers_in
 from muster.state.changes import Changes
@@ -16,14 +17,8 @@ class Herald:
     def __init__(self, committer: Committer, sessions: Mapping[str, Session]) -> None:
         self._committer, self._sessions = committer, sessions
         self._courier = Courier()
-        self._watching: dict[Session, None] = {}  # Those that follow any query.
+        self.audience = Audience[Answering]()
         committer.on_committed.append(self._push)
-
-    def note_watching(self, session: Session, *, is_watching: bool) -> None:
-        if is_watching:
-            self._watching[session] = None
-        else:
-            self._watching.pop(session, None)
 
     def _push(self, committed: Sequence[Changes]) -> None:
         news: dict[Session, dict[str, None]] = {}
@@ -46,11 +41,9 @@ class Herald:
         for session, allocation_ids in news.items():
             session.push_assignments(allocation_ids)
         self._courier.bring(placements)
-        if self._watching:
-            triggers = triggers_in(committed, self._committer.committed.index)
-            worked_out: WorkedOut = {}
-            for session in self._watching:
-                session.answers.push(triggers, worked_out)
+        if self.audience:
+            state, catalog = self._committer.committed, self._committer.catalog
+            tell_audience(self.audience, triggers_in(committed, state, catalog))
 
     def _send_away_if_purged(self, node_id: str) -> None:
         """A node that is purged while it is connected registers again."""

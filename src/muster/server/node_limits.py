@@ -39,10 +39,12 @@ def require_modest_profile(part: object) -> None:
         raise RefusedError(f"a node's attributes and metadata have at most {MAX_PROFILE_BYTES} bytes")
 
 
-def require_modest_reports(reports: Sequence[Report]) -> None:
+def require_modest_reports(reports: Sequence[Report], frame_bytes: int = MAX_REPORT_BYTES) -> None:
     if len(reports) > MAX_REPORTS:
         raise RefusedError(f"a node reports at most {MAX_REPORTS:,} allocations")
-    if any(len(msgspec.msgpack.encode(each)) > MAX_REPORT_BYTES for each in reports):
+    if frame_bytes >= MAX_REPORT_BYTES and any(
+        len(msgspec.msgpack.encode(each)) > MAX_REPORT_BYTES for each in reports
+    ):
         raise RefusedError(f"an allocation's report has at most {MAX_REPORT_BYTES} bytes")
 
 

@@ -29,7 +29,6 @@ from muster.rpc.transport import LinkError
 from muster.server.agents import Agents
 from muster.server.answering import Answering
 from muster.server.committer import Commit, Committer
-from muster.server.disclosure import Disclosure
 from muster.server.intake import Intake
 from muster.server.node_limits import (
     MAX_FOLLOWED,
@@ -59,7 +58,7 @@ class Session:
         agents: Agents,
         intake: Intake,
         tenure: Tenure,
-        disclosure: Disclosure,
+        answers: Answering,
     ) -> None:
         self.node_id = agent.id
         self._agent = agent
@@ -74,7 +73,7 @@ class Session:
         self._state = committer.committed
         self._told: dict[str, int] = {}  # By allocation: the assignment's index, or _FINISHED.
         self.is_held = False  # It is given no orders until it is welcomed again.
-        self.answers = Answering(link, committer, disclosure)
+        self.answers = answers
 
     def welcome(self, heartbeat_interval: int) -> None:
         cluster = self._state.cluster
@@ -97,7 +96,7 @@ class Session:
         if isinstance(message, Heartbeat):
             self._answer_beat()
         elif isinstance(message, Reports):
-            require_modest_reports(message.reports)
+            require_modest_reports(message.reports, self.link.last_frame_bytes)
             self._intake.accept((self.node_id, self.link), message.reports)
         elif isinstance(message, MetaReport):
             require_modest_profile((message.meta, message.health))

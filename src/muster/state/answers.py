@@ -9,12 +9,11 @@ from muster.model.acl_policy import AclPolicy, Role
 from muster.model.allocation import Allocation
 from muster.model.cluster import Cluster
 from muster.model.cluster_key import ClusterKey
-from muster.model.connect import SIDECAR_SUFFIX
 from muster.model.identity_query import IdentityQuery
 from muster.model.instance import WHOLE_CATALOG, ConsulMark, ServiceMark
 from muster.model.intention import Intention
 from muster.model.key_value import KeyValue
-from muster.model.mesh_offer import page_key, subject_of_page
+from muster.model.mesh_offer import WAYS, page_key, subject_of_page
 from muster.model.mesh_query import CallersQuery, LeafQuery, RootsQuery, UpstreamQuery
 from muster.model.query import (
     AddressQuery,
@@ -103,12 +102,16 @@ def trigger_of(namespace: str, query: Query) -> Trigger:
             return ("names", WHOLE_CATALOG) if query.way == "service" else query
         case HostsQuery():
             return ("hosts", WHOLE_CATALOG)
-        case HostQuery() | AddressQuery():
-            return ("anything", WHOLE_CATALOG)
+        case NodeQuery() if query.agent_id:
+            return ("agent", query.agent_id)
+        case HostQuery() | NodeQuery():
+            return ("host", query.name.lower())
+        case AddressQuery():
+            return query
         case ServiceQuery():
             return (ServiceQuery, query.name.lower())
-        case ServicesQuery() | NodeQuery():
-            return type(query)
+        case ServicesQuery():
+            return ServicesQuery
         case DatacenterQuery():
             return Cluster
         case KeyQuery():
@@ -137,14 +140,14 @@ def triggers_of_rights(reader: Reader, query: Query) -> tuple[Trigger, ...]:
     return ()
 
 
-def triggers_in(committed: Iterable[Changes], index: int) -> KeysView[Trigger]:
-    """Each once, in the order of the changes. Each type of record that was changed is one too."""
-    found: list[Trigger] = []
+def triggers_in(committed: Iterable[Changes], state: State, catalog: CatalogIndex) -> KeysView[Trigger]:
+    """Of the latest commit: each once, and always in one order. Each type of changed record is one too."""
+    found, index = list(_unmarked_triggers(state, catalog)), state.index
     for changes in committed:
         for record in (*changes.put, *changes.delete):
             found.append(type(record))
-            if isinstance(record, ServiceMark):
-                found.extend(_service_triggers(record, index))
+            if isinstance(record, ServiceMark) and record.indexes["members"] == index:
+                found += (("members", *record.key), ("members", record.namespace))
             elif isinstance(record, ConsulMark):
                 found.extend(_consul_triggers(record, index))
             elif isinstance(record, Token):
@@ -160,14 +163,15 @@ def triggers_in(committed: Iterable[Changes], index: int) -> KeysView[Trigger]:
     return dict.fromkeys(found).keys()
 
 
-def _service_triggers(mark: ServiceMark, index: int) -> Iterator[Trigger]:
-    """Templates also see instances that Consul's face has withdrawn, whose changes move only these marks."""
-    if mark.indexes["all"] == index:
-        yield (ServiceQuery, name := mark.name.lower())
-        if name.endswith(SIDECAR_SUFFIX):
-            yield (ServiceQuery, name.removesuffix(SIDECAR_SUFFIX))  # For the function `connect`.
-    if mark.indexes["members"] == index:
-        yield from (("members", *mark.key), ("members", mark.namespace), ServicesQuery, NodeQuery)
+def _unmarked_triggers(state: State, catalog: CatalogIndex) -> Iterator[Trigger]:
+    for key in (*catalog.consul.changed_hosts, *(each.place.name.lower() for each in catalog.changed_held)):
+        yield ("host", key)
+        if host := state.hosts.get(key):
+            yield ("agent", host.agent_id)
+    yield from map(AddressQuery, catalog.consul.changed_addresses)
+    for entry in catalog.changed_held:
+        yield ServicesQuery
+        yield from ((ServiceQuery, name.lower()) for way in WAYS for name in entry.offer.names_by(way))
 
 
 def _consul_triggers(mark: ConsulMark, index: int) -> Iterator[Trigger]:
@@ -180,5 +184,3 @@ def _consul_triggers(mark: ConsulMark, index: int) -> Iterator[Trigger]:
         yield ConsulNamesQuery(way)
     if "names" in views:
         yield ServicesQuery
-    if "catalog" in views or "hosts" in views:
-        yield NodeQuery

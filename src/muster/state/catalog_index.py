@@ -5,6 +5,7 @@ from typing import get_args
 
 from msgspec import Struct
 
+from muster.model.entry import Entry
 from muster.model.instance import ConsulMark, Instance, ServiceKey, ServiceMark, View
 from muster.model.query import ServiceName
 from muster.state.changes import Changes
@@ -32,6 +33,7 @@ class CatalogIndex:
         self._by_service: dict[str, dict[str, dict[tuple[str, ...], Instance]]] = {}
         self._held: dict[Source, list[Instance]] = {}
         self._names: dict[ServiceKey, dict[View, ServiceName | None]] = {}  # As they were last asked for.
+        self.changed_held: list[Entry] = []  # Before and after the last update. No mark tells of these.
         self.consul = ConsulIndex(state)
         self.apply(CatalogUpdate(*self._derive(state, all_sources(state)), []))
 
@@ -95,8 +97,11 @@ class CatalogIndex:
         return CatalogUpdate(instances, consul, [*marks, *self.consul.marks(consul, after.index)])
 
     def apply(self, update: CatalogUpdate) -> None:
+        self.changed_held = []
         for source, instances in update.instances.items():
-            self._held.pop(source, None)
+            self.changed_held += (
+                each.held for each in (*self._held.pop(source, ()), *instances) if each.held
+            )
             for instance in self._by_source.pop(source, ()):
                 self._names.pop(instance.service_key, None)
                 services = self._by_service[instance.namespace]

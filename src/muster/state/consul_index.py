@@ -2,18 +2,16 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from typing import NamedTuple, get_args
+from typing import NamedTuple
 
 from muster.catalog.hosts import HostView
 from muster.model.entry import Entry, HealthCheck, Place
 from muster.model.instance import CATALOG_VIEWS, SERVICE_VIEWS, WHOLE_CATALOG, ConsulMark
-from muster.model.mesh_offer import Way, page_key
+from muster.model.mesh_offer import WAYS, Way, page_key
 from muster.model.query import ConsulView, HostPage, ServiceName, ServicePage
 from muster.state.ordering import in_order
 from muster.state.source import Source
 from muster.state.state import State
-
-_WAYS: tuple[Way, ...] = get_args(Way)
 
 _Slot = tuple[str, str, str]  # Sorts by node, then by id.
 _Label = tuple[str, str, str | None]  # A name and a namespace, alone or with one of its tags.
@@ -39,6 +37,9 @@ class ConsulIndex:
         self._by_address: dict[str, dict[_Slot, Entry]] = {}  # Only those that differ from their node's.
         self._labels = Counter[_Label]()
         self._pages: dict[str, ServicePage] = {}
+        # Those that the last update touched.
+        self.changed_hosts: dict[str, None] = {}
+        self.changed_addresses: dict[str, None] = {}
 
     def service(self, name: str, way: Way = "service") -> ServicePage:
         """The same object for as long as nothing in it changes."""
@@ -151,6 +152,7 @@ class ConsulIndex:
         ]
 
     def apply(self, update: ConsulUpdate) -> None:
+        self.changed_hosts, self.changed_addresses = dict.fromkeys(update.hosts), {}
         for key, view in update.hosts.items():
             if view:
                 self._hosts[key] = _Host(view.place, view.checks)
@@ -167,8 +169,7 @@ class ConsulIndex:
         for slot, entry in _slots(source, entries).items():
             for groups, key in self._groups_of(entry):
                 groups.setdefault(key, {})[slot] = entry
-                if groups is self._by_page:
-                    self._pages.pop(key, None)
+                self._note_change(groups, key)
         for label in _labels_of(entries):
             self._labels[label] += 1
 
@@ -178,12 +179,17 @@ class ConsulIndex:
                 del groups[key][slot]
                 if not groups[key]:
                     del groups[key]
-                if groups is self._by_page:
-                    self._pages.pop(key, None)
+                self._note_change(groups, key)
         for label in _labels_of(entries):
             self._labels[label] -= 1
             if not self._labels[label]:
                 del self._labels[label]
+
+    def _note_change(self, groups: dict[str, dict[_Slot, Entry]], key: str) -> None:
+        if groups is self._by_page:
+            self._pages.pop(key, None)
+        else:
+            (self.changed_hosts if groups is self._by_host else self.changed_addresses)[key] = None
 
     def _changes_names(self, gained: list[_Label], lost: list[_Label]) -> bool:
         labels = Counter(gained)
@@ -208,7 +214,7 @@ def _pages_of(entry: Entry | None) -> tuple[str, ...]:
     offer = entry.offer
     if not (offer.kind or offer.is_native) or entry.is_mirrored:
         return (offer.name.lower(),)
-    return tuple(dict.fromkeys(page_key(name, way) for way in _WAYS for name in offer.names_by(way)))
+    return tuple(dict.fromkeys(page_key(name, way) for way in WAYS for name in offer.names_by(way)))
 
 
 def _slots(source: Source, entries: Iterable[Entry]) -> dict[_Slot, Entry]:

@@ -74,8 +74,8 @@ class Mesh(Recorded):
         }
         report = replace(report, tasks=report.tasks | dict(tasks), checks=checks, **fields)
         self.decide(accept_reports, node_id="n1", reports=[report])
-        index = self.state.index
-        return triggers_in([Changes([*self.state.service_marks, *self.state.consul_marks])], index)
+        marks = Changes([*self.state.service_marks, *self.state.consul_marks])
+        return triggers_in([marks], self.state, self.catalog)
 
     @property
     def states(self):

@@ -66,6 +66,7 @@ class World:
             for each in (changes, derived):
                 self.shown.apply(each, moment.index)
             self.catalog.apply(update)
+            self.last_commit = [changes, derived]
             self.after_commit()
         return changes
 

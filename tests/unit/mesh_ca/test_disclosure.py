@@ -13,6 +13,7 @@ from muster.model.mesh_query import CallersQuery, LeafQuery, RootsQuery, SignedL
 from muster.model.node import BRIDGE
 from muster.model.secret_query import Withheld
 from muster.server.answering import Answering
+from muster.server.audience import Audience
 from muster.server.ca_keeper import LEAVES_AT_ONCE, PROXY_LEAVES_PER_SECOND
 from muster.server.disclosure import Disclosure, may_pass_unnoticed
 from muster.server.mesh_disclosure import answer_from_ca, refusal
@@ -85,7 +86,8 @@ async def test_a_crowd_is_served_without_a_heartbeat(kept):
     proxy = site.allocation.assignment.workload("connect-proxy-web")
     for _ in range(3):
         keys = (PrivateKey.new(kept.leader.unguessable).public_der() for _ in range(LEAVES_AT_ONCE + 1))
-        answering = Answering(link, replica, Disclosure(replica, None, kept.keeper, kept.leader, "n1"))
+        disclosure = Disclosure(replica, None, kept.keeper, kept.leader, "n1")
+        answering = Answering(link, replica, disclosure, Audience())
         answering.follow([(proxy, LeafQuery(site.allocation.key, "web", key)) for key in keys])
     serving = asyncio.create_task(kept.keeper.proxies.serve_line())
     async with asyncio.timeout(60):

@@ -7,17 +7,21 @@ from msgspec.structs import replace
 
 from muster.control.keys import remove_key
 from muster.host.runtime import SystemRuntime
-from muster.model.access import Bearer
+from muster.model.access import Bearer, OwnAgent
 from muster.model.acl_policy import AclPolicy
 from muster.model.cluster import Restore
+from muster.model.entry import Offer
+from muster.model.host import Host
 from muster.model.identity_query import IdentityQuery
 from muster.model.intention import Intention
 from muster.model.mesh_query import CallersQuery
-from muster.model.query import ConsulNamesQuery, KeyQuery, NamesQuery
+from muster.model.outside import OutsideService
+from muster.model.query import AddressQuery, ConsulNamesQuery, HostQuery, KeyQuery, NamesQuery
 from muster.model.secret_query import NO_TASK, StandingQuery, Withheld
 from muster.model.token import ANONYMOUS_ACCESSOR, ANONYMOUS_SECRET, Token, digest_of
 from muster.server import node_limits
-from muster.server.answering import Answering
+from muster.server.answering import MAX_BACKLOG_BYTES, Answering, tell_audience
+from muster.server.audience import Audience
 from muster.server.authority import Authority
 from muster.server.disclosure import Disclosure
 from muster.state.answers import triggers_in
@@ -41,7 +45,8 @@ class Served(Signer):
         self.authority = Authority(replica, self.keyring, has_acls=True)
         self._disclosure = Disclosure(replica, self.authority, None, SystemRuntime(), "n1")
         link = SimpleNamespace(backlog=0, send=lambda message: self.told.update(message.answers))
-        self.answering = Answering(link, replica, self)
+        self.link, self.audience = link, Audience()
+        self.answering = Answering(link, replica, self, self.audience)
 
     def answer(self, reader, query, worked_out):
         self.worked_out.append((reader, query))
@@ -55,7 +60,7 @@ class Served(Signer):
         self.worked_out = []
         for listener in self._listeners:
             listener([changes])
-        self.answering.push(triggers_in([changes], self.state.index), {})
+        tell_audience(self.audience, triggers_in([changes], self.state, self.world.catalog))
         return self.worked_out
 
 
@@ -109,6 +114,31 @@ def test_an_intention_concerns_only_the_proxies_of_its_destination(served):
     assert served.told[db][0].exceptions == ("cache",)
     assert served.commit(delete=[intention]) == [db]
     assert served.commit(replace(intention, destination="*")) == [db, cache]
+
+
+def test_a_change_on_one_host_concerns_no_reader_of_another(served):
+    near, far = ((OwnAgent(), HostQuery(each)) for each in ("near", "far"))
+    served.commit(*(Host(name=each, id="", address="192.0.2.1", **STAMPS) for each in ("near", "far")))
+    served.answering.follow([near, far, (OwnAgent(), AddressQuery("192.0.2.9"))])
+    assert served.commit(OutsideService(host="far", offer=Offer(id="db", name="db"))) == [far]
+
+
+def test_an_answer_that_waited_for_a_slow_node_goes_with_any_commit(served):
+    watched = (served.workload, NamesQuery())
+    served.link.backlog = MAX_BACKLOG_BYTES + 1
+    served.answering.follow([watched])
+    assert served.commit(token("first")) == []
+    served.link.backlog = 0
+    assert served.commit(token("second")) == [watched]
+    assert not served.audience.owed
+
+
+def test_nothing_is_kept_of_a_node_that_has_left(served):
+    served.link.backlog = MAX_BACKLOG_BYTES + 1
+    served.answering.follow([(served.workload, NamesQuery())])
+    served.answering.close()
+    served.answering.follow([(served.workload, NamesQuery())])
+    assert not served.audience and not served.audience.owed
 
 
 def test_a_key_that_a_restore_has_lost_restarts_nothing_before_the_confirmation(served):
