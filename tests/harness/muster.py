@@ -16,6 +16,7 @@ from tests.harness.api import Api
 from tests.harness.bridges import forget_networks
 from tests.harness.certificates import Authority, client_context
 from tests.harness.cgroups import remove_muster_cgroups
+from tests.harness.network import require_no_way_out
 from tests.harness.processes import frozen, kill_all, listening_ports, marked_processes
 from tests.harness.programs import MUSTER, clean_environment
 from tests.harness.waiting import eventually
@@ -115,6 +116,8 @@ class Agent:
         return self.api.post("/v1/jobs", {"Job": job})
 
     def cli(self, *arguments, program=MUSTER, **options):
+        if program != MUSTER:
+            require_no_way_out()
         environment = clean_environment(NOMAD_ADDR=self.api.url, CONSUL_HTTP_ADDR=self.consul.url)
         environment |= self.tls_environment
         if self.token:

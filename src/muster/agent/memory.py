@@ -6,30 +6,13 @@ Python starts one whenever the heap has grown by a quarter.
 
 import ctypes
 import gc
-import os
-from importlib import import_module
 
 from muster.host.runtime import sleep
 from muster.text.duration import MINUTE
 
 FULL_COLLECTION_INTERVAL = 15 * MINUTE
-_NEW_OBJECTS = 5000  # Between two collections. To visit them takes a millisecond or two.
-
-
-def import_aiohttp_without_authorities() -> None:
-    """Its import reads the system's certificates twice, which takes 80 ms and 1.7 MB.
-
-    So its default context may trust nobody, and whoever speaks TLS through it hands it a context.
-    """
-    given = os.environ.get("SSL_CERT_FILE")
-    os.environ["SSL_CERT_FILE"] = os.devnull
-    try:
-        import_module("aiohttp")
-    finally:
-        if given is None:
-            del os.environ["SSL_CERT_FILE"]
-        else:
-            os.environ["SSL_CERT_FILE"] = given
+# Between two collections. Those that replace others do not count, and a large server has many times more.
+_NEW_OBJECTS = 1000
 
 
 async def tend_memory() -> None:

@@ -7,12 +7,11 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
 from muster.api.call import Call
-from muster.text.duration import MILLISECOND
+from muster.host.runtime import Slice
 
 Row = TypeVar("Row")
 
 _ROWS_PER_SLICE = 10_000
-_SLICE = 10 * MILLISECOND
 
 
 async def selected(rows: Iterable[Row], where: Callable[[Row], object]) -> list[Row]:
@@ -45,14 +44,12 @@ async def matching(
     call: Call, rows: Iterable[Row], keep: Callable[[Row], bool], limit: int | None = None
 ) -> list[Row]:
     """The first rows that pass a test that may be slow. `rows` must not be a live view."""
-    kept, clock = [], call.agent.runtime.steady
-    slice_end = clock() + _SLICE
+    kept, time_slice = [], Slice(call.agent.runtime)
     for row in rows:
         if keep(row):
             kept.append(row)
             if len(kept) == limit:
                 break
-        if clock() > slice_end:
-            await asyncio.sleep(0)
-            slice_end = clock() + _SLICE
+        if time_slice.is_over:
+            await time_slice.next()
     return kept

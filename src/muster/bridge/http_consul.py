@@ -13,6 +13,7 @@ from yarl import URL
 from muster import __version__
 from muster.bridge.consul import FILTERED_HEADER, Answer, ConsulError
 from muster.bridge.settings import BridgeSettings
+from muster.client.sessions import plain_session
 from muster.client.settings import TlsSettings
 from muster.client.tls import tls_context
 from muster.host.runtime import timeout_without_lag
@@ -33,14 +34,10 @@ class HttpConsul:
             ca_cert=settings.ca_file, client_cert=settings.cert_file, client_key=settings.key_file
         )
         self._uses_tls = settings.address.startswith("https:")
-        self._session = aiohttp.ClientSession(
+        self._session = plain_session(
             # No limit, or a withdrawal would queue behind blocking queries.
             connector=aiohttp.TCPConnector(limit=0, ssl=tls_context(files) if self._uses_tls else True),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            timeout=aiohttp.ClientTimeout(total=None),
             headers={"User-Agent": BRIDGE_AGENT + __version__},
-            skip_auto_headers=("Accept-Encoding",),
-            auto_decompress=False,
         )
 
     async def close(self) -> None:

@@ -74,7 +74,7 @@ def command(
             keep_own_code(with_helpers=config.client is not None)
         except OwnCodeError as error:
             raise CommandError(str(error)) from None
-        from muster.agent.memory import import_aiohttp_without_authorities
+        from muster.agent.light_import import import_aiohttp_without_authorities
 
         import_aiohttp_without_authorities()
         from muster.agent.main import run_agent

@@ -4,7 +4,7 @@ import asyncio
 import random
 import secrets
 import time
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager, suppress
 from typing import Protocol, TypeVar
 
@@ -14,6 +14,7 @@ from muster.text.duration import MILLISECOND, SECOND
 Result = TypeVar("Result")
 Item = TypeVar("Item")
 
+SLICE = 10 * MILLISECOND  # For so long at a time, long work keeps the loop.
 _BEAT = 100 * MILLISECOND
 
 
@@ -99,6 +100,40 @@ class Alarm(asyncio.Event):
         self._on_ring()
         super().set()
         self.clear()
+
+
+class Slice:
+    """For work whose steps take no known time."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._steady = runtime.steady
+        self._end = runtime.steady() + SLICE
+
+    @property
+    def is_over(self) -> bool:
+        return self._steady() > self._end
+
+    async def next(self) -> None:
+        await asyncio.sleep(0)
+        self._end = self._steady() + SLICE
+
+
+async def to_its_end(work: Awaitable[Result], call_off: Callable[[], object] = lambda: None) -> Result:
+    """A thread cannot be cancelled, so whoever is cancelled waits for it, and keeps its locks until then.
+
+    `call_off` may drop work that has not begun.
+    """
+    running = asyncio.ensure_future(work)
+    try:
+        return await asyncio.shield(running)
+    except asyncio.CancelledError:
+        call_off()
+        while not running.done():
+            with suppress(asyncio.CancelledError):
+                await asyncio.wait([running])
+        if not running.cancelled():
+            running.exception()  # Nobody is left to be told.
+        raise
 
 
 async def in_slices(items: Iterable[Item], size: int) -> AsyncIterator[Item]:

@@ -5,11 +5,11 @@ from contextlib import aclosing, suppress
 from functools import partial
 
 from muster.drivers.driver import DriverError, Progress
-from muster.host.runtime import Result, jittered, sleep, timeout_without_lag
+from muster.host.runtime import Result, jittered, sleep, timeout_without_lag, to_its_end
 from muster.model.assignment import Assignment
 from muster.model.job import Group
 from muster.node.disks import places
-from muster.node.disks.sending import BUSY, find_disk, to_its_end
+from muster.node.disks.sending import BUSY, find_disk
 from muster.node.disks.stream import CHUNK_BYTES, LEAST_LIMIT_MB, StreamError
 from muster.node.disks.unpacking import Unpacker
 from muster.node.facilities import Facilities
@@ -150,4 +150,4 @@ class _Heir:
         return aclosing(calls.call(request))
 
     async def _do(self, work: Callable[[], Result]) -> Result:
-        return await to_its_end(self._node.runtime, work)
+        return await to_its_end(self._node.runtime.offload(work))

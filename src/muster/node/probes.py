@@ -13,6 +13,7 @@ import aiohttp
 from yarl import URL
 
 from muster import __version__
+from muster.client.sessions import plain_session
 from muster.host.runtime import timeout_without_lag
 from muster.lifecycle.checks import MAX_OUTPUT_CHARACTERS
 from muster.lifecycle.observations import Probed
@@ -33,13 +34,9 @@ class Prober(Protocol):
 class NetworkProber:
     def __init__(self) -> None:
         # A new connection for each probe, since one that is kept open says nothing of the listener.
-        self._session = aiohttp.ClientSession(
+        self._session = plain_session(
             connector=aiohttp.TCPConnector(limit=0, force_close=True, use_dns_cache=False),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            timeout=aiohttp.ClientTimeout(total=None),
             headers={"User-Agent": f"Muster/{__version__} Health Check"},
-            skip_auto_headers=("Accept-Encoding",),
-            auto_decompress=False,
         )
 
     async def close(self) -> None:

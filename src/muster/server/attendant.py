@@ -7,7 +7,7 @@ from typing import Generic
 import structlog
 
 from muster.control.agenda import Agenda, Subject
-from muster.host.runtime import Runtime, sleep, wait_and_clear
+from muster.host.runtime import SLICE, Runtime, sleep, wait_and_clear
 from muster.model.moment import Moment
 from muster.server.committer import Committer
 from muster.state.changes import Changes
@@ -15,7 +15,6 @@ from muster.state.state import State
 from muster.store.store import StoreError
 from muster.text.duration import MILLISECOND, SECOND
 
-_SLICE = 10 * MILLISECOND
 _SHORTEST_REST = 20 * MILLISECOND  # So that a burst of changes shares one review.
 _REST_PER_WORK = 4
 
@@ -59,7 +58,7 @@ class Attendant(Generic[Subject]):
             start = self._runtime.steady()
             done = self._committer.propose(partial(self._review, subject))
             unbroken += self._runtime.steady() - start
-            if unbroken > _SLICE or number == len(subjects):
+            if unbroken > SLICE or number == len(subjects):
                 await done
                 work, unbroken = work + unbroken, 0
         if subjects:

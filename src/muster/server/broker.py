@@ -6,7 +6,7 @@ from functools import partial
 import structlog
 from msgspec.structs import replace
 
-from muster.host.runtime import Runtime, sleep, wait_and_clear
+from muster.host.runtime import SLICE, Runtime, sleep, wait_and_clear
 from muster.model.allocation import Allocation
 from muster.model.cluster import SchedulerConfig
 from muster.model.evaluation import Evaluation
@@ -18,9 +18,8 @@ from muster.server.committer import Commit, Committer
 from muster.state.changes import Changes
 from muster.state.state import State
 from muster.store.store import StoreError
-from muster.text.duration import MILLISECOND, MINUTE, SECOND
+from muster.text.duration import MINUTE, SECOND
 
-_SLICE = 10 * MILLISECOND
 _BREATH_SECONDS = 0.001  # A read takes several turns of the loop.
 _REST_PER_RETRY = 4  # Times as long as the blocked evaluations took, so that they never hog the server.
 
@@ -98,7 +97,7 @@ class Broker:
     async def _run_round(self, evaluations: list[Evaluation]) -> None:
         """One pass each, so that a large job holds up no small one, unless it is more important."""
         steady, lowest_priority, retrying = self._runtime.steady, 0, 0
-        slice_end, done = steady() + _SLICE, None
+        slice_end, done = steady() + SLICE, None
         for evaluation in evaluations:
             if evaluation.priority < lowest_priority:
                 break
@@ -111,7 +110,7 @@ class Broker:
                 lowest_priority = evaluation.priority
             if steady() > slice_end:
                 await self._pause(done)
-                slice_end = steady() + _SLICE
+                slice_end = steady() + SLICE
         if retrying:
             self._retry_time = steady() + _REST_PER_RETRY * retrying
         if done:

@@ -1,6 +1,5 @@
 """Saves, restores, reviews and confirms snapshots."""
 
-import asyncio
 from functools import partial
 from random import Random
 
@@ -19,7 +18,7 @@ from muster.control.restore.replacement import (
 )
 from muster.control.restore.review import Review
 from muster.control.restore.sanity import flaws
-from muster.host.runtime import Runtime
+from muster.host.runtime import Runtime, Slice
 from muster.server.records import from_rows
 from muster.server.server import Server
 from muster.state.catalog_index import CatalogIndex
@@ -27,9 +26,7 @@ from muster.state.state import State
 from muster.store.snapshot import Header, SnapshotError, read_snapshot, write_snapshot
 from muster.store.store import StoreError
 from muster.text.counting import counted
-from muster.text.duration import MILLISECOND
 
-_SLICE = 10 * MILLISECOND
 _MOST_REVIEWS = 3  # For one confirmation, while jobs or nodes change under them.
 
 log = structlog.get_logger()
@@ -123,13 +120,12 @@ async def review(server: Server, runtime: Runtime) -> Review:
     state = server.working_state
     # The same dice each time, so that only a change of the state changes the review.
     found = Review(state, replace(server.moment(), random=Random(held_restore(state).index)))
-    slice_end = runtime.steady() + _SLICE
+    time_slice = Slice(runtime)
     for _ in found.steps():
-        if runtime.steady() > slice_end:
-            await asyncio.sleep(0)
+        if time_slice.is_over:
+            await time_slice.next()
             if held_restore(server.working_state) != found.restore:
                 raise ConflictError("another snapshot was restored meanwhile")
-            slice_end = runtime.steady() + _SLICE
     return found
 
 

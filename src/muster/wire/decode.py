@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import inspect
 
+from muster.text.escaping import escaped
 from muster.text.suggest import did_you_mean
 
 T = TypeVar("T")
@@ -76,7 +77,7 @@ def describe_mismatch(value: Any, expected: inspect.Type) -> str:
 
 def printable(text: str, limit: int = 80) -> str:
     """A user's text, cut short and with control characters escaped, so that a message can hold it."""
-    shown = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text[:limit])
+    shown = escaped(text[:limit])
     return shown + "..." if len(text) > limit else shown
 
 

@@ -28,6 +28,12 @@ def test_nothing_is_written_with_the_stand_in_for_a_missing_answer():
     assert rendered(source, answers).requests == {SecretRequest("write", "pki/issue", (), (("name", "web"),))}
 
 
+def test_an_answer_counts_without_a_request_id():
+    secrets = {SecretRequest("read", "kv/a"): Secret("1", msgspec.json.encode(VaultReply(data={"n": "x"})))}
+    template = parse_template('{{ with secret "kv/a" }}{{ .Data.n }}{{ end }}')
+    assert render(template, environment={}, answers={}, secrets=secrets, now_ns=0).text == "x"
+
+
 def test_the_same_write_is_one_request_however_it_is_spelt():
     (one,) = rendered('{{ secret "pki/issue" "a=1" "b=2" }}').requests
     assert rendered('{{ "a = 1" | pkiCert "/pki//issue/" "b=2" }}').requests == {one}

@@ -1,11 +1,10 @@
 """The side of the allocation that leaves a disk behind."""
 
-import asyncio
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
-from muster.host.runtime import Result, Runtime
+from muster.host.runtime import to_its_end
 from muster.node.disks import places
 from muster.node.disks.estates import TRANSFERS_AT_ONCE
 from muster.node.disks.packing import pack
@@ -15,21 +14,6 @@ from muster.rpc.calls import CallError, Replies
 from muster.rpc.requests import SendDisk
 
 BUSY = 429
-
-
-async def to_its_end(runtime: Runtime, work: Callable[[], Result]) -> Result:
-    """A thread cannot be cancelled, so whoever is cancelled waits for it, and keeps its locks until then."""
-    running = asyncio.ensure_future(runtime.offload(work))
-    cancelled = None
-    while not running.done():
-        try:
-            await asyncio.wait([running])
-        except asyncio.CancelledError as error:
-            cancelled = error
-    if cancelled:
-        running.exception()  # Nobody is left to be told.
-        raise cancelled
-    return running.result()
 
 
 async def find_disk(node: Facilities, allocation_id: str, task_names: Iterable[str]) -> dict[str, Path]:
@@ -61,10 +45,10 @@ async def send_disk(node: Facilities, request: SendDisk) -> Replies:
         async with estates.moving:
             chunks = pack(node.workspace.folder(key), await find_disk(node, key, request.tasks))
             read = partial(next, chunks, b"")
-            chunk = await to_its_end(node.runtime, read)
+            chunk = await to_its_end(node.runtime.offload(read))
         while chunk:
             yield chunk
-            chunk = await to_its_end(node.runtime, read)
+            chunk = await to_its_end(node.runtime.offload(read))
     except StreamError as error:
         raise CallError(422, str(error)) from None
     except OSError as error:

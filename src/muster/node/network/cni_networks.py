@@ -13,6 +13,7 @@ import structlog
 from muster.drivers.anchors import Anchors
 from muster.drivers.driver import DriverError, Progress
 from muster.drivers.health import HealthBoard
+from muster.host.runtime import to_its_end
 from muster.model.driver import DriverHealth
 from muster.model.network import Sandbox
 from muster.model.node import BRIDGE
@@ -155,17 +156,7 @@ class CniNetworks:
     async def _finish(self, work: Callable[[], Result]) -> Result:
         """Once it has begun, a cancellation waits for it: the next step must not meet it half done."""
         job = self._threads.submit(work)
-        outcome = asyncio.wrap_future(job)
-        try:
-            return await asyncio.shield(outcome)
-        except asyncio.CancelledError:
-            job.cancel()
-            while not outcome.done():
-                with suppress(asyncio.CancelledError):
-                    await asyncio.wait([outcome])
-            if not outcome.cancelled():
-                outcome.exception()  # Nobody is left to hear of it, and the record has what matters.
-            raise
+        return await to_its_end(asyncio.wrap_future(job), job.cancel)
 
     def _examine(self) -> DriverHealth:
         try:

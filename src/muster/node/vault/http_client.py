@@ -14,6 +14,7 @@ from yarl import URL
 from muster import __version__
 from muster.bridge.http_consul import connection_trouble
 from muster.client.errors import ClientError
+from muster.client.sessions import plain_session
 from muster.client.settings import TlsSettings
 from muster.client.tls import load_tls_context
 from muster.host.runtime import Runtime, timeout_without_lag
@@ -48,13 +49,10 @@ class HttpVault:
         self.settings, self._runtime, self._patience = settings, runtime, patience
         self._tls = self._load_tls() if settings.address.startswith("https:") else None
         self._loaded_at = runtime.steady()
-        self._session = aiohttp.ClientSession(
+        self._session = plain_session(
             connector=aiohttp.TCPConnector(limit=_CONNECTIONS),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            timeout=aiohttp.ClientTimeout(total=None, sock_connect=_CONNECT_SECONDS),
             headers={"User-Agent": f"Muster/{__version__}", "X-Vault-Request": "true"},
-            skip_auto_headers=("Accept-Encoding",),
-            auto_decompress=False,
+            connect_seconds=_CONNECT_SECONDS,
         )
 
     async def close(self) -> None:

@@ -1,28 +1,21 @@
 """What the operators of constraints and affinities mean. None is a value that a node has not set."""
 
 import math
-import operator
 import re
 from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
-from muster.scheduler.placement.versions import version_test
+from muster.scheduler.placement.versions import ORDERINGS, version_test
 from muster.text.pattern import compile_pattern
 
 MAX_PATTERN_MEMORY_BYTES = 256 * 1024
 
 EQUAL = ("=", "==", "is")
 UNEQUAL = ("!=", "not")
-_ORDERINGS: dict[str, Callable[[Any, Any], bool]] = {
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-}
 _SETS = ("set_contains", "set_contains_all", "set_contains_any")
-COMPARISONS = (*EQUAL, *UNEQUAL, *_ORDERINGS, "regexp", "version", "semver", *_SETS)
+COMPARISONS = (*EQUAL, *UNEQUAL, *ORDERINGS, "regexp", "version", "semver", *_SETS)
 PRESENCE = ("is_set", "is_not_set")
 DISTINCT = ("distinct_hosts", "distinct_property")
 
@@ -46,8 +39,8 @@ def holds(operand: str, left: str | None, right: str | None) -> bool:
 @lru_cache(maxsize=256)
 def comparison(operand: str, right: str) -> Callable[[str], bool]:
     """Raises ValueError with the reason if `right` does not go with the operator."""
-    if operand in _ORDERINGS:
-        return lambda left: _ORDERINGS[operand](*_comparable(left, right))
+    if operand in ORDERINGS:
+        return lambda left: ORDERINGS[operand](*_comparable(left, right))
     if operand in _SETS:
         wanted = _items(right)
         if operand == "set_contains_any":

@@ -10,7 +10,7 @@ _WORDS = r"[0-9A-Za-z~-]++(?:\.[0-9A-Za-z~-]++)*"
 _VERSION = re.compile(rf"{_NUMBERS}(?:(?:-|(?=[A-Za-z~]))({_WORDS}))?(?:\+{_WORDS})?")
 _SEMANTIC_VERSION = re.compile(rf"{_NUMBERS}(?:-({_WORDS}))?(?:\+{_WORDS})?")
 _SIGN = re.compile(r"~>|[<>!]=|[<>=]|")
-_ORDERINGS: dict[str, Callable[[Any, Any], bool]] = {
+ORDERINGS: dict[str, Callable[[Any, Any], bool]] = {
     "<": operator.lt,
     "<=": operator.le,
     ">": operator.gt,
@@ -53,7 +53,7 @@ def _bound(text: str, is_semantic: bool) -> Callable[[_Version, int], bool]:
         if not (is_semantic or version.is_release) and (limit.is_release or version.numbers != limit.numbers):
             return False
         if sign != "~>":
-            return _ORDERINGS[sign](version, limit)
+            return ORDERINGS[sign](version, limit)
         is_alike = version.is_release == limit.is_release and max(length, 3) >= limit_length
         fixed = limit_length - 1
         return (

@@ -8,7 +8,7 @@ from functools import partial
 
 import msgspec
 
-from muster.host.runtime import Runtime, sleep
+from muster.host.runtime import Runtime, Slice, sleep
 from muster.store.council import Copy
 from muster.store.etcd.api import Etcd, EtcdError, NoSpaceError, Put, Span
 from muster.store.etcd.layout import PART_BYTES, Head, Keys, Seal, stored_head
@@ -21,7 +21,6 @@ NOT_LEADER = "this server is no longer the leader"
 _WRITE_OVERHEAD_BYTES = 512
 _INSISTENCE = 3 * SECOND  # Outlasts an election among etcd's members.
 _RETRY_PAUSE = 100 * MILLISECOND
-_SLICE = 10 * MILLISECOND
 
 
 class FencedError(EtcdError):
@@ -115,13 +114,12 @@ class Log:
         self._dead_parts.clear()
 
     async def _follow(self, head: Head) -> None:
-        slice_end = self._runtime.steady() + _SLICE
+        time_slice = Slice(self._runtime)
         async for reached, rows in self.reader.writes(self.head, head):
             self.copy.advance(reached.index, rows)
             self.head = reached
-            if self._runtime.steady() > slice_end:
-                await asyncio.sleep(0)
-                slice_end = self._runtime.steady() + _SLICE
+            if time_slice.is_over:
+                await time_slice.next()
 
     async def _insist(self, attempt: Callable[[], Awaitable[None]]) -> None:
         deadline, is_repeat = self._runtime.steady() + _INSISTENCE, False

@@ -27,7 +27,7 @@ def open_etcd(settings: EtcdSettings, steady: Callable[[], int]) -> "GrpcEtcd":
         except ImportError as error:
             raise StoreError(
                 f"server.etcd needs packages that are not installed ({error}). "
-                "Install them with: pip install 'muster-orchestrator[etcd]'"
+                "Install Muster again as you did before, with [etcd] after the name of its folder or wheel"
             ) from None
         return GrpcEtcd(settings, steady)
 

@@ -53,7 +53,7 @@ def _secret(context: Context, text: str, *arguments: str) -> Record | None:
     request = SecretRequest("write" if arguments else "read", *_locate(text), _arguments(arguments))
     if (reply := _ask(context, request)) is None:
         return None
-    if not reply["request_id"]:  # A write that gives nothing back.
+    if not (reply["request_id"] or reply["data"] or reply["auth"]):  # A write that gives nothing back.
         return _nil("Secret")
     fields = {
         "RequestID": reply["request_id"],
