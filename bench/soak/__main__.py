@@ -2,14 +2,7 @@
 
 import argparse
 import os
-import shutil
-import signal
-import sys
-import tempfile
 import time
-from pathlib import Path
-
-import pytest
 
 from bench.soak import verdict
 from bench.soak.build import build
@@ -17,6 +10,7 @@ from bench.soak.churn import Churn
 from bench.soak.samples import take_sample
 from tests.harness.bridges import require_cni
 from tests.harness.hosts import cluster_of_hosts
+from tests.harness.long_runs import run_and_exit
 from tests.harness.programs import require
 
 _AGES = ("job_gc_threshold", "eval_gc_threshold", "batch_eval_gc_threshold", "deployment_gc_threshold")
@@ -29,6 +23,7 @@ _QUIET_SECONDS = 2  # Before a sample, for the nodes to hear what the server has
 
 def soak(folder, minutes, is_leaky):
     """Returns whether all is flat."""
+    folder.chmod(0o755)  # Proxies run as another user.
     require_cni()
     require("haproxy")
     build(code := folder / "code", is_leaky=is_leaky)
@@ -59,24 +54,7 @@ def main():
     parser.add_argument("--minutes", type=float, default=20)
     parser.add_argument("--leak", action="store_true", help="plant one, to see the soak fail")
     options = parser.parse_args()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    folder = Path(tempfile.mkdtemp(prefix="soak-", dir="/var/tmp"))  # /tmp may be in memory.
-    folder.chmod(0o755)  # Proxies run as another user.
-    keeps_logs = True
-    try:
-        keeps_logs = not soak(folder, options.minutes, options.leak)
-    except KeyboardInterrupt:
-        keeps_logs = False
-        sys.exit("Interrupted")
-    except (pytest.skip.Exception, pytest.fail.Exception) as missing:
-        keeps_logs = False
-        sys.exit(f"Cannot run: {missing}")
-    finally:
-        if keeps_logs:
-            print(f"The samples, logs and data folders are in {folder}")
-        else:
-            shutil.rmtree(folder)
-    sys.exit(keeps_logs)
+    run_and_exit("soak", lambda folder: not soak(folder, options.minutes, options.leak))
 
 
 if __name__ == "__main__":
