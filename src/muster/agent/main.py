@@ -19,7 +19,7 @@ from muster.agent.data_folder import claim_data_folder
 from muster.agent.errors import StartError
 from muster.agent.late_network import wait_for_network
 from muster.agent.logs import configure_logs
-from muster.agent.memory import tend_memory
+from muster.agent.memory import share_one_heap, tend_memory
 from muster.agent.ports import Ports
 from muster.agent.recent_log import RecentLog
 from muster.agent.reloading import Reloader
@@ -63,6 +63,7 @@ def run_agent(config: AgentConfig, read_again: Callable[[], AgentConfig]) -> int
     recent = configure_logs(config.log_level, as_json=config.log_json)
     sys.setswitchinterval(_THREAD_PATIENCE_SECONDS)
     raise_file_limit()
+    share_one_heap()
     exit_code = 0
     try:
         with claim_data_folder(config.data_dir) as folder:

@@ -13,6 +13,13 @@ from muster.text.duration import MINUTE
 FULL_COLLECTION_INTERVAL = 15 * MINUTE
 # Between two collections. Those that replace others do not count, and a large server has many times more.
 _NEW_OBJECTS = 1000
+_M_ARENA_MAX = -8
+
+
+def share_one_heap() -> None:
+    """Before any thread starts. glibc would give each a heap, and each would grow to its own peak."""
+    if set_option := getattr(ctypes.CDLL(None), "mallopt", None):
+        set_option(_M_ARENA_MAX, 1)
 
 
 async def tend_memory() -> None:
