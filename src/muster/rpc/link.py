@@ -1,11 +1,15 @@
 """Messages over one connection, each delivered once and in order, or else the connection ends."""
 
+from collections.abc import Awaitable, Callable
+
 import msgspec
 
 from muster.rpc.messages import Message
 from muster.rpc.transport import Certified, Connection, LinkError
 from muster.rpc.version_1 import as_version_1
 from muster.rpc.versions import PROTOCOL_VERSION
+
+SMALL_FRAME_BYTES = 2 << 10  # Heartbeats, most calls and the report of a crash are no larger.
 
 _encoder = msgspec.msgpack.Encoder()
 _decoder = msgspec.msgpack.Decoder(tuple[int, Message])
@@ -18,6 +22,7 @@ class Link:
         self._connection = connection
         self._sent = 0
         self._received = 0
+        self.admit: Callable[[int], Awaitable[None]] | None = None  # Before a large frame is decoded.
         self.last_frame_bytes = 0  # Of those received.
         self.peer = connection.peer
         self.certified: Certified = getattr(connection, "certified", "")
@@ -39,8 +44,11 @@ class Link:
 
     async def receive(self) -> Message:
         while True:
+            frame = await self._connection.receive()
+            if self.admit and len(frame) > SMALL_FRAME_BYTES:
+                await self.admit(len(frame))
             try:
-                number, message = _decoder.decode(frame := await self._connection.receive())
+                number, message = _decoder.decode(frame)
             except (msgspec.MsgspecError, UnicodeError, RecursionError) as error:
                 raise LinkError(f"{self.peer} sent a malformed message: {error}") from None
             if number > self._received + 1:

@@ -26,6 +26,7 @@ from muster.server.intake import Intake
 from muster.server.lookout import ALLOCATIONS_PER_COMMIT, Lookout, Senses
 from muster.server.session import Session
 from muster.server.settings import ServerSettings
+from muster.server.sluice import Sluice
 from muster.store.council import Council, Tenure
 from muster.text.duration import SECOND
 
@@ -55,7 +56,7 @@ class Fleet:
         self._liveness = Liveness(settings.min_heartbeat_ttl + settings.heartbeat_grace)
         self._lookout = Lookout(committer, self._liveness, senses)
         self._heartbeat_interval = min(SECOND, settings.min_heartbeat_ttl // 2)
-        self._intake = Intake(committer)
+        self._intake, self._sluice = Intake(committer), Sluice()
         self.sessions: dict[str, Session] = {}
         self._disks = DiskRelay(committer.committed, self.sessions)
         self.admission = Admission(
@@ -110,6 +111,9 @@ class Fleet:
             while True:
                 start = steady()
                 await sleep(TICK)
+                for node_id in self._sluice.waiting:  # Its heartbeats wait behind that message.
+                    if node_id in self.sessions:
+                        self._liveness.heard(node_id)
                 store_works = not self._committer.failure
                 overdue = self._liveness.tick(steady() - start, store_works=store_works)
                 if overdue and (giving_up is None or giving_up.done()):
@@ -122,6 +126,7 @@ class Fleet:
         if former := self.sessions.get(node_id):
             former.link.close()
         self.sessions[node_id] = session
+        session.link.admit = partial(self._sluice.admit, node_id)
         self._liveness.connected(node_id)
         log.info("A node connected", node=name, id=node_id)
         try:
@@ -131,7 +136,9 @@ class Fleet:
             with self._agents.telling(node_id, session.link.send):
                 while self.sessions.get(node_id) is session:
                     self._liveness.heard(node_id)
-                    session.handle(await session.link.receive())
+                    message = await session.link.receive()
+                    if self.sessions.get(node_id) is session:  # Its node may have come again meanwhile.
+                        session.handle(message)
         except LinkError as error:
             log.info("A node disconnected", node=name, cause=str(error))
         except RefusedError as error:
