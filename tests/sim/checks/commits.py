@@ -193,6 +193,5 @@ def revision_of(job):
 def _contents(catalog):
     own = {"instances": catalog._by_source, "services": {k: v for k, v in catalog._by_service.items() if v}}
     own["held"] = catalog._held
-    return own | {
-        name: dict(value) for name, value in vars(catalog.consul).items() if name not in ("_state", "_pages")
-    }
+    underived = ("_state", "_pages", "changed_hosts", "changed_addresses")
+    return own | {name: dict(value) for name, value in vars(catalog.consul).items() if name not in underived}

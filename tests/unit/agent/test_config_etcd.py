@@ -132,5 +132,5 @@ def test_it_is_refused_with_dev_or_without_the_rpc_port(load):
 def test_without_the_extra_it_says_how_to_install_it(monkeypatch):
     monkeypatch.delitem(sys.modules, "muster.store.etcd.client", raising=False)
     monkeypatch.setitem(sys.modules, "grpc", None)
-    with pytest.raises(StoreError, match=r"pip install 'muster-orchestrator\[etcd\]'"):
+    with pytest.raises(StoreError, match=r"Install Muster again .* with \[etcd\]"):
         open_etcd(EtcdSettings(endpoints=("http://a:1",)), time.monotonic_ns)
