@@ -1,6 +1,7 @@
 """The large cluster of the placements benchmark, with two servers on etcd."""
 
-from contextlib import closing
+import io
+from contextlib import closing, redirect_stdout
 
 from bench.figures import peak_mb, seconds, table
 from bench.fleet import PATIENT, simulated_nodes, wait_until_deployed, wait_until_placed, with_service
@@ -30,7 +31,8 @@ def fill(leader):
 
 def etcd_scale_table(folder):
     folder.mkdir(parents=True)
-    with real_etcd(folder) as etcd, closing(Cluster(folder)) as cluster:
+    # The harness prints etcd's log, which has no place among the tables.
+    with redirect_stdout(io.StringIO()), real_etcd(folder) as etcd, closing(Cluster(folder)) as cluster:
         servers = Servers(cluster, etcd, count=2, **PATIENT)
         for server in servers.all:
             server.config["limits"] = {"rpc_max_conns_per_client": 0}

@@ -1,4 +1,4 @@
-"""One server at two sizes, the second ten times the first: does cost grow faster than the work?"""
+"""One server at three sizes: does cost grow faster than the work, and what happens past the targets?"""
 
 import signal
 import statistics
@@ -12,7 +12,7 @@ from bench.fleet import large_cluster, wait_until_deployed, wait_until_listed, w
 from bench.simulated_nodes import FOLLOW
 from tests.harness.waiting import eventually
 
-NODE_COUNTS = (200, 2_000)
+NODE_COUNTS = (200, 2_000, 4_000)
 INSTANCES_PER_NODE, INSTANCES_PER_JOB, SMALL_SERVICE = 50, 1_000, 50
 ROOM = 20 * (INSTANCES_PER_NODE + 1)
 CHANGES, IDLE_SECONDS, PARKING_SECONDS = 400, 5, 0.01
@@ -96,7 +96,7 @@ def restart_figures(server, nodes, node_count, counts):
 
 def followed_figures(server, nodes, idle):
     print(FOLLOW, file=nodes.stdin, flush=True)
-    time.sleep(IDLE_SECONDS)
+    eventually(lambda: idle_share(server) < 2 * idle + 0.05, timeout=120)  # Each has its first answers.
     return change_figures(server, nodes, "small", SMALL_SERVICE, idle, ", while all nodes follow queries")
 
 
@@ -116,17 +116,16 @@ def at_size(folder, node_count):
             "Idle CPU for each node, a second": (idle / node_count * 1e6, "µs"),
             **change_figures(server, nodes, "small", SMALL_SERVICE, idle),
             **change_figures(server, nodes, "job-0", INSTANCES_PER_JOB, idle),
-            **restart_figures(server, nodes, node_count, counts),
             **followed_figures(server, nodes, idle),
+            **restart_figures(server, nodes, node_count, counts),
         }
 
 
 def growth_table(folder):
-    small, large = (at_size(folder / str(count), count) for count in NODE_COUNTS)
+    results = [at_size(folder / str(count), count) for count in NODE_COUNTS]
     sizes = [f"{count:,} nodes, {count * INSTANCES_PER_NODE:,} instances" for count in NODE_COUNTS]
     rows = []
-    for name, (first, unit) in small.items():
-        second, _ = large[name]
+    for name, (_, unit) in results[0].items():
         target = next((limit for words, limit in TARGETS.items() if words in name), "")
-        rows.append([name, f"{first:,.1f} {unit}", f"{second:,.1f} {unit}", f"{second / first:.1f}x", target])
-    return table(["", *sizes, "Growth", "Target"], rows)
+        rows.append([name, *(f"{each[name][0]:,.1f} {unit}" for each in results), target])
+    return table(["", *sizes, f"Target at {NODE_COUNTS[1]:,} nodes"], rows)

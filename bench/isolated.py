@@ -38,6 +38,7 @@ def _submit_to_answer_ms(contender):
             eventually(lambda: Api(port).request("GET", "/"), timeout=_PATIENCE_SECONDS, interval=0.001)
             return time.perf_counter() - started
 
+    os.sync()  # Or else one side pays for the files that the other has copied.
     one_round()  # Warms up.
     return statistics.median(one_round() for _ in range(ROUNDS)) * 1000
 
