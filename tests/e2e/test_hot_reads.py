@@ -24,6 +24,14 @@ def ask(connection, path=PATH, method="GET", **headers):
     return response.status, fields, response.read()
 
 
+def takes_the_short_cut(connection):
+    """Only the full server dates its answers."""
+    connection.request("GET", PATH)
+    response = connection.getresponse()
+    assert response.status == 200 and response.read()
+    return response.getheader("Date") is None
+
+
 def raw_responses(stream, count):
     file = stream.makefile("rb")
     for _ in range(count):
@@ -45,8 +53,42 @@ def test_a_repeated_read_follows_each_change_and_equals_the_full_servers(agent, 
         assert json.loads(first[2])[0]["Service"]["Port"] == port
     assert ask(connection, Origin="http://elsewhere.test")[0] == 403
     assert ask(connection, f"{PATH}?passing=maybe")[0] == 400
-    assert ask(connection, "/v1/agent/self")[0] == 200
+    assert ask(connection, "/v1/kv/a", "PUT")[0] == 200
+    assert not takes_the_short_cut(connection)
     assert ask(connection) == first
+
+
+def test_other_reads_on_its_connection_do_not_end_the_short_cut(agent, connection):
+    register(agent, 1, Tags=["x" * 30_000])
+    for path, status in (("/v1/catalog/services", 200), ("/v1/nothing", 404), ("/v1/agent/services", 200)):
+        assert ask(connection, path)[0] == status
+        assert takes_the_short_cut(connection)
+
+
+def test_a_repeated_read_waits_behind_another_kind_of_blocking_query(agent, connection):
+    register(agent, 1)
+    index = ask(connection, "/v1/kv/a")[1]["X-Consul-Index"]
+    request = "GET {} HTTP/1.1\r\nHost: localhost\r\n\r\n".format
+    connection.sock.sendall(request(PATH).encode())
+    ((_, read),) = raw_responses(connection.sock, 1)
+    for path in (f"/v1/kv/a?raw&index={index}", PATH):
+        connection.sock.sendall(request(path).encode())
+        agent.consul.get("/v1/agent/self")
+    agent.consul.put("/v1/kv/a", b"woken")
+    assert list(raw_responses(connection.sock, 2)) == [(200, b"woken"), (200, read)]
+
+
+def test_a_body_that_looks_like_a_read_stays_a_body(agent, connection):
+    register(agent, 1)
+    read = f"GET {PATH} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode()
+    other = b"GET /v1/status/leader HTTP/1.1\r\nHost: localhost\r\n\r\n"
+    write = b"PUT /v1/kv/a HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n" % len(read)
+    connection.connect()
+    for sent in (other, read, other + write, read):
+        connection.sock.sendall(sent)
+        ((status, body),) = raw_responses(connection.sock, 1)
+        assert status == 200
+    assert (body.strip(), agent.consul.request("GET", "/v1/kv/a?raw").body) == (b"true", read)
 
 
 def test_a_blocking_query_that_timed_out_waits_again(agent, connection):

@@ -10,6 +10,7 @@ from muster.api.visits import Visit, Visits
 
 MAX_LINE_BYTES = 16 * 1024  # The request line, and each header.
 MAX_HEAD_BYTES = 64 * 1024
+_NEVER_SECONDS = 1e9  # `Visits` ends idle connections. aiohttp would take one with hot reads for idle.
 _BLANK_LINE = b"\r\n\r\n"
 
 # aiohttp logs a traceback for each malformed request. Its sender is told, and that is enough.
@@ -25,11 +26,13 @@ class FullProtocol(web.RequestHandler):
             access_log=None,  # type: ignore[arg-type]
             logger=_SILENT,
             auto_decompress=False,
+            keepalive_timeout=_NEVER_SECONDS,
             max_line_size=MAX_LINE_BYTES,
             max_field_size=MAX_LINE_BYTES,
         )
         self._visits, self._earlier_visit = visits, visit
         self.takes_body = False  # What arrives is a body, or a websocket's, and has limits of its own.
+        self.has_answered = False  # In full, since it last received anything, and it awaits another request.
         self._head_bytes, self._head_end = 0, b""
         self._ahead = b""  # Sent while a request is being answered.
 
@@ -50,6 +53,7 @@ class FullProtocol(web.RequestHandler):
         self.visit.resume_writing()
 
     def data_received(self, data: bytes) -> None:
+        self.has_answered = False
         if self.takes_body or not data:
             super().data_received(data)
         elif self.visit.is_busy:
@@ -64,6 +68,13 @@ class FullProtocol(web.RequestHandler):
             self.takes_body = _BLANK_LINE in data or _BLANK_LINE in self._head_end + data[:3]
             self._head_bytes, self._head_end = self._head_bytes + len(data), (self._head_end + data[-3:])[-3:]
             super().data_received(data)
+
+    async def finish_response(
+        self, request: web.BaseRequest, resp: web.StreamResponse, start_time: float | None
+    ) -> tuple[web.StreamResponse, bool]:
+        sent, is_cut_short = await super().finish_response(request, resp, start_time)
+        self.has_answered = bool(sent.keep_alive) and not is_cut_short
+        return sent, is_cut_short
 
     def begin_request(self) -> None:
         self.visit.enter("busy")

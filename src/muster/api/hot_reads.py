@@ -1,7 +1,8 @@
 """A short cut for the reads of one service, which load balancers repeat without end.
 
-A connection starts here, and goes to the full HTTP server with its first request of any other kind. While
-nothing is committed, the very same request gets the very same bytes, without being parsed again.
+While nothing is committed, the very same request gets the very same bytes, without being parsed again.
+A connection starts here. Any other plain GET is lent to the full HTTP server, since clients mix both on one
+connection. After anything else only that server knows where a request begins, so it keeps the connection.
 """
 
 import asyncio
@@ -13,6 +14,7 @@ from http import HTTPStatus
 from typing import cast
 from urllib.parse import unquote
 
+from muster.api.full_protocol import FullProtocol
 from muster.api.messages import Request, Response, Stream
 from muster.api.visits import Visit, Visits
 from muster.rpc.calls import CallError
@@ -20,10 +22,8 @@ from muster.rpc.calls import CallError
 MAX_REQUEST_BYTES = 4096
 MAX_KEPT_BYTES = 16 << 20
 
-_PLAIN_READ = re.compile(
-    rb"GET (/v1/(?:(?:health/|catalog/)?service|health/connect)/[!-\"$-~]*) HTTP/1\.1\r\n"
-    rb"((?:[A-Za-z0-9-]+: [ -~]*\r\n){1,32})\r\n"
-)
+_PLAIN_READ = re.compile(rb"GET (/[!-\"$-~]*) HTTP/1\.1\r\n((?:[A-Za-z0-9-]+: [ -~]*\r\n){1,32})\r\n")
+_HOT_PATHS = ("/v1/service/", "/v1/health/service/", "/v1/catalog/service/", "/v1/health/connect/")
 _FRAMING = {"content-length", "transfer-encoding", "content-encoding", "expect", "upgrade"}
 
 
@@ -68,11 +68,12 @@ class HotReads(asyncio.Protocol):
         replays: Replays,
         answer: Callable[[Request], Awaitable[Response]],
         visits: Visits,
-        full_protocol: Callable[[Visit], asyncio.Protocol],
+        full_protocol: Callable[[Visit], FullProtocol],
     ) -> None:
         self._replays, self._answer = replays, answer
         self._visits, self._full_protocol = visits, full_protocol
         self._answering: asyncio.Task[None] | None = None
+        self._full: FullProtocol | None = None
         self._is_backed_up = False
         self._unread = b""
 
@@ -83,32 +84,39 @@ class HotReads(asyncio.Protocol):
             self._hand_over(b"")
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._visits.release(self._visit, exc)
+        if self._full:
+            self._full.connection_lost(exc)
+        else:
+            self._visits.release(self._visit, exc)
         if self._answering:
             self._answering.cancel()
             self._answering = None  # A cancelled task keeps its frames, and so would keep itself.
 
     def pause_writing(self) -> None:
         self._is_backed_up = True
-        self._visit.pause_writing()
+        (self._full or self._visit).pause_writing()
 
     def resume_writing(self) -> None:
         self._is_backed_up = False
-        self._visit.resume_writing()
+        (self._full or self._visit).resume_writing()
         self._catch_up()
 
     def data_received(self, data: bytes) -> None:
         if self._answering or self._is_backed_up:
             self._unread += data
             self.transport.pause_reading()
+        elif self._full and not self._full.has_answered:
+            self._hand_over(data)
         elif (response := self._replays.get(data)) is not None:
             self._visit.waited = 0
             self.transport.write(response)
-        elif request := _parse(data, self._visit.host):
+        elif (request := _parse(data, self._visit.host)) is None:
+            self._hand_over(data)
+        elif request.target.startswith(_HOT_PATHS):
             self._visit.enter("busy")
             self._answering = asyncio.create_task(self._respond(data, request))
         else:
-            self._hand_over(data)
+            self._full_server().data_received(data)
 
     async def _respond(self, data: bytes, request: Request) -> None:
         version, turn = self._replays.version(), _Turn()
@@ -138,11 +146,15 @@ class HotReads(asyncio.Protocol):
             self.data_received(data)
 
     def _hand_over(self, data: bytes) -> None:
-        successor = self._full_protocol(self._visit)
-        self.transport.set_protocol(successor)
-        successor.connection_made(self.transport)
+        self.transport.set_protocol(successor := self._full_server())
         if data:
             successor.data_received(data)
+
+    def _full_server(self) -> FullProtocol:
+        if self._full is None:
+            self._full = self._full_protocol(self._visit)
+            self._full.connection_made(self.transport)
+        return self._full
 
 
 def _parse(data: bytes, client: str) -> Request | None:
