@@ -19,7 +19,7 @@ from muster.agent.data_folder import claim_data_folder
 from muster.agent.errors import StartError
 from muster.agent.late_network import wait_for_network
 from muster.agent.logs import configure_logs
-from muster.agent.memory import share_one_heap, tend_memory
+from muster.agent.memory import return_free_pages, share_one_heap, tend_memory
 from muster.agent.ports import Ports
 from muster.agent.recent_log import RecentLog
 from muster.agent.reloading import Reloader
@@ -97,9 +97,10 @@ class _Agent:
         # Nomad's unit files reload with SIGHUP. In -dev it means that the terminal has gone.
         loop.add_signal_handler(signal.SIGHUP, (self._signalled if self._config.dev else self._hung_up).set)
         async with self._stack, self._tasks:
+            self._tasks.create_task(tend_memory())  # First, since loading a large state is all growth.
             await self._await_network()
             node = await self._start()
-            self._tasks.create_task(tend_memory())
+            return_free_pages()
             await self._signalled.wait()
             if node and self._config.dev:
                 await self._end_tasks(node)

@@ -30,11 +30,11 @@ async def tend_memory() -> None:
     gc.callbacks.append(_set_growth_aside)
     try:
         while True:
-            _return_free_pages()
             await sleep(FULL_COLLECTION_INTERVAL)
             gc.unfreeze()
             gc.collect()
             gc.freeze()
+            return_free_pages()
     finally:
         gc.callbacks.remove(_set_growth_aside)
         gc.set_threshold(*thresholds)
@@ -45,7 +45,7 @@ def _set_growth_aside(phase: str, details: dict[str, int]) -> None:
         gc.freeze()
 
 
-def _return_free_pages() -> None:
+def return_free_pages() -> None:
     """glibc keeps those that lie between others that are in use. Other C libraries lack the call."""
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
         trim(0)
