@@ -53,11 +53,9 @@ def _count_entries(everything):
     return entries
 
 
-def _count():
-    cycles = _collect()
+def _count(cycles):
     _empty_bounded_caches()
     _collect()
-    asyncio = sys.modules.get("asyncio")  # A supervisor has none.
     blocks, everything = sys.getallocatedblocks(), gc.get_objects()
     # sqlite3 drops its references to closed cursors 200 at a time, which would blur both counts by as much.
     dead = sum(type(each) is weakref.ref and each() is None for each in everything)
@@ -65,15 +63,22 @@ def _count():
         "blocks": blocks - dead,
         "entries": _count_entries(everything) - dead,
         "in cycles": sum(cycles.values()),
-        **({"tasks": len(asyncio.all_tasks())} if asyncio else {}),
         "types": _by_type(everything) | cycles,
     }
 
 
 def _report(*_):
     gc.disable()
-    path = Path(__file__).with_name(f"{os.getpid()}.new")
-    path.write_text(json.dumps(_count()))
+    path, cycles = Path(__file__).with_name(f"{os.getpid()}.new"), _collect()
+    asyncio = sys.modules.get("asyncio")  # A supervisor has none.
+    tasks = {"tasks": len(asyncio.all_tasks())} if asyncio else {}
+    # In a copy of the process: counting takes megabytes, of which the allocator may keep any.
+    if not (copy := os.fork()):
+        try:
+            path.write_text(json.dumps(_count(cycles) | tasks))
+        finally:
+            os._exit(0)
+    os.waitpid(copy, 0)
     gc.freeze()
     gc.enable()
     path.rename(path.with_suffix(".json"))

@@ -8,7 +8,7 @@ from statistics import median_low
 FEWEST_SAMPLES = 15  # The small bounds take five laps to fill.
 # By how much a median may rise: what a sound cluster varies by. It does not grow with the run's length.
 ALLOWED = {
-    "memory kB": 1024 + 256,  # Python takes memory 1 MiB at a time, and may keep what the probe needed.
+    "memory kB": 512,
     "blocks": 300,  # Of Python's heap: about one for each object.
     "entries": 100,  # In all dicts, lists, sets and deques.
     "in cycles": 100,  # What a lap left to the full collection. aiohttp leaves 80 for a refused check.
