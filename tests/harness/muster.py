@@ -116,7 +116,7 @@ class Agent:
         return self.api.post("/v1/jobs", {"Job": job})
 
     def cli(self, *arguments, program=MUSTER, **options):
-        if program != MUSTER:
+        if os.path.basename(program) != "muster":  # Of any release.
             require_no_way_out()
         environment = clean_environment(NOMAD_ADDR=self.api.url, CONSUL_HTTP_ADDR=self.consul.url)
         environment |= self.tls_environment
