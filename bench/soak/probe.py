@@ -8,7 +8,7 @@ import signal
 import sys
 import weakref
 from collections import Counter, deque
-from functools import _lru_cache_wrapper
+from functools import _lru_cache_wrapper, cache
 from pathlib import Path
 
 
@@ -67,8 +67,16 @@ def _count(cycles):
     }
 
 
+@cache
+def _age_interned_names():
+    """Python doubles their table once, by 940 kB, when enough have come and gone. pathlib interns ids."""
+    for number in range(30_000):
+        sys.intern(f"passing-{number}")
+
+
 def _report(*_):
     gc.disable()
+    _age_interned_names()
     path, cycles = Path(__file__).with_name(f"{os.getpid()}.new"), _collect()
     asyncio = sys.modules.get("asyncio")  # A supervisor has none.
     tasks = {"tasks": len(asyncio.all_tasks())} if asyncio else {}
