@@ -68,7 +68,7 @@ INTENDED = {
     ],
     "Versions": [
         r"GET (nodes|agent/).* \| body\.(Version|config\.Version\.Version|\w+\.Tags\.build)",
-        r"GET (node|agent/).* \| body\..*\.(muster\.supervisor\.\w+|Tags\.protocol) added",
+        r"GET (node|agent/).* \| body\..*\.(muster\.supervisor\.\w+|Tags\.(protocol|product)) added",
     ],
     "Agent": [
         r"GET agent/self \| body\.(config|stats)\..* absent",
