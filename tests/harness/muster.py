@@ -9,6 +9,7 @@ import uuid
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 
 import psutil
 
@@ -116,7 +117,7 @@ class Agent:
         return self.api.post("/v1/jobs", {"Job": job})
 
     def cli(self, *arguments, program=MUSTER, **options):
-        if os.path.basename(program) != "muster":  # Of any release.
+        if Path(program).name != "muster":  # Of any release.
             require_no_way_out()
         environment = clean_environment(NOMAD_ADDR=self.api.url, CONSUL_HTTP_ADDR=self.consul.url)
         environment |= self.tls_environment
