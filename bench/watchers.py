@@ -48,7 +48,7 @@ def _connected(api):
             watcher = stack.enter_context(BareConnection(api))
             watchers[watcher.socket.fileno()] = watcher
             poller.register(watcher.socket, select.EPOLLIN)
-            # Neither side keeps a connection for long that has yet to ask for anything.
+            # A server may close a connection that has asked for nothing while the other side has its turn.
             watcher.send("GET", reads.SERVICE)
             watcher.receive()
         yield api, poller, watchers

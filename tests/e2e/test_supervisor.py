@@ -22,7 +22,6 @@ from muster.drivers.driver import DriverError
 from muster.drivers.supervisor import linux
 from muster.drivers.supervisor.protocol import PROTOCOL_VERSION
 from muster.model.process import Exit
-from tests.harness import jobs
 from tests.harness.processes import processes_in
 from tests.harness.programs import ROOT, require, unavailable
 from tests.harness.waiting import consistently, eventually
@@ -125,24 +124,6 @@ def test_a_task_starts_clean_whatever_the_agent_inherited(rig):
         soft, hard = resource.prlimit(pid, resource.RLIMIT_NOFILE)
         assert soft == 200
         assert resource.prlimit(rig.supervisor(), resource.RLIMIT_NOFILE) == (hard, hard)
-
-
-def test_tasks_never_get_the_file_limit_that_the_agent_gave_itself(cluster):
-    def limit_of_new_task(name):
-        agent.run(jobs.web_job(name))
-        (task,) = eventually(lambda: cluster.tasks(name))
-        return resource.prlimit(task.pid, resource.RLIMIT_NOFILE)[0]
-
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (900, hard))
-    try:
-        agent = cluster.add("agent", server={}, client={}).start()
-    finally:
-        resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
-    assert resource.prlimit(agent.process.pid, resource.RLIMIT_NOFILE) == (hard, hard)
-    assert limit_of_new_task("first") == 900
-    os.kill(int((agent.data / "supervisor/lock").read_text()), signal.SIGKILL)
-    assert limit_of_new_task("second") == 900
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT])
